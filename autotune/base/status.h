@@ -1,0 +1,52 @@
+// Early returns for absl::Status and absl::StatusOr, and errors built from pieces.
+#ifndef AUTOTUNE_BASE_STATUS_H_
+#define AUTOTUNE_BASE_STATUS_H_
+
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/str_cat.h"
+
+#define AUTOTUNE_JOIN_INNER(a, b) a##b
+#define AUTOTUNE_JOIN(a, b) AUTOTUNE_JOIN_INNER(a, b)
+
+#define RETURN_IF_ERROR(...)                                                     \
+  do {                                                                           \
+    if (absl::Status returned_status = (__VA_ARGS__); !returned_status.ok()) {   \
+      return returned_status;                                                    \
+    }                                                                            \
+  } while (false)
+
+// ASSIGN_OR_RETURN(const int x, Parse(text));
+#define ASSIGN_OR_RETURN(target, ...) \
+  AUTOTUNE_ASSIGN_OR_RETURN(AUTOTUNE_JOIN(status_or_, __LINE__), target, __VA_ARGS__)
+// NOLINTBEGIN(bugprone-macro-parentheses): `target` is a declaration.
+#define AUTOTUNE_ASSIGN_OR_RETURN(temporary, target, ...) \
+  auto temporary = (__VA_ARGS__);                         \
+  if (!temporary.ok()) return temporary.status();         \
+  target = *std::move(temporary)
+// NOLINTEND(bugprone-macro-parentheses)
+
+namespace autotune {
+
+// The input is wrong, on any device.
+template <typename... Pieces>
+absl::Status Invalid(const Pieces&... pieces) {
+  return absl::InvalidArgumentError(absl::StrCat(pieces...));
+}
+
+// The input is right, but this device or library does not offer it.
+template <typename... Pieces>
+absl::Status CannotRun(const Pieces&... reason) {
+  return absl::UnimplementedError(absl::StrCat("this device cannot run it: ", reason...));
+}
+
+// The same code, with `where` and a colon before the message.
+inline absl::Status At(absl::string_view where, const absl::Status& status) {
+  return {status.code(), absl::StrCat(where, ": ", status.message())};
+}
+
+}  // namespace autotune
+
+#endif  // AUTOTUNE_BASE_STATUS_H_

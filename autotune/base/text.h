@@ -1,0 +1,37 @@
+// Text for people: sizes, times, and users' own words made safe to print.
+#ifndef AUTOTUNE_BASE_TEXT_H_
+#define AUTOTUNE_BASE_TEXT_H_
+
+#include <cstdint>
+#include <string>
+
+#include "absl/strings/string_view.h"
+
+namespace autotune {
+
+// "131 B", "1.5 MiB".
+std::string FormatBytes(uint64_t bytes);
+
+// "12.3 us", "4.56 ms", "1.20 s".
+std::string FormatTime(double time_us);
+
+// The shortest text that reads back as the same value, in any locale.
+std::string FormatExact(double value);
+
+bool IsUtf8(absl::string_view text);
+
+// Replaces control characters, direction overrides and invalid bytes with \xNN escapes.
+std::string Printable(absl::string_view text);
+
+// Printable, in quotes, and cut to a length that suits an error message.
+std::string Quoted(absl::string_view text);
+
+// The terminal columns that printable text takes.
+int DisplayWidth(absl::string_view text);
+
+// Printable text cut to `width` columns, with "~" where something is missing.
+std::string Truncate(absl::string_view text, int width);
+
+}  // namespace autotune
+
+#endif  // AUTOTUNE_BASE_TEXT_H_

@@ -1,0 +1,48 @@
+#include "autotune/problem/algorithm.h"
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+
+namespace autotune {
+
+Knobs KnobsOf(const v1::AlgorithmProto& algorithm) {
+  return {algorithm.tuning_knobs().begin(), algorithm.tuning_knobs().end()};
+}
+
+int64_t KnobOr(const v1::AlgorithmProto& algorithm, int64_t knob, int64_t fallback) {
+  const auto found = algorithm.tuning_knobs().find(knob);
+  return found == algorithm.tuning_knobs().end() ? fallback : found->second;
+}
+
+v1::AlgorithmProto MakeAlgorithm(int64_t id, const Knobs& knobs, uint64_t workspace_bytes) {
+  v1::AlgorithmProto algorithm;
+  algorithm.set_algo_id(id);
+  algorithm.mutable_tuning_knobs()->insert(knobs.begin(), knobs.end());
+  algorithm.mutable_workspace_size()->set_value(workspace_bytes);
+  return algorithm;
+}
+
+std::string AlgorithmKey(const v1::AlgorithmProto& algorithm) {
+  return absl::StrCat(algorithm.algo_id(), "{",
+                      absl::StrJoin(KnobsOf(algorithm), ",", absl::PairFormatter("=")), "}");
+}
+
+bool Admits(const v1::Constraints& constraints, const v1::Candidate& candidate) {
+  return (!constraints.has_max_workspace_bytes() ||
+          WorkspaceBytes(candidate) <= constraints.max_workspace_bytes()) &&
+         (constraints.allow_nondeterministic() || !candidate.nondeterministic()) &&
+         (constraints.allow_reduced_precision() || !candidate.reduced_precision()) &&
+         (!constraints.within_xla_list() || candidate.has_xla_position());
+}
+
+std::string ConstraintsKey(const v1::Constraints& constraints) {
+  return absl::StrCat("workspace=",
+                      constraints.has_max_workspace_bytes()
+                          ? absl::StrCat(constraints.max_workspace_bytes())
+                          : "any",
+                      constraints.allow_nondeterministic() ? " nondeterministic" : "",
+                      constraints.allow_reduced_precision() ? " reduced-precision" : "",
+                      constraints.within_xla_list() ? " xla-list" : "");
+}
+
+}  // namespace autotune

@@ -1,0 +1,47 @@
+// The identity of an algorithm, and which candidates a caller's constraints admit.
+#ifndef AUTOTUNE_PROBLEM_ALGORITHM_H_
+#define AUTOTUNE_PROBLEM_ALGORITHM_H_
+
+#include <cstdint>
+#include <map>
+#include <string>
+
+#include "autotune/v1/result.pb.h"
+
+namespace autotune {
+
+// An AlgorithmProto's knobs, in order.
+using Knobs = std::map<int64_t, int64_t>;
+
+// The keys of a cuBLASLt algorithm's knobs: cublasLtMatmulAlgoConfigAttributes_t, for code that
+// does not see NVIDIA's headers.
+enum LtKnob : uint8_t {
+  kLtTile = 1,
+  kLtSplitK = 2,
+  kLtReduction = 3,
+  kLtSwizzle = 4,
+  kLtCustomOption = 5,
+  kLtStages = 6,
+  kLtInnerShape = 7,
+  kLtClusterShape = 8,
+};
+
+Knobs KnobsOf(const v1::AlgorithmProto& algorithm);
+int64_t KnobOr(const v1::AlgorithmProto& algorithm, int64_t knob, int64_t fallback);
+v1::AlgorithmProto MakeAlgorithm(int64_t id, const Knobs& knobs, uint64_t workspace_bytes);
+
+// "23{2=1,14=3}". The workspace is left out: it follows from the rest.
+std::string AlgorithmKey(const v1::AlgorithmProto& algorithm);
+
+inline uint64_t WorkspaceBytes(const v1::Candidate& candidate) {
+  return candidate.algorithm().workspace_size().value();
+}
+
+bool Admits(const v1::Constraints& constraints, const v1::Candidate& candidate);
+
+// Equal exactly for equal constraints, and stable across releases.
+std::string ConstraintsKey(const v1::Constraints& constraints);
+
+}  // namespace autotune
+
+#endif  // AUTOTUNE_PROBLEM_ALGORITHM_H_

@@ -1,0 +1,50 @@
+// Convolutions: the canonical form, and what follows from it. Every function but the first three
+// takes a canonical convolution.
+#ifndef AUTOTUNE_PROBLEM_CONVOLUTION_H_
+#define AUTOTUNE_PROBLEM_CONVOLUTION_H_
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "autotune/v1/problem.pb.h"
+
+namespace autotune {
+
+// In bytes; also the default.
+inline constexpr int64_t kConvAlignmentCap = 32;
+
+// Validates, fills in every default, and removes every difference that cuDNN would not see: a 1-D
+// convolution becomes 2-D with W = 1, as in XLA, and layouts with equal strides become one.
+absl::StatusOr<v1::Convolution> CanonicalConvolution(v1::Convolution conv);
+
+// Minor-to-major orders for a tensor with `rank` dimensions.
+std::vector<int32_t> ChannelsLast(int rank);
+std::vector<int32_t> ChannelsFirst(int rank);
+
+// Dimensions in the order N,C,spatial (filter: K,C/groups,spatial). When vectorised, dimension 1
+// and all strides count vectors, as cuDNN does.
+struct TensorShape {
+  v1::DataType type;
+  std::vector<int64_t> sizes;
+  std::vector<int64_t> strides;
+};
+
+TensorShape InputShape(const v1::Convolution& conv);
+TensorShape FilterShape(const v1::Convolution& conv);
+TensorShape OutputShape(const v1::Convolution& conv);
+// [1,K,1,...] in the output's layout.
+TensorShape BiasShape(const v1::Convolution& conv);
+
+// The dimensions from outermost to innermost: "nhwc", "ohwi".
+std::string LayoutName(const v1::Convolution::Tensor& tensor, bool is_filter);
+
+std::string ConvolutionKey(const v1::Convolution& conv);
+std::string ConvolutionSummary(const v1::Convolution& conv);
+double ConvolutionFlops(const v1::Convolution& conv);
+int64_t ConvolutionBytes(const v1::Convolution& conv);
+
+}  // namespace autotune
+
+#endif  // AUTOTUNE_PROBLEM_CONVOLUTION_H_

@@ -1,0 +1,114 @@
+#include "autotune/problem/known_bad.h"
+
+#include <algorithm>
+#include <array>
+#include <limits>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
+#include "autotune/problem/algorithm.h"
+#include "autotune/problem/data_type.h"
+#include "autotune/problem/device.h"
+#include "autotune/problem/matmul.h"
+
+namespace autotune {
+namespace {
+
+using Version = std::array<int, 3>;
+constexpr Version kAlways = {0, 0, 0};
+constexpr Version kNotFixed = {std::numeric_limits<int>::max(), 0, 0};
+constexpr Version kCublasOfCuda13Point2 = {13, 3, 0};
+constexpr int64_t kNvjet = 66;
+
+struct Suspect {
+  const Problem& problem;
+  const v1::Device& device;
+  const v1::AlgorithmProto& algorithm;
+};
+
+struct Rule {
+  const char* library;
+  Version since;
+  Version fixed_in;
+  int min_compute_capability;
+  int64_t algo_id;
+  bool (*applies)(const Suspect&);
+  const char* reason;
+};
+
+bool DropsEndOfK(const Suspect& suspect) {
+  const v1::Matmul& matmul = suspect.problem.matmul();
+  const int64_t splits = KnobOr(suspect.algorithm, kLtSplitK, 1);
+  const int64_t stage = IsFp8(matmul.a().type()) ? 128 : 64;
+  return splits > 1 && matmul.k() % splits != 0 && matmul.k() / splits % stage == 0;
+}
+
+bool WideClusterUnderMps(const Suspect& suspect) {
+  // The cublasLtClusterShape_t values of 1, 2 or 3 blocks. "Auto" may pick a wide one.
+  constexpr std::array<int64_t, 5> kNarrow = {2, 3, 5, 17, 32};
+  return suspect.device.partial_mps() &&
+         std::ranges::count(kNarrow, KnobOr(suspect.algorithm, kLtClusterShape, 0)) == 0;
+}
+
+bool AccumulatesScaledC(const Suspect& suspect) {
+  return suspect.problem.matmul().accumulate() && suspect.problem.matmul().c().scaled();
+}
+
+bool LeadingBytesOverflow(const Suspect& suspect) {
+  return std::ranges::any_of(
+      std::array{Operand::kA, Operand::kB, Operand::kC, Operand::kD}, [&](Operand operand) {
+        const v1::Matmul::Matrix& matrix = MatrixOf(suspect.problem.matmul(), operand);
+        return matrix.leading_dimension() * TypeBytes(matrix.type()) >
+               std::numeric_limits<int32_t>::max();
+      });
+}
+
+bool InXlaErrata(const Suspect& suspect) {
+  const v1::Convolution& conv = suspect.problem.convolution();
+  if (conv.direction() != v1::Convolution::FORWARD || conv.has_fusion()) return false;
+  const auto knob = [&](int64_t type) { return KnobOr(suspect.algorithm, type, -1); };
+  const bool first = knob(2) == 2 && knob(5) == 0;
+  const bool second = knob(2) == 1 && knob(5) == 1;
+  return (first || second) && knob(4) == 3 && knob(6) == 0 && knob(7) == 0;
+}
+
+constexpr auto kRules = std::to_array<Rule>({
+    {kCublasLt, {12, 6, 3}, kNotFixed, 90, kNvjet, DropsEndOfK,
+     "this split-K drops the end of K (NVIDIA issue 6580689)"},
+    {kCublasLt, kAlways, kNotFixed, 90, kNvjet, WideClusterUnderMps,
+     "clusters of 4 or more leave output unwritten under partial MPS (NVIDIA issue 6862950)"},
+    {kCublasLt, kAlways, kCublasOfCuda13Point2, 90, kNvjet, AccumulatesScaledC,
+     "fp8 with beta hangs when the scale of C is 0 (fixed in CUDA 13.2)"},
+    {kCublasLt, kAlways, kCublasOfCuda13Point2, 90, kNvjet, LeadingBytesOverflow,
+     "a leading dimension in bytes overflows int32 (fixed in CUDA 13.2)"},
+    {kCudnn, kAlways, kNotFixed, 0, 42, InXlaErrata, "these knobs are on XLA's errata list"},
+});
+
+Version ParseVersion(absl::string_view text) {
+  Version version = kAlways;
+  size_t index = 0;
+  for (const absl::string_view part : absl::StrSplit(text, '.')) {
+    if (index == version.size() || !absl::SimpleAtoi(part, &version[index++])) break;
+  }
+  return version;
+}
+
+}  // namespace
+
+std::optional<std::string> KnownBad(const Problem& problem, const v1::Device& device,
+                                    const v1::AlgorithmProto& algorithm) {
+  for (const Rule& rule : kRules) {
+    if (rule.algo_id != algorithm.algo_id()) continue;
+    const v1::Library* library = FindLibrary(device, LibraryFor(problem, device));
+    if (library == nullptr || library->name() != rule.library) continue;
+    const Version version = ParseVersion(library->version());
+    if (version >= rule.since && version < rule.fixed_in &&
+        device.compute_capability() >= rule.min_compute_capability &&
+        rule.applies({problem, device, algorithm})) {
+      return rule.reason;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace autotune

@@ -1,0 +1,60 @@
+// Matmuls: the canonical form, and what follows from it. Every function but the first two takes a
+// canonical matmul.
+#ifndef AUTOTUNE_PROBLEM_MATMUL_H_
+#define AUTOTUNE_PROBLEM_MATMUL_H_
+
+#include <cstdint>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "autotune/v1/problem.pb.h"
+
+namespace autotune {
+
+// In bytes; also the default.
+inline constexpr int64_t kMatmulAlignmentCap = 256;
+
+// Validates and fills in every default. cuBLASLt checks almost nothing when a descriptor is made,
+// and has run type mixes that it does not support, so the mixes are whitelisted here.
+absl::StatusOr<v1::Matmul> CanonicalMatmul(v1::Matmul matmul);
+
+// Row-major D = A x B is column-major D' = B' x A' on the same bytes.
+absl::StatusOr<v1::Matmul> CanonicalMatmul(const v1::RowMajorMatmul& short_form);
+
+enum class Operand : uint8_t { kA, kB, kC, kD };
+
+struct MatrixShape {
+  v1::DataType type;
+  // As stored, before any transpose.
+  int64_t stored_rows;
+  int64_t stored_columns;
+  // Of op(X), in elements.
+  int64_t row_stride;
+  int64_t column_stride;
+  int64_t batch_stride;
+  // From the first element to the last, gaps included.
+  int64_t elements;
+};
+
+const v1::Matmul::Matrix& MatrixOf(const v1::Matmul& matmul, Operand operand);
+MatrixShape ShapeOf(const v1::Matmul& matmul, Operand operand);
+
+struct EpilogueParts {
+  bool bias;
+  bool relu;
+  bool gelu;
+  bool aux;
+};
+EpilogueParts PartsOf(v1::Matmul::Epilogue epilogue);
+
+// Of the column-major auxiliary output: in bits for ReLU's mask, in elements for GELU's input.
+int64_t AuxLeadingDimension(const v1::Matmul& matmul);
+
+std::string MatmulKey(const v1::Matmul& matmul);
+std::string MatmulSummary(const v1::Matmul& matmul);
+double MatmulFlops(const v1::Matmul& matmul);
+int64_t MatmulBytes(const v1::Matmul& matmul);
+
+}  // namespace autotune
+
+#endif  // AUTOTUNE_PROBLEM_MATMUL_H_

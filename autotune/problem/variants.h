@@ -1,0 +1,26 @@
+#ifndef AUTOTUNE_PROBLEM_VARIANTS_H_
+#define AUTOTUNE_PROBLEM_VARIANTS_H_
+
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "autotune/problem/problem.h"
+#include "autotune/v1/result.pb.h"
+
+namespace autotune {
+
+struct Variant {
+  std::string change;
+  Problem problem;
+};
+
+// The forms of a convolution that compute the same values once the data is converted: channels
+// first and last, channels padded with zeros, and int8 vectorised where `device` has the
+// instructions. The problem as given comes first, and no two have one key.
+absl::StatusOr<std::vector<Variant>> LayoutVariants(const Problem& problem,
+                                                    const v1::Device& device);
+
+}  // namespace autotune
+
+#endif  // AUTOTUNE_PROBLEM_VARIANTS_H_

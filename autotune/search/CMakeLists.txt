@@ -1,0 +1,7 @@
+autotune_library(autotune_search
+  SOURCES choose.cc field.cc race.cc recording.cc screen.cc search.cc settle.cc statistics.cc
+  DEPS autotune_problem)
+
+autotune_test(search_test
+  SOURCES choose_test.cc search_test.cc statistics_test.cc
+  DEPS autotune_search autotune_simulation)

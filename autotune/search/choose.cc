@@ -1,0 +1,53 @@
+#include "autotune/search/choose.h"
+
+#include "autotune/search/search.h"
+#include "autotune/search/statistics.h"
+
+namespace autotune {
+namespace {
+
+Estimate EstimateOf(const v1::Measurement& measurement) {
+  return {measurement.time_us(), measurement.spread_us(), measurement.samples()};
+}
+
+}  // namespace
+
+Choice Choose(const v1::TuningResult& result,
+              const std::function<bool(const v1::Candidate&)>& admitted) {
+  Choice choice;
+  for (const v1::Measurement& measurement : result.kept()) {
+    const v1::Candidate& candidate = measurement.candidate();
+    if (!admitted(candidate)) continue;
+    if (choice.winner == nullptr) choice.winner = &measurement;
+    if (candidate.has_heuristic_rank() &&
+        (choice.library_default == nullptr ||
+         candidate.heuristic_rank() < choice.library_default->candidate().heuristic_rank())) {
+      choice.library_default = &measurement;
+    }
+  }
+  if (choice.library_default != nullptr &&
+      !BeatsBeyondNoise(EstimateOf(*choice.winner), EstimateOf(*choice.library_default))) {
+    choice.winner = choice.library_default;
+  }
+  return choice;
+}
+
+bool WantsFullerSearch(const v1::TuningResult& stored, const v1::SearchOptions& options) {
+  const v1::Coverage& coverage = stored.coverage();
+  const bool larger_budget = BudgetOf(options) > coverage.budget_s();
+  if (coverage.effort() != options.effort()) {
+    // A full search that was cut short may not have got through even the heuristic lists.
+    return options.effort() == v1::EFFORT_FULL || (coverage.cut_short() && larger_budget);
+  }
+  if (coverage.cut_short() && larger_budget) return true;
+  return coverage.noisy() && !stored.repeated_for_noise() &&
+         BudgetOf(options) >= coverage.budget_s();
+}
+
+bool Supersedes(const v1::TuningResult& fresh, const v1::TuningResult& stored) {
+  const auto tried = [](const v1::Coverage& c) { return c.measured() + c.failed(); };
+  const bool exhaustive = fresh.coverage().effort() == v1::EFFORT_FULL && !fresh.coverage().cut_short();
+  return exhaustive || tried(fresh.coverage()) >= tried(stored.coverage());
+}
+
+}  // namespace autotune

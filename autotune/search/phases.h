@@ -1,0 +1,39 @@
+// The three phases of a search. Deadlines are on the profiler's clock.
+#ifndef AUTOTUNE_SEARCH_PHASES_H_
+#define AUTOTUNE_SEARCH_PHASES_H_
+
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "autotune/search/field.h"
+
+namespace autotune {
+
+// Runs each candidate as it is listed, the most promising first: once if it is clearly slower than
+// the leader of its level, else a few times. A candidate leads only after it has passed the check.
+// Returns whether everything was listed and tried. It goes on past `deadline_s`, for up to
+// `grace_s`, only while it has no leader.
+absl::StatusOr<bool> Screen(Field& field, double deadline_s, double grace_s);
+
+// Successive halving within every level at once, in interleaved passes. Returns the winners.
+absl::StatusOr<std::vector<Runner*>> Race(Field& field, double deadline_s);
+
+// Checks the runners worth keeping, and returns them in order of preference: the winners, the
+// library's default for every constraint, and the best of each engine. It returns none if a winner
+// failed, which calls for another race.
+absl::StatusOr<std::vector<Runner*>> Shortlist(Field& field, const std::vector<Runner*>& winners,
+                                               double deadline_s);
+
+// Times the shortlist on fresh, interleaved samples. Those that picked a winner flatter it.
+absl::StatusOr<std::vector<v1::Measurement>> Settle(Field& field,
+                                                    const std::vector<Runner*>& shortlist,
+                                                    const std::vector<Runner*>& winners,
+                                                    double deadline_s);
+
+// Among runners that are within noise of the fastest, the one to prefer: the library's first
+// choice, then less workspace, then a fixed order. `runners` must not be empty.
+Runner* Preferred(const std::vector<Runner*>& runners, double relative_noise);
+
+}  // namespace autotune
+
+#endif  // AUTOTUNE_SEARCH_PHASES_H_

@@ -1,0 +1,145 @@
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <tuple>
+
+#include "autotune/base/status.h"
+#include "autotune/problem/algorithm.h"
+#include "autotune/search/phases.h"
+
+namespace autotune {
+namespace {
+
+struct Round {
+  // The most that go on, at each level.
+  size_t survivors;
+  // How many samples each then has in all.
+  size_t samples;
+};
+
+// Each round costs 500 to 800 runs at most, however many candidates there are.
+constexpr auto kRounds = std::to_array<Round>(
+    {{384, 2}, {192, 5}, {96, 11}, {48, 24}, {24, 50}, {12, 104}, {6, 200}, {3, 340}});
+
+// A level whose leader is this much slower than the best of all is a last resort. It gets the
+// first rounds only.
+constexpr double kLastResort = 2;
+constexpr size_t kLastResortSamples = 11;
+
+// Above the device's noise, a runner's own spread counts; few samples cannot show it below.
+double Uncertainty(const Runner& runner, double relative_noise) {
+  const Estimate& estimate = runner.estimate;
+  return std::max(estimate.spread_us, relative_noise * estimate.time_us) /
+         std::sqrt(estimate.samples);
+}
+
+// Ranks by a cautious time, so that a few lucky samples do not outrank many.
+void Rank(std::vector<Runner*>& runners, double relative_noise) {
+  std::ranges::stable_sort(runners, {}, [&](const Runner* runner) {
+    return runner->estimate.time_us * (1 + relative_noise / std::sqrt(runner->estimate.samples));
+  });
+}
+
+std::vector<Runner*> Admitted(const std::vector<Runner*>& runners, const Level& level) {
+  std::vector<Runner*> admitted;
+  for (Runner* runner : runners) {
+    if (!runner->failed && level.Admits(runner->level)) admitted.push_back(runner);
+  }
+  return admitted;
+}
+
+// Cuts a level's runners to those that could still win it.
+void Eliminate(std::vector<Runner*>& runners, size_t survivors, double relative_noise) {
+  std::erase_if(runners, [](const Runner* runner) { return runner->failed; });
+  if (runners.empty()) return;
+  Rank(runners, relative_noise);
+  runners.resize(std::min(runners.size(), survivors));
+  const Runner& leader = *runners.front();
+  const double leader_error = Uncertainty(leader, relative_noise);
+  std::erase_if(runners, [&](const Runner* runner) {
+    // Early on, the samples are few and were taken far apart, so the clock may have drifted.
+    const double drift = runner->samples_us.size() < 5 ? 0.1 * leader.estimate.time_us : 0;
+    const double gap = runner->estimate.time_us - leader.estimate.time_us;
+    return gap > kFarSlower * leader.estimate.time_us ||
+           gap > drift + 4 * std::hypot(leader_error, Uncertainty(*runner, relative_noise));
+  });
+}
+
+// Brings each runner to `samples`, a few runs at a time.
+absl::Status RunRound(Field& field, std::vector<Runner*> runners, size_t samples, double deadline_s) {
+  const size_t runs_per_pass = std::clamp<size_t>(samples / 24, 1, 8);
+  for (;;) {
+    std::erase_if(runners, [&](const Runner* runner) {
+      return runner->failed || runner->samples_us.size() >= samples;
+    });
+    if (runners.empty()) return absl::OkStatus();
+    field.Shuffle(runners);
+    for (Runner* runner : runners) {
+      if (field.profiler().ElapsedSeconds() >= deadline_s) return absl::OkStatus();
+      const size_t runs = std::min(runs_per_pass, samples - runner->samples_us.size());
+      RETURN_IF_ERROR(field.Sample(*runner, static_cast<int>(runs)).status());
+    }
+  }
+}
+
+void AddOnce(std::vector<Runner*>& runners, Runner* runner) {
+  if (std::ranges::find(runners, runner) == runners.end()) runners.push_back(runner);
+}
+
+}  // namespace
+
+Runner* Preferred(const std::vector<Runner*>& runners, double relative_noise) {
+  std::vector<Runner*> tied = runners;
+  Rank(tied, relative_noise);
+  const Runner& fastest = *tied.front();
+  const double margin =
+      std::min(Uncertainty(fastest, relative_noise), 0.01 * fastest.estimate.time_us);
+  // One that dropped out early was seen to lose, however near its few samples put it.
+  std::erase_if(tied, [&](const Runner* runner) {
+    return runner->estimate.time_us > fastest.estimate.time_us + margin ||
+           runner->estimate.samples < fastest.estimate.samples;
+  });
+  return std::ranges::min(tied, {}, [](const Runner* runner) {
+    const v1::Candidate& candidate = runner->candidate;
+    const bool first_choice = candidate.has_heuristic_rank() && candidate.heuristic_rank() == 0;
+    return std::tuple(!first_choice, WorkspaceBytes(candidate), candidate.algorithm().algo_id(),
+                      KnobsOf(candidate.algorithm()));
+  });
+}
+
+absl::StatusOr<std::vector<Runner*>> Race(Field& field, double deadline_s) {
+  std::vector<Runner*> everyone;
+  for (Runner& runner : field.runners()) {
+    if (runner.InPlay()) everyone.push_back(&runner);
+  }
+  std::vector<std::vector<Runner*>> races;
+  for (const Level& level : field.Levels()) races.push_back(Admitted(everyone, level));
+  std::ranges::sort(races);
+  races.erase(std::ranges::unique(races).begin(), races.end());
+
+  for (const Round& round : kRounds) {
+    const double noise = field.RelativeNoise();
+    std::vector<Runner*> running;
+    for (std::vector<Runner*>& race : races) {
+      Eliminate(race, round.survivors, noise);
+      if (race.size() < 2) continue;
+      const double behind = race.front()->estimate.time_us / field.BestTimeUs();
+      if (behind > kFarSlower) continue;
+      if (behind > kLastResort && round.samples > kLastResortSamples) continue;
+      for (Runner* runner : race) AddOnce(running, runner);
+    }
+    RETURN_IF_ERROR(RunRound(field, std::move(running), round.samples, deadline_s));
+  }
+
+  const double noise = field.RelativeNoise();
+  std::vector<Runner*> winners;
+  for (std::vector<Runner*>& race : races) {
+    std::erase_if(race, [](const Runner* runner) { return runner->failed; });
+    // With all its finalists failed, the level needs a new race among the rest.
+    if (race.empty()) return Race(field, deadline_s);
+    AddOnce(winners, Preferred(race, noise));
+  }
+  return winners;
+}
+
+}  // namespace autotune

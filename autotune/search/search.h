@@ -1,0 +1,28 @@
+// The tuning method: screen, race, settle. docs/search.md explains it.
+#ifndef AUTOTUNE_SEARCH_SEARCH_H_
+#define AUTOTUNE_SEARCH_SEARCH_H_
+
+#include "absl/status/statusor.h"
+#include "autotune/search/field.h"
+#include "autotune/search/profiler.h"
+#include "autotune/v1/result.pb.h"
+#include "autotune/v1/service.pb.h"
+
+namespace autotune {
+
+inline constexpr double kDefaultBudgetS = 60;
+inline constexpr double kMaxBudgetS = 24 * 60 * 60;
+inline constexpr int kMaxStoredFailures = 1000;
+
+inline double BudgetOf(const v1::SearchOptions& options) {
+  return options.has_budget_s() ? options.budget_s() : kDefaultBudgetS;
+}
+
+// Fills in `kept`, `failures` and `coverage`. Nothing is kept if no candidate passed the check.
+// The budget ends the search for candidates, but the checks and a few fresh samples always run.
+absl::StatusOr<v1::TuningResult> Search(Profiler& profiler, const v1::SearchOptions& options,
+                                        const ProgressCallback& on_progress = nullptr);
+
+}  // namespace autotune
+
+#endif  // AUTOTUNE_SEARCH_SEARCH_H_

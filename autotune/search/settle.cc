@@ -1,0 +1,144 @@
+#include <algorithm>
+#include <map>
+
+#include "autotune/base/status.h"
+#include "autotune/problem/algorithm.h"
+#include "autotune/search/phases.h"
+
+namespace autotune {
+namespace {
+
+// The fresh samples of a winner or a default: enough for this standard error, within these bounds.
+constexpr double kWantedError = 0.003;
+constexpr size_t kFewestSamples = 20;
+constexpr size_t kMostSamples = 120;
+// Of everything else, and of anything once the budget is spent.
+constexpr size_t kBriefSamples = 5;
+// A far slower runner whose run takes this long is reported from the samples that it has.
+constexpr double kLongRunUs = 20e3;
+
+bool Contains(const std::vector<Runner*>& runners, const Runner* runner) {
+  return std::ranges::find(runners, runner) != runners.end();
+}
+
+// Whether any constraints that admit `later` admit `earlier` too.
+bool Shadows(const Runner& earlier, const Runner& later) {
+  return later.level.Admits(earlier.level) &&
+         WorkspaceBytes(earlier.candidate) <= WorkspaceBytes(later.candidate);
+}
+
+// Those of `runners` that are first in the library's order under some constraints.
+template <typename Passes>
+absl::StatusOr<std::vector<Runner*>> Defaults(std::vector<Runner*> runners, const Passes& passes) {
+  std::erase_if(runners, [](const Runner* r) { return !r->candidate.has_heuristic_rank(); });
+  std::ranges::sort(runners, {}, [](const Runner* r) { return r->candidate.heuristic_rank(); });
+  std::vector<Runner*> defaults;
+  for (Runner* runner : runners) {
+    if (std::ranges::any_of(defaults, [&](const Runner* d) { return Shadows(*d, *runner); })) continue;
+    ASSIGN_OR_RETURN(const bool passed, passes(*runner));
+    if (passed) defaults.push_back(runner);
+  }
+  return defaults;
+}
+
+bool NeedsMore(const std::vector<double>& samples_us, bool contender) {
+  if (samples_us.size() < (contender ? kFewestSamples : kBriefSamples)) return true;
+  if (!contender || samples_us.size() >= kMostSamples) return false;
+  const Estimate estimate = Summarize(samples_us);
+  return estimate.StandardError() > kWantedError * estimate.time_us;
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<Runner*>> Shortlist(Field& field, const std::vector<Runner*>& winners,
+                                               double deadline_s) {
+  for (Runner* winner : winners) {
+    ASSIGN_OR_RETURN(const bool passed, field.Check(*winner));
+    if (!passed) return std::vector<Runner*>();
+  }
+  std::vector<Runner*> in_play;
+  std::map<int64_t, std::vector<Runner*>> engines;
+  for (Runner& runner : field.runners()) {
+    if (!runner.InPlay()) continue;
+    in_play.push_back(&runner);
+    if (runner.estimate.time_us <= kFarSlower * field.BestTimeUs()) {
+      engines[runner.candidate.algorithm().algo_id()].push_back(&runner);
+    }
+  }
+  ASSIGN_OR_RETURN(std::vector<Runner*> kept,
+                   Defaults(in_play, [&](Runner& runner) { return field.Check(runner); }));
+
+  const double noise = field.RelativeNoise();
+  for (auto& [id, runners] : engines) {
+    // An engine that is wrong a few times over is not worth the time of checking the rest.
+    for (int attempt = 0; attempt < 3 && !runners.empty(); ++attempt) {
+      Runner* best = Preferred(runners, noise);
+      if (!best->checked && field.profiler().ElapsedSeconds() >= deadline_s) break;
+      ASSIGN_OR_RETURN(const bool passed, field.Check(*best));
+      if (passed && !Contains(kept, best)) kept.push_back(best);
+      if (passed) break;
+      std::erase(runners, best);
+    }
+  }
+  std::erase_if(kept, [&](const Runner* runner) { return Contains(winners, runner); });
+  kept.insert(kept.end(), winners.begin(), winners.end());
+
+  // Each step takes the preferred of those left. A runner that won no race waits until the winners
+  // of its level are placed, so that a few lucky samples cannot overturn a race.
+  std::vector<Runner*> ordered;
+  while (!kept.empty()) {
+    std::vector<Runner*> ready = kept;
+    std::erase_if(ready, [&](const Runner* runner) {
+      return !Contains(winners, runner) && std::ranges::any_of(winners, [&](const Runner* winner) {
+        return Contains(kept, winner) && runner->level.Admits(winner->level) &&
+               winner->estimate.samples >= runner->estimate.samples &&
+               winner->estimate.time_us < 1.05 * runner->estimate.time_us;
+      });
+    });
+    ordered.push_back(Preferred(ready, noise));
+    std::erase(kept, ordered.back());
+  }
+  return ordered;
+}
+
+absl::StatusOr<std::vector<v1::Measurement>> Settle(Field& field,
+                                                    const std::vector<Runner*>& shortlist,
+                                                    const std::vector<Runner*>& winners,
+                                                    double deadline_s) {
+  ASSIGN_OR_RETURN(const std::vector<Runner*> defaults,
+                   Defaults(shortlist, [](Runner&) { return absl::StatusOr<bool>(true); }));
+  const double best_us = field.BestTimeUs();
+  std::map<const Runner*, std::vector<double>> fresh;
+  std::vector<Runner*> running = shortlist;
+  std::erase_if(running, [&](const Runner* runner) {
+    return runner->estimate.time_us > std::max(kFarSlower * best_us, kLongRunUs);
+  });
+  while (!running.empty()) {
+    field.Shuffle(running);
+    for (Runner* runner : running) {
+      RETURN_IF_ERROR(field.SampleAside(*runner, 1, fresh[runner]).status());
+    }
+    const bool in_time = field.profiler().ElapsedSeconds() < deadline_s;
+    std::erase_if(running, [&](const Runner* runner) {
+      const bool contender = in_time && runner->estimate.time_us < 2 * best_us &&
+                             (Contains(winners, runner) || Contains(defaults, runner));
+      // Runs of seconds vary little, and five of each would overrun the budget by far.
+      const bool too_long = !in_time && runner->estimate.time_us > 1e6;
+      return runner->failed || too_long || !NeedsMore(fresh[runner], contender);
+    });
+  }
+
+  std::vector<v1::Measurement> kept;
+  for (const Runner* runner : shortlist) {
+    if (runner->failed) continue;
+    const Estimate estimate = fresh.contains(runner) ? Summarize(fresh[runner]) : runner->estimate;
+    v1::Measurement& measurement = kept.emplace_back();
+    *measurement.mutable_candidate() = runner->candidate;
+    measurement.set_time_us(estimate.time_us);
+    measurement.set_spread_us(estimate.spread_us);
+    measurement.set_samples(estimate.samples);
+  }
+  return kept;
+}
+
+}  // namespace autotune

@@ -1,0 +1,7 @@
+autotune_library(autotune_verify
+  SOURCES contraction.cc host_device.cc tolerance.cc workbench.cc
+  DEPS autotune_problem)
+
+autotune_test(verify_test
+  SOURCES honest_kernels_test.cc scalar_test.cc workbench_test.cc
+  DEPS autotune_verify)

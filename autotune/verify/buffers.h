@@ -1,0 +1,40 @@
+#ifndef AUTOTUNE_VERIFY_BUFFERS_H_
+#define AUTOTUNE_VERIFY_BUFFERS_H_
+
+#include <array>
+#include <cstdint>
+
+namespace autotune {
+
+// The tensors of a problem.
+//
+//                    kLhs  kRhs  kOut  kSide
+//   forward, fused   x     w     y     z
+//   backward input   dy    w     dx
+//   backward filter  x     dy    dw
+//   matmul           A     B     D     C
+enum Slot : uint8_t {
+  kLhs,
+  kRhs,
+  kSide,
+  kBias,
+  // One f32 each: the scale of fp8 A and B, and that of C and D.
+  kOperandScale,
+  kUnitScale,
+  kOut,
+  kAux,
+  kSlotCount,
+};
+
+// What a candidate runs on, in device memory. A slot that the problem does not have is null.
+struct Buffers {
+  std::array<void*, kSlotCount> tensors = {};
+  void* workspace = nullptr;
+  uint64_t workspace_bytes = 0;
+
+  bool operator==(const Buffers&) const = default;
+};
+
+}  // namespace autotune
+
+#endif  // AUTOTUNE_VERIFY_BUFFERS_H_

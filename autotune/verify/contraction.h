@@ -1,0 +1,44 @@
+#ifndef AUTOTUNE_VERIFY_CONTRACTION_H_
+#define AUTOTUNE_VERIFY_CONTRACTION_H_
+
+#include <array>
+#include <cstdint>
+#include <optional>
+
+#include "autotune/problem/problem.h"
+#include "autotune/verify/buffers.h"
+#include "autotune/verify/view.h"
+
+namespace autotune::verify {
+
+// The value in kOperandScale. It is not 1, so that a kernel that ignores the scales fails.
+inline constexpr double kOperandScaleValue = 2;
+
+struct Tensor {
+  View view;
+  // The storage, gaps included.
+  int64_t elements = 0;
+
+  int64_t Bytes() const { return (elements * FormatOf(view.type).bits + 7) / 8; }
+};
+
+// A problem in the terms of view.h. The views point nowhere yet.
+struct Contraction {
+  std::array<std::optional<Tensor>, kSlotCount> tensors;
+  std::array<Window, 3> windows;
+  Epilogue epilogue;
+  Scalar compute = Scalar::kF32;
+  bool allow_tf32 = false;
+  int64_t alignment_bytes = 0;
+
+  // One with no data, for a slot that the problem does not have.
+  View ViewOf(Slot slot) const { return tensors[slot].value_or(Tensor{}).view; }
+  // The most that one output sums.
+  int64_t Terms() const;
+};
+
+Contraction ContractionOf(const Problem& problem);
+
+}  // namespace autotune::verify
+
+#endif  // AUTOTUNE_VERIFY_CONTRACTION_H_

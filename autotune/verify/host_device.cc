@@ -1,0 +1,40 @@
+#include "autotune/verify/host_device.h"
+
+#include <cstdlib>
+#include <cstring>
+
+#include "autotune/base/status.h"
+#include "autotune/base/text.h"
+#include "autotune/problem/limits.h"
+
+namespace autotune::verify {
+
+absl::StatusOr<Memory> HostDevice::Allocate(int64_t bytes) {
+  void* data =
+      bytes <= free_bytes_ ? std::aligned_alloc(kAlignment, RoundUp(bytes, kAlignment)) : nullptr;
+  if (data == nullptr) {
+    return absl::ResourceExhaustedError(absl::StrCat("cannot allocate ", FormatBytes(bytes)));
+  }
+  free_bytes_ -= bytes;
+  return Memory(static_cast<uint8_t*>(data), [this, bytes](uint8_t* allocation) {
+    std::free(allocation);
+    free_bytes_ += bytes;
+  });
+}
+
+absl::Status HostDevice::Set(void* data, uint8_t value, int64_t bytes) {
+  std::memset(data, value, bytes);
+  return absl::OkStatus();
+}
+
+absl::Status HostDevice::Run(const Kernel& kernel) {
+  std::visit([](const auto& body) { body(0, 1); }, kernel);
+  return absl::OkStatus();
+}
+
+absl::Status HostDevice::Read(void* host, const void* data, int64_t bytes) {
+  std::memcpy(host, data, bytes);
+  return absl::OkStatus();
+}
+
+}  // namespace autotune::verify

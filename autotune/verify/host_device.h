@@ -1,0 +1,30 @@
+#ifndef AUTOTUNE_VERIFY_HOST_DEVICE_H_
+#define AUTOTUNE_VERIFY_HOST_DEVICE_H_
+
+#include <cstdint>
+
+#include "autotune/verify/device.h"
+
+namespace autotune::verify {
+
+// The CPU as a Device. It refuses to allocate past `memory_bytes`, since Linux would grant the
+// memory and then kill the process.
+class HostDevice : public Device {
+ public:
+  explicit HostDevice(int64_t memory_bytes, double reference_terms = 1e7)
+      : free_bytes_(memory_bytes), reference_terms_(reference_terms) {}
+
+  absl::StatusOr<Memory> Allocate(int64_t bytes) override;
+  absl::Status Set(void* data, uint8_t value, int64_t bytes) override;
+  absl::Status Run(const Kernel& kernel) override;
+  absl::Status Read(void* host, const void* data, int64_t bytes) override;
+  double ReferenceTerms() const override { return reference_terms_; }
+
+ private:
+  int64_t free_bytes_;
+  double reference_terms_;
+};
+
+}  // namespace autotune::verify
+
+#endif  // AUTOTUNE_VERIFY_HOST_DEVICE_H_

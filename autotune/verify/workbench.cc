@@ -1,0 +1,255 @@
+#include "autotune/verify/workbench.h"
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_format.h"
+#include "autotune/base/status.h"
+#include "autotune/problem/algorithm.h"
+#include "autotune/problem/limits.h"
+
+namespace autotune::verify {
+namespace {
+
+// NaN or enormous in every float type, so a read outside an input spoils the result too.
+constexpr uint8_t kGuardByte = 0xfd;
+// NaN in every float type.
+constexpr uint8_t kFloatPoison = 0xff;
+// Any integer could be a right answer, but not both of these.
+constexpr std::array<uint8_t, 2> kIntegerPoisons = {0x55, 0xaa};
+
+constexpr std::array kInputSlots = {kLhs, kRhs, kSide, kBias, kOperandScale, kUnitScale};
+constexpr std::array kOutputSlots = {kOut, kAux};
+constexpr std::array<const char*, kSlotCount> kSlotNames = {
+    "the first operand", "the second operand", "the side input", "the bias",
+    "a scale",           "a scale",            "the output",     "the auxiliary output"};
+
+bool IsScale(Slot slot) { return slot == kOperandScale || slot == kUnitScale; }
+
+Workbench::Verdict Fail(v1::Failure::Kind kind, std::string reason) {
+  v1::Failure failure;
+  failure.set_kind(kind);
+  failure.set_reason(std::move(reason));
+  return failure;
+}
+
+}  // namespace
+
+Workbench::Workbench(const Problem& problem, Device& device)
+    : device_(device),
+      contraction_(ContractionOf(problem)),
+      plan_(PlanCheck(contraction_, device.ReferenceTerms())) {}
+
+absl::StatusOr<std::unique_ptr<Workbench>> Workbench::Create(const Problem& problem,
+                                                             Device& device) {
+  std::unique_ptr<Workbench> bench(new Workbench(problem, device));
+  for (int slot = 0; slot < kSlotCount; ++slot) {
+    const std::optional<Tensor>& tensor = bench->contraction_.tensors[slot];
+    if (!tensor) continue;
+    const int64_t alignment =
+        IsScale(static_cast<Slot>(slot)) ? Device::kAlignment : bench->contraction_.alignment_bytes;
+    ASSIGN_OR_RETURN(bench->tensors_[slot], bench->Allocate(tensor->Bytes(), alignment));
+  }
+  const View table = bench->Table();
+  ASSIGN_OR_RETURN(bench->table_,
+                   bench->Allocate(Tensor{table, Count(table.sizes)}.Bytes(), Device::kAlignment));
+  ASSIGN_OR_RETURN(bench->findings_, device.Allocate(sizeof(Findings)));
+  return bench;
+}
+
+absl::StatusOr<Workbench::Guarded> Workbench::Allocate(int64_t bytes, int64_t alignment) {
+  const int64_t offset = kGuardBytes + alignment % Device::kAlignment;
+  Guarded buffer{.allocated_bytes = RoundUp(offset + bytes + kGuardBytes, Device::kAlignment),
+                 .bytes = bytes};
+  ASSIGN_OR_RETURN(buffer.memory, device_.Allocate(buffer.allocated_bytes));
+  buffer.data = buffer.memory.get() + offset;
+  return buffer;
+}
+
+absl::StatusOr<Buffers> Workbench::WithWorkspace(uint64_t bytes) {
+  if (bytes > kMaxSize) return absl::ResourceExhaustedError("the workspace is past any memory");
+  const auto size = static_cast<int64_t>(bytes);
+  if (size + 2 * kGuardBytes > workspace_.allocated_bytes) {
+    workspace_ = {};
+    ASSIGN_OR_RETURN(workspace_, Allocate(size, Device::kAlignment));
+  }
+  workspace_.bytes = size;
+  Buffers buffers{.workspace = workspace_.data, .workspace_bytes = bytes};
+  std::ranges::transform(tensors_, buffers.tensors.begin(), &Guarded::data);
+  return buffers;
+}
+
+View Workbench::ViewOf(Slot slot) const {
+  View view = contraction_.ViewOf(slot);
+  view.data = tensors_[slot].data;
+  return view;
+}
+
+View Workbench::Table() const {
+  const Scalar output = contraction_.ViewOf(kOut).type;
+  const bool complex = output == Scalar::kC64 || output == Scalar::kC128;
+  View table{table_.data, complex ? Scalar::kC128 : Scalar::kF64, plan_.table_sizes};
+  for (int axis = 0; axis < kAxes; ++axis) {
+    Index step{};
+    step[axis] = 1;
+    table.strides[axis] = Flatten(step, table.sizes);
+  }
+  return table;
+}
+
+Fold Workbench::FoldOf(Slot slot, int round) const {
+  Fold fold{.seed = Hash(round, slot)};
+  if (slot == kLhs || slot == kRhs) fold.period = plan_.table_sizes[slot == kLhs ? 1 : 2];
+  return fold;
+}
+
+template <typename Body>
+absl::StatusOr<Findings> Workbench::Find(Body kernel) {
+  kernel.findings = reinterpret_cast<Findings*>(findings_.get());
+  RETURN_IF_ERROR(device_.Set(kernel.findings, 0, sizeof(Findings)));
+  RETURN_IF_ERROR(device_.Run(kernel));
+  Findings findings{};
+  RETURN_IF_ERROR(device_.Read(&findings, kernel.findings, sizeof(Findings)));
+  return findings;
+}
+
+absl::StatusOr<uint64_t> Workbench::DigestOf(const Guarded& buffer) {
+  ASSIGN_OR_RETURN(const Findings sum,
+                   Find(Digest{reinterpret_cast<const uint64_t*>(buffer.memory.get()),
+                               buffer.allocated_bytes / 8}));
+  return sum.count;
+}
+
+absl::StatusOr<Buffers> Workbench::ForTiming(uint64_t workspace_bytes) {
+  if (contents_ != kTimingData) {
+    contents_ = kUnknownData;
+    for (const Slot slot : kInputSlots) {
+      const std::optional<Tensor>& tensor = contraction_.tensors[slot];
+      if (!tensor) continue;
+      RETURN_IF_ERROR(
+          device_.Run(FillNoise{tensors_[slot].data, tensor->view.type, tensor->elements, Hash(0, slot)}));
+    }
+    contents_ = kTimingData;
+  }
+  return WithWorkspace(workspace_bytes);
+}
+
+absl::Status Workbench::FillInputs(int round) {
+  for (const Slot slot : kInputSlots) {
+    Guarded& buffer = tensors_[slot];
+    if (buffer.data == nullptr) continue;
+    FillPattern fill{ViewOf(slot), plan_.pattern, slot == kRhs ? plan_.rhs_unit : 1,
+                     FoldOf(slot, round)};
+    if (IsScale(slot)) fill.pattern = Pattern::kConstant;
+    if (slot == kOperandScale) fill.unit = kOperandScaleValue;
+    RETURN_IF_ERROR(device_.Set(buffer.memory.get(), kGuardByte, buffer.allocated_bytes));
+    RETURN_IF_ERROR(device_.Run(fill));
+    ASSIGN_OR_RETURN(buffer.digest, DigestOf(buffer));
+  }
+  // A candidate that was only timed may have written anywhere, the table included.
+  if (table_round_ == round) {
+    ASSIGN_OR_RETURN(const uint64_t digest, DigestOf(table_));
+    if (digest == table_.digest) return absl::OkStatus();
+  }
+  RETURN_IF_ERROR(device_.Set(table_.memory.get(), kGuardByte, table_.allocated_bytes));
+  RETURN_IF_ERROR(device_.Run(Reference{ViewOf(kLhs), ViewOf(kRhs), contraction_.windows, Table()}));
+  ASSIGN_OR_RETURN(table_.digest, DigestOf(table_));
+  table_round_ = round;
+  return absl::OkStatus();
+}
+
+absl::Status Workbench::Poison(Guarded& buffer, uint8_t value) {
+  RETURN_IF_ERROR(device_.Set(buffer.data - kGuardBytes, kGuardByte, kGuardBytes));
+  RETURN_IF_ERROR(device_.Set(buffer.data, value, buffer.bytes));
+  return device_.Set(buffer.data + buffer.bytes, kGuardByte, kGuardBytes);
+}
+
+absl::StatusOr<Workbench::Verdict> Workbench::FindStrayWrites() {
+  std::vector<std::pair<const Guarded*, const char*>> buffers = {{&workspace_, "the workspace"}};
+  for (int slot = 0; slot < kSlotCount; ++slot) {
+    if (tensors_[slot].data != nullptr) buffers.emplace_back(&tensors_[slot], kSlotNames[slot]);
+  }
+  for (const auto& [buffer, name] : buffers) {
+    for (const int64_t start : {-kGuardBytes, buffer->bytes}) {
+      ASSIGN_OR_RETURN(const Findings found, Find(Scan{buffer->data + start, kGuardBytes, kGuardByte}));
+      if (found.count == 0) continue;
+      return Fail(v1::Failure::OUT_OF_BOUNDS,
+                  absl::StrFormat("wrote %d bytes outside %s, which has %d, such as at offset %d",
+                                  found.count, name, buffer->bytes, start + found.where));
+    }
+  }
+  for (const Slot slot : kInputSlots) {
+    if (tensors_[slot].data == nullptr) continue;
+    ASSIGN_OR_RETURN(const uint64_t digest, DigestOf(tensors_[slot]));
+    if (digest != tensors_[slot].digest) {
+      return Fail(v1::Failure::OUT_OF_BOUNDS, absl::StrCat("wrote to ", kSlotNames[slot]));
+    }
+  }
+  return std::nullopt;
+}
+
+absl::StatusOr<Workbench::Verdict> Workbench::CompareOutput(Slot slot, int round, uint8_t poison,
+                                                            const Tolerance& tolerance) {
+  const View out = ViewOf(slot);
+  const Guarded& buffer = tensors_[slot];
+  // The gaps in D may hold the caller's data. The auxiliary output's padding is the library's.
+  const bool has_gaps = slot == kOut && Tensor{out, Count(out.sizes)}.Bytes() < buffer.bytes;
+  Compare compare{out, ViewOf(kSide), ViewOf(kBias), Table(), FoldOf(kLhs, round),
+                  FoldOf(kRhs, round), contraction_.epilogue, tolerance, has_gaps ? poison : -1};
+  if (slot == kAux) compare.epilogue.activation = Activation::kNone;
+  ASSIGN_OR_RETURN(const Findings wrong, Find(compare));
+  if (wrong.count > 0) {
+    return Fail(v1::Failure::WRONG_RESULT,
+                absl::StrFormat("%d of %d values in %s are wrong: element %d is %g, not %g +- %.2g",
+                                wrong.count, Count(out.sizes), kSlotNames[slot],
+                                out.Offset(Unflatten(wrong.where, out.sizes)), wrong.actual,
+                                wrong.expected, wrong.tolerance));
+  }
+  if (!has_gaps) return std::nullopt;
+  ASSIGN_OR_RETURN(const Findings stray, Find(Scan{buffer.data, buffer.bytes, poison}));
+  if (stray.count == 0) return std::nullopt;
+  return Fail(v1::Failure::OUT_OF_BOUNDS,
+              absl::StrCat("wrote into a gap of the output, at byte ", stray.where));
+}
+
+absl::StatusOr<Workbench::Verdict> Workbench::CheckOnce(const v1::Candidate& candidate,
+                                                        const Launch& launch, int round,
+                                                        uint8_t integer_poison) {
+  const auto poison = [&](Slot slot) {
+    return IsInteger(ViewOf(slot).type) ? integer_poison : kFloatPoison;
+  };
+  ASSIGN_OR_RETURN(const Buffers buffers, WithWorkspace(WorkspaceBytes(candidate)));
+  if (std::exchange(contents_, kUnknownData) != round) RETURN_IF_ERROR(FillInputs(round));
+  RETURN_IF_ERROR(Poison(workspace_, kFloatPoison));
+  for (const Slot slot : kOutputSlots) {
+    if (tensors_[slot].data != nullptr) RETURN_IF_ERROR(Poison(tensors_[slot], poison(slot)));
+  }
+
+  RETURN_IF_ERROR(launch(buffers));
+
+  ASSIGN_OR_RETURN(Verdict verdict, FindStrayWrites());
+  const Tolerance tolerance = ToleranceFor(contraction_, plan_, candidate);
+  for (const Slot slot : kOutputSlots) {
+    if (verdict || tensors_[slot].data == nullptr) continue;
+    ASSIGN_OR_RETURN(verdict, CompareOutput(slot, round, poison(slot), tolerance));
+  }
+  if (!verdict) contents_ = round;
+  return verdict;
+}
+
+absl::StatusOr<Workbench::Verdict> Workbench::Check(const v1::Candidate& candidate,
+                                                    const Launch& launch) {
+  const bool any_integer =
+      std::ranges::any_of(kOutputSlots, [&](Slot slot) { return IsInteger(ViewOf(slot).type); });
+  for (int round = 0; round < plan_.rounds; ++round) {
+    for (const uint8_t poison : kIntegerPoisons) {
+      ASSIGN_OR_RETURN(Verdict verdict, CheckOnce(candidate, launch, round, poison));
+      if (verdict) return verdict;
+      if (!any_integer) break;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace autotune::verify

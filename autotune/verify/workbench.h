@@ -1,0 +1,86 @@
+#ifndef AUTOTUNE_VERIFY_WORKBENCH_H_
+#define AUTOTUNE_VERIFY_WORKBENCH_H_
+
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "autotune/problem/problem.h"
+#include "autotune/v1/result.pb.h"
+#include "autotune/verify/buffers.h"
+#include "autotune/verify/contraction.h"
+#include "autotune/verify/device.h"
+#include "autotune/verify/tolerance.h"
+
+namespace autotune::verify {
+
+// One problem's tensors on a device, each between guard bands and aligned exactly as the problem
+// promises. All its candidates are timed and checked on them. Not thread-safe.
+class Workbench {
+ public:
+  static constexpr int64_t kGuardBytes = 256 << 10;
+
+  using Launch = std::function<absl::Status(const Buffers&)>;
+  // Empty for a pass.
+  using Verdict = std::optional<v1::Failure>;
+
+  // `device` must outlive the workbench. Errors are the device's.
+  static absl::StatusOr<std::unique_ptr<Workbench>> Create(const Problem& problem, Device& device);
+
+  // Buffers holding random data. They stay valid until the next call.
+  absl::StatusOr<Buffers> ForTiming(uint64_t workspace_bytes);
+
+  // Runs `launch` on known data and compares every output with the reference. It also finds writes
+  // to a guard band, to an input, or between outputs. Errors are the device's or the launch's.
+  absl::StatusOr<Verdict> Check(const v1::Candidate& candidate, const Launch& launch);
+
+ private:
+  struct Guarded {
+    Memory memory;
+    int64_t allocated_bytes = 0;
+    uint8_t* data = nullptr;
+    int64_t bytes = 0;
+    uint64_t digest = 0;
+  };
+  // What the inputs hold: one of these, or the data of a round of the check.
+  static constexpr int kUnknownData = -1;
+  static constexpr int kTimingData = -2;
+
+  Workbench(const Problem& problem, Device& device);
+
+  absl::StatusOr<Guarded> Allocate(int64_t bytes, int64_t alignment);
+  absl::StatusOr<Buffers> WithWorkspace(uint64_t bytes);
+  View ViewOf(Slot slot) const;
+  View Table() const;
+  Fold FoldOf(Slot slot, int round) const;
+
+  absl::Status FillInputs(int round);
+  absl::Status Poison(Guarded& buffer, uint8_t value);
+  absl::StatusOr<Verdict> FindStrayWrites();
+  absl::StatusOr<Verdict> CompareOutput(Slot slot, int round, uint8_t poison,
+                                        const Tolerance& tolerance);
+  absl::StatusOr<Verdict> CheckOnce(const v1::Candidate& candidate, const Launch& launch, int round,
+                                    uint8_t integer_poison);
+
+  template <typename Body>
+  absl::StatusOr<Findings> Find(Body kernel);
+  absl::StatusOr<uint64_t> DigestOf(const Guarded& buffer);
+
+  Device& device_;
+  const Contraction contraction_;
+  const CheckPlan plan_;
+  std::array<Guarded, kSlotCount> tensors_;
+  Guarded workspace_;
+  Guarded table_;
+  Memory findings_;
+  int contents_ = kUnknownData;
+  int table_round_ = kUnknownData;
+};
+
+}  // namespace autotune::verify
+
+#endif  // AUTOTUNE_VERIFY_WORKBENCH_H_

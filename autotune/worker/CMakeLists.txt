@@ -1,0 +1,18 @@
+autotune_library(autotune_channel SOURCES channel.cc DEPS autotune_base autotune_protos)
+
+# Inside a worker.
+autotune_library(autotune_worker
+  SOURCES serve.cc session.cc
+  DEPS autotune_channel autotune_verify)
+
+# Inside the daemon. It sees no library and no kernel.
+autotune_library(autotune_supervisor
+  SOURCES candidate_stream.cc process.cc remote_device.cc remote_profiler.cc
+  DEPS autotune_channel autotune_search)
+
+if(AUTOTUNE_TESTS)
+  autotune_program(faulty_worker SOURCES faulty_worker.cc DEPS autotune_worker)
+  set_target_properties(faulty_worker PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+  autotune_test(worker_test SOURCES remote_profiler_test.cc DEPS autotune_supervisor)
+  add_dependencies(worker_test faulty_worker)
+endif()

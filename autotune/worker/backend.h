@@ -1,0 +1,95 @@
+// What a library and its device implement to be served by a worker.
+//
+// UNIMPLEMENTED means that the device cannot run the problem. Otherwise, errors follow
+// verify::Device: RESOURCE_EXHAUSTED is out of memory, and DATA_LOSS ends the process.
+#ifndef AUTOTUNE_WORKER_BACKEND_H_
+#define AUTOTUNE_WORKER_BACKEND_H_
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/time/clock.h"
+#include "absl/time/time.h"
+#include "autotune/problem/problem.h"
+#include "autotune/v1/result.pb.h"
+#include "autotune/verify/buffers.h"
+#include "autotune/verify/device.h"
+
+namespace autotune {
+
+// One candidate, ready to run.
+class Plan {
+ public:
+  virtual ~Plan() = default;
+
+  virtual uint64_t WorkspaceBytes() const = 0;
+  // Queues one run. It need not wait for it.
+  virtual absl::Status Launch(const Buffers& buffers) = 0;
+};
+
+struct ListOptions {
+  v1::Effort effort = v1::EFFORT_FULL;
+  // For the sweep. The heuristic lists are always complete.
+  absl::Time deadline = absl::InfiniteFuture();
+  int threads = 1;
+};
+
+// Takes candidates as they are found, from one thread at a time.
+using CandidateSink = std::function<void(std::vector<v1::Candidate>)>;
+
+// One problem in the hands of one library.
+class Operation {
+ public:
+  virtual ~Operation() = default;
+
+  // Lists each candidate once, the library's own order first. Returns whether it listed them all.
+  virtual absl::StatusOr<bool> List(const ListOptions& options, const CandidateSink& sink) = 0;
+
+  // From the id and knobs alone. It may be called from several threads at once.
+  virtual absl::StatusOr<std::unique_ptr<Plan>> Build(const v1::AlgorithmProto& algorithm) = 0;
+};
+
+struct Timing {
+  std::vector<double> samples_us;
+  bool noisy = false;
+};
+
+class Timer {
+ public:
+  virtual ~Timer() = default;
+
+  // Runs a plan for the first time, and returns roughly how long that took.
+  virtual absl::StatusOr<double> WarmUp(Plan& plan, const Buffers& buffers,
+                                        v1::CacheState cache_state) = 0;
+  // `expected_us` is from the warm-up or from earlier samples.
+  virtual absl::StatusOr<Timing> Time(Plan& plan, const Buffers& buffers, v1::CacheState cache_state,
+                                      int runs, double expected_us) = 0;
+};
+
+class Backend {
+ public:
+  struct Hardware {
+    verify::Device* device;
+    Timer* timer;
+  };
+
+  virtual ~Backend() = default;
+
+  // Also proves that the libraries work.
+  virtual absl::StatusOr<v1::Device> Describe() = 0;
+  // How many devices of this kind the host has.
+  virtual int DeviceCount() const { return 1; }
+
+  // Takes hold of the device, for the life of the backend. Listing does not need it.
+  virtual absl::StatusOr<Hardware> Acquire() = 0;
+
+  // Plans can be launched if the device was acquired before this call.
+  virtual absl::StatusOr<std::unique_ptr<Operation>> Open(const Problem& problem) = 0;
+};
+
+}  // namespace autotune
+
+#endif  // AUTOTUNE_WORKER_BACKEND_H_

@@ -1,0 +1,71 @@
+#include "autotune/worker/candidate_stream.h"
+
+#include <utility>
+
+#include "absl/time/clock.h"
+#include "autotune/base/status.h"
+#include "autotune/problem/algorithm.h"
+#include "autotune/problem/known_bad.h"
+
+namespace autotune {
+namespace {
+
+constexpr int kMostRestarts = 2;
+// How long past its budget a lister may take before it counts as hung.
+constexpr absl::Duration kListerGrace = absl::Seconds(60);
+
+}  // namespace
+
+CandidateStream::CandidateStream(WorkerProcess& lister, const Problem& problem,
+                                 const v1::Device& device, v1::Effort effort, double budget_s)
+    : lister_(lister),
+      problem_(problem),
+      device_(device),
+      effort_(effort),
+      deadline_(absl::Now() + absl::Seconds(budget_s)) {}
+
+CandidateStream::~CandidateStream() {
+  if (in_flight_) lister_.Stop();
+}
+
+absl::StatusOr<wire::Reply> CandidateStream::Receive(absl::Time deadline) {
+  for (;;) {
+    if (!in_flight_) {
+      wire::Request request;
+      *request.mutable_list()->mutable_problem() = problem_.proto();
+      request.mutable_list()->set_effort(effort_);
+      request.mutable_list()->set_budget_s(absl::ToDoubleSeconds(deadline_ - absl::Now()));
+      RETURN_IF_ERROR(lister_.Send(request));
+      in_flight_ = true;
+    }
+    absl::StatusOr<wire::Reply> reply = lister_.Receive(deadline);
+    if (absl::IsAborted(reply.status()) || (reply.ok() && reply->last())) in_flight_ = false;
+    if (!absl::IsAborted(reply.status()) || ++restarts_ > kMostRestarts) return reply;
+  }
+}
+
+absl::StatusOr<Listing> CandidateStream::Next(double wait_s) {
+  Listing listing;
+  while (!listing.done) {
+    absl::StatusOr<wire::Reply> reply =
+        Receive(absl::Now() + absl::Seconds(listing.candidates.empty() ? wait_s : 0));
+    if (absl::IsDeadlineExceeded(reply.status()) && absl::Now() < deadline_ + kListerGrace) break;
+    if (const absl::Status status = reply.ok() ? ErrorOf(*reply) : reply.status(); !status.ok()) {
+      if (seen_.empty() || absl::IsCancelled(status)) return status;
+      listing.done = listing.cut_short = true;
+      break;
+    }
+    for (v1::Candidate& candidate : *reply->mutable_candidates()) {
+      if (!seen_.insert(AlgorithmKey(candidate.algorithm())).second) continue;
+      if (auto reason = KnownBad(problem_, device_, candidate.algorithm())) {
+        candidate.set_known_bad(*std::move(reason));
+      }
+      listing.candidates.push_back(std::move(candidate));
+    }
+    listing.done = reply->last();
+    listing.cut_short = reply->cut_short();
+  }
+  return listing;
+}
+
+}  // namespace autotune

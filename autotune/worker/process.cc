@@ -1,0 +1,135 @@
+#include "autotune/worker/process.h"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <csignal>
+#include <cstring>
+#include <filesystem>
+#include <thread>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/time/clock.h"
+#include "autotune/base/status.h"
+
+namespace autotune {
+namespace {
+
+absl::Status ShuttingDown() { return absl::CancelledError("the daemon is shutting down"); }
+
+// Returns an errno value.
+int Spawn(const Command& command, int worker_end, pid_t& pid) {
+  posix_spawn_file_actions_t actions;
+  posix_spawnattr_t attributes;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawnattr_init(&attributes);
+  const absl::Cleanup destroy = [&] {
+    posix_spawn_file_actions_destroy(&actions);
+    posix_spawnattr_destroy(&attributes);
+  };
+  posix_spawn_file_actions_adddup2(&actions, worker_end, kWorkerFd);
+  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
+  posix_spawn_file_actions_addclosefrom_np(&actions, kWorkerFd + 1);
+  // In a group of its own, a worker does not get the terminal's Ctrl-C, and so be blamed for it.
+  sigset_t none;
+  sigemptyset(&none);
+  posix_spawnattr_setsigmask(&attributes, &none);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK);
+
+  std::vector<char*> argv;
+  argv.reserve(command.size() + 1);
+  for (const std::string& word : command) argv.push_back(const_cast<char*>(word.c_str()));
+  argv.push_back(nullptr);
+  return posix_spawn(&pid, argv[0], &actions, &attributes, argv.data(), environ);
+}
+
+}  // namespace
+
+std::string SiblingProgram(const std::string& name) {
+  std::error_code ignored;
+  return std::filesystem::read_symlink("/proc/self/exe", ignored).replace_filename(name);
+}
+
+absl::Status WorkerProcess::Start() {
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+    return absl::UnavailableError(absl::StrCat("cannot make a socket: ", std::strerror(errno)));
+  }
+  auto channel = std::make_unique<Channel>(ends[0]);
+  pid_t pid = 0;
+  const int error = Spawn(command_, ends[1], pid);
+  close(ends[1]);
+  if (error != 0) {
+    return absl::UnavailableError(absl::StrCat("cannot start ", command_[0], ": ", std::strerror(error)));
+  }
+  pid_ = pid;
+  channel_ = std::move(channel);
+  return absl::OkStatus();
+}
+
+bool WorkerProcess::Running() {
+  if (pid_ != 0 && waitpid(pid_, nullptr, WNOHANG) != 0) {
+    pid_ = 0;
+    channel_.reset();
+  }
+  return pid_ != 0;
+}
+
+absl::Status WorkerProcess::Send(const wire::Request& request) {
+  if (cancelled_) return ShuttingDown();
+  if (pid_ == 0) RETURN_IF_ERROR(Start());
+  channel_->Send(request).IgnoreError();
+  return absl::OkStatus();
+}
+
+absl::StatusOr<wire::Reply> WorkerProcess::Receive(absl::Time deadline) {
+  for (wire::Reply reply; !cancelled_;) {
+    const absl::Status status =
+        channel_->Receive(reply, std::min(deadline, absl::Now() + absl::Milliseconds(100)));
+    if (status.ok()) {
+      if (reply.exiting()) Stop();
+      return reply;
+    }
+    if (!absl::IsDeadlineExceeded(status)) return absl::AbortedError("the worker " + Stop());
+    if (absl::Now() >= deadline) return status;
+  }
+  return ShuttingDown();
+}
+
+absl::StatusOr<wire::Reply> WorkerProcess::Call(const wire::Request& request, absl::Duration timeout) {
+  RETURN_IF_ERROR(Send(request));
+  absl::StatusOr<wire::Reply> reply = Receive(absl::Now() + timeout);
+  if (!reply.ok()) Stop();
+  if (!absl::IsDeadlineExceeded(reply.status())) return reply;
+  return absl::DeadlineExceededError(absl::StrCat(
+      "the worker gave no reply in ", absl::FormatDuration(absl::Ceil(timeout, absl::Milliseconds(100)))));
+}
+
+std::string WorkerProcess::Stop() {
+  const pid_t pid = std::exchange(pid_, 0);
+  if (pid == 0) return "was not running";
+  kill(pid, SIGKILL);
+  channel_.reset();
+  int status = 0;
+  const absl::Time deadline = absl::Now() + absl::Seconds(10);
+  while (waitpid(pid, &status, WNOHANG) == 0) {
+    if (absl::Now() > deadline) {
+      // A process stuck in the GPU driver cannot be killed until the driver lets go.
+      std::thread([pid] { waitpid(pid, nullptr, 0); }).detach();
+      return "is stuck in the kernel";
+    }
+    absl::SleepFor(absl::Milliseconds(1));
+  }
+  if (WIFEXITED(status)) return absl::StrCat("exited with status ", WEXITSTATUS(status));
+  return absl::StrCat("was ended by signal ", WTERMSIG(status), " (", strsignal(WTERMSIG(status)), ")");
+}
+
+}  // namespace autotune

@@ -1,0 +1,74 @@
+#ifndef AUTOTUNE_WORKER_REMOTE_DEVICE_H_
+#define AUTOTUNE_WORKER_REMOTE_DEVICE_H_
+
+#include <array>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "autotune/problem/problem.h"
+#include "autotune/search/profiler.h"
+#include "autotune/worker/process.h"
+
+namespace autotune {
+
+// One device, as the daemon sees it: a few worker processes, each started when it is needed. Only
+// one of them measures, and a listing never waits for a measurement. Thread-safe.
+class RemoteDevice {
+ public:
+  struct Options {
+    // Such as "cuda:0".
+    std::string name;
+    Command command;
+    // False for a described GPU.
+    bool measures = true;
+    absl::Duration hang_timeout = absl::Seconds(10);
+  };
+
+  // Starts a worker to learn what the device is. The error says why it cannot be used.
+  static absl::StatusOr<std::unique_ptr<RemoteDevice>> Open(Options options);
+
+  const std::string& name() const { return options_.name; }
+  bool measures() const { return options_.measures; }
+  const v1::Device& description() const { return description_; }
+  // How many devices of this kind the host has.
+  int siblings() const { return siblings_; }
+
+  // Calls `body` with a profiler for the problem. One call runs at a time.
+  absl::Status Profile(const Problem& problem, v1::CacheState cache_state, v1::Effort effort,
+                       double budget_s, const std::function<absl::Status(Profiler&)>& body);
+
+  // Hands each batch of candidates to `take`, an empty one at least every second, until the listing
+  // is done or `take` returns false. Quick listings do not wait for sweeps.
+  absl::Status List(const Problem& problem, v1::Effort effort, double budget_s,
+                    const std::function<bool(const Listing&)>& take);
+
+  // Stops the workers that have been idle this long, which gives their GPU memory back.
+  void StopIdleWorkers(absl::Duration idle);
+  // Makes all present and later calls fail soon, with CANCELLED.
+  void Cancel();
+
+ private:
+  enum Role : uint8_t { kRunner, kLister, kQuickQueries, kSweepQueries, kRoleCount };
+  struct Worker {
+    explicit Worker(const Command& command) : process(command) {}
+
+    std::mutex mutex;
+    WorkerProcess process;
+    absl::Time last_used;
+  };
+
+  explicit RemoteDevice(Options options);
+
+  const Options options_;
+  v1::Device description_;
+  int siblings_ = 1;
+  std::array<std::unique_ptr<Worker>, kRoleCount> workers_;
+};
+
+}  // namespace autotune
+
+#endif  // AUTOTUNE_WORKER_REMOTE_DEVICE_H_

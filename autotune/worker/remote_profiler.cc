@@ -1,0 +1,132 @@
+#include "autotune/worker/remote_profiler.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "autotune/base/status.h"
+#include "autotune/problem/algorithm.h"
+
+namespace autotune {
+namespace {
+
+// For starting a worker, allocating, and compiling.
+constexpr absl::Duration kSetUpTimeout = absl::Seconds(120);
+constexpr int kLoadAttempts = 3;
+// Far below what any device fills and compares in a second.
+constexpr double kCheckedBytesPerSecond = 5e6;
+
+}  // namespace
+
+RemoteProfiler::RemoteProfiler(WorkerProcess& lister, WorkerProcess& runner, ProfileRequest request)
+    : runner_(runner),
+      request_(std::move(request)),
+      candidates_(lister, request_.problem, request_.device, request_.effort, request_.budget_s) {}
+
+RemoteProfiler::~RemoteProfiler() {
+  if (!loaded_ || !runner_.Running()) return;
+  wire::Request unload;
+  unload.mutable_load();
+  runner_.Call(unload, request_.hang_timeout).IgnoreError();
+}
+
+double RemoteProfiler::ElapsedSeconds() const {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
+}
+
+absl::Status RemoteProfiler::Load() {
+  if (runner_.Running() && loaded_) return absl::OkStatus();
+  loaded_ = false;
+  built_.clear();
+  wire::Request request;
+  *request.mutable_load()->mutable_problem() = request_.problem.proto();
+  request.mutable_load()->set_cache_state(request_.cache_state);
+  for (int attempt = 1;; ++attempt) {
+    const absl::StatusOr<wire::Reply> reply = runner_.Call(request, kSetUpTimeout);
+    if (reply.ok()) {
+      loaded_ = ErrorOf(*reply).ok();
+      return ErrorOf(*reply);
+    }
+    if (absl::IsCancelled(reply.status())) return reply.status();
+    if (!absl::IsAborted(reply.status()) || attempt == kLoadAttempts) {
+      return absl::UnavailableError(absl::StrCat("cannot load the problem: ", reply.status().message()));
+    }
+  }
+}
+
+absl::StatusOr<Outcome> RemoteProfiler::Exchange(const wire::Request& request, absl::Duration timeout) {
+  const absl::StatusOr<wire::Reply> reply = runner_.Call(request, timeout);
+  Outcome outcome;
+  if (absl::IsAborted(reply.status()) || absl::IsDeadlineExceeded(reply.status())) {
+    v1::Failure& failure = outcome.failure.emplace();
+    failure.set_kind(absl::IsAborted(reply.status()) ? v1::Failure::CRASHED : v1::Failure::HUNG);
+    failure.set_reason(std::string(reply.status().message()));
+    return outcome;
+  }
+  RETURN_IF_ERROR(reply.status());
+  RETURN_IF_ERROR(ErrorOf(*reply));
+  outcome.samples_us.assign(reply->samples_us().begin(), reply->samples_us().end());
+  outcome.noisy = reply->noisy();
+  if (reply->has_failure()) outcome.failure = reply->failure();
+  return outcome;
+}
+
+// A crash here blames nobody: each candidate is built again, alone, before it runs.
+absl::Status RemoteProfiler::Prepare(absl::Span<const v1::Candidate* const> candidates) {
+  RETURN_IF_ERROR(Load());
+  wire::Request request;
+  for (const v1::Candidate* candidate : candidates) {
+    *request.mutable_build()->add_algorithms() = candidate->algorithm();
+  }
+  return Exchange(request, 2 * kSetUpTimeout).status();
+}
+
+absl::Duration RemoteProfiler::Timeout(const std::string& key, int runs) const {
+  const absl::Duration filling = absl::Seconds(
+      static_cast<double>(request_.problem.TensorBytes()) / kCheckedBytesPerSecond /
+      (request_.device.compute_capability() > 0 ? 200 : 1));
+  const absl::Duration fixed = request_.hang_timeout + filling;
+  if (const auto known = warm_up_us_.find(key); known != warm_up_us_.end()) {
+    return fixed + absl::Microseconds(known->second) * 10 * (runs + 1);
+  }
+  // With nothing to compare it with, a run may take the whole budget.
+  return fixed + std::min(absl::Seconds(request_.budget_s), 100 * absl::Microseconds(fastest_us_));
+}
+
+absl::StatusOr<Outcome> RemoteProfiler::Run(const v1::Candidate& candidate,
+                                            const wire::Request& request, int runs) {
+  RETURN_IF_ERROR(Load());
+  const std::string key = AlgorithmKey(candidate.algorithm());
+  // Compiling is apart from running, so that the limit on a run can be tight.
+  if (candidate.runtime_compiled() && built_.insert(key).second) {
+    wire::Request build;
+    *build.mutable_build()->add_algorithms() = candidate.algorithm();
+    ASSIGN_OR_RETURN(Outcome outcome, Exchange(build, kSetUpTimeout));
+    if (outcome.failure) return outcome;
+  }
+  return Exchange(request, Timeout(key, runs));
+}
+
+absl::StatusOr<Outcome> RemoteProfiler::WarmUp(const v1::Candidate& candidate) {
+  ASSIGN_OR_RETURN(Outcome outcome, Measure(candidate, 0));
+  if (!outcome.failure) warm_up_us_[AlgorithmKey(candidate.algorithm())] = outcome.samples_us.at(0);
+  return outcome;
+}
+
+absl::StatusOr<Outcome> RemoteProfiler::Measure(const v1::Candidate& candidate, int runs) {
+  wire::Request request;
+  *request.mutable_measure()->mutable_algorithm() = candidate.algorithm();
+  request.mutable_measure()->set_runs(runs);
+  return Run(candidate, request, runs);
+}
+
+absl::StatusOr<Outcome> RemoteProfiler::Check(const v1::Candidate& candidate) {
+  wire::Request request;
+  *request.mutable_check() = candidate;
+  // A check launches its candidate up to 32 times.
+  ASSIGN_OR_RETURN(Outcome outcome, Run(candidate, request, 32));
+  const auto known = warm_up_us_.find(AlgorithmKey(candidate.algorithm()));
+  if (!outcome.failure && known != warm_up_us_.end()) fastest_us_ = std::min(fastest_us_, known->second);
+  return outcome;
+}
+
+}  // namespace autotune

@@ -1,0 +1,63 @@
+#ifndef AUTOTUNE_WORKER_REMOTE_PROFILER_H_
+#define AUTOTUNE_WORKER_REMOTE_PROFILER_H_
+
+#include <chrono>
+#include <cmath>
+#include <string>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "absl/time/time.h"
+#include "autotune/problem/problem.h"
+#include "autotune/search/profiler.h"
+#include "autotune/worker/candidate_stream.h"
+#include "autotune/worker/process.h"
+
+namespace autotune {
+
+struct ProfileRequest {
+  Problem problem;
+  v1::Device device;
+  v1::CacheState cache_state = v1::CACHE_COLD;
+  v1::Effort effort = v1::EFFORT_FULL;
+  double budget_s = 60;
+  // A run counts as hung after this long, plus a multiple of what is expected of it.
+  absl::Duration hang_timeout = absl::Seconds(10);
+};
+
+// A Profiler over two workers: one lists while the other measures. When the second crashes, hangs
+// or faults, the candidate in flight is blamed, and a new worker takes the next.
+class RemoteProfiler : public Profiler {
+ public:
+  RemoteProfiler(WorkerProcess& lister, WorkerProcess& runner, ProfileRequest request);
+  // Frees the problem's memory on the device.
+  ~RemoteProfiler() override;
+
+  absl::StatusOr<Listing> List(double wait_s) override { return candidates_.Next(wait_s); }
+  absl::Status Prepare(absl::Span<const v1::Candidate* const> candidates) override;
+  absl::StatusOr<Outcome> WarmUp(const v1::Candidate& candidate) override;
+  absl::StatusOr<Outcome> Measure(const v1::Candidate& candidate, int runs) override;
+  absl::StatusOr<Outcome> Check(const v1::Candidate& candidate) override;
+  double ElapsedSeconds() const override;
+
+ private:
+  absl::Status Load();
+  absl::StatusOr<Outcome> Exchange(const wire::Request& request, absl::Duration timeout);
+  absl::StatusOr<Outcome> Run(const v1::Candidate& candidate, const wire::Request& request, int runs);
+  absl::Duration Timeout(const std::string& key, int runs) const;
+
+  WorkerProcess& runner_;
+  const ProfileRequest request_;
+  CandidateStream candidates_;
+  const std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+  bool loaded_ = false;
+  // The plans that the present worker has.
+  absl::flat_hash_set<std::string> built_;
+  absl::flat_hash_map<std::string, double> warm_up_us_;
+  // Of the checked candidates.
+  double fastest_us_ = INFINITY;
+};
+
+}  // namespace autotune
+
+#endif  // AUTOTUNE_WORKER_REMOTE_PROFILER_H_

@@ -1,0 +1,127 @@
+#include "autotune/worker/serve.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include "autotune/base/parallel.h"
+#include "autotune/base/status.h"
+#include "autotune/base/text.h"
+#include "autotune/worker/channel.h"
+#include "autotune/worker/session.h"
+
+namespace autotune {
+namespace {
+
+// A request that runs a candidate fails as that candidate.
+void BlameCandidate(const absl::Status& status, wire::Reply& reply) {
+  if (status.ok()) return;
+  v1::Failure& failure = *reply.mutable_failure();
+  failure.set_kind(v1::Failure::REFUSED);
+  if (absl::IsResourceExhausted(status)) failure.set_kind(v1::Failure::OUT_OF_MEMORY);
+  if (absl::IsDataLoss(status)) failure.set_kind(v1::Failure::DEVICE_FAULT);
+  failure.set_reason(Truncate(Printable(status.message()), 300));
+}
+
+class Worker {
+ public:
+  Worker(Backend& backend, const Channel& channel) : backend_(backend), channel_(channel) {}
+
+  absl::Status Handle(const wire::Request& request, wire::Reply& reply) {
+    if (request.has_describe()) {
+      ASSIGN_OR_RETURN(*reply.mutable_device(), backend_.Describe());
+      reply.set_device_count(backend_.DeviceCount());
+      return absl::OkStatus();
+    }
+    if (request.has_list()) return List(request.list(), reply);
+    if (request.has_load()) return Load(request.load());
+    if (session_ == nullptr) return absl::InternalError("no problem is loaded");
+    BlameCandidate(Run(request, reply), reply);
+    return absl::OkStatus();
+  }
+
+ private:
+  absl::Status List(const wire::Request::List& request, wire::Reply& reply) {
+    ASSIGN_OR_RETURN(const Problem problem, Problem::Create(request.problem()));
+    ASSIGN_OR_RETURN(const std::unique_ptr<Operation> operation, backend_.Open(problem));
+    // On a larger host, cores are left for the worker that measures, and for the daemon.
+    const int cores = AvailableCores();
+    const ListOptions options{request.effort(), absl::Now() + absl::Seconds(request.budget_s()),
+                              cores > 3 ? std::min(cores - 2, 16) : cores};
+    ASSIGN_OR_RETURN(const bool complete,
+                     operation->List(options, [&](const std::vector<v1::Candidate>& candidates) {
+                       wire::Reply batch;
+                       batch.mutable_candidates()->Assign(candidates.begin(), candidates.end());
+                       channel_.Send(batch).IgnoreError();
+                     }));
+    reply.set_cut_short(!complete);
+    return absl::OkStatus();
+  }
+
+  absl::Status Load(const wire::Request::Load& request) {
+    session_.reset();
+    if (!request.has_problem()) return absl::OkStatus();
+    ASSIGN_OR_RETURN(const Problem problem, Problem::Create(request.problem()));
+    ASSIGN_OR_RETURN(session_, Session::Open(backend_, problem, request.cache_state()));
+    return absl::OkStatus();
+  }
+
+  absl::Status Run(const wire::Request& request, wire::Reply& reply) {
+    if (request.has_build()) {
+      const auto& algorithms = request.build().algorithms();
+      return session_->Build({algorithms.data(), static_cast<size_t>(algorithms.size())});
+    }
+    if (request.has_measure()) {
+      ASSIGN_OR_RETURN(const Timing timing,
+                       session_->Measure(request.measure().algorithm(), request.measure().runs()));
+      reply.mutable_samples_us()->Assign(timing.samples_us.begin(), timing.samples_us.end());
+      reply.set_noisy(timing.noisy);
+      return absl::OkStatus();
+    }
+    ASSIGN_OR_RETURN(const verify::Workbench::Verdict verdict, session_->Check(request.check()));
+    if (verdict) *reply.mutable_failure() = *verdict;
+    return absl::OkStatus();
+  }
+
+  Backend& backend_;
+  const Channel& channel_;
+  std::unique_ptr<Session> session_;
+};
+
+}  // namespace
+
+// It leaves by _exit throughout: destructors would wait for a device that may be hung.
+void Serve(const std::function<absl::StatusOr<std::unique_ptr<Backend>>()>& make_backend) {
+  if (fcntl(kWorkerFd, F_GETFD) < 0) {
+    std::fputs("This is a worker. autotuned starts it; run autotuned instead.\n", stderr);
+    _exit(2);
+  }
+  Channel channel(kWorkerFd);
+  // PR_SET_PDEATHSIG would not do: it fires when the thread that started the worker ends.
+  std::thread([&channel] {
+    channel.WaitForHangUp();
+    _exit(0);
+  }).detach();
+
+  const absl::StatusOr<std::unique_ptr<Backend>> backend = make_backend();
+  const auto worker = backend.ok() ? std::make_unique<Worker>(**backend, channel) : nullptr;
+  for (wire::Request request; channel.Receive(request, absl::InfiniteFuture()).ok();) {
+    wire::Reply reply;
+    const absl::Status status = backend.ok() ? worker->Handle(request, reply) : backend.status();
+    if (!status.ok()) SetError(reply, {status.code(), Printable(status.message())});
+    // After a stray write, nothing in the process can be trusted.
+    reply.set_exiting(!backend.ok() || absl::IsDataLoss(status) ||
+                      reply.failure().kind() == v1::Failure::DEVICE_FAULT ||
+                      reply.failure().kind() == v1::Failure::OUT_OF_BOUNDS);
+    reply.set_last(true);
+    if (!channel.Send(reply).ok() || reply.exiting()) break;
+  }
+  _exit(0);
+}
+
+}  // namespace autotune

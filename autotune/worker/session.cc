@@ -1,0 +1,77 @@
+#include "autotune/worker/session.h"
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "autotune/base/parallel.h"
+#include "autotune/base/status.h"
+#include "autotune/problem/algorithm.h"
+
+namespace autotune {
+
+absl::StatusOr<std::unique_ptr<Session>> Session::Open(Backend& backend, const Problem& problem,
+                                                       v1::CacheState cache_state) {
+  ASSIGN_OR_RETURN(const Backend::Hardware hardware, backend.Acquire());
+  std::unique_ptr<Session> session(new Session());
+  session->timer_ = hardware.timer;
+  session->cache_state_ = cache_state;
+  ASSIGN_OR_RETURN(session->operation_, backend.Open(problem));
+  auto bench = verify::Workbench::Create(problem, *hardware.device);
+  if (absl::IsResourceExhausted(bench.status())) return At("too big for the device", bench.status());
+  ASSIGN_OR_RETURN(session->bench_, std::move(bench));
+  return session;
+}
+
+absl::Status Session::Build(absl::Span<const v1::AlgorithmProto* const> algorithms) {
+  std::vector<const v1::AlgorithmProto*> missing;
+  for (const v1::AlgorithmProto* algorithm : algorithms) {
+    if (!built_.contains(AlgorithmKey(*algorithm))) missing.push_back(algorithm);
+  }
+  if (!missing.empty()) {
+    std::vector<Built> made(missing.size());
+    RETURN_IF_ERROR(ParallelFor(missing.size(), AvailableCores(), [&](int /*thread*/, size_t i) {
+      made[i].plan = operation_->Build(*missing[i]);
+      return absl::OkStatus();
+    }));
+    for (size_t i = 0; i < missing.size(); ++i) built_[AlgorithmKey(*missing[i])] = std::move(made[i]);
+  }
+  for (const v1::AlgorithmProto* algorithm : algorithms) {
+    RETURN_IF_ERROR(built_.at(AlgorithmKey(*algorithm)).plan.status());
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Session::Built*> Session::Find(const v1::AlgorithmProto& algorithm) {
+  RETURN_IF_ERROR(Build({&algorithm}));
+  Built& built = built_.at(AlgorithmKey(algorithm));
+  // Callers allocate what the stored algorithm says, and no library compares the sizes.
+  const uint64_t needed = (*built.plan)->WorkspaceBytes();
+  if (needed > algorithm.workspace_size().value()) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("its plan needs ", needed, " bytes of workspace, but it was listed with ",
+                     algorithm.workspace_size().value()));
+  }
+  return &built;
+}
+
+absl::StatusOr<Timing> Session::Measure(const v1::AlgorithmProto& algorithm, int runs) {
+  ASSIGN_OR_RETURN(Built* const built, Find(algorithm));
+  Plan& plan = **built->plan;
+  ASSIGN_OR_RETURN(const Buffers buffers, bench_->ForTiming(algorithm.workspace_size().value()));
+  if (built->expected_us == 0 || runs == 0) {
+    ASSIGN_OR_RETURN(built->expected_us, timer_->WarmUp(plan, buffers, cache_state_));
+  }
+  if (runs == 0) return Timing{{built->expected_us}};
+  ASSIGN_OR_RETURN(Timing timing, timer_->Time(plan, buffers, cache_state_, runs, built->expected_us));
+  built->expected_us = std::ranges::min(timing.samples_us);
+  return timing;
+}
+
+absl::StatusOr<verify::Workbench::Verdict> Session::Check(const v1::Candidate& candidate) {
+  ASSIGN_OR_RETURN(Built* const built, Find(candidate.algorithm()));
+  return bench_->Check(candidate,
+                       [&](const Buffers& buffers) { return (*built->plan)->Launch(buffers); });
+}
+
+}  // namespace autotune

@@ -1,0 +1,33 @@
+# The three kinds of target. Each takes NAME SOURCES ... DEPS ...
+
+function(autotune_configure name)
+  cmake_parse_arguments(ARG "" "" "SOURCES;DEPS" ${ARGN})
+  target_sources(${name} PRIVATE ${ARG_SOURCES})
+  target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_compile_options(${name} PRIVATE ${AUTOTUNE_WARNINGS})
+  target_link_libraries(${name} PUBLIC ${ARG_DEPS})
+endfunction()
+
+function(autotune_library name)
+  add_library(${name} STATIC)
+  autotune_configure(${name} ${ARGN})
+endfunction()
+
+function(autotune_program name)
+  add_executable(${name})
+  autotune_configure(${name} ${ARGN})
+endfunction()
+
+# CTest runs each test case in a process of its own.
+function(autotune_test name)
+  if(NOT AUTOTUNE_TESTS)
+    return()
+  endif()
+  autotune_program(${name} ${ARGN})
+  target_link_libraries(${name} PRIVATE autotune_testing GTest::gmock_main)
+  # Tests compile in half the time unoptimised, and the code under test is optimised.
+  target_compile_options(${name} PRIVATE -O0)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
+    PROPERTIES TIMEOUT 600)
+endfunction()
