@@ -10,6 +10,14 @@
 
 namespace autotune {
 
+absl::StatusOr<int> CountDevices(Command command) {
+  wire::Request request;
+  request.mutable_count();
+  ASSIGN_OR_RETURN(const wire::Reply reply, WorkerProcess(std::move(command)).Call(request, absl::Seconds(120)));
+  RETURN_IF_ERROR(ErrorOf(reply));
+  return reply.device_count();
+}
+
 RemoteDevice::RemoteDevice(Options options) : options_(std::move(options)) {
   for (auto& worker : workers_) worker = std::make_unique<Worker>(options_.command);
 }
@@ -23,7 +31,6 @@ absl::StatusOr<std::unique_ptr<RemoteDevice>> RemoteDevice::Open(Options options
   RETURN_IF_ERROR(ErrorOf(reply));
   worker.last_used = absl::Now();
   device->description_ = reply.device();
-  device->siblings_ = reply.device_count();
   return device;
 }
 

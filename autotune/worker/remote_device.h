@@ -15,6 +15,9 @@
 
 namespace autotune {
 
+// Asks a worker how many devices of its kind the host has. The error says why it has none.
+absl::StatusOr<int> CountDevices(Command command);
+
 // One device, as the daemon sees it: a few worker processes, each started when it is needed. Only
 // one of them measures, and a listing never waits for a measurement. Thread-safe.
 class RemoteDevice {
@@ -34,8 +37,6 @@ class RemoteDevice {
   const std::string& name() const { return options_.name; }
   bool measures() const { return options_.measures; }
   const v1::Device& description() const { return description_; }
-  // How many devices of this kind the host has.
-  int siblings() const { return siblings_; }
 
   // Calls `body` with a profiler for the problem. One call runs at a time.
   absl::Status Profile(const Problem& problem, v1::CacheState cache_state, v1::Effort effort,
@@ -65,7 +66,6 @@ class RemoteDevice {
 
   const Options options_;
   v1::Device description_;
-  int siblings_ = 1;
   std::array<std::unique_ptr<Worker>, kRoleCount> workers_;
 };
 

@@ -35,6 +35,9 @@ class Worker {
   absl::Status Handle(const wire::Request& request, wire::Reply& reply) {
     if (request.has_describe()) {
       ASSIGN_OR_RETURN(*reply.mutable_device(), backend_.Describe());
+      return absl::OkStatus();
+    }
+    if (request.has_count()) {
       reply.set_device_count(backend_.DeviceCount());
       return absl::OkStatus();
     }

@@ -1,0 +1,72 @@
+#include "server/answers.h"
+
+#include "autotune/problem/algorithm.h"
+#include "autotune/problem/known_bad.h"
+#include "autotune/search/choose.h"
+
+namespace autotune {
+namespace {
+
+v1::Answer Offering(const Question& question, const v1::Candidate& candidate, v1::Source source) {
+  v1::Answer answer = Miss(question);
+  answer.set_source(source);
+  *answer.mutable_algorithm() = candidate.algorithm();
+  answer.set_description(candidate.description());
+  answer.set_nondeterministic(candidate.nondeterministic());
+  answer.set_reduced_precision(candidate.reduced_precision());
+  if (candidate.has_xla_position()) *answer.mutable_xla_position() = candidate.xla_position();
+  return answer;
+}
+
+}  // namespace
+
+v1::Answer Miss(const Question& question) {
+  v1::Answer answer;
+  answer.set_name(question.problem.name());
+  answer.set_key(question.problem.key());
+  answer.set_source(v1::SOURCE_MISSING);
+  answer.set_device(question.scope.key.model);
+  *answer.mutable_library() = question.scope.device.libraries(0);
+  answer.set_cache_state(question.scope.key.cache_state);
+  return answer;
+}
+
+v1::Answer WithError(v1::Answer answer, const absl::Status& error) {
+  answer.set_source(v1::SOURCE_MISSING);
+  answer.set_error(std::string(error.message()));
+  answer.set_error_code(error.raw_code());
+  return answer;
+}
+
+// The table of known-bad algorithms grows, so it applies to stored results too.
+bool MayServe(const Question& question, const v1::Constraints& constraints,
+              const v1::Candidate& candidate) {
+  return Admits(constraints, candidate) &&
+         !KnownBad(question.problem, question.scope.device, candidate.algorithm());
+}
+
+v1::Answer AnswerFrom(const Question& question, const v1::TuningResult& result,
+                      const v1::Constraints& constraints, v1::Source source) {
+  const Choice choice = Choose(
+      result, [&](const v1::Candidate& candidate) { return MayServe(question, constraints, candidate); });
+  v1::Answer answer;
+  if (choice.winner == nullptr) {
+    answer = WithError(Miss(question),
+                       absl::NotFoundError("it is tuned, but no checked candidate meets the constraints"));
+  } else {
+    answer = Offering(question, choice.winner->candidate(), source);
+    answer.set_time_us(choice.winner->time_us());
+    answer.set_spread_us(choice.winner->spread_us());
+    answer.set_tflops(question.problem.Flops() / choice.winner->time_us() / 1e6);
+    if (choice.library_default != nullptr) answer.set_default_time_us(choice.library_default->time_us());
+  }
+  *answer.mutable_coverage() = result.coverage();
+  answer.set_revision(result.revision());
+  return answer;
+}
+
+v1::Answer HeuristicAnswer(const Question& question, const v1::Candidate& pick) {
+  return Offering(question, pick, v1::SOURCE_HEURISTIC);
+}
+
+}  // namespace autotune

@@ -1,0 +1,131 @@
+#include "server/catalog.h"
+
+#include <algorithm>
+#include <functional>
+#include <set>
+#include <utility>
+
+#include "absl/strings/str_join.h"
+#include "autotune/base/status.h"
+#include "autotune/base/text.h"
+#include "autotune/problem/device.h"
+
+namespace autotune {
+namespace {
+
+constexpr size_t kMaxTargetTextBytes = 256;
+
+void SortByRole(std::vector<CatalogEntry>& entries) {
+  std::ranges::stable_sort(entries, std::greater(), &CatalogEntry::role);
+}
+
+absl::Status CheckTarget(const v1::Target& target) {
+  if (!v1::CacheState_IsValid(target.cache_state())) return Invalid("unknown cache state");
+  if (target.device().size() > kMaxTargetTextBytes) return Invalid("the device name is too long");
+  std::set<std::string> names;
+  for (const v1::Library& library : target.libraries()) {
+    if (library.name() != kCudnn && library.name() != kCublasLt && library.name() != kOneDnn) {
+      return Invalid("the library ", Quoted(library.name()), " is not cudnn, cublaslt or onednn");
+    }
+    if (!names.insert(library.name()).second) return Invalid(library.name(), " is named twice");
+    const std::string& version = library.version();
+    if (version.size() > kMaxTargetTextBytes || std::ranges::count(version, '.') != 2 ||
+        version.find_first_not_of("0123456789.") != std::string::npos) {
+      return Invalid("the ", library.name(), " version ", Quoted(version), " is not like 9.19.0");
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+std::vector<v1::DeviceStatus> ListModels(std::vector<CatalogEntry> entries) {
+  SortByRole(entries);
+  std::vector<v1::DeviceStatus> models;
+  for (const CatalogEntry& entry : entries) {
+    const std::string name = ModelOf(entry.device);
+    auto model = std::ranges::find(models, name, &v1::DeviceStatus::model);
+    if (model == models.end()) {
+      model = models.emplace(model);
+      model->set_model(name);
+      model->set_role(entry.role);
+      *model->mutable_device() = entry.device;
+    }
+    if (!entry.instance.empty()) model->add_instances(entry.instance);
+    for (const v1::Library& library : entry.device.libraries()) {
+      if (std::ranges::none_of(model->device().libraries(), [&](const v1::Library& other) {
+            return other.name() == library.name() && other.version() == library.version();
+          })) {
+        *model->mutable_device()->add_libraries() = library;
+      }
+    }
+  }
+  return models;
+}
+
+absl::StatusOr<Catalog> Catalog::For(const v1::Target& target, std::vector<CatalogEntry> entries) {
+  RETURN_IF_ERROR(CheckTarget(target));
+  SortByRole(entries);
+  const bool tunes = !entries.empty() && entries.front().role == v1::DeviceStatus::TUNES;
+  std::set<std::string> known;
+  std::set<std::string> meant;
+  for (const CatalogEntry& entry : entries) {
+    const std::string model = ModelOf(entry.device);
+    known.insert(model);
+    if (target.device().empty() ? !tunes || entry.role == v1::DeviceStatus::TUNES
+                                : NamesModel(target.device(), model)) {
+      meant.insert(model);
+    }
+  }
+  if (meant.contains(target.device())) meant = {target.device()};
+  if (meant.size() > 1) return Invalid("name one of these devices: ", absl::StrJoin(meant, "; "));
+
+  Catalog catalog;
+  catalog.target_ = target;
+  if (meant.empty()) {
+    catalog.no_device_ = absl::NotFoundError(
+        known.empty() ? "the daemon has no device and no stored answers"
+                      : absl::StrCat("the daemon knows no device ", Quoted(target.device()),
+                                     ", only: ", absl::StrJoin(known, "; ")));
+    return catalog;
+  }
+  catalog.model_ = *meant.begin();
+  std::erase_if(entries, [&](const CatalogEntry& e) { return ModelOf(e.device) != catalog.model_; });
+  catalog.entries_ = std::move(entries);
+  return catalog;
+}
+
+absl::StatusOr<Scope> Catalog::ScopeOf(const Problem& problem) const {
+  RETURN_IF_ERROR(no_device_);
+  const std::string name = LibraryFor(problem, entries_.front().device);
+  const auto named = std::ranges::find(target_.libraries(), name, &v1::Library::name);
+  const bool is_named = named != target_.libraries().end();
+
+  const CatalogEntry* chosen = nullptr;
+  std::set<std::string> versions;
+  if (is_named) versions.insert(named->version());
+  for (const CatalogEntry& entry : entries_) {
+    const v1::Library* library = FindLibrary(entry.device, name);
+    if (library == nullptr || (is_named && library->version() != named->version())) continue;
+    if (chosen == nullptr) chosen = &entry;
+    if (chosen->role == v1::DeviceStatus::TUNES && entry.role != chosen->role) break;
+    versions.insert(library->version());
+  }
+  if (versions.size() > 1) {
+    return Invalid("name one of these ", name, " versions: ", absl::StrJoin(versions, ", "));
+  }
+  if (versions.empty()) {
+    return absl::NotFoundError(absl::StrCat("the daemon has no ", name, " answers for ", model_));
+  }
+  Scope scope{{problem.key(), model_, name, *versions.begin(), target_.cache_state()},
+              (chosen != nullptr ? *chosen : entries_.front()).device,
+              chosen != nullptr ? chosen->role : v1::DeviceStatus::ANSWERS_ONLY,
+              chosen != nullptr ? chosen->instance : ""};
+  scope.device.clear_libraries();
+  v1::Library& library = *scope.device.add_libraries();
+  library.set_name(name);
+  library.set_version(scope.key.version);
+  return scope;
+}
+
+}  // namespace autotune

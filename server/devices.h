@@ -1,0 +1,30 @@
+// Turns the daemon's flags into devices.
+#ifndef AUTOTUNE_SERVER_DEVICES_H_
+#define AUTOTUNE_SERVER_DEVICES_H_
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "autotune/worker/remote_device.h"
+
+namespace autotune {
+
+using Devices = std::vector<std::unique_ptr<RemoteDevice>>;
+
+struct DeviceFlags {
+  // auto, cuda, cuda:N, cpu or none.
+  std::string device;
+  // Each is "h100" or a file.
+  std::vector<std::string> targets;
+  absl::Duration hang_timeout;
+};
+
+// INVALID_ARGUMENT is a wrong flag. Other errors say why a device that was asked for does not work.
+absl::StatusOr<Devices> OpenDevices(const DeviceFlags& flags);
+
+}  // namespace autotune
+
+#endif  // AUTOTUNE_SERVER_DEVICES_H_
