@@ -51,7 +51,7 @@ absl::Status Connection::Check(int code) const {
   const std::string message = absl::StrCat("SQLite: ", sqlite3_errmsg(database_.get()));
   if (code == SQLITE_FULL) return absl::ResourceExhaustedError(message);
   if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB) return absl::DataLossError(message);
-  return absl::UnavailableError(message);
+  return absl::InternalError(message);
 }
 
 absl::Status Connection::Run(const char* sql, std::initializer_list<Value> values,

@@ -36,7 +36,7 @@ class Row {
   sqlite3_stmt* statement_;
 };
 
-// Errors: RESOURCE_EXHAUSTED for a full disk, DATA_LOSS for a damaged file, else UNAVAILABLE. Not
+// Errors: RESOURCE_EXHAUSTED for a full disk, DATA_LOSS for a damaged file, else INTERNAL. Not
 // thread-safe.
 class Connection {
  public:

@@ -239,6 +239,7 @@ std::vector<int32_t> ChannelsLast(int rank) {
 
 absl::StatusOr<Conv> CanonicalConvolution(Conv conv) {
   if (!Conv::Direction_IsValid(conv.direction())) return Invalid("unknown direction");
+  conv.set_direction(conv.direction());
   RETURN_IF_ERROR(CanonicalizeSizes(conv));
   RETURN_IF_ERROR(CanonicalizeTypes(conv));
   RETURN_IF_ERROR(CanonicalizeFusion(conv));

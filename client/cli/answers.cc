@@ -1,0 +1,199 @@
+// The tune and lookup commands.
+#include <cmath>
+#include <cstdio>
+#include <map>
+#include <optional>
+#include <set>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "client/cli/commands.h"
+#include "client/cli/output.h"
+#include "client/cli/progress_bar.h"
+#include "client/connection.h"
+
+namespace autotune::cli {
+namespace {
+
+constexpr size_t kBatchSize = 1000;
+
+std::string SourceWord(v1::Source source) {
+  return absl::AsciiStrToLower(v1::Source_Name(source).substr(std::size("SOURCE")));
+}
+
+std::string Caveats(const v1::Answer& answer) {
+  std::vector<std::string> notes;
+  if (answer.has_error()) notes.push_back(answer.error());
+  if (answer.source() == v1::SOURCE_HEURISTIC) notes.emplace_back("not measured or checked");
+  if (answer.coverage().cut_short()) notes.emplace_back("cut short by the budget");
+  if (answer.coverage().effort() == v1::EFFORT_QUICK) notes.emplace_back("quick search");
+  if (answer.coverage().noisy()) notes.emplace_back("noisy device");
+  if (answer.coverage().failed() > 0) notes.push_back(absl::StrCat(answer.coverage().failed(), " failed"));
+  if (answer.nondeterministic()) notes.emplace_back("nondeterministic");
+  if (answer.reduced_precision()) notes.emplace_back("reduced precision");
+  if (answer.queued()) notes.emplace_back("queued");
+  return absl::StrJoin(notes, "; ");
+}
+
+// Prints answers as JSON as they come, or as a table at the end.
+class Report {
+ public:
+  explicit Report(bool json) : json_(json) {}
+
+  void Add(const Input& input, const v1::Answer& answer) {
+    complete_ &= answer.has_algorithm();
+    if (answer.has_error()) {
+      Complain(input.problem.ok() ? absl::StrCat(Label(input), ": ", answer.error()) : answer.error());
+    }
+    if (json_) return PrintJson(answer);
+    // A log repeats its calls thousands of times.
+    if (!shown_.emplace(answer.name(), answer.key() + answer.error()).second) return;
+    ++counts_[SourceWord(answer.source())];
+    if (answer.has_device()) {
+      device_ = answer.device();
+      libraries_.insert(LibraryText(answer.library()));
+    }
+    const bool timed = answer.has_time_us();
+    const double speedup = answer.default_time_us() / answer.time_us();
+    if (answer.has_default_time_us()) log_speedups_.push_back(std::log(speedup));
+    table_.Add({Label(input), SourceWord(answer.source()), answer.description(),
+                timed ? FormatTime(answer.time_us()) : "",
+                timed ? absl::StrFormat("%.*f", answer.tflops() < 10 ? 3 : 1, answer.tflops()) : "",
+                answer.has_default_time_us() ? absl::StrFormat("%.2fx", speedup) : "",
+                answer.has_algorithm() ? FormatBytes(answer.algorithm().workspace_size().value()) : "",
+                answer.has_coverage() ? absl::StrCat(answer.coverage().measured(), "/", answer.coverage().found()) : ""},
+               Caveats(answer));
+  }
+
+  bool Finish() const {
+    if (table_.empty()) return complete_;
+    Print(table_);
+    std::string summary = absl::StrJoin(counts_, ", ", [](std::string* out, const auto& count) {
+      absl::StrAppend(out, count.second, " ", count.first);
+    });
+    if (!device_.empty()) absl::StrAppend(&summary, " for ", device_, ", with ", absl::StrJoin(libraries_, " and "));
+    double mean = 0;
+    for (const double value : log_speedups_) mean += value / static_cast<double>(log_speedups_.size());
+    if (log_speedups_.size() > 1) {
+      absl::StrAppendFormat(&summary, ". The geometric mean speed-up over the default is %.2fx", std::exp(mean));
+    }
+    Print("\n");
+    PrintParagraph(summary + ".");
+    return complete_;
+  }
+
+ private:
+  const bool json_;
+  bool complete_ = true;
+  Table table_{{{"problem"},
+                {"source", Table::kDetail},
+                {"winner", Table::kDetail},
+                {"time", Table::kNumber},
+                {"TFLOP/s", Table::kNumber},
+                {"speed-up", Table::kNumber},
+                {"workspace", Table::kNumber},
+                {"measured", Table::kNumber}}};
+  std::set<std::pair<std::string, std::string>> shown_;
+  std::map<std::string, int> counts_;
+  std::string device_;
+  std::set<std::string> libraries_;
+  std::vector<double> log_speedups_;
+};
+
+// The inputs of one call. Answers come in any order, and are reported in the inputs'.
+class Batch {
+ public:
+  explicit Batch(Report& report) : report_(report) {}
+
+  void Add(Input input) {
+    if (input.problem.ok()) asked_.push_back(inputs_.size());
+    answers_.push_back(input.problem.ok() ? std::nullopt : std::optional(FailedAnswer(input, input.problem.status())));
+    inputs_.push_back(std::move(input));
+  }
+
+  template <typename Request>
+  Request Fill(Request request) const {
+    for (const size_t index : asked_) *request.add_problems() = inputs_[index].problem->proto();
+    return request;
+  }
+
+  // Both count the problems of the request.
+  const Input& input(int index) const { return inputs_[asked_.at(index)]; }
+  void Answer(int index, const v1::Answer& answer) { answers_[asked_.at(index)] = answer; }
+
+  void ReportReady() {
+    for (; reported_ < size(); ++reported_) {
+      const std::optional<v1::Answer>& answer = answers_[reported_];
+      if (!answer) break;
+      report_.Add(inputs_[reported_], *answer);
+    }
+    std::fflush(stdout);
+  }
+
+  size_t size() const { return inputs_.size(); }
+  size_t asked() const { return asked_.size(); }
+
+ private:
+  Report& report_;
+  std::vector<Input> inputs_;
+  std::vector<std::optional<v1::Answer>> answers_;
+  std::vector<size_t> asked_;
+  size_t reported_ = 0;
+};
+
+absl::StatusOr<bool> AnswerInputs(const Options& options,
+                                  const std::function<absl::Status(Connection&, Batch&)>& ask) {
+  ASSIGN_OR_RETURN(const std::unique_ptr<Connection> connection, Connection::Create(options.server));
+  Report report(options.json);
+  auto batch = std::make_unique<Batch>(report);
+  const auto send = [&] {
+    const std::unique_ptr<Batch> full = std::exchange(batch, std::make_unique<Batch>(report));
+    const absl::Status status = full->asked() > 0 ? ask(*connection, *full) : absl::OkStatus();
+    full->ReportReady();
+    return status;
+  };
+  absl::Status status = ReadInputs(options, [&](Input input) {
+    batch->Add(std::move(input));
+    return batch->size() < kBatchSize ? absl::OkStatus() : send();
+  });
+  if (status.ok()) status = send();
+  const bool complete = report.Finish();
+  RETURN_IF_ERROR(status);
+  return complete;
+}
+
+}  // namespace
+
+absl::StatusOr<bool> Tune(const Options& options) {
+  ASSIGN_OR_RETURN(const auto request, RequestOf<v1::TuneRequest>(options));
+  int64_t done = 0;
+  int64_t total = 0;
+  return AnswerInputs(options, [&](Connection& connection, Batch& batch) {
+    total += static_cast<int64_t>(batch.asked());
+    ProgressBar bar;
+    const auto receive = [&](const v1::TuneEvent& event) {
+      if (event.has_progress()) return bar.Show(done, total, Label(batch.input(event.index())), event.progress());
+      ++done;
+      bar.Clear();
+      batch.Answer(event.index(), event.answer());
+      batch.ReportReady();
+    };
+    return connection.Tune(batch.Fill(request), receive, absl::InfiniteFuture());
+  });
+}
+
+absl::StatusOr<bool> Lookup(const Options& options) {
+  ASSIGN_OR_RETURN(auto request, RequestOf<v1::LookupRequest>(options));
+  request.set_heuristic(options.heuristic);
+  request.set_queue(options.queue);
+  return AnswerInputs(options, [&](Connection& connection, Batch& batch) -> absl::Status {
+    ASSIGN_OR_RETURN(const v1::LookupResponse response, connection.Lookup(batch.Fill(request), absl::InfiniteFuture()));
+    for (int i = 0; i < response.answers_size(); ++i) batch.Answer(i, response.answers(i));
+    return absl::OkStatus();
+  });
+}
+
+}  // namespace autotune::cli

@@ -1,0 +1,46 @@
+// Standard output is for results, and standard error for everything else.
+#ifndef AUTOTUNE_CLIENT_CLI_OUTPUT_H_
+#define AUTOTUNE_CLIENT_CLI_OUTPUT_H_
+
+#include <string>
+
+#include "absl/status/status.h"
+#include "autotune/v1/service.pb.h"
+#include "client/cli/table.h"
+#include "client/formats/input.h"
+
+namespace autotune::cli {
+
+// Of the terminal on `fd`; else $COLUMNS, or 80.
+int TerminalWidth(int fd);
+
+void Print(absl::string_view text);
+void Print(const Table& table);
+void PrintJson(const google::protobuf::Message& message);
+// With more `"name":value` members before the message's own, of which there must be some.
+void PrintJson(const std::string& members, const google::protobuf::Message& message);
+void PrintParagraph(const std::string& text);
+// One printable line on standard error.
+void Complain(absl::string_view message);
+
+// An input that could not be read or answered, in the form of an answer.
+v1::Answer FailedAnswer(const Input& input, const absl::Status& error);
+
+// Complains and, with `json`, prints that answer.
+void ReportFailure(bool json, const Input& input, const absl::Status& error);
+
+// Whether a call about one valid problem failed for a reason that the next would meet too.
+bool ConcernsEveryProblem(const absl::Status& status);
+
+// The members `name` and `key` of a valid input.
+std::string IdentityJson(const Input& input);
+
+// The input's name or, if it has none, its shape.
+std::string Label(const Input& input);
+
+// "cudnn 9.19.0"
+std::string LibraryText(const v1::Library& library);
+
+}  // namespace autotune::cli
+
+#endif  // AUTOTUNE_CLIENT_CLI_OUTPUT_H_

@@ -1,0 +1,30 @@
+#ifndef AUTOTUNE_CLIENT_CLI_PROGRESS_BAR_H_
+#define AUTOTUNE_CLIENT_CLI_PROGRESS_BAR_H_
+
+#include <cstdint>
+#include <string>
+
+#include "autotune/v1/service.pb.h"
+
+namespace autotune::cli {
+
+// One line on standard error, if that is a terminal. It is erased at the end.
+class ProgressBar {
+ public:
+  ProgressBar();
+  ProgressBar(const ProgressBar&) = delete;
+  ProgressBar& operator=(const ProgressBar&) = delete;
+  ~ProgressBar() { Clear(); }
+
+  void Show(int64_t done, int64_t total, const std::string& label, const v1::Progress& progress);
+  // Call it before printing anything else.
+  void Clear();
+
+ private:
+  const bool enabled_;
+  bool shown_ = false;
+};
+
+}  // namespace autotune::cli
+
+#endif  // AUTOTUNE_CLIENT_CLI_PROGRESS_BAR_H_

@@ -1,0 +1,25 @@
+// Files of problems, told apart by content. docs/formats.md describes them.
+#ifndef AUTOTUNE_CLIENT_FORMATS_READER_H_
+#define AUTOTUNE_CLIENT_FORMATS_READER_H_
+
+#include <istream>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "client/formats/fields.h"
+#include "client/formats/input.h"
+
+namespace autotune {
+
+// INVALID_ARGUMENT if the stream is in no known format, or cannot be read to its end.
+absl::Status ReadProblems(std::istream& stream, absl::string_view name, const Defaults& defaults,
+                          const InputSink& sink);
+
+// "-" is standard input. A path that cannot be opened fails before anything is read.
+absl::Status ReadProblemFiles(const std::vector<std::string>& paths, const Defaults& defaults,
+                              const InputSink& sink);
+
+}  // namespace autotune
+
+#endif  // AUTOTUNE_CLIENT_FORMATS_READER_H_

@@ -1,0 +1,47 @@
+#include "client/formats/text_file.h"
+
+#include <algorithm>
+
+#include "autotune/base/status.h"
+#include "autotune/base/text.h"
+
+namespace autotune {
+
+TextFile::TextFile(std::istream& stream, absl::string_view name) : stream_(stream), name_(Printable(name)) {
+  Fill();
+  if (buffer_.starts_with("\xEF\xBB\xBF")) buffer_.erase(0, 3);
+}
+
+bool TextFile::Fill() {
+  buffer_.erase(0, position_);
+  position_ = 0;
+  const size_t held = buffer_.size();
+  buffer_.resize(held + kHeadBytes);
+  stream_.read(&buffer_[held], kHeadBytes);
+  buffer_.resize(held + stream_.gcount());
+  return buffer_.size() > held;
+}
+
+absl::StatusOr<bool> TextFile::ReadLine(absl::string_view& line) {
+  size_t length = 0;
+  // One byte past the line's end must be in view, since a CR may be half of a CRLF.
+  do {
+    const absl::string_view rest = absl::string_view(buffer_).substr(position_);
+    length = std::find_if(rest.begin() + length, rest.end(), [](char c) { return c == '\n' || c == '\r'; }) -
+             rest.begin();
+    if (length > kMaxLineBytes) {
+      return Invalid(Where(line_number_ + 1), ": the line is longer than the limit of ", FormatBytes(kMaxLineBytes));
+    }
+  } while (position_ + length + 1 >= buffer_.size() && Fill());
+  if (stream_.bad()) return Invalid(name_, ": reading failed");
+  if (position_ >= buffer_.size()) return false;
+  line = absl::string_view(buffer_).substr(position_, length);
+  position_ += length;
+  position_ = std::min(buffer_.size(), position_ + (buffer_.compare(position_, 2, "\r\n") == 0 ? 2 : 1));
+  ++line_number_;
+  return true;
+}
+
+std::string TextFile::Where(int64_t line) const { return absl::StrCat(name_, ":", line); }
+
+}  // namespace autotune

@@ -1,0 +1,46 @@
+#ifndef AUTOTUNE_CLIENT_FORMATS_TEXT_FILE_H_
+#define AUTOTUNE_CLIENT_FORMATS_TEXT_FILE_H_
+
+#include <cstdint>
+#include <istream>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+
+namespace autotune {
+
+// A stream read line by line, in bounded memory. It may be a pipe.
+class TextFile {
+ public:
+  static constexpr size_t kHeadBytes = 256 << 10;
+  static constexpr size_t kMaxLineBytes = 16 << 20;
+
+  // `name` is for messages. A UTF-8 byte order mark is dropped.
+  TextFile(std::istream& stream, absl::string_view name);
+
+  // The first kHeadBytes, to tell the format by. Valid until the first line is read.
+  absl::string_view Head() const { return buffer_; }
+
+  // The next line, without its LF, CRLF or CR; false at the end. Valid until the next call.
+  absl::StatusOr<bool> ReadLine(absl::string_view& line);
+
+  const std::string& name() const { return name_; }
+  int64_t line_number() const { return line_number_; }
+  // "convs.csv:7"
+  std::string Where(int64_t line) const;
+  std::string Where() const { return Where(line_number_); }
+
+ private:
+  bool Fill();
+
+  std::istream& stream_;
+  const std::string name_;
+  std::string buffer_;
+  size_t position_ = 0;
+  int64_t line_number_ = 0;
+};
+
+}  // namespace autotune
+
+#endif  // AUTOTUNE_CLIENT_FORMATS_TEXT_FILE_H_
