@@ -71,3 +71,18 @@ function(autotune_compile_cuda output_variable source)
     VERBATIM)
   set(${output_variable} ${object} PARENT_SCOPE)
 endfunction()
+
+# The libraries have no call that names a knob or a tile, so the names come from their headers.
+# Writes the enumerators PREFIX_NAME = VALUE as a list of {VALUE, "NAME"}.
+function(autotune_enum_names header prefix)
+  set(pattern "^ *${prefix}_([A-Za-z0-9_]+) *[A-Z_]* *= *([0-9]+).*")
+  file(STRINGS ${header} lines REGEX "${pattern}")
+  list(FILTER lines INCLUDE REGEX "${pattern}")
+  list(TRANSFORM lines REPLACE "${pattern}" "{\\2, \"\\1\"},")
+  list(JOIN lines "\n" entries)
+  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/autotune/names/${prefix}.inc CONTENT "${entries}\n")
+endfunction()
+autotune_enum_names(${CUDNN_INCLUDE_DIR}/cudnn_graph.h CUDNN_KNOB_TYPE)
+foreach(prefix CUBLASLT_MATMUL_TILE CUBLASLT_MATMUL_STAGES CUBLASLT_CLUSTER_SHAPE)
+  autotune_enum_names(${CUBLASLT_INCLUDE_DIR}/cublasLt.h ${prefix})
+endforeach()

@@ -38,7 +38,7 @@ absl::Status AddGpu(int ordinal, const DeviceFlags& flags, Devices& devices) {
 // One broken GPU leaves the others usable.
 absl::Status AddEveryGpu(const DeviceFlags& flags, Devices& devices) {
   ASSIGN_OR_RETURN(const std::string worker, CudaWorker());
-  ASSIGN_OR_RETURN(const int count, CountDevices({worker, "gpu", "0"}));
+  ASSIGN_OR_RETURN(const int count, CountDevices({worker}));
   absl::Status last = absl::FailedPreconditionError("there is no GPU");
   for (int ordinal = 0; ordinal < count; ++ordinal) {
     last = AddGpu(ordinal, flags, devices);

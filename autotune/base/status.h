@@ -11,16 +11,17 @@
 #define AUTOTUNE_JOIN_INNER(a, b) a##b
 #define AUTOTUNE_JOIN(a, b) AUTOTUNE_JOIN_INNER(a, b)
 
-#define RETURN_IF_ERROR(...)                                                     \
-  do {                                                                           \
-    if (absl::Status returned_status = (__VA_ARGS__); !returned_status.ok()) {   \
-      return returned_status;                                                    \
-    }                                                                            \
+#define RETURN_IF_ERROR(...) AUTOTUNE_RETURN_IF_ERROR(AUTOTUNE_JOIN(status_, __COUNTER__), __VA_ARGS__)
+// NOLINTBEGIN(bugprone-macro-parentheses): `temporary` is a name.
+#define AUTOTUNE_RETURN_IF_ERROR(temporary, ...) \
+  do { \
+    if (absl::Status temporary = (__VA_ARGS__); !temporary.ok()) return temporary; \
   } while (false)
+// NOLINTEND(bugprone-macro-parentheses)
 
 // ASSIGN_OR_RETURN(const int x, Parse(text));
 #define ASSIGN_OR_RETURN(target, ...) \
-  AUTOTUNE_ASSIGN_OR_RETURN(AUTOTUNE_JOIN(status_or_, __LINE__), target, __VA_ARGS__)
+  AUTOTUNE_ASSIGN_OR_RETURN(AUTOTUNE_JOIN(status_or_, __COUNTER__), target, __VA_ARGS__)
 // NOLINTBEGIN(bugprone-macro-parentheses): `target` is a declaration.
 #define AUTOTUNE_ASSIGN_OR_RETURN(temporary, target, ...) \
   auto temporary = (__VA_ARGS__);                         \

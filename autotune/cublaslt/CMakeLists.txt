@@ -1,0 +1,14 @@
+# From an AlgorithmProto to a cublasLtMatmulAlgo_t. Programs that take answers link this part too.
+autotune_library(autotune_cublaslt_plan
+  SOURCES algorithm.cc descriptors.cc
+  DEPS autotune_problem cuda_headers ${CUBLASLT_LIBRARY})
+
+autotune_library(autotune_cublaslt
+  SOURCES capabilities.cc listing.cc operation.cc
+  DEPS autotune_cublaslt_plan autotune_worker)
+
+autotune_test(cublaslt_descriptors_test SOURCES descriptors_test.cc DEPS autotune_cublaslt_plan)
+# This program defines the calls that need a device, and so takes them over from the real library.
+autotune_test(cublaslt_operation_test
+  SOURCES operation_test.cc stand_in.cc
+  DEPS autotune_cublaslt ${BLAS_LIBRARY})

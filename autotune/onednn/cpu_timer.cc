@@ -28,10 +28,9 @@ void CpuTimer::FlushL2() const {
   }
 }
 
-absl::StatusOr<double> CpuTimer::WarmUp(Plan& plan, const Buffers& buffers,
+absl::StatusOr<Timing> CpuTimer::WarmUp(Plan& plan, const Buffers& buffers,
                                         v1::CacheState /*cache_state*/) {
-  FlushL2();
-  return TimeLaunches(plan, buffers, 1);
+  return Time(plan, buffers, v1::CACHE_COLD, 1, 0);
 }
 
 absl::StatusOr<Timing> CpuTimer::Time(Plan& plan, const Buffers& buffers, v1::CacheState cache_state,

@@ -12,7 +12,7 @@ class CpuTimer : public Timer {
  public:
   explicit CpuTimer(int64_t l2_bytes) : l2_bytes_(l2_bytes) {}
 
-  absl::StatusOr<double> WarmUp(Plan& plan, const Buffers& buffers,
+  absl::StatusOr<Timing> WarmUp(Plan& plan, const Buffers& buffers,
                                 v1::CacheState cache_state) override;
   absl::StatusOr<Timing> Time(Plan& plan, const Buffers& buffers, v1::CacheState cache_state,
                               int runs, double expected_us) override;

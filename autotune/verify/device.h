@@ -29,6 +29,9 @@ class Device {
   // Waits for all queued work, then copies to the host.
   virtual absl::Status Read(void* host, const void* data, int64_t bytes) = 0;
 
+  // Waits for all queued work.
+  virtual absl::Status Wait() = 0;
+
   // How many terms the reference may sum: about a tenth of a second's worth.
   virtual double ReferenceTerms() const = 0;
 };

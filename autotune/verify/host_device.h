@@ -18,6 +18,7 @@ class HostDevice : public Device {
   absl::Status Set(void* data, uint8_t value, int64_t bytes) override;
   absl::Status Run(const Kernel& kernel) override;
   absl::Status Read(void* host, const void* data, int64_t bytes) override;
+  absl::Status Wait() override { return absl::OkStatus(); }
   double ReferenceTerms() const override { return reference_terms_; }
 
  private:

@@ -54,6 +54,7 @@ class Operation {
 
 struct Timing {
   std::vector<double> samples_us;
+  // The device was throttled or shared.
   bool noisy = false;
 };
 
@@ -61,8 +62,8 @@ class Timer {
  public:
   virtual ~Timer() = default;
 
-  // Runs a plan for the first time, and returns roughly how long that took.
-  virtual absl::StatusOr<double> WarmUp(Plan& plan, const Buffers& buffers,
+  // Runs a plan for the first time, and gives one rough sample.
+  virtual absl::StatusOr<Timing> WarmUp(Plan& plan, const Buffers& buffers,
                                         v1::CacheState cache_state) = 0;
   // `expected_us` is from the warm-up or from earlier samples.
   virtual absl::StatusOr<Timing> Time(Plan& plan, const Buffers& buffers, v1::CacheState cache_state,

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/time/clock.h"
 #include "autotune/base/status.h"
 #include "autotune/problem/algorithm.h"
 
@@ -12,6 +13,8 @@ namespace {
 // For starting a worker, allocating, and compiling.
 constexpr absl::Duration kSetUpTimeout = absl::Seconds(120);
 constexpr int kLoadAttempts = 3;
+// For a quiet device, over one whole tuning.
+constexpr double kLongestWaitS = 60;
 // Far below what any device fills and compares in a second.
 constexpr double kCheckedBytesPerSecond = 5e6;
 
@@ -30,7 +33,7 @@ RemoteProfiler::~RemoteProfiler() {
 }
 
 double RemoteProfiler::ElapsedSeconds() const {
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count() - waited_s_;
 }
 
 absl::Status RemoteProfiler::Load() {
@@ -116,7 +119,14 @@ absl::StatusOr<Outcome> RemoteProfiler::Measure(const v1::Candidate& candidate, 
   wire::Request request;
   *request.mutable_measure()->mutable_algorithm() = candidate.algorithm();
   request.mutable_measure()->set_runs(runs);
-  return Run(candidate, request, runs);
+  // A throttled device cools down, and another process may finish. The budget stands still meanwhile.
+  for (absl::Duration pause = absl::Milliseconds(50);; pause = std::min(2 * pause, absl::Seconds(1))) {
+    const double start_s = ElapsedSeconds();
+    ASSIGN_OR_RETURN(Outcome outcome, Run(candidate, request, runs));
+    if (!outcome.noisy || waited_s_ >= std::min(request_.budget_s, kLongestWaitS)) return outcome;
+    absl::SleepFor(pause);
+    waited_s_ += ElapsedSeconds() - start_s;
+  }
 }
 
 absl::StatusOr<Outcome> RemoteProfiler::Check(const v1::Candidate& candidate) {

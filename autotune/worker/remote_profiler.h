@@ -26,7 +26,8 @@ struct ProfileRequest {
 };
 
 // A Profiler over two workers: one lists while the other measures. When the second crashes, hangs
-// or faults, the candidate in flight is blamed, and a new worker takes the next.
+// or faults, the candidate in flight is blamed, and a new worker takes the next. Samples from a
+// disturbed device are taken again after a pause, for as long again as the budget.
 class RemoteProfiler : public Profiler {
  public:
   RemoteProfiler(WorkerProcess& lister, WorkerProcess& runner, ProfileRequest request);
@@ -50,6 +51,7 @@ class RemoteProfiler : public Profiler {
   const ProfileRequest request_;
   CandidateStream candidates_;
   const std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+  double waited_s_ = 0;
   bool loaded_ = false;
   // The plans that the present worker has.
   absl::flat_hash_set<std::string> built_;

@@ -44,7 +44,10 @@ class Worker {
     if (request.has_list()) return List(request.list(), reply);
     if (request.has_load()) return Load(request.load());
     if (session_ == nullptr) return absl::InternalError("no problem is loaded");
-    BlameCandidate(Run(request, reply), reply);
+    const absl::Status ran = Run(request, reply);
+    absl::Status fault = ran.ok() ? ran : session_->CheckDevice();
+    fault.Update(ran);
+    BlameCandidate(fault, reply);
     return absl::OkStatus();
   }
 

@@ -14,6 +14,7 @@ absl::StatusOr<std::unique_ptr<Session>> Session::Open(Backend& backend, const P
                                                        v1::CacheState cache_state) {
   ASSIGN_OR_RETURN(const Backend::Hardware hardware, backend.Acquire());
   std::unique_ptr<Session> session(new Session());
+  session->device_ = hardware.device;
   session->timer_ = hardware.timer;
   session->cache_state_ = cache_state;
   ASSIGN_OR_RETURN(session->operation_, backend.Open(problem));
@@ -60,9 +61,10 @@ absl::StatusOr<Timing> Session::Measure(const v1::AlgorithmProto& algorithm, int
   Plan& plan = **built->plan;
   ASSIGN_OR_RETURN(const Buffers buffers, bench_->ForTiming(algorithm.workspace_size().value()));
   if (built->expected_us == 0 || runs == 0) {
-    ASSIGN_OR_RETURN(built->expected_us, timer_->WarmUp(plan, buffers, cache_state_));
+    ASSIGN_OR_RETURN(Timing first, timer_->WarmUp(plan, buffers, cache_state_));
+    built->expected_us = first.samples_us.at(0);
+    if (runs == 0) return first;
   }
-  if (runs == 0) return Timing{{built->expected_us}};
   ASSIGN_OR_RETURN(Timing timing, timer_->Time(plan, buffers, cache_state_, runs, built->expected_us));
   built->expected_us = std::ranges::min(timing.samples_us);
   return timing;

@@ -28,6 +28,10 @@ class Session {
 
   absl::StatusOr<verify::Workbench::Verdict> Check(const v1::Candidate& candidate);
 
+  // A library reports a device fault as a failure like any other. This tells them apart, before
+  // the next candidate can be blamed.
+  absl::Status CheckDevice() { return device_->Wait(); }
+
  private:
   struct Built {
     absl::StatusOr<std::unique_ptr<Plan>> plan;
@@ -38,6 +42,7 @@ class Session {
   Session() = default;
   absl::StatusOr<Built*> Find(const v1::AlgorithmProto& algorithm);
 
+  verify::Device* device_ = nullptr;
   Timer* timer_ = nullptr;
   v1::CacheState cache_state_ = v1::CACHE_COLD;
   std::unique_ptr<Operation> operation_;

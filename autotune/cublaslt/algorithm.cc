@@ -1,0 +1,135 @@
+#include "autotune/cublaslt/algorithm.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <map>
+
+#include "autotune/base/status.h"
+#include "autotune/problem/device.h"
+
+namespace autotune::cublaslt {
+namespace {
+
+using Names = std::map<int64_t, const char*>;
+
+struct KnobSpec {
+  LtKnob knob;
+  cublasLtMatmulAlgoConfigAttributes_t attribute;
+  size_t bytes;
+  const char* name;
+};
+
+constexpr auto kKnobs = std::to_array<KnobSpec>({
+    {kLtTile, CUBLASLT_ALGO_CONFIG_TILE_ID, 4, "tile"},
+    {kLtStages, CUBLASLT_ALGO_CONFIG_STAGES_ID, 4, "stages"},
+    {kLtClusterShape, CUBLASLT_ALGO_CONFIG_CLUSTER_SHAPE_ID, 2, "cluster"},
+    {kLtSplitK, CUBLASLT_ALGO_CONFIG_SPLITK_NUM, 4, "split_k"},
+    {kLtReduction, CUBLASLT_ALGO_CONFIG_REDUCTION_SCHEME, 4, "reduction"},
+    {kLtSwizzle, CUBLASLT_ALGO_CONFIG_CTA_SWIZZLING, 4, "swizzle"},
+    {kLtCustomOption, CUBLASLT_ALGO_CONFIG_CUSTOM_OPTION, 4, "option"},
+    {kLtInnerShape, CUBLASLT_ALGO_CONFIG_INNER_SHAPE_ID, 2, "inner"},
+});
+static_assert(std::ranges::all_of(kKnobs, [](const KnobSpec& spec) { return +spec.knob == +spec.attribute; }));
+static_assert(std::endian::native == std::endian::little, "a narrow knob is the start of an int32_t");
+
+std::string ValueName(LtKnob knob, int64_t value) {
+  static const std::map<LtKnob, Names> kNames = {
+      {kLtTile,
+       {
+#include "autotune/names/CUBLASLT_MATMUL_TILE.inc"
+       }},
+      {kLtStages,
+       {
+#include "autotune/names/CUBLASLT_MATMUL_STAGES.inc"
+       }},
+      {kLtClusterShape,
+       {
+#include "autotune/names/CUBLASLT_CLUSTER_SHAPE.inc"
+       }},
+      {kLtReduction,
+       {{CUBLASLT_REDUCTION_SCHEME_INPLACE, "in_place"},
+        {CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE, "compute_type"},
+        {CUBLASLT_REDUCTION_SCHEME_OUTPUT_TYPE, "output_type"}}}};
+  return kNames.contains(knob) && kNames.at(knob).contains(value) ? kNames.at(knob).at(value) : absl::StrCat(value);
+}
+
+// Signed, since split-K may be negative.
+absl::StatusOr<int32_t> GetConfig(const cublasLtMatmulAlgo_t& algo, cublasLtMatmulAlgoConfigAttributes_t attribute,
+                                  size_t bytes) {
+  int32_t value = 0;
+  size_t written = 0;
+  RETURN_IF_ERROR(Check(cublasLtMatmulAlgoConfigGetAttribute(&algo, attribute, &value, bytes, &written),
+                        "cublasLtMatmulAlgoConfigGetAttribute"));
+  return value;
+}
+
+}  // namespace
+
+absl::Status SetKnobs(const Knobs& knobs, cublasLtMatmulAlgo_t& algo) {
+  for (const auto& [knob, value] : knobs) {
+    const auto* spec = std::ranges::find(kKnobs, knob, &KnobSpec::knob);
+    const auto narrow = static_cast<int32_t>(value);
+    if (spec == kKnobs.end() || narrow != value || (spec->bytes == 2 && static_cast<uint16_t>(value) != value)) {
+      return Invalid("cuBLASLt has no knob ", knob, " with the value ", value);
+    }
+    RETURN_IF_ERROR(Check(cublasLtMatmulAlgoConfigSetAttribute(&algo, spec->attribute, &narrow, spec->bytes),
+                          "cublasLtMatmulAlgoConfigSetAttribute"));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<v1::AlgorithmProto> AlgorithmOf(const cublasLtMatmulAlgo_t& algo) {
+  ASSIGN_OR_RETURN(const int32_t id, GetConfig(algo, CUBLASLT_ALGO_CONFIG_ID, sizeof(int32_t)));
+  Knobs knobs;
+  for (const KnobSpec& spec : kKnobs) {
+    ASSIGN_OR_RETURN(knobs[spec.knob], GetConfig(algo, spec.attribute, spec.bytes));
+  }
+  return MakeAlgorithm(id, knobs, 0);
+}
+
+absl::StatusOr<cublasLtMatmulAlgo_t> InitAlgo(cublasLtHandle_t handle, const Types& types, int64_t id) {
+  cublasLtMatmulAlgo_t algo{};
+  RETURN_IF_ERROR(Check(cublasLtMatmulAlgoInit(handle, types.compute, types.scale, types.a, types.b, types.c,
+                                               types.d, static_cast<int>(id), &algo),
+                        "cublasLtMatmulAlgoInit"));
+  return algo;
+}
+
+absl::StatusOr<uint64_t> CheckAlgo(cublasLtHandle_t handle, const Descriptors& descriptors,
+                                   const cublasLtMatmulAlgo_t& algo) {
+  cublasLtMatmulHeuristicResult_t result{};
+  RETURN_IF_ERROR(Check(cublasLtMatmulAlgoCheck(handle, descriptors.operation(), descriptors.a(), descriptors.b(),
+                                                descriptors.c(), descriptors.d(), &algo, &result),
+                        "cublasLtMatmulAlgoCheck"));
+  RETURN_IF_ERROR(Check(result.state, "cublasLtMatmulAlgoCheck"));
+  return result.workspaceSize;
+}
+
+absl::StatusOr<ReadyAlgo> MakeAlgo(cublasLtHandle_t handle, const Descriptors& descriptors,
+                                   const v1::AlgorithmProto& algorithm) {
+  ASSIGN_OR_RETURN(cublasLtMatmulAlgo_t algo, InitAlgo(handle, descriptors.types(), algorithm.algo_id()));
+  RETURN_IF_ERROR(SetKnobs(KnobsOf(algorithm), algo));
+  ASSIGN_OR_RETURN(const uint64_t workspace_bytes, CheckAlgo(handle, descriptors, algo));
+  return ReadyAlgo{algo, workspace_bytes};
+}
+
+std::string Describe(const v1::AlgorithmProto& algorithm) {
+  std::string text = absl::StrCat("algo ", algorithm.algo_id());
+  for (const KnobSpec& spec : kKnobs) {
+    const int64_t value = KnobOr(algorithm, spec.knob, 0);
+    if (value == 0 || (spec.knob == kLtSplitK && value == 1)) continue;
+    absl::StrAppend(&text, " ", spec.name, "=", ValueName(spec.knob, value));
+  }
+  return text;
+}
+
+v1::Library LoadedLibrary() {
+  const size_t version = cublasLtGetVersion();
+  v1::Library library;
+  library.set_name(kCublasLt);
+  library.set_version(absl::StrCat(version / 10000, ".", version / 100 % 100, ".", version % 100));
+  return library;
+}
+
+}  // namespace autotune::cublaslt

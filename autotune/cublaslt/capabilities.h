@@ -1,0 +1,32 @@
+#ifndef AUTOTUNE_CUBLASLT_CAPABILITIES_H_
+#define AUTOTUNE_CUBLASLT_CAPABILITIES_H_
+
+#include <cstdint>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "autotune/cublaslt/descriptors.h"
+
+namespace autotune::cublaslt {
+
+// What one algorithm id offers. No list is empty.
+struct Capabilities {
+  // With its default knobs.
+  cublasLtMatmulAlgo_t algo;
+  std::vector<int64_t> tiles;
+  std::vector<int64_t> stages;
+  std::vector<int64_t> custom_options;
+  bool splits_k;
+  bool swizzles;
+  uint32_t reduction_mask;
+  // Of the strictest operand.
+  uint32_t alignment_bytes;
+  uint64_t numerical_flags;
+};
+
+absl::StatusOr<std::vector<int>> AlgorithmIds(cublasLtHandle_t handle, const Types& types);
+absl::StatusOr<Capabilities> CapabilitiesOf(cublasLtHandle_t handle, const Types& types, int id);
+
+}  // namespace autotune::cublaslt
+
+#endif  // AUTOTUNE_CUBLASLT_CAPABILITIES_H_

@@ -1,0 +1,65 @@
+#include "autotune/cublaslt/operation.h"
+
+#include <utility>
+
+#include "autotune/base/status.h"
+#include "autotune/cublaslt/algorithm.h"
+#include "autotune/cublaslt/listing.h"
+
+namespace autotune::cublaslt {
+namespace {
+
+// What the plans of one problem share.
+struct Launcher {
+  Context context;
+  Descriptors descriptors;
+  Buffers bound;
+};
+
+class LtPlan : public Plan {
+ public:
+  LtPlan(std::shared_ptr<Launcher> launcher, const ReadyAlgo& ready) : launcher_(std::move(launcher)), ready_(ready) {}
+
+  uint64_t WorkspaceBytes() const override { return ready_.workspace_bytes; }
+
+  absl::Status Launch(const Buffers& buffers) override {
+    auto& [context, descriptors, bound] = *launcher_;
+    if (buffers.tensors != bound.tensors) {
+      RETURN_IF_ERROR(descriptors.Bind(buffers));
+      bound = buffers;
+    }
+    return descriptors.Launch(context.handle, ready_.algo, buffers, context.stream);
+  }
+
+ private:
+  std::shared_ptr<Launcher> launcher_;
+  ReadyAlgo ready_;
+};
+
+class LtOperation : public Operation {
+ public:
+  explicit LtOperation(Launcher launcher) : launcher_(std::make_shared<Launcher>(std::move(launcher))) {}
+
+  absl::StatusOr<bool> List(const ListOptions& options, const CandidateSink& sink) override {
+    return ListCandidates(launcher_->descriptors, launcher_->context, options, sink);
+  }
+
+  absl::StatusOr<std::unique_ptr<Plan>> Build(const v1::AlgorithmProto& algorithm) override {
+    launcher_->context.enter_thread();
+    ASSIGN_OR_RETURN(const ReadyAlgo ready, MakeAlgo(launcher_->context.handle, launcher_->descriptors, algorithm));
+    return std::make_unique<LtPlan>(launcher_, ready);
+  }
+
+ private:
+  std::shared_ptr<Launcher> launcher_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Operation>> OpenOperation(const v1::Matmul& matmul, Context context) {
+  ASSIGN_OR_RETURN(Descriptors descriptors, Descriptors::Create(matmul));
+  RETURN_IF_ERROR(descriptors.BindPlaceholders());
+  return std::make_unique<LtOperation>(Launcher{std::move(context), std::move(descriptors)});
+}
+
+}  // namespace autotune::cublaslt

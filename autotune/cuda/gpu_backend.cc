@@ -1,0 +1,142 @@
+#include "autotune/cuda/gpu_backend.h"
+
+#include <cstdlib>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_split.h"
+#include "autotune/base/status.h"
+#include "autotune/cublaslt/algorithm.h"
+#include "autotune/cublaslt/operation.h"
+#include "autotune/cuda/description.h"
+#include "autotune/cuda/gpu_device.h"
+#include "autotune/cuda/gpu_timer.h"
+#include "autotune/cudnn/engine.h"
+#include "autotune/cudnn/operation.h"
+
+namespace autotune::cuda {
+namespace {
+
+// They would change what the libraries offer, behind the back of the problem's key.
+void ClearOverrides() {
+  for (const char* name : {"NVIDIA_TF32_OVERRIDE", "CUBLAS_EMULATE_SINGLE_PRECISION", "CUBLAS_EMULATE_DOUBLE_PRECISION"}) {
+    unsetenv(name);
+  }
+}
+
+// The GPU becomes device 0 on every thread, the libraries' own included.
+absl::Status ShowOnly(int ordinal) {
+  constexpr const char* kVariable = "CUDA_VISIBLE_DEVICES";
+  std::string device = absl::StrCat(ordinal);
+  if (const char* visible = std::getenv(kVariable)) {
+    const std::vector<std::string> devices = absl::StrSplit(visible, ',', absl::SkipWhitespace());
+    if (ordinal >= std::ssize(devices)) {
+      return absl::FailedPreconditionError(absl::StrCat(kVariable, " lists only ", devices.size(), " GPUs"));
+    }
+    device = devices[ordinal];
+  }
+  setenv(kVariable, device.c_str(), 1);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<v1::Device> WithLibraries(v1::Device device, const cudnn::Site& site) {
+  RETURN_IF_ERROR(cudnn::SelfTest(site));
+  *device.add_libraries() = cudnn::LoadedLibrary();
+  *device.add_libraries() = cublaslt::LoadedLibrary();
+  return device;
+}
+
+void EnterThread() { cudaSetDevice(0); }
+
+class GpuBackend : public Backend {
+ public:
+  explicit GpuBackend(int count) : count_(count) {}
+
+  int DeviceCount() const override { return count_; }
+
+  absl::StatusOr<v1::Device> Describe() override {
+    ASSIGN_OR_RETURN(v1::Device device, DescribeGpu());
+    RETURN_IF_ERROR(CreateLtHandle());
+    return WithLibraries(std::move(device), cudnn::CudaOrdinal{0});
+  }
+
+  absl::StatusOr<Hardware> Acquire() override {
+    if (timer_ == nullptr) {
+      ASSIGN_OR_RETURN(const v1::Device description, DescribeGpu());
+      cudaStream_t stream = nullptr;
+      RETURN_IF_ERROR(Check(cudaStreamCreate(&stream), "cudaStreamCreate"));
+      stream_.reset(stream);
+      device_ = std::make_unique<GpuDevice>(stream, description.core_count());
+      ASSIGN_OR_RETURN(timer_, GpuTimer::Create(*device_, stream, description.l2_bytes()));
+    }
+    return Hardware{device_.get(), timer_.get()};
+  }
+
+  absl::StatusOr<std::unique_ptr<Operation>> Open(const Problem& problem) override {
+    if (problem.is_convolution()) {
+      return cudnn::OpenOperation(
+          problem.convolution(),
+          {cudnn::CudaOrdinal{0}, timer_ != nullptr ? std::optional(stream_.get()) : std::nullopt, EnterThread});
+    }
+    if (compute_capability_ == 0) {
+      ASSIGN_OR_RETURN(const v1::Device description, DescribeGpu());
+      compute_capability_ = description.compute_capability();
+    }
+    RETURN_IF_ERROR(CreateLtHandle());
+    return cublaslt::OpenOperation(problem.matmul(), {lt_.get(), stream_.get(), compute_capability_, EnterThread});
+  }
+
+ private:
+  absl::Status CreateLtHandle() {
+    if (lt_ != nullptr) return absl::OkStatus();
+    RETURN_IF_ERROR(Check(cudaSetDevice(0), "cudaSetDevice"));
+    cublasLtHandle_t handle = nullptr;
+    RETURN_IF_ERROR(cublaslt::Check(cublasLtCreate(&handle), "cublasLtCreate"));
+    lt_.reset(handle);
+    return absl::OkStatus();
+  }
+
+  const int count_;
+  int compute_capability_ = 0;
+  Stream stream_;
+  cublaslt::Owned<cublasLtHandle_t, cublasLtDestroy> lt_;
+  std::unique_ptr<GpuDevice> device_;
+  std::unique_ptr<GpuTimer> timer_;
+};
+
+class DevicelessBackend : public Backend {
+ public:
+  explicit DevicelessBackend(TargetDescription target) : target_(std::move(target)) {}
+
+  absl::StatusOr<v1::Device> Describe() override {
+    return WithLibraries(target_.device, cudnn::DescribedGpu{target_.json});
+  }
+
+  absl::StatusOr<Hardware> Acquire() override { return CannotRun("a described GPU runs nothing"); }
+
+  absl::StatusOr<std::unique_ptr<Operation>> Open(const Problem& problem) override {
+    if (!problem.is_convolution()) return CannotRun("cuBLASLt lists algorithms only on a real GPU");
+    return cudnn::OpenOperation(problem.convolution(), {cudnn::DescribedGpu{target_.json}});
+  }
+
+ private:
+  const TargetDescription target_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Backend>> MakeGpuBackend(std::optional<int> ordinal) {
+  ClearOverrides();
+  if (ordinal) RETURN_IF_ERROR(ShowOnly(*ordinal));
+  int count = 0;
+  RETURN_IF_ERROR(Check(cudaGetDeviceCount(&count), "cudaGetDeviceCount"));
+  return std::make_unique<GpuBackend>(count);
+}
+
+absl::StatusOr<std::unique_ptr<Backend>> MakeDevicelessBackend(const std::string& target) {
+  ClearOverrides();
+  ASSIGN_OR_RETURN(TargetDescription description, DescribeTarget(target));
+  return std::make_unique<DevicelessBackend>(std::move(description));
+}
+
+}  // namespace autotune::cuda

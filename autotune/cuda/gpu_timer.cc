@@ -1,0 +1,123 @@
+#include "autotune/cuda/gpu_timer.h"
+
+#include <algorithm>
+#include <atomic>
+
+#include "absl/time/clock.h"
+#include "autotune/base/status.h"
+
+namespace autotune::cuda {
+namespace {
+
+// A library that synchronises, or fills the launch queue, would wait for the gate forever.
+constexpr int64_t kGateTimeoutNs = 20'000'000;
+// Beside a longer run, launch overhead is lost in the noise.
+constexpr double kLongestGatedUs = 5000;
+
+// Events resolve 0.5 us, so a short kernel is run until a sample covers this much.
+constexpr double kColdSampleUs = 40;
+constexpr double kWarmSampleUs = 200;
+constexpr int kMostIntervals = 8;
+constexpr int kMostLaunches = 32;
+
+constexpr double kThrottledShare = 0.75;
+constexpr int64_t kShortProbeNs = 10'000;
+// Processes take turns on a GPU every 2 ms or so, and this spans more than one turn.
+constexpr int64_t kLongProbeNs = 5'000'000;
+constexpr int64_t kForeignGapNs = 200'000;
+
+int Repeats(double wanted_us, double expected_us, int most) {
+  return static_cast<int>(std::clamp<double>(wanted_us / expected_us, 1, most));
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<GpuTimer>> GpuTimer::Create(verify::Device& device, cudaStream_t stream,
+                                                           int64_t l2_bytes) {
+  std::unique_ptr<GpuTimer> timer(new GpuTimer(device, stream, l2_bytes));
+  ASSIGN_OR_RETURN(timer->flush_buffer_, device.Allocate(l2_bytes));
+  // With unified addressing, the GPU reaches mapped memory at its host address.
+  void* signals = nullptr;
+  RETURN_IF_ERROR(Check(cudaHostAlloc(&signals, sizeof(Signals), cudaHostAllocMapped), "cudaHostAlloc"));
+  timer->signals_.reset(new (signals) Signals{});
+  for (int i = 0; i < 2 * kMostIntervals; ++i) {
+    cudaEvent_t event = nullptr;
+    RETURN_IF_ERROR(Check(cudaEventCreate(&event), "cudaEventCreate"));
+    timer->events_.emplace_back(event);
+  }
+  return timer;
+}
+
+absl::Status GpuTimer::Enqueue(Plan& plan, const Buffers& buffers, const Pattern& pattern) {
+  if (pattern.gated) RETURN_IF_ERROR(Check(LaunchGate(signals_.get(), kGateTimeoutNs, stream_), "launching the gate"));
+  for (size_t interval = 0; interval < static_cast<size_t>(pattern.intervals); ++interval) {
+    if (pattern.cold) RETURN_IF_ERROR(device_.Set(flush_buffer_.get(), 0, l2_bytes_));
+    RETURN_IF_ERROR(Check(cudaEventRecord(events_[2 * interval].get(), stream_), "cudaEventRecord"));
+    const absl::Time start = absl::Now();
+    for (int i = 0; i < pattern.launches_per_interval; ++i) RETURN_IF_ERROR(plan.Launch(buffers));
+    RETURN_IF_ERROR(Check(cudaEventRecord(events_[2 * interval + 1].get(), stream_), "cudaEventRecord"));
+    enqueue_us_ = absl::ToDoubleMicroseconds(absl::Now() - start);
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<double> GpuTimer::Sample(Plan& plan, const Buffers& buffers, const Pattern& pattern) {
+  signals_->gate_open = 0;
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+  const absl::Status queued = Enqueue(plan, buffers, pattern);
+  signals_->gate_open = 1;
+  RETURN_IF_ERROR(device_.Wait());
+  RETURN_IF_ERROR(queued);
+  double total_ms = 0;
+  for (size_t interval = 0; interval < static_cast<size_t>(pattern.intervals); ++interval) {
+    float ms = 0;
+    RETURN_IF_ERROR(Check(cudaEventElapsedTime(&ms, events_[2 * interval].get(), events_[2 * interval + 1].get()),
+                          "cudaEventElapsedTime"));
+    total_ms += ms;
+  }
+  return std::max(1e3 * total_ms / (pattern.intervals * pattern.launches_per_interval), 1e-3);
+}
+
+absl::StatusOr<bool> GpuTimer::Disturbed() {
+  const bool long_probe = absl::Now() >= next_long_probe_;
+  RETURN_IF_ERROR(Check(LaunchProbe(signals_.get(), long_probe ? kLongProbeNs : kShortProbeNs, stream_),
+                        "launching the probe"));
+  RETURN_IF_ERROR(device_.Wait());
+  const bool interrupted = signals_->longest_gap_ns > kForeignGapNs;
+  if (long_probe || interrupted) {
+    shared_ = interrupted;
+    next_long_probe_ = absl::Now() + absl::Milliseconds(shared_ ? 40 : 250);
+  }
+  if (interrupted) return true;
+  // The rated clock is no yardstick: operators lock theirs below it.
+  const double clock_ghz = static_cast<double>(signals_->cycles) / static_cast<double>(signals_->elapsed_ns);
+  highest_clock_ghz_ = std::max(highest_clock_ghz_, clock_ghz);
+  return shared_ || clock_ghz < kThrottledShare * highest_clock_ghz_;
+}
+
+// It is not gated, since loading a kernel for its first launch synchronises the device.
+absl::StatusOr<Timing> GpuTimer::WarmUp(Plan& plan, const Buffers& buffers, v1::CacheState cache_state) {
+  ASSIGN_OR_RETURN(const double first_us, Sample(plan, buffers, {cache_state == v1::CACHE_COLD, false, 1, 1}));
+  // Where the host had a large part in that time, it says little about the kernel.
+  if (enqueue_us_ > 0.1 * first_us) return Time(plan, buffers, cache_state, 1, std::min(first_us, kLongestGatedUs));
+  ASSIGN_OR_RETURN(const bool noisy, Disturbed());
+  return Timing{{first_us}, noisy};
+}
+
+absl::StatusOr<Timing> GpuTimer::Time(Plan& plan, const Buffers& buffers, v1::CacheState cache_state, int runs,
+                                      double expected_us) {
+  const bool cold = cache_state == v1::CACHE_COLD;
+  const Pattern pattern{cold, expected_us <= kLongestGatedUs,
+                        cold ? Repeats(kColdSampleUs, expected_us, kMostIntervals) : 1,
+                        cold ? 1 : Repeats(kWarmSampleUs, expected_us, kMostLaunches)};
+  // Another candidate, or the check, had the cache last.
+  if (!cold && pattern.gated) RETURN_IF_ERROR(plan.Launch(buffers));
+  Timing timing;
+  for (int run = 0; run < runs; ++run) {
+    ASSIGN_OR_RETURN(timing.samples_us.emplace_back(), Sample(plan, buffers, pattern));
+  }
+  ASSIGN_OR_RETURN(timing.noisy, Disturbed());
+  return timing;
+}
+
+}  // namespace autotune::cuda

@@ -1,0 +1,32 @@
+// The project's own GPU kernels. Each call queues one, and does not wait.
+#ifndef AUTOTUNE_CUDA_KERNELS_H_
+#define AUTOTUNE_CUDA_KERNELS_H_
+
+#include <cuda_runtime_api.h>
+
+#include <cstdint>
+
+#include "autotune/verify/kernels.h"
+
+namespace autotune::cuda {
+
+// In pinned host memory, which the GPU reads and writes directly.
+struct Signals {
+  volatile int32_t gate_open;
+  // What the last probe saw.
+  volatile int64_t cycles;
+  volatile int64_t elapsed_ns;
+  volatile int64_t longest_gap_ns;
+};
+
+cudaError_t Launch(const verify::Kernel& kernel, int blocks, cudaStream_t stream);
+
+// Holds the stream until the gate is opened, or for `timeout_ns`.
+cudaError_t LaunchGate(Signals* signals, int64_t timeout_ns, cudaStream_t stream);
+
+// Watches the clock for `duration_ns`. A gap means that the GPU went over to another process.
+cudaError_t LaunchProbe(Signals* signals, int64_t duration_ns, cudaStream_t stream);
+
+}  // namespace autotune::cuda
+
+#endif  // AUTOTUNE_CUDA_KERNELS_H_

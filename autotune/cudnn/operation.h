@@ -1,0 +1,31 @@
+#ifndef AUTOTUNE_CUDNN_OPERATION_H_
+#define AUTOTUNE_CUDNN_OPERATION_H_
+
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "absl/status/statusor.h"
+#include "autotune/cudnn/graph.h"
+#include "autotune/worker/backend.h"
+
+namespace autotune::cudnn {
+
+struct Context {
+  // What candidates are listed for.
+  Site site;
+  // Set to make plans that can be launched, on this stream.
+  std::optional<cudaStream_t> stream;
+  // Makes the GPU current on the calling thread.
+  std::function<void()> enter_thread = [] {};
+};
+
+// `conv` must be canonical.
+absl::StatusOr<std::unique_ptr<Operation>> OpenOperation(const v1::Convolution& conv, Context context);
+
+// Without some of its sub-libraries cuDNN raises no error, and finds nothing for any problem.
+absl::Status SelfTest(const Site& site);
+
+}  // namespace autotune::cudnn
+
+#endif  // AUTOTUNE_CUDNN_OPERATION_H_

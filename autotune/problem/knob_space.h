@@ -1,0 +1,42 @@
+#ifndef AUTOTUNE_PROBLEM_KNOB_SPACE_H_
+#define AUTOTUNE_PROBLEM_KNOB_SPACE_H_
+
+#include <algorithm>
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+#include "autotune/problem/algorithm.h"
+
+namespace autotune {
+
+// The product of some knobs' values, numbered so that threads can share it out. Point 0 takes the
+// first value of each knob.
+class KnobSpace {
+ public:
+  // A knob with no values is left out.
+  void Add(int64_t knob, std::vector<int64_t> values) {
+    if (values.empty()) return;
+    // No budget gets anywhere near the cap.
+    size_ = std::min(size_ * std::ssize(values), int64_t{1} << 40);
+    axes_.emplace_back(knob, std::move(values));
+  }
+
+  int64_t size() const { return size_; }
+
+  Knobs At(int64_t point, Knobs base = {}) const {
+    for (const auto& [knob, values] : axes_) {
+      base[knob] = values[point % std::ssize(values)];
+      point /= std::ssize(values);
+    }
+    return base;
+  }
+
+ private:
+  std::vector<std::pair<int64_t, std::vector<int64_t>>> axes_;
+  int64_t size_ = 1;
+};
+
+}  // namespace autotune
+
+#endif  // AUTOTUNE_PROBLEM_KNOB_SPACE_H_
