@@ -1,0 +1,7 @@
+autotune_library(autotune_simulation SOURCES rules.cc simulation.cc DEPS autotune_search)
+
+autotune_program(replay_bench SOURCES replay_bench.cc DEPS autotune_simulation)
+autotune_program(live_bench SOURCES live_bench.cc DEPS autotune_formats autotune_simulation autotune_supervisor)
+if(AUTOTUNE_HAS_CUDA)
+  autotune_program(listing_bench SOURCES listing_bench.cc DEPS autotune_cuda autotune_formats)
+endif()

@@ -25,9 +25,9 @@ function(autotune_test name)
   endif()
   autotune_program(${name} ${ARGN})
   target_link_libraries(${name} PRIVATE autotune_testing GTest::gmock_main)
-  # Tests compile in half the time unoptimised, and the code under test is optimised.
+  # Unoptimised and in one unit, tests compile several times faster. The code under test is optimised.
   target_compile_options(${name} PRIVATE -O0)
-  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+  set_target_properties(${name} PROPERTIES UNITY_BUILD ON RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
     PROPERTIES TIMEOUT 600)
 endfunction()

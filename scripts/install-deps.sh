@@ -4,7 +4,7 @@
 set -euo pipefail
 
 packages=(
-  ca-certificates ccache cmake g++ ninja-build patchelf pkg-config python3
+  ca-certificates ccache cmake g++ ninja-build patchelf pkg-config python3 python3-grpcio python3-pytest
   libabsl-dev libblas-dev libcli11-dev libcsv-dev libdnnl-dev libgmock-dev libgrpc++-dev
   libgtest-dev libprotobuf-dev librapidcheck-dev libre2-dev libspdlog-dev libsqlite3-dev
   libutf8proc-dev nlohmann-json3-dev protobuf-compiler protobuf-compiler-grpc

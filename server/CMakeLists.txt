@@ -5,10 +5,7 @@ autotune_library(autotune_daemon
 
 autotune_program(autotuned
   SOURCES main.cc service.cc
-  DEPS autotune_daemon autotune_grpc CLI11::CLI11)
-# Reflection registers itself, but only if it is linked.
-target_link_libraries(autotuned PRIVATE
-  -Wl,--push-state,--no-as-needed ${GRPC_REFLECTION_LIBRARY} -Wl,--pop-state)
+  DEPS autotune_daemon autotune_grpc CLI11::CLI11 ${GRPC_REFLECTION_LIBRARY})
 target_compile_definitions(autotuned PRIVATE AUTOTUNE_VERSION="${PROJECT_VERSION}")
 add_dependencies(autotuned autotuned-cpu-worker)
 

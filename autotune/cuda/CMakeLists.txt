@@ -14,4 +14,4 @@ autotune_library(autotune_cuda
 autotune_program(autotuned-cuda-worker SOURCES main.cc DEPS autotune_cuda)
 
 autotune_test(gpu_timer_test SOURCES gpu_timer_test.cc DEPS autotune_gpu_timer)
-autotune_test(gpu_test SOURCES description_test.cc gpu_test.cc DEPS autotune_cuda)
+autotune_test(gpu_test SOURCES description_test.cc gpu_test.cc DEPS autotune_cuda autotune_search)

@@ -1,0 +1,105 @@
+// A worker for tests. Each argument is one candidate of a matmul, and says how it behaves. Later
+// candidates claim to be faster.
+#include <unistd.h>
+
+#include <csignal>
+#include <string>
+#include <vector>
+
+#include "autotune/problem/algorithm.h"
+#include "autotune/verify/host_device.h"
+#include "autotune/worker/serve.h"
+#include "tests/support/naive.h"
+
+namespace autotune {
+namespace {
+
+struct Script {
+  std::vector<std::string> behaviours;
+  v1::Matmul matmul;
+  bool faulted = false;
+  int64_t launched = 0;
+  int timings = 0;
+};
+
+class FaultyPlan : public Plan {
+ public:
+  FaultyPlan(Script& script, int64_t index) : script_(script), index_(index) {}
+
+  uint64_t WorkspaceBytes() const override { return 0; }
+
+  absl::Status Launch(const Buffers& buffers) override {
+    const std::string& behaviour = script_.behaviours.at(index_);
+    script_.launched = index_;
+    if (behaviour == "crash") raise(SIGABRT);
+    while (behaviour == "hang") pause();
+    script_.faulted |= behaviour == "fault";
+    if (script_.faulted || behaviour == "refuse") return absl::InternalError("the launch failed");
+    NaiveMatmul(script_.matmul, buffers, {.dropped_terms = behaviour == "wrong" ? 1 : 0});
+    if (behaviour == "overrun") static_cast<uint8_t*>(buffers.tensors[kOut])[-1] = 0;
+    return absl::OkStatus();
+  }
+
+ private:
+  Script& script_;
+  int64_t index_;
+};
+
+class FaultyOperation : public Operation {
+ public:
+  explicit FaultyOperation(Script& script) : script_(script) {}
+
+  absl::StatusOr<bool> List(const ListOptions& /*options*/, const CandidateSink& sink) override {
+    for (int i = 0; i < std::ssize(script_.behaviours); ++i) {
+      if (script_.behaviours[i] == "unlistable") raise(SIGABRT);
+      v1::Candidate candidate;
+      *candidate.mutable_algorithm() = MakeAlgorithm(i, {}, script_.behaviours[i] == "greedy" ? int64_t{1} << 40 : 0);
+      candidate.set_heuristic_rank(i);
+      sink({candidate});
+    }
+    return true;
+  }
+
+  absl::StatusOr<std::unique_ptr<Plan>> Build(const v1::AlgorithmProto& algorithm) override {
+    return std::make_unique<FaultyPlan>(script_, algorithm.algo_id());
+  }
+
+ private:
+  Script& script_;
+};
+
+class FaultyBackend : public Backend, Timer, verify::HostDevice {
+ public:
+  explicit FaultyBackend(std::vector<std::string> behaviours) : HostDevice(1 << 30), script_{std::move(behaviours)} {}
+
+  absl::StatusOr<v1::Device> Describe() override { return v1::Device(); }
+  absl::StatusOr<Hardware> Acquire() override { return Hardware{this, this}; }
+  absl::StatusOr<std::unique_ptr<Operation>> Open(const Problem& problem) override {
+    script_.matmul = problem.matmul();
+    return std::make_unique<FaultyOperation>(script_);
+  }
+
+ private:
+  absl::Status Wait() override { return script_.faulted ? absl::DataLossError("illegal address") : absl::OkStatus(); }
+
+  absl::StatusOr<Timing> WarmUp(Plan& plan, const Buffers& buffers, v1::CacheState cache_state) override {
+    return Time(plan, buffers, cache_state, 1, 0);
+  }
+
+  absl::StatusOr<Timing> Time(Plan& plan, const Buffers& buffers, v1::CacheState /*cache_state*/, int runs,
+                              double /*expected_us*/) override {
+    if (const absl::Status status = plan.Launch(buffers); !status.ok()) return status;
+    const std::string& behaviour = script_.behaviours.at(script_.launched);
+    const bool noisy = behaviour == "always-busy" || (behaviour == "busy-at-first" && ++script_.timings <= 2);
+    return Timing{std::vector<double>(runs, noisy ? 900 : 100 - 10 * static_cast<double>(script_.launched)), noisy};
+  }
+
+  Script script_;
+};
+
+}  // namespace
+}  // namespace autotune
+
+int main(int argc, char** argv) {
+  autotune::Serve([&] { return std::make_unique<autotune::FaultyBackend>(std::vector<std::string>(argv + 1, argv + argc)); });
+}

@@ -18,7 +18,8 @@ std::string ToJson(const google::protobuf::Message& message) {
   options.preserve_proto_field_names = true;
   options.always_print_primitive_fields = true;
   std::string json;
-  google::protobuf::util::MessageToJsonString(message, &json, options).IgnoreError();
+  // It fails only for a message with an Any in it, and there is none.
+  static_cast<void>(google::protobuf::util::MessageToJsonString(message, &json, options));
   return json;
 }
 

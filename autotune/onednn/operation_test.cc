@@ -1,0 +1,53 @@
+// oneDNN and the checker's reference were written apart, so each holds the other to account.
+#include "autotune/onednn/operation.h"
+
+#include <set>
+
+#include "autotune/problem/algorithm.h"
+#include "tests/support/candidates.h"
+
+namespace autotune::onednn {
+namespace {
+
+class OneDnnForm : public ::testing::TestWithParam<Problem> {};
+INSTANTIATE_TEST_SUITE_P(All, OneDnnForm, ::testing::ValuesIn(AllForms()), FormName);
+
+TEST_P(OneDnnForm, PassesTheCheckOrSaysWhyItCannotRun) {
+  const Problem& problem = GetParam();
+  const v1::DataType type = problem.is_convolution() ? problem.convolution().input().type() : problem.matmul().a().type();
+  const auto operation = OpenOperation(problem);
+  const absl::Status status = operation.ok() ? (*operation)->List({}, [](const auto&) {}).status() : operation.status();
+  if (!status.ok()) {
+    // Which other types there are depends on the CPU.
+    EXPECT_TRUE(type != v1::F32 || problem.convolution().window_reversal()) << status;
+    EXPECT_TRUE(Fails(status, Code::kUnimplemented, "this device cannot run it: "));
+    return;
+  }
+  int passed = 0;
+  for (const v1::Candidate& candidate : ListAll(**operation)) {
+    const std::string fault = FaultOf(problem, **operation, candidate);
+    passed += fault.empty() ? 1 : 0;
+    // Without VNNI, oneDNN halves int8 weights, and so is inexact.
+    if (type != v1::S8) {
+      EXPECT_EQ(fault, "") << candidate.description();
+    }
+  }
+  EXPECT_GT(passed, 0);
+}
+
+TEST(OneDnn, ListsEachCandidateOnceWithTheLibrarysOrderFirst) {
+  const auto operation = Must(OpenOperation(ProblemOf("n=1 c=64 k=64 h=14 w=14 r=3 s=3 pad=1")));
+  const std::vector<v1::Candidate> quick = ListAll(*operation, {v1::EFFORT_QUICK});
+  const std::vector<v1::Candidate> full = ListAll(*operation);
+  ASSERT_GT(full.size(), quick.size());
+  std::set<std::string> keys;
+  for (size_t i = 0; i < full.size(); ++i) {
+    EXPECT_EQ(full[i].has_heuristic_rank(), i < quick.size());
+    EXPECT_TRUE(keys.insert(AlgorithmKey(full[i].algorithm())).second);
+    EXPECT_EQ(Must(operation->Build(full[i].algorithm()))->WorkspaceBytes(), WorkspaceBytes(full[i]));
+  }
+  EXPECT_TRUE(Fails(operation->Build(MakeAlgorithm(99, {}, 0)), Code::kUnimplemented));
+}
+
+}  // namespace
+}  // namespace autotune::onednn

@@ -1,0 +1,171 @@
+// These run on the seeded simulation, whose clock is its own.
+#include "autotune/search/search.h"
+
+#include <map>
+#include <set>
+
+#include "autotune/problem/algorithm.h"
+#include "autotune/search/choose.h"
+#include "autotune/search/recording.h"
+#include "bench/simulation.h"
+#include "tests/support/testing.h"
+
+namespace autotune {
+namespace {
+
+int IndexOf(const v1::Candidate& candidate) { return static_cast<int>(KnobOr(candidate.algorithm(), 0, -1)); }
+
+// 200 candidates at 150 us, until a test says otherwise. It notes what the search does.
+class Scripted : public bench::Simulation {
+ public:
+  explicit Scripted(uint64_t seed = 1)
+      : Simulation({"", [](auto&) { return std::vector<double>(200, 150); }}, seed) {}
+
+  void Set(int index, double time_us, const std::string& notes = "") {
+    times_us()[index] = time_us;
+    candidates()[index].MergeFrom(Proto<v1::Candidate>(notes));
+  }
+
+  absl::StatusOr<Outcome> WarmUp(const v1::Candidate& candidate) override {
+    tried.push_back(IndexOf(candidate));
+    return Simulation::WarmUp(candidate);
+  }
+  absl::StatusOr<Outcome> Measure(const v1::Candidate& candidate, int runs) override {
+    samples[IndexOf(candidate)] += runs;
+    return Simulation::Measure(candidate, runs);
+  }
+  absl::StatusOr<Outcome> Check(const v1::Candidate& candidate) override {
+    if (wrong.contains(IndexOf(candidate))) return Outcome{.failure = Proto<v1::Failure>("kind: WRONG_RESULT")};
+    passed.insert(IndexOf(candidate));
+    return Outcome{};
+  }
+
+  std::set<int> wrong;
+  std::set<int> passed;
+  std::vector<int> tried;
+  std::map<int, int> samples;
+};
+
+Choice ChoiceOf(const v1::TuningResult& result, const std::string& constraints = "") {
+  return Choose(result, std::bind_front(Admits, Proto<v1::Constraints>(constraints)));
+}
+
+int WinnerOf(const v1::TuningResult& result, const std::string& constraints = "") {
+  const Choice choice = ChoiceOf(result, constraints);
+  return choice.winner == nullptr ? -1 : IndexOf(choice.winner->candidate());
+}
+
+TEST(Search, FindsANearBestAmongThousands) {
+  for (int seed = 0; seed < 5; ++seed) {
+    bench::Simulation device(bench::Worlds().front(), seed);
+    const v1::TuningResult result = Must(Search(device, {}));
+    EXPECT_LT(device.TrueTimeUs(ChoiceOf(result).winner->candidate()), 101.5);
+    EXPECT_EQ(result.coverage().measured(), 3000);
+    EXPECT_FALSE(result.coverage().cut_short());
+  }
+}
+
+TEST(Search, OneTuningAnswersEveryConstraint) {
+  Scripted device;
+  device.Set(50, 80, "nondeterministic: true");
+  device.Set(70, 90, "reduced_precision: true");
+  device.Set(90, 100, "algorithm { workspace_size { value: 50000000 } }");
+  device.Set(110, 110, "algorithm { workspace_size { value: 5000 } }");
+  device.Set(130, 120);
+  device.Set(5, 140, "xla_position { index: 5 }");
+  device.Set(10, 130, "xla_position { index: 10 }");
+  const v1::TuningResult result = Must(Search(device, {}));
+  EXPECT_EQ(WinnerOf(result, "allow_nondeterministic: true allow_reduced_precision: true"), 50);
+  EXPECT_EQ(WinnerOf(result, "allow_reduced_precision: true"), 70);
+  EXPECT_EQ(WinnerOf(result), 90);
+  EXPECT_EQ(WinnerOf(result, "max_workspace_bytes: 5000"), 110);
+  EXPECT_EQ(WinnerOf(result, "max_workspace_bytes: 4999"), 130);
+  EXPECT_EQ(WinnerOf(result, "within_xla_list: true"), 10);
+}
+
+TEST(Search, KeepsOnlyWhatPassedTheCheck) {
+  Scripted device;
+  device.Set(60, 10);
+  device.Set(61, 100);
+  device.wrong = {0, 60};
+  const v1::TuningResult result = Must(Search(device, {}));
+  EXPECT_EQ(WinnerOf(result), 61);
+  EXPECT_EQ(IndexOf(ChoiceOf(result).library_default->candidate()), 1);
+  EXPECT_EQ(result.failures_size(), 2);
+  std::set<int64_t> engines;
+  for (const v1::Measurement& kept : result.kept()) {
+    EXPECT_THAT(device.passed, Contains(IndexOf(kept.candidate())));
+    engines.insert(kept.candidate().algorithm().algo_id());
+  }
+  EXPECT_EQ(engines.size(), 20);
+}
+
+TEST(Search, KeepsNothingIfAllAreWrong) {
+  Scripted device;
+  for (int i = 0; i < 200; ++i) device.wrong.insert(i);
+  EXPECT_THAT(Must(Search(device, {})).kept(), IsEmpty());
+}
+
+TEST(Search, NeverRunsAKnownBadCandidate) {
+  Scripted device;
+  device.Set(3, 10, "known_bad: 'it drops terms'");
+  const v1::TuningResult result = Must(Search(device, {}));
+  EXPECT_THAT(device.tried, Not(Contains(3)));
+  EXPECT_EQ(result.failures(0).reason(), "it drops terms");
+}
+
+TEST(Search, RunsAFarSlowerCandidateOnce) {
+  Scripted device;
+  device.Set(7, 1.4e6);
+  Must(Search(device, {}));
+  EXPECT_EQ(std::ranges::count(device.tried, 7), 1);
+  EXPECT_EQ(device.samples[7], 0);
+}
+
+// The luckiest of 200 equals looks faster than the rest, until it is timed afresh.
+TEST(Search, AmongEqualsTheDefaultStaysAndNoSpeedUpIsClaimed) {
+  int kept_default = 0;
+  double mean_ratio = 0;
+  for (int seed = 0; seed < 40; ++seed) {
+    Scripted device(seed);
+    const v1::TuningResult result = Must(Search(device, {}));
+    kept_default += WinnerOf(result) == 0 ? 1 : 0;
+    mean_ratio += result.kept(0).time_us() / ChoiceOf(result).library_default->time_us() / 40;
+  }
+  EXPECT_GE(kept_default, 36);
+  EXPECT_NEAR(mean_ratio, 1, 0.002);
+}
+
+TEST(Search, CutShortItHasTriedThePromisingFirst) {
+  Scripted device;
+  for (int i = 7; i < 200; i += 20) device.Set(i, 100);
+  device.Set(47, 100, "runtime_compiled: true");
+  const v1::TuningResult result = Must(Search(device, Proto<v1::SearchOptions>("budget_s: 0.036")));
+  EXPECT_TRUE(result.coverage().cut_short());
+  ASSERT_GT(device.tried.size(), 46);
+  EXPECT_LT(result.coverage().measured(), 200);
+  EXPECT_EQ(device.tried[39], 39);
+  for (int i = 40; i < 47; ++i) EXPECT_EQ(device.tried[i] % 20, 7);
+  EXPECT_THAT(device.tried, Not(Contains(47)));
+}
+
+TEST(Search, TheSmallestBudgetStillGivesACheckedAnswer) {
+  Scripted device;
+  EXPECT_EQ(WinnerOf(Must(Search(device, Proto<v1::SearchOptions>("budget_s: 1e-9")))), 0);
+}
+
+TEST(Search, ReplayOfARecordingFindsTheSameWinner) {
+  Scripted device;
+  device.Set(60, 10);
+  device.Set(123, 100);
+  device.wrong = {60};
+  v1::Recording recording;
+  Recorder recorder(device, recording);
+  ASSERT_EQ(WinnerOf(Must(Search(recorder, {}))), 123);
+  EXPECT_EQ(recording.entries(123).samples_us_size(), device.samples[123]);
+  Replayer replayer(recording, 7);
+  EXPECT_EQ(WinnerOf(Must(Search(replayer, {}))), 123);
+}
+
+}  // namespace
+}  // namespace autotune

@@ -1,0 +1,105 @@
+// Runs every rule on a real device, through the daemon's own workers, with a cold cache.
+//
+//   live_bench cpu|cuda FILE...
+#include <algorithm>
+#include <iostream>
+#include <map>
+#include <random>
+#include <string>
+#include <vector>
+
+#include "autotune/base/status.h"
+#include "autotune/problem/algorithm.h"
+#include "autotune/problem/device.h"
+#include "autotune/search/search.h"
+#include "autotune/search/statistics.h"
+#include "autotune/worker/remote_device.h"
+#include "bench/trial.h"
+#include "client/formats/reader.h"
+
+namespace autotune::bench {
+namespace {
+
+struct Finalist {
+  v1::Candidate candidate;
+  std::vector<double> samples_us;
+};
+using Finalists = std::map<std::string, Finalist>;
+
+// Fresh samples, interleaved: 300 of each, or 30 and as many more as fit in 3 s. One that gives a
+// wrong result gets none.
+absl::Status TimeAgain(Profiler& profiler, Finalists& finalists) {
+  std::vector<Finalist*> order;
+  for (auto& [key, finalist] : finalists) {
+    ASSIGN_OR_RETURN(const Outcome warm_up, profiler.WarmUp(finalist.candidate));
+    ASSIGN_OR_RETURN(const Outcome check, profiler.Check(finalist.candidate));
+    if (!warm_up.failure && !check.failure) order.push_back(&finalist);
+  }
+  std::mt19937 random(finalists.size());
+  const double start_s = profiler.ElapsedSeconds();
+  for (int pass = 0; pass < 300 && (pass < 30 || profiler.ElapsedSeconds() < start_s + 3); ++pass) {
+    std::ranges::shuffle(order, random);
+    for (Finalist* finalist : order) {
+      ASSIGN_OR_RETURN(const Outcome outcome, profiler.Measure(finalist->candidate, 1));
+      std::ranges::copy(outcome.samples_us, std::back_inserter(finalist->samples_us));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Compare(RemoteDevice& device, const Problem& problem) {
+  std::vector<std::pair<Trial, std::string>> trials;
+  Finalists finalists;
+  for (const Rule& rule : Rules()) {
+    // New workers, so that no rule finds the kernels that another has loaded. Starting them and
+    // allocating are not counted.
+    device.StopIdleWorkers(absl::ZeroDuration());
+    RETURN_IF_ERROR(device.Profile(problem, v1::CACHE_COLD, v1::EFFORT_QUICK, kDefaultBudgetS, [](Profiler& profiler) {
+      RETURN_IF_ERROR(profiler.Prepare({}));
+      return Rules().front().choose(profiler).status();
+    }));
+    RETURN_IF_ERROR(device.Profile(problem, v1::CACHE_COLD, rule.effort, kDefaultBudgetS, [&](Profiler& profiler) {
+      ASSIGN_OR_RETURN(Pick pick, rule.choose(profiler));
+      trials.emplace_back(Trial{ModelOf(device.description()), problem.name(), rule.name, 0, 0,
+                                profiler.ElapsedSeconds(), pick.coverage},
+                          AlgorithmKey(pick.candidate.algorithm()));
+      pick.runners_up.push_back(pick.candidate);
+      for (const v1::Candidate& candidate : pick.runners_up) finalists[AlgorithmKey(candidate.algorithm())] = {candidate};
+      return absl::OkStatus();
+    }));
+  }
+  RETURN_IF_ERROR(device.Profile(problem, v1::CACHE_COLD, v1::EFFORT_QUICK, kDefaultBudgetS,
+                                 [&](Profiler& profiler) { return TimeAgain(profiler, finalists); }));
+  std::erase_if(finalists, [](const auto& entry) { return entry.second.samples_us.empty(); });
+  double best_us = INFINITY;
+  for (const auto& [key, finalist] : finalists) best_us = std::min(best_us, Summarize(finalist.samples_us).time_us);
+  for (auto& [trial, key] : trials) {
+    if (!finalists.contains(key)) {
+      std::cerr << trial.problem << ": the pick of " << trial.rule << " fails the check\n";
+      continue;
+    }
+    trial.time_us = Summarize(finalists.at(key).samples_us).time_us;
+    trial.best_us = best_us;
+    trial.Print();
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Run(const std::vector<std::string>& words) {
+  if (words.size() < 2 || (words[0] != "cpu" && words[0] != "cuda")) return Invalid("usage: live_bench cpu|cuda FILE...");
+  const Command command = words[0] == "cpu" ? Command{SiblingProgram("autotuned-cpu-worker")}
+                                            : Command{SiblingProgram("autotuned-cuda-worker"), "gpu", "0"};
+  ASSIGN_OR_RETURN(const std::unique_ptr<RemoteDevice> device, RemoteDevice::Open({words[0], command}));
+  return ReadProblemFiles({words.begin() + 1, words.end()}, {}, [&](const Input& input) {
+    return input.problem.ok() ? Compare(*device, *input.problem) : input.problem.status();
+  });
+}
+
+}  // namespace
+}  // namespace autotune::bench
+
+int main(int argc, char** argv) {
+  const absl::Status status = autotune::bench::Run({argv + 1, argv + argc});
+  if (!status.ok()) std::cerr << status.message() << "\n";
+  return status.ok() ? 0 : 1;
+}

@@ -1,0 +1,120 @@
+#!/usr/bin/env python3
+"""Summarises the benchmarks' trials as Markdown, and can draw regret against search time."""
+
+import argparse
+import json
+import statistics
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Trial:
+    suite: str
+    problem: str
+    rule: str
+    time_us: float
+    search_s: float
+    # PyTorch's trials have none of these.
+    best_us: float = 0
+    found: int = 0
+    measured: int = 0
+
+
+# Rule, then problem.
+Suite = dict[str, dict[str, Trial]]
+
+
+def read_suites(paths: list[Path]) -> dict[str, Suite]:
+    suites: dict[str, Suite] = defaultdict(lambda: defaultdict(dict))
+    for path in paths:
+        for line in path.read_text(encoding="utf-8").splitlines():
+            trial = Trial(**json.loads(line))
+            suites[trial.suite][trial.rule][trial.problem] = trial
+    return suites
+
+
+def against_default(suite: Suite, rule: str) -> list[tuple[Trial, Trial]]:
+    defaults = suite.get("default", {})
+    return [(trial, defaults[name]) for name, trial in suite[rule].items() if name in defaults]
+
+
+def regrets_percent(suite: Suite, rule: str) -> list[float]:
+    pairs = against_default(suite, rule)
+    return sorted(100 * (trial.time_us / default.best_us - 1) for trial, default in pairs)
+
+
+def percentile(ordered: list[float], share: float) -> float:
+    return ordered[round(share * (len(ordered) - 1))]
+
+
+def median_search_s(suite: Suite, rule: str) -> float:
+    return statistics.median(trial.search_s for trial in suite[rule].values())
+
+
+def print_table(name: str, suite: Suite) -> None:
+    print(f"\n### {name} ({len(suite.get('default', {}))} problems)\n")
+    print(
+        "| Rule | Median regret | Mean | 95th percentile | Speed-up over default "
+        "| Slowest against default | Median search | Measured of found |"
+    )
+    print("|---" * 8 + "|")
+    for rule, trials in suite.items():
+        regrets = regrets_percent(suite, rule)
+        if not regrets:
+            continue
+        ratios = [t.time_us / default.time_us for t, default in against_default(suite, rule)]
+        found = sum(trial.found for trial in trials.values())
+        measured = sum(trial.measured for trial in trials.values())
+        print(
+            f"| {rule} | {statistics.median(regrets):.2f}% | {statistics.mean(regrets):.2f}% "
+            f"| {percentile(regrets, 0.95):.2f}% | {1 / statistics.geometric_mean(ratios):.3f} "
+            f"| {max(ratios):.3f} | {median_search_s(suite, rule):.3g} s | {measured}/{found} |"
+        )
+
+
+def draw(suites: dict[str, Suite], path: Path) -> None:
+    # Only drawing needs Matplotlib, which a GPU host may lack.
+    from matplotlib import pyplot, rcParams
+
+    rcParams["svg.fonttype"] = "none"
+    figure, panels = pyplot.subplots(
+        1, len(suites), figsize=(4.6 * len(suites), 3.4), squeeze=False, layout="constrained"
+    )
+    for panel, (name, suite) in zip(panels[0], suites.items(), strict=True):
+        for rule in suite:
+            regrets = regrets_percent(suite, rule)
+            median = statistics.median(regrets)
+            if rule == "default":
+                panel.axhline(statistics.mean(regrets), color="grey", ls=":", label="default, mean")
+                continue
+            spread = [[median - percentile(regrets, 0.05)], [percentile(regrets, 0.95) - median]]
+            panel.errorbar(
+                median_search_s(suite, rule), median, spread, fmt="o", capsize=4, label=rule
+            )
+        panel.set_xscale("log")
+        panel.set_yscale("symlog", linthresh=0.1)
+        panel.set_ylim(bottom=-0.01)
+        panel.yaxis.set_major_formatter("{x:g}%")
+        panel.set(xlabel="median search time, s", ylabel="regret: median, 5th to 95th percentile")
+        panel.set_title(name, fontsize=10)
+        panel.legend(fontsize=8)
+    figure.savefig(path, metadata={"Date": None} if path.suffix == ".svg" else None)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("trials", nargs="+", type=Path, help="JSON lines from the benchmarks")
+    parser.add_argument("--plot", type=Path, help="draw the reference simulation and each device")
+    arguments = parser.parse_args()
+    suites = read_suites(arguments.trials)
+    for name, suite in suites.items():
+        print_table(name, suite)
+    if arguments.plot:
+        drawn = [s for s in suites if s.endswith("reference") or not s.startswith("simulation")]
+        draw({name: suites[name] for name in drawn}, arguments.plot)
+
+
+if __name__ == "__main__":
+    main()

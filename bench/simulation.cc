@@ -1,0 +1,92 @@
+#include "bench/simulation.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <utility>
+
+#include "autotune/problem/algorithm.h"
+
+namespace autotune::bench {
+namespace {
+
+double Uniform(std::mt19937_64& random, double low, double high) {
+  return std::uniform_real_distribution(low, high)(random);
+}
+
+// `near` candidates are spread evenly from 100 us to `edge_us`, and the rest lie beyond it.
+auto Crowd(int count, int near, double edge_us, double median_us = 90, double sigma = 1) {
+  return [=](std::mt19937_64& random) {
+    std::vector<double> times_us(count);
+    std::lognormal_distribution tail(std::log(median_us), sigma);
+    for (int i = 0; i < count; ++i) {
+      times_us[i] = i < near ? std::lerp(100, edge_us, i / std::max(near - 1.0, 1.0)) : edge_us + tail(random);
+    }
+    return times_us;
+  };
+}
+
+}  // namespace
+
+const std::vector<World>& Worlds() {
+  static const std::vector<World> kWorlds = {
+      {"reference", Crowd(3000, 300, 110)},
+      {"one clear winner", Crowd(3000, 1, 105, 20)},
+      {"1,500 within 5%", Crowd(3000, 1500, 105)},
+      {"heavy tail", Crowd(3000, 30, 110, 300, 2)},
+      {"100 candidates", Crowd(100, 10, 110)},
+      {"8% noise, 10% interrupted", Crowd(3000, 300, 110), 0.08, 0.05, 0.1},
+      {"0.5% noise", Crowd(3000, 300, 110), 0.005, 0.005, 0.002},
+      {"slow first runs", Crowd(3000, 300, 110), 0.03, 0.02, 0.02, 500},
+  };
+  return kWorlds;
+}
+
+Simulation::Simulation(const World& world, uint64_t seed)
+    : world_(world), random_(seed), times_us_(world.draw_times_us(random_)), candidates_(times_us_.size()) {
+  std::ranges::shuffle(times_us_, random_);
+  drift_phase_ = Uniform(random_, 0, 2 * std::numbers::pi);
+  drift_period_us_ = Uniform(random_, 0.5e6, 2e6);
+  for (int i = 0; i < std::ssize(candidates_); ++i) {
+    *candidates_[i].mutable_algorithm() = MakeAlgorithm(i % 20, {{0, i}}, 0);
+    if (i < kRanked) candidates_[i].set_heuristic_rank(i);
+  }
+}
+
+double Simulation::TrueTimeUs(const v1::Candidate& candidate) const {
+  return times_us_.at(KnobOr(candidate.algorithm(), 0, 0));
+}
+
+double Simulation::BestTimeUs() const { return std::ranges::min(times_us_); }
+
+double Simulation::Run(const v1::Candidate& candidate) {
+  const double angle = drift_phase_ + 2 * std::numbers::pi * elapsed_us_ / drift_period_us_;
+  double time_us = TrueTimeUs(candidate) * (1 + world_.drift * std::sin(angle)) *
+                   std::exp(world_.noise * std::normal_distribution()(random_));
+  if (Uniform(random_, 0, 1) < world_.interrupted) time_us *= Uniform(random_, 1, 3);
+  elapsed_us_ += time_us;
+  return time_us;
+}
+
+absl::StatusOr<Listing> Simulation::List(double /*wait_s*/) {
+  return std::exchange(listed_, true) ? Listing{{}, true} : Listing{candidates_, true};
+}
+
+absl::StatusOr<Outcome> Simulation::WarmUp(const v1::Candidate& candidate) {
+  const double extra_us = Uniform(random_, 0, 1) * world_.first_run_us;
+  elapsed_us_ += extra_us;
+  return Outcome{{Run(candidate) + extra_us}};
+}
+
+absl::StatusOr<Outcome> Simulation::Measure(const v1::Candidate& candidate, int runs) {
+  Outcome outcome;
+  for (int run = 0; run < runs; ++run) outcome.samples_us.push_back(Run(candidate));
+  return outcome;
+}
+
+absl::StatusOr<Outcome> Simulation::Check(const v1::Candidate& candidate) {
+  Run(candidate);
+  return Outcome{};
+}
+
+}  // namespace autotune::bench

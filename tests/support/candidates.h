@@ -1,0 +1,34 @@
+// Listing and checking every candidate of an operation, for the libraries' tests.
+#ifndef AUTOTUNE_TESTS_SUPPORT_CANDIDATES_H_
+#define AUTOTUNE_TESTS_SUPPORT_CANDIDATES_H_
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "autotune/verify/host_device.h"
+#include "autotune/verify/workbench.h"
+#include "autotune/worker/backend.h"
+#include "tests/support/testing.h"
+
+namespace autotune {
+
+inline std::vector<v1::Candidate> ListAll(Operation& operation, const ListOptions& options = {}) {
+  std::vector<v1::Candidate> all;
+  Must(operation.List(options, [&](const std::vector<v1::Candidate>& some) { all.insert(all.end(), some.begin(), some.end()); }));
+  return all;
+}
+
+// Why the candidate fails the check on the host; empty if it passes.
+inline std::string FaultOf(const Problem& problem, Operation& operation, const v1::Candidate& candidate) {
+  verify::HostDevice device(1 << 30);
+  const std::unique_ptr<Plan> plan = Must(operation.Build(candidate.algorithm()));
+  const auto verdict = Must(Must(verify::Workbench::Create(problem, device))->Check(candidate, [&](const Buffers& buffers) {
+    return plan->Launch(buffers);
+  }));
+  return verdict ? verdict->reason() : "";
+}
+
+}  // namespace autotune
+
+#endif  // AUTOTUNE_TESTS_SUPPORT_CANDIDATES_H_
