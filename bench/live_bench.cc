@@ -1,6 +1,6 @@
 // Runs every rule on a real device, through the daemon's own workers, with a cold cache.
 //
-//   live_bench cpu|cuda FILE...
+//   live_bench cpu|cuda TUNABLEOP_SECONDS FILE...
 #include <algorithm>
 #include <iostream>
 #include <map>
@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/strings/numbers.h"
 #include "autotune/base/status.h"
 #include "autotune/problem/algorithm.h"
 #include "autotune/problem/device.h"
@@ -47,10 +48,10 @@ absl::Status TimeAgain(Profiler& profiler, Finalists& finalists) {
   return absl::OkStatus();
 }
 
-absl::Status Compare(RemoteDevice& device, const Problem& problem) {
+absl::Status Compare(RemoteDevice& device, const std::vector<Rule>& rules, const Problem& problem) {
   std::vector<std::pair<Trial, std::string>> trials;
   Finalists finalists;
-  for (const Rule& rule : Rules()) {
+  for (const Rule& rule : rules) {
     // New workers, so that no rule finds the kernels that another has loaded. Starting them and
     // allocating are not counted.
     device.StopIdleWorkers(absl::ZeroDuration());
@@ -86,12 +87,13 @@ absl::Status Compare(RemoteDevice& device, const Problem& problem) {
 }
 
 absl::Status Run(const std::vector<std::string>& words) {
-  if (words.size() < 2 || (words[0] != "cpu" && words[0] != "cuda")) return Invalid("usage: live_bench cpu|cuda FILE...");
+  double tunable_op_s = 0;
+  if (words.size() < 3 || !absl::SimpleAtod(words[1], &tunable_op_s) || (words[0] != "cpu" && words[0] != "cuda")) return Invalid("usage: live_bench cpu|cuda TUNABLEOP_SECONDS FILE...");
   const Command command = words[0] == "cpu" ? Command{SiblingProgram("autotuned-cpu-worker")}
                                             : Command{SiblingProgram("autotuned-cuda-worker"), "gpu", "0"};
   ASSIGN_OR_RETURN(const std::unique_ptr<RemoteDevice> device, RemoteDevice::Open({words[0], command}));
-  return ReadProblemFiles({words.begin() + 1, words.end()}, {}, [&](const Input& input) {
-    return input.problem.ok() ? Compare(*device, *input.problem) : input.problem.status();
+  return ReadProblemFiles({words.begin() + 2, words.end()}, {}, [&](const Input& input) {
+    return input.problem.ok() ? Compare(*device, Rules(tunable_op_s), *input.problem) : input.problem.status();
   });
 }
 

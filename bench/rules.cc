@@ -27,10 +27,11 @@ absl::StatusOr<std::vector<v1::Candidate>> ListServable(Profiler& profiler, bool
 }
 
 // One warm-up, then the mean of `runs(warm-up's time)` runs.
-absl::StatusOr<Pick> FastestMean(Profiler& profiler, bool ranked_only, int (*runs)(double)) {
+absl::StatusOr<Pick> FastestMean(Profiler& profiler, bool ranked_only, double limit_s, int (*runs)(double)) {
   ASSIGN_OR_RETURN(const std::vector<v1::Candidate> candidates, ListServable(profiler, ranked_only));
   std::multimap<double, const v1::Candidate*> by_time;
   for (const v1::Candidate& candidate : candidates) {
+    if (profiler.ElapsedSeconds() > limit_s && !by_time.empty()) break;
     ASSIGN_OR_RETURN(Outcome outcome, profiler.WarmUp(candidate));
     if (outcome.failure) continue;
     ASSIGN_OR_RETURN(outcome, profiler.Measure(candidate, runs(outcome.samples_us.at(0))));
@@ -54,11 +55,11 @@ absl::StatusOr<Pick> LibraryDefault(Profiler& profiler) {
 }
 
 absl::StatusOr<Pick> OneRun(Profiler& profiler) {
-  return FastestMean(profiler, true, [](double /*time_us*/) { return 1; });
+  return FastestMean(profiler, true, INFINITY, [](double /*time_us*/) { return 1; });
 }
 
-absl::StatusOr<Pick> TunableOp(Profiler& profiler) {
-  return FastestMean(profiler, false, [](double time_us) { return static_cast<int>(std::clamp(30e3 / time_us, 1.0, 100.0)); });
+absl::StatusOr<Pick> TunableOp(double limit_s, Profiler& profiler) {
+  return FastestMean(profiler, false, limit_s, [](double time_us) { return static_cast<int>(std::clamp(30e3 / time_us, 1.0, 100.0)); });
 }
 
 absl::StatusOr<Pick> ThisSearch(Profiler& profiler) {
@@ -70,12 +71,11 @@ absl::StatusOr<Pick> ThisSearch(Profiler& profiler) {
 
 }  // namespace
 
-const std::vector<Rule>& Rules() {
-  static const std::vector<Rule> kRules = {{"default", v1::EFFORT_QUICK, LibraryDefault},
-                                           {"one run", v1::EFFORT_QUICK, OneRun},
-                                           {"TunableOp", v1::EFFORT_FULL, TunableOp},
-                                           {"autotuned", v1::EFFORT_FULL, ThisSearch}};
-  return kRules;
+std::vector<Rule> Rules(double tunable_op_s) {
+  std::vector<Rule> rules = {{"default", v1::EFFORT_QUICK, LibraryDefault}, {"one run", v1::EFFORT_QUICK, OneRun}};
+  if (tunable_op_s > 0) rules.push_back({"TunableOp", v1::EFFORT_FULL, std::bind_front(TunableOp, tunable_op_s)});
+  rules.push_back({"autotuned", v1::EFFORT_FULL, ThisSearch});
+  return rules;
 }
 
 }  // namespace autotune::bench

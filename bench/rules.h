@@ -3,6 +3,8 @@
 #ifndef AUTOTUNE_BENCH_RULES_H_
 #define AUTOTUNE_BENCH_RULES_H_
 
+#include <cmath>
+#include <functional>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -21,12 +23,13 @@ struct Rule {
   const char* name;
   // What it needs listed.
   v1::Effort effort;
-  absl::StatusOr<Pick> (*choose)(Profiler&);
+  std::function<absl::StatusOr<Pick>(Profiler&)> choose;
 };
 
 // In this order: "default"; "one run", which is XLA's and PyTorch's rule; "TunableOp", which gives
-// every candidate up to 100 runs or 30 ms; and "autotuned".
-const std::vector<Rule>& Rules();
+// every candidate up to 100 runs or 30 ms; and "autotuned". TunableOp stops after `tunable_op_s`,
+// and is left out if that is 0.
+std::vector<Rule> Rules(double tunable_op_s = INFINITY);
 
 }  // namespace autotune::bench
 

@@ -1,16 +1,16 @@
 #!/usr/bin/env python3
 """Times PyTorch, with cudnn.benchmark on, as the daemon times its candidates.
 
-It reads `autotunectl --json problems` on standard input, and prints trials for report.py. It takes
+It reads the output of `autotunectl --json problems`, and prints trials for report.py. It takes
 the forms in the GPU benchmark's files: plain 2-D convolutions and packed matmuls.
 """
 
 import argparse
 import json
 import statistics
-import sys
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -87,7 +87,8 @@ def time_cold_us(run: Callable[[], Any]) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suite", help="the device model, as live_bench prints it")
-    suite = parser.parse_args().suite
+    parser.add_argument("problems", type=Path)
+    arguments = parser.parse_args()
     # The daemon's default numerics.
     torch.backends.cudnn.benchmark = True
     torch.backends.cudnn.deterministic = True
@@ -95,7 +96,7 @@ def main() -> None:
     torch.backends.cuda.matmul.allow_tf32 = False
     torch.backends.cuda.matmul.allow_fp16_reduced_precision_reduction = False
     torch.backends.cuda.matmul.allow_bf16_reduced_precision_reduction = False
-    for line in sys.stdin:
+    for line in arguments.problems.read_text(encoding="utf-8").splitlines():
         problem = json.loads(line)
         if "convolution" in problem:
             run = convolution(problem["convolution"], "cuda")
@@ -105,7 +106,7 @@ def main() -> None:
         start = time.perf_counter()
         run()
         torch.cuda.synchronize()
-        trial = {"suite": suite, "problem": problem["name"], "rule": "PyTorch"}
+        trial = {"suite": arguments.suite, "problem": problem["name"], "rule": "PyTorch"}
         trial |= {"search_s": time.perf_counter() - start, "time_us": time_cold_us(run)}
         print(json.dumps(trial), flush=True)
 

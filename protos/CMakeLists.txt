@@ -2,6 +2,8 @@ set(generated ${PROJECT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${generated})
 file(GLOB protos CONFIGURE_DEPENDS autotune/v1/*.proto)
 
+add_custom_target(generated_code)
+
 # A library of the code generated from the PROTOS: their messages or, with GRPC, their services.
 function(autotune_protos name)
   cmake_parse_arguments(ARG "GRPC" "" "PROTOS;DEPS" ${ARGN})
@@ -19,8 +21,12 @@ function(autotune_protos name)
       COMMAND protobuf::protoc -I ${CMAKE_CURRENT_SOURCE_DIR} ${generator} autotune/v1/${proto}.proto
       DEPENDS ${protos}
       VERBATIM)
-    target_sources(${name} PRIVATE ${stem}.cc)
+    list(APPEND sources ${stem}.cc)
   endforeach()
+  target_sources(${name} PRIVATE ${sources})
+  add_custom_target(${name}_code DEPENDS ${sources})
+  add_dependencies(${name} ${name}_code)
+  add_dependencies(generated_code ${name}_code)
   # Generated files repeat each other's static names.
   set_target_properties(${name} PROPERTIES UNITY_BUILD OFF)
   target_include_directories(${name} SYSTEM PUBLIC ${generated})

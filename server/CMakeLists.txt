@@ -8,5 +8,8 @@ autotune_program(autotuned
   DEPS autotune_daemon autotune_grpc CLI11::CLI11 ${GRPC_REFLECTION_LIBRARY})
 target_compile_definitions(autotuned PRIVATE AUTOTUNE_VERSION="${PROJECT_VERSION}")
 add_dependencies(autotuned autotuned-cpu-worker)
+if(AUTOTUNE_HAS_CUDA)
+  add_dependencies(autotuned autotuned-cuda-worker)
+endif()
 
 autotune_test(server_test SOURCES catalog_test.cc scheduler_test.cc DEPS autotune_daemon)

@@ -238,7 +238,6 @@ absl::Status Tuner::Tune(const v1::TuneRequest& request, const Caller<v1::TuneEv
       const absl::StatusOr<Tuned>& tuned = *std::get<Mailbox::Finish>(what);
       RETURN_IF_ERROR(tuned.status());
       Known& known = all[index];
-      // NOLINTNEXTLINE(bugprone-unchecked-optional-access): only questions are submitted.
       const Question& question = *known.question;
       known.answer = tuned->result.ok() ? AnswerFrom(question, *tuned->result, terms.constraints,
                                                      tuned->measured ? v1::SOURCE_MEASURED : v1::SOURCE_STORED)

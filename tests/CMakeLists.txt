@@ -3,6 +3,12 @@ autotune_library(autotune_testing
   DEPS autotune_formats autotune_verify GTest::gmock)
 target_compile_definitions(autotune_testing PRIVATE AUTOTUNE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
+if(AUTOTUNE_HAS_CUDA)
+  autotune_program(gpu_record
+    SOURCES gpu_record.cc
+    DEPS autotune_cublaslt autotune_cudnn_plan autotune_formats autotune_supervisor)
+endif()
+
 # The distribution's Python has the distribution's pytest and gRPC.
 find_program(TEST_PYTHON python3 PATHS /usr/bin NO_DEFAULT_PATH REQUIRED)
 file(GLOB scripts CONFIGURE_DEPENDS test_*.py)

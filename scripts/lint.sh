@@ -1,0 +1,23 @@
+#!/usr/bin/env bash
+# clang-format and clang-tidy on all C++, ruff on all Python, mypy on Python source, and shellcheck.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+scripts/install-deps.sh --lint
+tools=build/lint-venv
+if [[ ! -x $tools/bin/mypy ]]; then
+  /usr/bin/python3 -m venv "$tools"
+  "$tools/bin/pip" install -q ruff==0.13.3 mypy==1.18.2
+fi
+files() { git ls-files -z --cached --others --exclude-standard "$@"; }
+
+files '*.h' '*.cc' '*.cu' | xargs -0 clang-format-19 --dry-run --Werror
+files '*.sh' .ci/run | xargs -0 shellcheck
+"$tools/bin/ruff" check .
+"$tools/bin/ruff" format --check .
+files '*.py' ':!:*tests/*' | xargs -0 "$tools/bin/mypy"
+
+# Each target is checked as one unit, so that the heavy headers are parsed once for all its files.
+cmake --preset default -B build/lint -DCMAKE_UNITY_BUILD=ON >/dev/null
+cmake --build build/lint --target generated_code >/dev/null
+run-clang-tidy-19 -quiet -j "$(nproc)" -p build/lint -extra-arg=-Wno-unknown-warning-option \
+  '^(?!.*/generated/)' 2>&1 | { grep -vE '^(\[ *[0-9]+/|[0-9]+ warnings? generated|$)' || true; }

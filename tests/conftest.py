@@ -1,0 +1,164 @@
+"""Real daemons on loopback, and the real autotunectl."""
+
+import json
+import os
+import re
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = Path(os.environ.get("AUTOTUNE_BUILD", ROOT / "build"))
+BIN = BUILD / "bin"
+
+needs_cuda = pytest.mark.skipif(
+    not (BIN / "autotuned-cuda-worker").exists(), reason="built without CUDA"
+)
+
+MATMUL = ["matmul", "--m", "8", "--n", "64", "--k", "32"]
+CONV = ["conv", "--n", "1", "--c", "16", "--k", "16", "--h", "8", "--w", "8", "--r", "3", "--s", "3"]
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.01)
+    return result
+
+
+def json_lines(text):
+    return [json.loads(line) for line in text.splitlines()]
+
+
+def ctl(*words, status=0, **options):
+    done = subprocess.run(
+        [BIN / "autotunectl", *map(str, words)],
+        capture_output=True,
+        text=True,
+        timeout=600,
+        **options,
+    )
+    assert done.returncode == status, done.stderr
+    return done
+
+
+def alive(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+
+
+class Daemon:
+    def __init__(self, log_path, flags, env, **options):
+        self.log_path = log_path
+        with log_path.open("w") as log:
+            self.process = subprocess.Popen(
+                [BIN / "autotuned", *map(str, flags)],
+                stderr=log,
+                env=os.environ | {"OMP_NUM_THREADS": "1"} | env,
+                **options,
+            )
+
+    def wait_until_ready(self):
+        def listening():
+            assert self.process.poll() is None, self.log
+            return re.search(r"listening on ([\d.:]+)", self.log)
+
+        self.address = wait_until(listening)[1]
+
+    @property
+    def log(self):
+        return self.log_path.read_text()
+
+    @property
+    def tunings(self):
+        return self.log.count(": tuning ")
+
+    def ctl(self, *words, **options):
+        return ctl("--server", self.address, *words, **options)
+
+    def ask(self, *words, **options):
+        return json_lines(self.ctl("--json", *words, **options).stdout)
+
+    def ask_one(self, *words, **options):
+        (answer,) = self.ask(*words, **options)
+        return answer
+
+    def start_ctl(self, *words):
+        return subprocess.Popen(
+            [BIN / "autotunectl", "--server", self.address, "--json", *map(str, words)],
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            text=True,
+        )
+
+    def workers(self):
+        """The daemon's children, oldest first."""
+        children = []
+        for stat in Path("/proc").glob("[0-9]*/stat"):
+            try:
+                fields = stat.read_text().rpartition(")")[2].split()
+            except (FileNotFoundError, ProcessLookupError):
+                continue
+            if int(fields[1]) == self.process.pid and fields[0] != "Z":
+                children.append((int(fields[19]), int(stat.parent.name)))
+        return [pid for _, pid in sorted(children)]
+
+    def stop(self):
+        self.process.terminate()
+        assert self.process.wait(timeout=30) == 0, self.log
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+
+@pytest.fixture
+def start(tmp_path):
+    """Starts daemons, by default on the CPU and on one store. They end with the test."""
+    daemons = []
+
+    def start_daemon(*flags, db="store.db", device="cpu", env=None, listen="127.0.0.1:0", **options):
+        flags = ["--db", tmp_path / db, "--listen", listen, *flags]
+        if device:
+            flags += ["--device", device]
+        daemon = Daemon(tmp_path / f"daemon{len(daemons)}.log", flags, env or {}, **options)
+        daemons.append(daemon)
+        daemon.wait_until_ready()
+        return daemon
+
+    yield start_daemon
+    for daemon in daemons:
+        daemon.kill()
+
+
+@pytest.fixture
+def daemon(start):
+    return start()
+
+
+@pytest.fixture
+def stub_driver(tmp_path):
+    """An environment in which cuDNN lists its runtime-compiled engines."""
+    stub = Path(os.environ.get("AUTOTUNE_STUB_DRIVER", "/nonexistent"))
+    if not stub.exists():
+        pytest.skip("the toolkit's stub driver was not found")
+    (tmp_path / "libcuda.so.1").symlink_to(stub)
+    return {"LD_LIBRARY_PATH": f"{tmp_path}:{os.environ.get('LD_LIBRARY_PATH', '')}".rstrip(":")}
+
+
+@pytest.fixture
+def matmuls(tmp_path):
+    """Writes a CSV of distinct small matmuls."""
+
+    def write(count, first=1):
+        path = tmp_path / f"matmuls{first}-{count}.csv"
+        rows = [f"p{m},{m},8,8" for m in range(first, first + count)]
+        path.write_text("\n".join(["name,m,n,k", *rows, ""]))
+        return path
+
+    return write
