@@ -9,7 +9,7 @@
 
 namespace autotune::cublaslt {
 
-// What one algorithm id offers. No list is empty.
+// What one algorithm id offers.
 struct Capabilities {
   // With its default knobs.
   cublasLtMatmulAlgo_t algo;

@@ -15,6 +15,7 @@ std::string LogOf(const std::string& fields) {
   Must(descriptors.BindPlaceholders());
   const Preference preference = Must(descriptors.MakePreference(4096, CUBLASLT_SEARCH_BEST_FIT));
   cublasLtLoggerSetCallback([](int /*level*/, const char* /*function*/, const char* message) { log += message; });
+  cublasLtLoggerOpenFile("/dev/null");
   cublasLtLoggerSetLevel(5);
   cublasLtMatmulHeuristicResult_t result{};
   int count = 0;
@@ -46,7 +47,7 @@ TEST(LtDescriptors, EachFieldReachesTheLibrary) {
            {"dtype=s8", "computeType=COMPUTE_32I scaleType=R_32I"},
            {"dtype=f8e4m3 b_dtype=f8e5m2", "Adesc=[type=R_8F_E5M2"},
            {"dtype=f8e4m3", "aScalePointer="},
-           {"dtype=f8e4m3 fast_accumulation=1", "fastAccumulationMode=1"},
+           {"dtype=f8e4m3 fast_accumulation=1", "fastAccumulationFlag=1"},
            {"epilogue=bias_relu_aux", "EPILOGUE_RELU_AUX_BIAS"},
            {"epilogue=relu_aux", "epilogueAuxLd=128"},
            {"epilogue=gelu_aux", "EPILOGUE_GELU_AUX "}}) {

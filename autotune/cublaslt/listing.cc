@@ -145,7 +145,12 @@ class Lister {
   void Enlist(int id) {
     if (usable_.contains(id)) return;
     absl::StatusOr<Capabilities> caps = CapabilitiesOf(context_.handle, descriptors_.types(), id);
-    if (!caps.ok()) return;
+    if (!caps.ok()) {
+      // Its suggestions still count, but no problem is aligned well enough to sweep it.
+      const absl::StatusOr<cublasLtMatmulAlgo_t> algo = InitAlgo(context_.handle, descriptors_.types(), id);
+      if (!algo.ok()) return;
+      caps = Capabilities{.algo = *algo, .alignment_bytes = UINT32_MAX};
+    }
     usable_.emplace(id, *std::move(caps));
     id_order_.push_back(id);
   }

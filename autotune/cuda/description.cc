@@ -43,6 +43,18 @@ absl::StatusOr<v1::Device> DescribeGpu() {
   RETURN_IF_ERROR(Check(cudaDeviceGetAttribute(&memory_khz, cudaDevAttrMemoryClockRate, 0), "cudaDeviceGetAttribute"));
   RETURN_IF_ERROR(Check(cudaDriverGetVersion(&driver), "cudaDriverGetVersion"));
 
+  int mode = cudaComputeModeDefault;
+  RETURN_IF_ERROR(Check(cudaDeviceGetAttribute(&mode, cudaDevAttrComputeMode, 0), "cudaDeviceGetAttribute"));
+  int under_mps = 0;
+#if CUDART_VERSION >= 12030
+  RETURN_IF_ERROR(Check(cudaDeviceGetAttribute(&under_mps, cudaDevAttrMpsEnabled, 0), "cudaDeviceGetAttribute"));
+#endif
+  if (mode != cudaComputeModeDefault && under_mps == 0) {
+    return absl::FailedPreconditionError(
+        "its compute mode admits at most one process, and one worker lists while another measures; "
+        "use the default mode or MPS");
+  }
+
   v1::Device device;
   device.set_name(Printable(properties.name));
   device.set_compute_capability(10 * properties.major + properties.minor);

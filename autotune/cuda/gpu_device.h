@@ -19,6 +19,7 @@ class GpuDevice : public verify::Device {
   absl::Status Read(void* host, const void* data, int64_t bytes) override;
   absl::Status Wait() override;
   double ReferenceTerms() const override { return 1e7 * multiprocessors_; }
+  cudaStream_t stream() const { return stream_; }
 
  private:
   cudaStream_t stream_;

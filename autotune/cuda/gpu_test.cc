@@ -2,6 +2,8 @@
 #include <cuda_runtime_api.h>
 
 #include "autotune/cuda/gpu_backend.h"
+#include "autotune/cuda/gpu_device.h"
+#include "autotune/cuda/gpu_timer.h"
 #include "autotune/problem/known_bad.h"
 #include "autotune/search/statistics.h"
 #include "autotune/worker/session.h"
@@ -75,8 +77,32 @@ TEST_F(Gpu, ChecksTensorsPast2To31Elements) {
 }
 
 TEST_F(Gpu, TheFlushReachesTheCache) {
-  const char* fits_in_l2 = "m=1 n=1024 k=1024 dtype=f16 trans_b=1";
-  EXPECT_LT(TimeUs(fits_in_l2, v1::CACHE_WARM), TimeUs(fits_in_l2, v1::CACHE_COLD));
+  const Problem problem = ProblemOf(absl::StrCat("m=1 k=1024 dtype=f16 trans_b=1 n=", description.l2_bytes() / 8192));
+  const Backend::Hardware hardware = Must(backend->Acquire());
+  const auto bench = Must(verify::Workbench::Create(problem, *hardware.device));
+  const v1::AlgorithmProto algorithm = Suggestions(problem).at(0).algorithm();
+  const auto plan = Must(Must(backend->Open(problem))->Build(algorithm));
+  const Buffers buffers = Must(bench->ForTiming(algorithm.workspace_size().value()));
+  const auto time_us = [&](Timer& timer) {
+    Must(timer.WarmUp(*plan, buffers, v1::CACHE_COLD));
+    return Summarize(Must(timer.Time(*plan, buffers, v1::CACHE_COLD, 50, 10)).samples_us).time_us;
+  };
+  // The same timer, but for a flush too small to matter.
+  const auto token = Must(GpuTimer::Create(*hardware.device, static_cast<GpuDevice*>(hardware.device)->stream(), 256));
+  EXPECT_GT(time_us(*hardware.timer), 1.05 * time_us(*token));
+}
+
+TEST_F(Gpu, NoSuggestionOfCublasLtIsLost) {
+  for (const Problem& form : Forms(ProblemKind::kMatmul)) {
+    if (form.matmul().alignment_bytes() < 256 || description.compute_capability() < 90) continue;
+    int next = 0;
+    for (const v1::Candidate& candidate : ListAll(*Must(backend->Open(form)), {v1::EFFORT_QUICK})) {
+      if (!candidate.has_xla_position()) continue;
+      EXPECT_EQ(candidate.xla_position().index(), next) << form.name();
+      next = candidate.xla_position().index() + 1;
+    }
+    EXPECT_GT(next, 0) << form.name();
+  }
 }
 
 TEST_F(Gpu, RunningOutOfMemoryDoesNoHarm) {

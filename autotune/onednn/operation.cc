@@ -148,37 +148,48 @@ class OneDnnOperation : public Operation {
 
   absl::StatusOr<std::unique_ptr<Plan>> Build(const v1::AlgorithmProto& algorithm) override {
     return Catching([&]() -> absl::StatusOr<std::unique_ptr<Plan>> {
-      dnnl::primitive_desc implementation =
-          First({KnobOr(algorithm, kRepack, 0), KnobOr(algorithm, kWinograd, 0) != 0});
-      bool found = implementation && algorithm.algo_id() >= 0;
-      for (int64_t i = 0; found && i < algorithm.algo_id(); ++i) found = implementation.next_impl();
-      if (!found) return CannotRun("oneDNN has no implementation ", AlgorithmKey(algorithm));
-      return std::make_unique<OneDnnPlan>(engine_, recipe_, implementation);
+      std::unique_ptr<Plan> plan;
+      Visit({KnobOr(algorithm, kRepack, 0), KnobOr(algorithm, kWinograd, 0) != 0},
+            [&](const dnnl::primitive_desc& implementation, int position) {
+              if (position == algorithm.algo_id()) plan = std::make_unique<OneDnnPlan>(engine_, recipe_, implementation);
+              return plan == nullptr;
+            });
+      if (plan == nullptr) return CannotRun("oneDNN has no implementation ", AlgorithmKey(algorithm));
+      return plan;
     });
   }
 
  private:
-  dnnl::primitive_desc First(const Mode& mode) const {
+  void Visit(const Mode& mode, const Visitor& visit) const {
     Layouts layouts;
     for (size_t i = 0; i < layouts.size(); ++i) {
       const bool repack = mode.repack == 2 || (mode.repack == 1 && i == Recipe::kWeights);
       layouts[i] = repack ? recipe_.arguments[i].any_layout : recipe_.arguments[i].as_given;
     }
-    return FirstImplementation(engine_, recipe_, layouts, mode.winograd);
+    ForEachImplementation(engine_, recipe_, layouts, mode.winograd, visit);
+  }
+
+  // Winograd's layouts can be reached from only a few others.
+  bool CanRepack(const Placement& placement) const {
+    for (size_t i = 0; i < placement.layouts.size(); ++i) {
+      std::pair ends(recipe_.arguments[i].as_given, placement.layouts[i]);
+      if (recipe_.arguments[i].slot == kOut) std::swap(ends.first, ends.second);
+      if (placement.offsets[i] && !dnnl::reorder::primitive_desc(engine_, ends.first, engine_, ends.second, {}, true)) return false;
+    }
+    return true;
   }
 
   std::vector<v1::Candidate> ListMode(const Mode& mode, std::vector<Placement>& seen) const {
     const bool ranked = seen.empty();
     std::vector<v1::Candidate> candidates;
-    dnnl::primitive_desc implementation = First(mode);
-    for (int position = 0; implementation && (position == 0 || implementation.next_impl()); ++position) {
+    Visit(mode, [&](const dnnl::primitive_desc& implementation, int position) {
       const Placement placement(recipe_, implementation);
       // The reference code takes any layout and none makes it fast, so it is listed as given only.
       const bool needless = absl::StartsWith(placement.name, "ref") && mode.repack != 0 && !seen.empty();
       const auto same = [&](const Placement& other) {
         return other.name == placement.name && other.layouts == placement.layouts;
       };
-      if (needless || std::ranges::any_of(seen, same)) continue;
+      if (needless || std::ranges::any_of(seen, same) || !CanRepack(placement)) return true;
       seen.push_back(placement);
       v1::Candidate& candidate = candidates.emplace_back();
       *candidate.mutable_algorithm() = MakeAlgorithm(
@@ -188,7 +199,8 @@ class OneDnnOperation : public Operation {
       candidate.set_description(placement.name + (data ? ", data repacked" : weights));
       candidate.set_transform(mode.winograd);
       if (ranked) candidate.set_heuristic_rank(static_cast<int>(candidates.size()) - 1);
-    }
+      return true;
+    });
     return candidates;
   }
 
@@ -200,6 +212,8 @@ class OneDnnOperation : public Operation {
 
 absl::StatusOr<std::unique_ptr<Operation>> OpenOperation(const Problem& problem) {
   return Catching([&]() -> absl::StatusOr<std::unique_ptr<Operation>> {
+    // A cache hit makes oneDNN 2's iterator lose its place, so that positions would shift.
+    dnnl::set_primitive_cache_capacity(0);
     ASSIGN_OR_RETURN(Recipe recipe, RecipeFor(problem));
     return std::make_unique<OneDnnOperation>(std::move(recipe));
   });

@@ -3,16 +3,20 @@
 #define AUTOTUNE_ONEDNN_VERSIONS_H_
 
 #include <array>
+#include <functional>
 
 #include "autotune/onednn/recipe.h"
 
 namespace autotune::onednn {
 
-// The first of oneDNN's implementations for these layouts, or an empty handle. The caller supplies
-// the scratchpad.
-dnnl::primitive_desc FirstImplementation(const dnnl::engine& engine, const Recipe& recipe,
-                                         const std::array<dnnl::memory::desc, 3>& layouts,
-                                         bool winograd);
+// Takes an implementation and its position, and returns whether to go on.
+using Visitor = std::function<bool(const dnnl::primitive_desc&, int)>;
+
+// Visits oneDNN's implementations for these layouts, in its order. The caller supplies their
+// scratchpads.
+void ForEachImplementation(const dnnl::engine& engine, const Recipe& recipe,
+                           const std::array<dnnl::memory::desc, 3>& layouts, bool winograd,
+                           const Visitor& visit);
 
 // The execution argument that takes the bias.
 int BiasArgument(const Recipe& recipe);

@@ -14,7 +14,7 @@ namespace autotune::verify {
 namespace {
 
 std::string Verdict(const Problem& problem, const std::string& notes, const std::function<void(const Buffers&)>& kernel) {
-  HostDevice device(1 << 30);
+  HostDevice device(1 << 30, 1e7, /*lanes=*/9973);
   const auto verdict = Must(Must(Workbench::Create(problem, device))->Check(Proto<v1::Candidate>(notes), [&](const Buffers& b) {
     kernel(b);
     return absl::OkStatus();

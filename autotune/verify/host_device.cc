@@ -28,7 +28,7 @@ absl::Status HostDevice::Set(void* data, uint8_t value, int64_t bytes) {
 }
 
 absl::Status HostDevice::Run(const Kernel& kernel) {
-  std::visit([](const auto& body) { body(0, 1); }, kernel);
+  for (int64_t lane = 0; lane < lanes_; ++lane) std::visit([&](const auto& body) { body(lane, lanes_); }, kernel);
   return absl::OkStatus();
 }
 

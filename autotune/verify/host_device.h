@@ -11,8 +11,9 @@ namespace autotune::verify {
 // memory and then kill the process.
 class HostDevice : public Device {
  public:
-  explicit HostDevice(int64_t memory_bytes, double reference_terms = 1e7)
-      : free_bytes_(memory_bytes), reference_terms_(reference_terms) {}
+  // Lanes run one after another. More than one divides the work as a GPU does.
+  explicit HostDevice(int64_t memory_bytes, double reference_terms = 1e7, int64_t lanes = 1)
+      : free_bytes_(memory_bytes), reference_terms_(reference_terms), lanes_(lanes) {}
 
   absl::StatusOr<Memory> Allocate(int64_t bytes) override;
   absl::Status Set(void* data, uint8_t value, int64_t bytes) override;
@@ -24,6 +25,7 @@ class HostDevice : public Device {
  private:
   int64_t free_bytes_;
   double reference_terms_;
+  int64_t lanes_;
 };
 
 }  // namespace autotune::verify

@@ -1,7 +1,7 @@
 // The fill, reference and compare kernels: one source for the host and the GPU.
 //
 // A kernel is a plain struct. Each of `lanes` threads calls it with its own lane, and takes every
-// lanes-th element. The host uses one lane.
+// lanes-th element.
 #ifndef AUTOTUNE_VERIFY_KERNELS_H_
 #define AUTOTUNE_VERIFY_KERNELS_H_
 
@@ -108,7 +108,7 @@ struct FillPattern {
   }
 };
 
-// The sums, term by term in double precision, for every index of `table`.
+// Adds the sums, term by term in double precision, to every index of `table`.
 struct Reference {
   View lhs;
   View rhs;
@@ -130,32 +130,53 @@ struct Reference {
     return true;
   }
 
-  AUTOTUNE_HD Value Sum(const Index& out) const {
+  // Terms [begin, end) of one output, counted with r varying fastest.
+  AUTOTUNE_HD Value Sum(const Index& out, int64_t begin, int64_t end) const {
     Value sum;
     Index left = {out[0], out[1]};
-    Index right = {out[0], out[2]};
-    for (right[3] = 0; right[3] < rhs.sizes[3]; ++right[3]) {
-      for (right[4] = 0; right[4] < rhs.sizes[4]; ++right[4]) {
-        for (right[5] = 0; right[5] < rhs.sizes[5]; ++right[5]) {
-          if (!Locate(out, right, left)) continue;
-          for (int64_t r = 0; r < rhs.sizes[2]; ++r) {
-            left[2] = right[2] = r;
-            const Value a = lhs.At(left);
-            const Value b = rhs.At(right);
-            sum.re += a.re * b.re - a.im * b.im;
-            sum.im += a.re * b.im + a.im * b.re;
-          }
-        }
+    const int64_t depth = rhs.sizes[2];
+    Index taps = rhs.sizes;
+    taps[1] = taps[2] = 1;
+    for (int64_t first = begin / depth * depth; first < end; first += depth) {
+      Index right = Unflatten(first / depth, taps);
+      right[0] = out[0];
+      right[1] = out[2];
+      if (!Locate(out, right, left)) continue;
+      for (int64_t r = begin > first ? begin - first : 0; r < depth && first + r < end; ++r) {
+        left[2] = right[2] = r;
+        const Value a = lhs.At(left);
+        const Value b = rhs.At(right);
+        sum.re += a.re * b.re - a.im * b.im;
+        sum.im += a.re * b.im + a.im * b.re;
       }
     }
     return sum;
   }
 
+  AUTOTUNE_HD static void Add(double* total, double amount) {
+#ifdef __CUDA_ARCH__
+    atomicAdd(total, amount);
+#else
+    *total += amount;
+#endif
+  }
+
+  // With more lanes than sums, each sum is shared out: one GPU thread would take minutes over the
+  // millions of terms in a filter gradient.
   AUTOTUNE_HD void operator()(int64_t lane, int64_t lanes) const {
     const int64_t count = Count(table.sizes);
-    for (int64_t flat = lane; flat < count; flat += lanes) {
-      const Index index = Unflatten(flat, table.sizes);
-      Store(table.data, table.Offset(index), table.type, Sum(index));
+    const int64_t parts = lanes > count ? lanes / count : 1;
+    const int64_t terms = Count(rhs.sizes) / rhs.sizes[0] / rhs.sizes[1];
+    const int64_t share = (terms + parts - 1) / parts;
+    const int64_t width = table.type == Scalar::kC128 ? 2 : 1;
+    for (int64_t item = lane; item < count * parts; item += lanes) {
+      const int64_t begin = item / count * share;
+      if (begin >= terms) break;
+      const Index index = Unflatten(item % count, table.sizes);
+      const Value sum = Sum(index, begin, begin + share < terms ? begin + share : terms);
+      double* entry = static_cast<double*>(table.data) + width * table.Offset(index);
+      Add(entry, sum.re);
+      if (width == 2) Add(entry + 1, sum.im);
     }
   }
 };

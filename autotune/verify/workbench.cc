@@ -152,7 +152,7 @@ absl::Status Workbench::FillInputs(int round) {
     ASSIGN_OR_RETURN(const uint64_t digest, DigestOf(table_));
     if (digest == table_.digest) return absl::OkStatus();
   }
-  RETURN_IF_ERROR(device_.Set(table_.memory.get(), kGuardByte, table_.allocated_bytes));
+  RETURN_IF_ERROR(device_.Set(table_.memory.get(), 0, table_.allocated_bytes));
   RETURN_IF_ERROR(device_.Run(Reference{ViewOf(kLhs), ViewOf(kRhs), contraction_.windows, Table()}));
   ASSIGN_OR_RETURN(table_.digest, DigestOf(table_));
   table_round_ = round;

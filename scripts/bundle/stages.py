@@ -16,6 +16,8 @@ from harness import BIN, HERE, Stage, Word, gtest_names
 
 FORMS = [HERE / "tests/data/conv_forms.csv", HERE / "tests/data/matmul_forms.csv"]
 LAYER = "n,c,k,h,w,r,s,pad,dtype\n32,64,64,56,56,3,3,1,f16\n"
+# Winograd and FFT engines appear only on a real GPU.
+TRANSFORMS = "n,c,k,h,w,r,s,pad,layout\n8,64,64,28,28,3,3,1,nchw\n"
 LONG_K = "m,n,k,dtype,output_dtype\n1,8,11528,f16,f32\n"
 SMALL = "m,n,k\n8,64,32\n"
 
@@ -74,6 +76,7 @@ def gpu(stage: Stage) -> None:
         stage.step("layer.jsonl", *ctl, "tune", "--budget", "20", write(stage, "layer.csv", LAYER))
         compare_listings(stage, ctl)
     check_all(stage, "check-all-layer", "cuda", LAYER)
+    check_all(stage, "check-all-transforms", "cuda", TRANSFORMS)
     check_all(stage, "check-all-long-k", "cuda", LONG_K)
 
 

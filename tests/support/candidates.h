@@ -21,7 +21,7 @@ inline std::vector<v1::Candidate> ListAll(Operation& operation, const ListOption
 
 // Why the candidate fails the check on the host; empty if it passes.
 inline std::string FaultOf(const Problem& problem, Operation& operation, const v1::Candidate& candidate) {
-  verify::HostDevice device(1 << 30);
+  verify::HostDevice device(1 << 30, 1e6);
   const std::unique_ptr<Plan> plan = Must(operation.Build(candidate.algorithm()));
   const auto verdict = Must(Must(verify::Workbench::Create(problem, device))->Check(candidate, [&](const Buffers& buffers) {
     return plan->Launch(buffers);
