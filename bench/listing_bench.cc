@@ -29,7 +29,8 @@ absl::Status SweepAgain(Backend& backend, const Problem& problem, int threads, S
                       ->List({.threads = threads},
                              [&](const std::vector<v1::Candidate>& candidates) {
                                best.first_s = std::min(best.first_s, elapsed_s());
-                               for (const v1::Candidate& c : candidates) best.keys.insert(AlgorithmKey(c.algorithm()));
+                               for (const v1::Candidate& c : candidates)
+                                 best.keys.insert(AlgorithmKey(c.algorithm()));
                              })
                       .status());
   best.all_s = std::min(best.all_s, elapsed_s());
@@ -43,13 +44,16 @@ absl::Status Run() {
   ASSIGN_OR_RETURN(const Problem problem, ProblemFromFields(ProblemKind::kConvolution, layer, {}));
   std::array<Sweep, 2> sweeps;
   for (int run = 0; run < 5; ++run) {
-    for (int threads = 1; threads <= 2; ++threads) RETURN_IF_ERROR(SweepAgain(*backend, problem, threads, sweeps[threads - 1]));
-    if (sweeps[0].keys != sweeps[1].keys) return absl::InternalError("the two sweeps list different sets");
+    for (int threads = 1; threads <= 2; ++threads)
+      RETURN_IF_ERROR(SweepAgain(*backend, problem, threads, sweeps[threads - 1]));
+    if (sweeps[0].keys != sweeps[1].keys)
+      return absl::InternalError("the two sweeps list different sets");
   }
   for (int threads = 1; threads <= 2; ++threads) {
     const Sweep& sweep = sweeps[threads - 1];
-    absl::PrintF("%d thread(s): %d candidates in %.2f s, the first after %.1f ms (%.2f%%)\n", threads,
-                 sweep.keys.size(), sweep.all_s, 1e3 * sweep.first_s, 100 * sweep.first_s / sweep.all_s);
+    absl::PrintF("%d thread(s): %d candidates in %.2f s, the first after %.1f ms (%.2f%%)\n",
+                 threads, sweep.keys.size(), sweep.all_s, 1e3 * sweep.first_s,
+                 100 * sweep.first_s / sweep.all_s);
   }
   absl::PrintF("two threads are %.2f times as fast as one\n", sweeps[0].all_s / sweeps[1].all_s);
   return absl::OkStatus();

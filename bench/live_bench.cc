@@ -55,25 +55,30 @@ absl::Status Compare(RemoteDevice& device, const std::vector<Rule>& rules, const
     // New workers, so that no rule finds the kernels that another has loaded. Starting them and
     // allocating are not counted.
     device.StopIdleWorkers(absl::ZeroDuration());
-    RETURN_IF_ERROR(device.Profile(problem, v1::CACHE_COLD, v1::EFFORT_QUICK, kDefaultBudgetS, [](Profiler& profiler) {
-      RETURN_IF_ERROR(profiler.Prepare({}));
-      return Rules().front().choose(profiler).status();
-    }));
-    RETURN_IF_ERROR(device.Profile(problem, v1::CACHE_COLD, rule.effort, kDefaultBudgetS, [&](Profiler& profiler) {
-      ASSIGN_OR_RETURN(Pick pick, rule.choose(profiler));
-      trials.emplace_back(Trial{ModelOf(device.description()), problem.name(), rule.name, 0, 0,
-                                profiler.ElapsedSeconds(), pick.coverage},
-                          AlgorithmKey(pick.candidate.algorithm()));
-      pick.runners_up.push_back(pick.candidate);
-      for (const v1::Candidate& candidate : pick.runners_up) finalists[AlgorithmKey(candidate.algorithm())] = {candidate};
-      return absl::OkStatus();
-    }));
+    RETURN_IF_ERROR(device.Profile(problem, v1::CACHE_COLD, v1::EFFORT_QUICK, kDefaultBudgetS,
+                                   [](Profiler& profiler) {
+                                     RETURN_IF_ERROR(profiler.Prepare({}));
+                                     return Rules().front().choose(profiler).status();
+                                   }));
+    RETURN_IF_ERROR(device.Profile(
+        problem, v1::CACHE_COLD, rule.effort, kDefaultBudgetS, [&](Profiler& profiler) {
+          ASSIGN_OR_RETURN(Pick pick, rule.choose(profiler));
+          trials.emplace_back(Trial{ModelOf(device.description()), problem.name(), rule.name, 0, 0,
+                                    profiler.ElapsedSeconds(), pick.coverage},
+                              AlgorithmKey(pick.candidate.algorithm()));
+          pick.runners_up.push_back(pick.candidate);
+          for (const v1::Candidate& candidate : pick.runners_up)
+            finalists[AlgorithmKey(candidate.algorithm())] = {candidate};
+          return absl::OkStatus();
+        }));
   }
-  RETURN_IF_ERROR(device.Profile(problem, v1::CACHE_COLD, v1::EFFORT_QUICK, kDefaultBudgetS,
-                                 [&](Profiler& profiler) { return TimeAgain(profiler, finalists); }));
+  RETURN_IF_ERROR(
+      device.Profile(problem, v1::CACHE_COLD, v1::EFFORT_QUICK, kDefaultBudgetS,
+                     [&](Profiler& profiler) { return TimeAgain(profiler, finalists); }));
   std::erase_if(finalists, [](const auto& entry) { return entry.second.samples_us.empty(); });
   double best_us = INFINITY;
-  for (const auto& [key, finalist] : finalists) best_us = std::min(best_us, Summarize(finalist.samples_us).time_us);
+  for (const auto& [key, finalist] : finalists)
+    best_us = std::min(best_us, Summarize(finalist.samples_us).time_us);
   for (auto& [trial, key] : trials) {
     if (!finalists.contains(key)) {
       std::cerr << trial.problem << ": the pick of " << trial.rule << " fails the check\n";
@@ -88,12 +93,17 @@ absl::Status Compare(RemoteDevice& device, const std::vector<Rule>& rules, const
 
 absl::Status Run(const std::vector<std::string>& words) {
   double tunable_op_s = 0;
-  if (words.size() < 3 || !absl::SimpleAtod(words[1], &tunable_op_s) || (words[0] != "cpu" && words[0] != "cuda")) return Invalid("usage: live_bench cpu|cuda TUNABLEOP_SECONDS FILE...");
-  const Command command = words[0] == "cpu" ? Command{SiblingProgram("autotuned-cpu-worker")}
-                                            : Command{SiblingProgram("autotuned-cuda-worker"), "gpu", "0"};
-  ASSIGN_OR_RETURN(const std::unique_ptr<RemoteDevice> device, RemoteDevice::Open({words[0], command}));
+  if (words.size() < 3 || !absl::SimpleAtod(words[1], &tunable_op_s) ||
+      (words[0] != "cpu" && words[0] != "cuda"))
+    return Invalid("usage: live_bench cpu|cuda TUNABLEOP_SECONDS FILE...");
+  const Command command = words[0] == "cpu"
+                              ? Command{SiblingProgram("autotuned-cpu-worker")}
+                              : Command{SiblingProgram("autotuned-cuda-worker"), "gpu", "0"};
+  ASSIGN_OR_RETURN(const std::unique_ptr<RemoteDevice> device,
+                   RemoteDevice::Open({words[0], command}));
   return ReadProblemFiles({words.begin() + 2, words.end()}, {}, [&](const Input& input) {
-    return input.problem.ok() ? Compare(*device, Rules(tunable_op_s), *input.problem) : input.problem.status();
+    return input.problem.ok() ? Compare(*device, Rules(tunable_op_s), *input.problem)
+                              : input.problem.status();
   });
 }
 

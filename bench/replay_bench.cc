@@ -26,8 +26,13 @@ absl::Status Simulate(int seeds) {
       for (const Rule& rule : Rules()) {
         Simulation device(world, seed);
         ASSIGN_OR_RETURN(const Pick pick, rule.choose(device));
-        Trial{"simulation: " + world.name, absl::StrCat("seed ", seed), rule.name, device.TrueTimeUs(pick.candidate),
-              device.BestTimeUs(), device.ElapsedSeconds(), pick.coverage}
+        Trial{"simulation: " + world.name,
+              absl::StrCat("seed ", seed),
+              rule.name,
+              device.TrueTimeUs(pick.candidate),
+              device.BestTimeUs(),
+              device.ElapsedSeconds(),
+              pick.coverage}
             .Print();
       }
     }
@@ -45,9 +50,11 @@ absl::Status Replay(const std::string& path, int seeds) {
   double best_us = INFINITY;
   for (const v1::Recording::Entry& entry : recording.entries()) {
     if (!entry.has_warm_up_us() || entry.has_run_failure()) continue;
-    const double time_us = entry.samples_us().empty() ? entry.warm_up_us() : Summarize(entry.samples_us()).time_us;
+    const double time_us =
+        entry.samples_us().empty() ? entry.warm_up_us() : Summarize(entry.samples_us()).time_us;
     times_us[AlgorithmKey(entry.candidate().algorithm())] = time_us;
-    if (Admits({}, entry.candidate()) && !entry.has_check_failure()) best_us = std::min(best_us, time_us);
+    if (Admits({}, entry.candidate()) && !entry.has_check_failure())
+      best_us = std::min(best_us, time_us);
   }
   for (int seed = 0; seed < seeds; ++seed) {
     for (const Rule& rule : Rules()) {
@@ -55,8 +62,10 @@ absl::Status Replay(const std::string& path, int seeds) {
       ASSIGN_OR_RETURN(const Pick pick, rule.choose(device));
       const auto time_us = times_us.find(AlgorithmKey(pick.candidate.algorithm()));
       if (time_us == times_us.end()) continue;
-      Trial{"recordings", absl::StrCat(recording.problem().key(), " seed ", seed), rule.name, time_us->second,
-            best_us, device.ElapsedSeconds(), pick.coverage}
+      Trial{"recordings", absl::StrCat(recording.problem().key(), " seed ", seed),
+            rule.name,    time_us->second,
+            best_us,      device.ElapsedSeconds(),
+            pick.coverage}
           .Print();
     }
   }
@@ -65,7 +74,8 @@ absl::Status Replay(const std::string& path, int seeds) {
 
 absl::Status Run(const std::vector<std::string>& words) {
   int seeds = 0;
-  if (words.empty() || !absl::SimpleAtoi(words[0], &seeds)) return Invalid("usage: replay_bench SEEDS [RECORDING...]");
+  if (words.empty() || !absl::SimpleAtoi(words[0], &seeds))
+    return Invalid("usage: replay_bench SEEDS [RECORDING...]");
   if (words.size() == 1) return Simulate(seeds);
   for (size_t i = 1; i < words.size(); ++i) RETURN_IF_ERROR(Replay(words[i], seeds));
   return absl::OkStatus();

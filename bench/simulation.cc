@@ -20,7 +20,8 @@ auto Crowd(int count, int near, double edge_us, double median_us = 90, double si
     std::vector<double> times_us(count);
     std::lognormal_distribution tail(std::log(median_us), sigma);
     for (int i = 0; i < count; ++i) {
-      times_us[i] = i < near ? std::lerp(100, edge_us, i / std::max(near - 1.0, 1.0)) : edge_us + tail(random);
+      times_us[i] = i < near ? std::lerp(100, edge_us, i / std::max(near - 1.0, 1.0))
+                             : edge_us + tail(random);
     }
     return times_us;
   };
@@ -43,7 +44,10 @@ const std::vector<World>& Worlds() {
 }
 
 Simulation::Simulation(const World& world, uint64_t seed)
-    : world_(world), random_(seed), times_us_(world.draw_times_us(random_)), candidates_(times_us_.size()) {
+    : world_(world),
+      random_(seed),
+      times_us_(world.draw_times_us(random_)),
+      candidates_(times_us_.size()) {
   std::ranges::shuffle(times_us_, random_);
   drift_phase_ = Uniform(random_, 0, 2 * std::numbers::pi);
   drift_period_us_ = Uniform(random_, 0.5e6, 2e6);

@@ -25,8 +25,8 @@ struct Trial {
     absl::PrintF(R"({"suite":"%s","problem":"%s","rule":"%s","time_us":%.4f,"best_us":%.4f,)"
                  R"("search_s":%.5f,"found":%d,"measured":%d})"
                  "\n",
-                 absl::Utf8SafeCEscape(suite), absl::Utf8SafeCEscape(problem), rule, time_us, best_us, search_s,
-                 coverage.found(), coverage.measured());
+                 absl::Utf8SafeCEscape(suite), absl::Utf8SafeCEscape(problem), rule, time_us,
+                 best_us, search_s, coverage.found(), coverage.measured());
     std::fflush(stdout);
   }
 };

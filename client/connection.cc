@@ -27,23 +27,28 @@ std::shared_ptr<grpc::Channel> ChannelTo(const std::string& address) {
 
 class GrpcConnection : public Connection {
  public:
-  explicit GrpcConnection(std::string address) : address_(std::move(address)), stub_(ChannelTo(address_)) {}
+  explicit GrpcConnection(std::string address)
+      : address_(std::move(address)), stub_(ChannelTo(address_)) {}
 
-  absl::StatusOr<v1::LookupResponse> Lookup(const v1::LookupRequest& request, absl::Time deadline) override {
+  absl::StatusOr<v1::LookupResponse> Lookup(const v1::LookupRequest& request,
+                                            absl::Time deadline) override {
     return Call(&Stub::Lookup, request, deadline);
   }
   absl::Status Tune(const v1::TuneRequest& request, const Receiver<v1::TuneEvent>& receive,
                     absl::Time deadline) override {
     return Stream(&Stub::Tune, request, receive, deadline);
   }
-  absl::Status Advise(const v1::AdviseRequest& request, const Receiver<v1::AdviseEvent>& receive) override {
+  absl::Status Advise(const v1::AdviseRequest& request,
+                      const Receiver<v1::AdviseEvent>& receive) override {
     return Stream(&Stub::Advise, request, receive);
   }
   absl::Status ListCandidates(const v1::ListCandidatesRequest& request,
                               const Receiver<v1::ListCandidatesResponse>& receive) override {
     return Stream(&Stub::ListCandidates, request, receive);
   }
-  absl::StatusOr<v1::ListDevicesResponse> ListDevices() override { return Call(&Stub::ListDevices, {}); }
+  absl::StatusOr<v1::ListDevicesResponse> ListDevices() override {
+    return Call(&Stub::ListDevices, {});
+  }
 
  private:
   static void Prepare(grpc::ClientContext& context, absl::Time deadline) {
@@ -51,14 +56,18 @@ class GrpcConnection : public Connection {
   }
 
   absl::Status FromGrpc(const grpc::Status& status) const {
-    const absl::Status converted(static_cast<absl::StatusCode>(status.error_code()), status.error_message());
-    return absl::IsUnavailable(converted) ? At("no daemon answers at " + Printable(address_), converted)
-                                          : converted;
+    const absl::Status converted(static_cast<absl::StatusCode>(status.error_code()),
+                                 status.error_message());
+    return absl::IsUnavailable(converted)
+               ? At("no daemon answers at " + Printable(address_), converted)
+               : converted;
   }
 
   template <typename Request, typename Response>
-  absl::StatusOr<Response> Call(grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&, Response*),
-                                const Request& request, absl::Time deadline = absl::InfiniteFuture()) {
+  absl::StatusOr<Response> Call(grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&,
+                                                             Response*),
+                                const Request& request,
+                                absl::Time deadline = absl::InfiniteFuture()) {
     grpc::ClientContext context;
     Prepare(context, deadline);
     Response response;
@@ -67,7 +76,8 @@ class GrpcConnection : public Connection {
   }
 
   template <typename Request, typename Event>
-  absl::Status Stream(std::unique_ptr<grpc::ClientReader<Event>> (Stub::*method)(grpc::ClientContext*, const Request&),
+  absl::Status Stream(std::unique_ptr<grpc::ClientReader<Event>> (Stub::*method)(
+                          grpc::ClientContext*, const Request&),
                       const Request& request, const Receiver<Event>& receive,
                       absl::Time deadline = absl::InfiniteFuture()) {
     grpc::ClientContext context;

@@ -47,18 +47,21 @@ bool MayServe(const Question& question, const v1::Constraints& constraints,
 
 v1::Answer AnswerFrom(const Question& question, const v1::TuningResult& result,
                       const v1::Constraints& constraints, v1::Source source) {
-  const Choice choice = Choose(
-      result, [&](const v1::Candidate& candidate) { return MayServe(question, constraints, candidate); });
+  const Choice choice = Choose(result, [&](const v1::Candidate& candidate) {
+    return MayServe(question, constraints, candidate);
+  });
   v1::Answer answer;
   if (choice.winner == nullptr) {
-    answer = WithError(Miss(question),
-                       absl::NotFoundError("it is tuned, but no checked candidate meets the constraints"));
+    answer = WithError(
+        Miss(question),
+        absl::NotFoundError("it is tuned, but no checked candidate meets the constraints"));
   } else {
     answer = Offering(question, choice.winner->candidate(), source);
     answer.set_time_us(choice.winner->time_us());
     answer.set_spread_us(choice.winner->spread_us());
     answer.set_tflops(question.problem.Flops() / choice.winner->time_us() / 1e6);
-    if (choice.library_default != nullptr) answer.set_default_time_us(choice.library_default->time_us());
+    if (choice.library_default != nullptr)
+      answer.set_default_time_us(choice.library_default->time_us());
   }
   *answer.mutable_coverage() = result.coverage();
   answer.set_revision(result.revision());

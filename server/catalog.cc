@@ -90,7 +90,8 @@ absl::StatusOr<Catalog> Catalog::For(const v1::Target& target, std::vector<Catal
     return catalog;
   }
   catalog.model_ = *meant.begin();
-  std::erase_if(entries, [&](const CatalogEntry& e) { return ModelOf(e.device) != catalog.model_; });
+  std::erase_if(entries,
+                [&](const CatalogEntry& e) { return ModelOf(e.device) != catalog.model_; });
   catalog.entries_ = std::move(entries);
   return catalog;
 }

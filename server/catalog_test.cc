@@ -5,8 +5,11 @@
 namespace autotune {
 namespace {
 
-CatalogEntry Entry(const std::string& name, const std::string& version, v1::DeviceStatus::Role role = {}) {
-  return {Proto<v1::Device>("name: '" + name + "' compute_capability: 90 libraries { name: 'cudnn' version: '" + version + "' }"),
+CatalogEntry Entry(const std::string& name, const std::string& version,
+                   v1::DeviceStatus::Role role = {}) {
+  return {Proto<v1::Device>("name: '" + name +
+                            "' compute_capability: 90 libraries { name: 'cudnn' version: '" +
+                            version + "' }"),
           role, role == v1::DeviceStatus::ANSWERS_ONLY ? "" : "cuda:0"};
 }
 
@@ -16,7 +19,8 @@ absl::StatusOr<Scope> Resolve(const std::string& target, const std::vector<Catal
 }
 
 TEST(Catalog, TheDeviceThatTunesIsMeantByDefault) {
-  const Scope scope = Must(Resolve("", {Entry("A100", "9.10.2"), Entry("H100", "9.10.2"), Entry("H100", "9.19.0", v1::DeviceStatus::TUNES)}));
+  const Scope scope = Must(Resolve("", {Entry("A100", "9.10.2"), Entry("H100", "9.10.2"),
+                                        Entry("H100", "9.19.0", v1::DeviceStatus::TUNES)}));
   EXPECT_THAT(scope.key.model, HasSubstr("H100"));
   EXPECT_EQ(scope.key.version, "9.19.0");
   EXPECT_EQ(scope.role, v1::DeviceStatus::TUNES);
@@ -27,18 +31,22 @@ TEST(Catalog, WithoutOneTheOnlyKnownIsMeant) {
 }
 
 TEST(Catalog, SeveralAreListed) {
-  EXPECT_TRUE(Fails(Resolve("", {Entry("A100", "9.10.2"), Entry("H100", "9.10.2")}), Code::kInvalidArgument, "; H100"));
-  EXPECT_TRUE(Fails(Resolve("", {Entry("H100", "9.10.2"), Entry("H100", "9.19.0")}), Code::kInvalidArgument, "9.10.2, 9.19.0"));
+  EXPECT_TRUE(Fails(Resolve("", {Entry("A100", "9.10.2"), Entry("H100", "9.10.2")}),
+                    Code::kInvalidArgument, "; H100"));
+  EXPECT_TRUE(Fails(Resolve("", {Entry("H100", "9.10.2"), Entry("H100", "9.19.0")}),
+                    Code::kInvalidArgument, "9.10.2, 9.19.0"));
 }
 
 TEST(Catalog, AnotherVersionIsNeverTunedOnThisOne) {
-  const Scope scope = Must(Resolve("libraries { name: 'cudnn' version: '9.20.0' }", {Entry("H100", "9.19.0", v1::DeviceStatus::TUNES)}));
+  const Scope scope = Must(Resolve("libraries { name: 'cudnn' version: '9.20.0' }",
+                                   {Entry("H100", "9.19.0", v1::DeviceStatus::TUNES)}));
   EXPECT_EQ(scope.key.version, "9.20.0");
   EXPECT_EQ(scope.role, v1::DeviceStatus::ANSWERS_ONLY);
 }
 
 TEST(Catalog, AnUnknownDeviceSaysWhatIsKnown) {
-  EXPECT_TRUE(Fails(Resolve("device: 'a10'", {Entry("A100", "9.10.2")}), Code::kNotFound, "only: A100"));
+  EXPECT_TRUE(
+      Fails(Resolve("device: 'a10'", {Entry("A100", "9.10.2")}), Code::kNotFound, "only: A100"));
 }
 
 }  // namespace

@@ -26,12 +26,16 @@ absl::Status Add(RemoteDevice::Options options, Devices& devices) {
 absl::StatusOr<std::string> CudaWorker() {
   std::string path = SiblingProgram("autotuned-cuda-worker");
   if (std::error_code ignored; std::filesystem::exists(path, ignored)) return path;
-  return absl::FailedPreconditionError("this build has no CUDA worker: CUDA or cuDNN was not found");
+  return absl::FailedPreconditionError(
+      "this build has no CUDA worker: CUDA or cuDNN was not found");
 }
 
 absl::Status AddGpu(int ordinal, const DeviceFlags& flags, Devices& devices) {
   ASSIGN_OR_RETURN(const std::string worker, CudaWorker());
-  return Add({absl::StrCat("cuda:", ordinal), {worker, "gpu", absl::StrCat(ordinal)}, true, flags.hang_timeout},
+  return Add({absl::StrCat("cuda:", ordinal),
+              {worker, "gpu", absl::StrCat(ordinal)},
+              true,
+              flags.hang_timeout},
              devices);
 }
 
@@ -51,7 +55,8 @@ absl::Status AddMeasuringDevices(const DeviceFlags& flags, Devices& devices) {
   if (flags.device == "none") return absl::OkStatus();
   if (flags.device == "cuda") return AddEveryGpu(flags, devices);
   absl::string_view number = flags.device;
-  if (int ordinal = 0; absl::ConsumePrefix(&number, "cuda:") && absl::SimpleAtoi(number, &ordinal) && ordinal >= 0) {
+  if (int ordinal = 0;
+      absl::ConsumePrefix(&number, "cuda:") && absl::SimpleAtoi(number, &ordinal) && ordinal >= 0) {
     return AddGpu(ordinal, flags, devices);
   }
   if (flags.device == "auto") {
@@ -71,7 +76,8 @@ absl::StatusOr<Devices> OpenDevices(const DeviceFlags& flags) {
   RETURN_IF_ERROR(AddMeasuringDevices(flags, devices));
   for (const std::string& target : flags.targets) {
     ASSIGN_OR_RETURN(const std::string worker, CudaWorker());
-    RETURN_IF_ERROR(Add({"target:" + Printable(target), {worker, "target", target}, false}, devices));
+    RETURN_IF_ERROR(
+        Add({"target:" + Printable(target), {worker, "target", target}, false}, devices));
   }
   return devices;
 }

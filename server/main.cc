@@ -39,11 +39,14 @@ void AddFlags(CLI::App& app, Flags& flags) {
       ->default_str("");
   app.add_option("--record", flags.record, "Write every tuning's samples to this folder")
       ->check(CLI::ExistingDirectory);
-  app.add_option("--hang-timeout", flags.hang_timeout_s, "Seconds past its expected time until a run is hung")
+  app.add_option("--hang-timeout", flags.hang_timeout_s,
+                 "Seconds past its expected time until a run is hung")
       ->check(CLI::Range(0.1, 86400.0));
-  app.add_option("--idle-timeout", flags.idle_timeout_s, "Seconds until an idle worker gives its device back")
+  app.add_option("--idle-timeout", flags.idle_timeout_s,
+                 "Seconds until an idle worker gives its device back")
       ->check(CLI::Range(0.0, 86400.0));
-  app.add_option("--log-level", flags.log_level)->check(CLI::IsMember({"debug", "info", "warn", "error"}));
+  app.add_option("--log-level", flags.log_level)
+      ->check(CLI::IsMember({"debug", "info", "warn", "error"}));
 }
 
 absl::Status Run(Flags flags) {
@@ -58,7 +61,8 @@ absl::Status Run(Flags flags) {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
 
-  if (flags.devices.device.empty()) flags.devices.device = flags.devices.targets.empty() ? "auto" : "none";
+  if (flags.devices.device.empty())
+    flags.devices.device = flags.devices.targets.empty() ? "auto" : "none";
   flags.devices.hang_timeout = absl::Seconds(flags.hang_timeout_s);
   ASSIGN_OR_RETURN(const Devices devices, OpenDevices(flags.devices));
   ASSIGN_OR_RETURN(const std::unique_ptr<Store> store, Store::Open(flags.db));
@@ -78,7 +82,9 @@ absl::Status Run(Flags flags) {
 
 // NOLINTNEXTLINE(bugprone-exception-escape): CLI11 throws otherwise only for a misdeclared flag.
 int main(int argc, char** argv) {
-  CLI::App app("Finds the fastest correct algorithm for convolutions and matmuls, and remembers it.", "autotuned");
+  CLI::App app(
+      "Finds the fastest correct algorithm for convolutions and matmuls, and remembers it.",
+      "autotuned");
   autotune::Flags flags;
   autotune::AddFlags(app, flags);
   try {

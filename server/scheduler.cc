@@ -126,15 +126,17 @@ void Scheduler::Work(const Lane& lane) {
       continue;
     }
     job->running = true;
-    const v1::SearchOptions search =
-        std::ranges::max(job->requests, {}, [](const Request& r) { return Fullness(r.search); }).search;
+    const v1::SearchOptions search = std::ranges::max(job->requests, {}, [](const Request& r) {
+                                       return Fullness(r.search);
+                                     }).search;
     lock.unlock();
-    absl::StatusOr<Tuned> outcome = lane.run(job->question, search, [&](const v1::Progress& progress) {
-      const std::lock_guard progress_lock(mutex_);
-      for (const Request& request : job->requests) {
-        if (request.mailbox != nullptr) request.mailbox->Post({request.index, progress});
-      }
-    });
+    absl::StatusOr<Tuned> outcome =
+        lane.run(job->question, search, [&](const v1::Progress& progress) {
+          const std::lock_guard progress_lock(mutex_);
+          for (const Request& request : job->requests) {
+            if (request.mailbox != nullptr) request.mailbox->Post({request.index, progress});
+          }
+        });
     lock.lock();
     Finish(*job, search, std::move(outcome));
   }
@@ -143,7 +145,8 @@ void Scheduler::Work(const Lane& lane) {
 // A request that came meanwhile, for a fuller search than this one turned out to be, stays queued.
 void Scheduler::Finish(Job& job, const v1::SearchOptions& search, absl::StatusOr<Tuned> outcome) {
   const auto finish = std::make_shared<const absl::StatusOr<Tuned>>(std::move(outcome));
-  const v1::TuningResult* result = finish->ok() && (*finish)->result.ok() ? &*(*finish)->result : nullptr;
+  const v1::TuningResult* result =
+      finish->ok() && (*finish)->result.ok() ? &*(*finish)->result : nullptr;
   job.running = false;
   for (Request& request : std::exchange(job.requests, {})) {
     if (Fullness(request.search) > Fullness(search) &&

@@ -13,7 +13,8 @@ class SchedulerTest : public ::testing::Test {
   ~SchedulerTest() override { may_finish.release(100); }
 
   absl::Status Submit(const std::string& name, Mailbox* mailbox, const std::string& search = "") {
-    return scheduler.Submit({ProblemOf("m=1 n=1 k=1"), {{name}}}, Proto<v1::SearchOptions>(search), mailbox, 0);
+    return scheduler.Submit({ProblemOf("m=1 n=1 k=1"), {{name}}}, Proto<v1::SearchOptions>(search),
+                            mailbox, 0);
   }
   void Occupy(const std::string& name, const std::string& search = "") {
     Must(Submit(name, nullptr, search));
@@ -35,16 +36,17 @@ class SchedulerTest : public ::testing::Test {
   std::counting_semaphore<> may_finish{0};
   Mailbox first;
   Mailbox second;
-  Scheduler scheduler{{{[](const ResultKey&) { return true; },
-                        [this](const Question& question, const v1::SearchOptions& search, const ProgressCallback&) {
-                          ran.push_back(question.scope.key.problem);
-                          started.release();
-                          may_finish.acquire();
-                          v1::TuningResult result;
-                          result.mutable_coverage()->set_effort(search.effort());
-                          return Tuned{result};
-                        }}},
-                      6};
+  Scheduler scheduler{
+      {{[](const ResultKey&) { return true; },
+        [this](const Question& question, const v1::SearchOptions& search, const ProgressCallback&) {
+          ran.push_back(question.scope.key.problem);
+          started.release();
+          may_finish.acquire();
+          v1::TuningResult result;
+          result.mutable_coverage()->set_effort(search.effort());
+          return Tuned{result};
+        }}},
+      6};
 };
 
 TEST_F(SchedulerTest, CallersShareOneJob) {

@@ -74,12 +74,14 @@ class GrpcServer : public RpcServer, v1::Autotuner::Service {
     return ToGrpc(autotune::Advise(tuner_, *request, CallerOf(context, writer)));
   }
 
-  grpc::Status ListCandidates(grpc::ServerContext* context, const v1::ListCandidatesRequest* request,
+  grpc::Status ListCandidates(grpc::ServerContext* context,
+                              const v1::ListCandidatesRequest* request,
                               grpc::ServerWriter<v1::ListCandidatesResponse>* writer) override {
     return ToGrpc(tuner_.ListCandidates(*request, CallerOf(context, writer)));
   }
 
-  grpc::Status ListDevices(grpc::ServerContext* /*context*/, const v1::ListDevicesRequest* /*request*/,
+  grpc::Status ListDevices(grpc::ServerContext* /*context*/,
+                           const v1::ListDevicesRequest* /*request*/,
                            v1::ListDevicesResponse* response) override {
     *response = tuner_.ListDevices();
     return grpc::Status::OK;
@@ -92,11 +94,12 @@ class GrpcServer : public RpcServer, v1::Autotuner::Service {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(Tuner& tuner, const std::string& address) {
+absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(Tuner& tuner,
+                                                            const std::string& address) {
   std::unique_ptr<RpcServer> server = std::make_unique<GrpcServer>(tuner, address);
   if (server->port() != 0) return server;
-  return absl::UnavailableError(
-      absl::StrCat("cannot listen on ", Quoted(address), ": it is in use, or is no address of this host"));
+  return absl::UnavailableError(absl::StrCat("cannot listen on ", Quoted(address),
+                                             ": it is in use, or is no address of this host"));
 }
 
 }  // namespace autotune

@@ -21,7 +21,8 @@ std::vector<Scheduler::Lane> LanesOf(Store& store, const Devices& devices,
     RemoteDevice& device = *owner;
     lanes.push_back({[&device, model = ModelOf(device.description())](const ResultKey& key) {
                        const v1::Library* library = FindLibrary(device.description(), key.library);
-                       return key.model == model && library != nullptr && library->version() == key.version;
+                       return key.model == model && library != nullptr &&
+                              library->version() == key.version;
                      },
                      std::bind_front(RunTuning, std::ref(store), std::ref(device), record_folder)});
   }
@@ -48,7 +49,9 @@ void Repeat(const Question& question, v1::Answer& answer) {
 }  // namespace
 
 Tuner::Tuner(Store& store, const Devices& devices, const std::filesystem::path& record_folder)
-    : store_(store), devices_(devices), scheduler_(LanesOf(store, devices, record_folder), kMaxQueuedProblems) {}
+    : store_(store),
+      devices_(devices),
+      scheduler_(LanesOf(store, devices, record_folder), kMaxQueuedProblems) {}
 
 void Tuner::Stop() {
   scheduler_.Stop();
@@ -82,7 +85,8 @@ absl::StatusOr<Question> Tuner::Ask(const v1::Problem& problem, const v1::Target
 template <typename Request>
 absl::StatusOr<Tuner::Terms> Tuner::TermsOf(const Request& request) const {
   if (request.problems_size() > kMaxProblemsPerCall) {
-    return Invalid("a call takes at most ", kMaxProblemsPerCall, " problems, not ", request.problems_size());
+    return Invalid("a call takes at most ", kMaxProblemsPerCall, " problems, not ",
+                   request.problems_size());
   }
   if (request.build_id().size() > kMaxBuildIdBytes) {
     return Invalid("the build id is longer than the limit of ", kMaxBuildIdBytes, " bytes");
@@ -98,14 +102,17 @@ absl::StatusOr<Tuner::Known> Tuner::Recall(const v1::Problem& description, const
   absl::StatusOr<Scope> scope = problem.ok() ? terms.catalog.ScopeOf(*problem) : problem.status();
   if (!scope.ok()) {
     known.answer = WithError({}, scope.status());
-    if (description.name().size() <= Problem::kMaxNameBytes) known.answer.set_name(description.name());
+    if (description.name().size() <= Problem::kMaxNameBytes)
+      known.answer.set_name(description.name());
     if (problem.ok()) known.answer.set_key(problem->key());
     return known;
   }
-  const Question& question = known.question.emplace(Question{*std::move(problem), *std::move(scope)});
+  const Question& question =
+      known.question.emplace(Question{*std::move(problem), *std::move(scope)});
   ASSIGN_OR_RETURN(known.result, store_.Latest(question.scope.key));
-  known.answer = known.result ? AnswerFrom(question, *known.result, terms.constraints, v1::SOURCE_STORED)
-                              : Miss(question);
+  known.answer = known.result
+                     ? AnswerFrom(question, *known.result, terms.constraints, v1::SOURCE_STORED)
+                     : Miss(question);
   if (terms.build_id.empty()) return known;
   ASSIGN_OR_RETURN(std::optional<v1::Answer> first,
                    store_.FirstReply(terms.build_id, terms.constraints, question.scope.key));
@@ -123,7 +130,8 @@ absl::Status Tuner::Freeze(const Terms& terms, absl::Span<Known* const> batch) {
   std::vector<Store::Reply> replies;
   std::vector<v1::Source> sources;
   for (Known* known : batch) {
-    if (known->question && !known->frozen) replies.push_back({known->question->scope.key, &known->answer});
+    if (known->question && !known->frozen)
+      replies.push_back({known->question->scope.key, &known->answer});
     sources.push_back(known->answer.source());
   }
   RETURN_IF_ERROR(store_.Freeze(terms.build_id, terms.constraints, replies));
@@ -139,7 +147,8 @@ absl::Status Tuner::Freeze(const Terms& terms, absl::Span<Known* const> batch) {
 
 absl::Status Tuner::Submit(const Question& question, const v1::SearchOptions& search,
                            Mailbox* mailbox, int index) {
-  if (question.scope.role != v1::DeviceStatus::TUNES) return NoDeviceFor(question.scope.key, "measure");
+  if (question.scope.role != v1::DeviceStatus::TUNES)
+    return NoDeviceFor(question.scope.key, "measure");
   RETURN_IF_ERROR(CheckFits(question.problem, question.scope.device));
   return scheduler_.Submit(question, search, mailbox, index);
 }
@@ -149,7 +158,8 @@ absl::Status Tuner::List(const Question& question, const v1::SearchOptions& sear
   const auto device = std::ranges::find(devices_, question.scope.instance, &RemoteDevice::name);
   if (device == devices_.end()) return NoDeviceFor(question.scope.key, "list candidates");
   RETURN_IF_ERROR(CheckFits(question.problem, question.scope.device));
-  const absl::Status status = (*device)->List(question.problem, search.effort(), BudgetOf(search), take);
+  const absl::Status status =
+      (*device)->List(question.problem, search.effort(), BudgetOf(search), take);
   return absl::IsCancelled(status) ? absl::UnavailableError(status.message()) : status;
 }
 
@@ -164,9 +174,10 @@ v1::Answer Tuner::Guess(const Question& question, const v1::Constraints& constra
     return true;
   });
   if (pick) return HeuristicAnswer(question, *pick);
-  return WithError(Miss(question),
-                   status.ok() ? absl::NotFoundError("the library suggests nothing that meets the constraints")
-                               : status);
+  return WithError(
+      Miss(question),
+      status.ok() ? absl::NotFoundError("the library suggests nothing that meets the constraints")
+                  : status);
 }
 
 absl::StatusOr<v1::LookupResponse> Tuner::Lookup(const v1::LookupRequest& request) {
@@ -188,7 +199,8 @@ absl::StatusOr<v1::LookupResponse> Tuner::Lookup(const v1::LookupRequest& reques
         (!known.result || WantsFullerSearch(*known.result, request.search()))) {
       const absl::Status status = Submit(*known.question, request.search(), nullptr, 0);
       known.answer.set_queued(status.ok());
-      if (!status.ok() && !known.answer.has_algorithm()) known.answer = WithError(known.answer, status);
+      if (!status.ok() && !known.answer.has_algorithm())
+        known.answer = WithError(known.answer, status);
     }
     *response.add_answers() = std::move(known.answer);
   }
@@ -205,7 +217,8 @@ absl::Status Tuner::Tune(const v1::TuneRequest& request, const Caller<v1::TuneEv
     Known& known = all[index];
     ASSIGN_OR_RETURN(known, Recall(request.problems(index), terms));
     if (known.frozen && !known.answer.has_algorithm() && !known.answer.has_error()) {
-      known.answer = WithError(known.answer, absl::NotFoundError("this build has been told that it is a miss"));
+      known.answer = WithError(known.answer,
+                               absl::NotFoundError("this build has been told that it is a miss"));
     } else if (known.question && !known.frozen &&
                (!known.result || WantsFullerSearch(*known.result, request.search()))) {
       const absl::Status status = Submit(*known.question, request.search(), &mailbox, index);
@@ -239,9 +252,10 @@ absl::Status Tuner::Tune(const v1::TuneRequest& request, const Caller<v1::TuneEv
       RETURN_IF_ERROR(tuned.status());
       Known& known = all[index];
       const Question& question = *known.question;
-      known.answer = tuned->result.ok() ? AnswerFrom(question, *tuned->result, terms.constraints,
-                                                     tuned->measured ? v1::SOURCE_MEASURED : v1::SOURCE_STORED)
-                                        : WithError(Miss(question), tuned->result.status());
+      known.answer = tuned->result.ok()
+                         ? AnswerFrom(question, *tuned->result, terms.constraints,
+                                      tuned->measured ? v1::SOURCE_MEASURED : v1::SOURCE_STORED)
+                         : WithError(Miss(question), tuned->result.status());
       ready.push_back(&known);
     }
   }

@@ -14,8 +14,9 @@ namespace autotune {
 // search in which nothing passed is not stored, since its cause may pass. If `record_folder` is not
 // empty, every sample is written to a file there.
 absl::StatusOr<Tuned> RunTuning(Store& store, RemoteDevice& device,
-                                const std::filesystem::path& record_folder, const Question& question,
-                                const v1::SearchOptions& search, const ProgressCallback& on_progress);
+                                const std::filesystem::path& record_folder,
+                                const Question& question, const v1::SearchOptions& search,
+                                const ProgressCallback& on_progress);
 
 }  // namespace autotune
 

@@ -69,8 +69,8 @@ absl::Status Migrate(sqlite::Connection& connection, absl::Span<const char* cons
     for (const char* script : migrations.subspan(version)) {
       RETURN_IF_ERROR(connection.RunScript(script));
     }
-    return connection.RunScript(
-        absl::StrCat("PRAGMA application_id = ", kApplicationId, "; PRAGMA user_version = ", latest));
+    return connection.RunScript(absl::StrCat("PRAGMA application_id = ", kApplicationId,
+                                             "; PRAGMA user_version = ", latest));
   });
 }
 

@@ -16,7 +16,8 @@ int Bind(sqlite3_stmt* statement, int index, const Value& value) {
     return sqlite3_bind_int64(statement, index, *integer);
   }
   if (const auto* text = std::get_if<absl::string_view>(&value)) {
-    return sqlite3_bind_text64(statement, index, DataOf(*text), text->size(), SQLITE_STATIC, SQLITE_UTF8);
+    return sqlite3_bind_text64(statement, index, DataOf(*text), text->size(), SQLITE_STATIC,
+                               SQLITE_UTF8);
   }
   const absl::string_view bytes = std::get<Blob>(value).bytes;
   return sqlite3_bind_blob64(statement, index, DataOf(bytes), bytes.size(), SQLITE_STATIC);
@@ -36,8 +37,8 @@ void Connection::Closer::operator()(sqlite3_stmt* statement) const { sqlite3_fin
 
 absl::StatusOr<std::unique_ptr<Connection>> Connection::Open(const std::string& path) {
   sqlite3* database = nullptr;
-  const int code =
-      sqlite3_open_v2(path.c_str(), &database, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, nullptr);
+  const int code = sqlite3_open_v2(path.c_str(), &database,
+                                   SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, nullptr);
   std::unique_ptr<Connection> connection(new Connection(database));
   RETURN_IF_ERROR(connection->Check(code));
   connection->SetCheckpointOnClose(false);

@@ -126,9 +126,10 @@ absl::StatusOr<v1::TuningResult> Store::Append(v1::TuningResult result) {
   RETURN_IF_ERROR(Write([&](Connection& connection) -> absl::Status {
     ASSIGN_OR_RETURN(
         const int64_t last,
-        connection.Integer("SELECT max(revision) FROM results WHERE problem = ? AND model = ?"
-                           " AND library = ? AND version = ? AND cache_state = ?",
-                           {key.problem, key.model, key.library, key.version, int64_t{key.cache_state}}));
+        connection.Integer(
+            "SELECT max(revision) FROM results WHERE problem = ? AND model = ?"
+            " AND library = ? AND version = ? AND cache_state = ?",
+            {key.problem, key.model, key.library, key.version, int64_t{key.cache_state}}));
     result.set_revision(last + 1);
     RETURN_IF_ERROR(connection.Run(
         "INSERT INTO results VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
@@ -145,8 +146,9 @@ absl::StatusOr<v1::TuningResult> Store::Append(v1::TuningResult result) {
 absl::Status Store::LoadDevices() {
   const std::lock_guard write_lock(write_mutex_);
   std::vector<v1::Device> devices;
-  RETURN_IF_ERROR(writer_->Run("SELECT device FROM devices ORDER BY model, library, version", {},
-                               [&](const Row& row) { return MergeStored(row.Bytes(0), devices.emplace_back()); }));
+  RETURN_IF_ERROR(writer_->Run(
+      "SELECT device FROM devices ORDER BY model, library, version", {},
+      [&](const Row& row) { return MergeStored(row.Bytes(0), devices.emplace_back()); }));
   const std::lock_guard lock(mutex_);
   devices_ = std::move(devices);
   return absl::OkStatus();

@@ -55,7 +55,8 @@ TEST_F(StoreTest, TheLatestRevisionSurvivesReopening) {
 TEST_F(StoreTest, NoAnswerCrossesABoundary) {
   const auto store = Must(Store::Open(path));
   Must(store->Append(ResultOf(10)));
-  for (std::string ResultKey::*part : {&ResultKey::problem, &ResultKey::model, &ResultKey::library, &ResultKey::version}) {
+  for (std::string ResultKey::* part :
+       {&ResultKey::problem, &ResultKey::model, &ResultKey::library, &ResultKey::version}) {
     ResultKey other = key;
     other.*part += "1";
     EXPECT_FALSE(Must(store->Latest(other)));
@@ -72,7 +73,8 @@ TEST_F(StoreTest, ABuildsFirstReplyWins) {
   EXPECT_EQ(second.source(), v1::SOURCE_MISSING);
   EXPECT_TRUE(Must(store->FirstReply("build", {}, key)));
   EXPECT_FALSE(Must(store->FirstReply("other", {}, key)));
-  EXPECT_FALSE(Must(store->FirstReply("build", Proto<v1::Constraints>("max_workspace_bytes: 0"), key)));
+  EXPECT_FALSE(
+      Must(store->FirstReply("build", Proto<v1::Constraints>("max_workspace_bytes: 0"), key)));
 }
 
 TEST_F(StoreTest, ADamagedRowIsAnErrorAndNoMiss) {

@@ -11,10 +11,11 @@
 #define AUTOTUNE_JOIN_INNER(a, b) a##b
 #define AUTOTUNE_JOIN(a, b) AUTOTUNE_JOIN_INNER(a, b)
 
-#define RETURN_IF_ERROR(...) AUTOTUNE_RETURN_IF_ERROR(AUTOTUNE_JOIN(status_, __COUNTER__), __VA_ARGS__)
+#define RETURN_IF_ERROR(...) \
+  AUTOTUNE_RETURN_IF_ERROR(AUTOTUNE_JOIN(status_, __COUNTER__), __VA_ARGS__)
 // NOLINTBEGIN(bugprone-macro-parentheses): `temporary` is a name.
-#define AUTOTUNE_RETURN_IF_ERROR(temporary, ...) \
-  do { \
+#define AUTOTUNE_RETURN_IF_ERROR(temporary, ...)                                   \
+  do {                                                                             \
     if (absl::Status temporary = (__VA_ARGS__); !temporary.ok()) return temporary; \
   } while (false)
 // NOLINTEND(bugprone-macro-parentheses)

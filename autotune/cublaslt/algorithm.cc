@@ -30,8 +30,11 @@ constexpr auto kKnobs = std::to_array<KnobSpec>({
     {kLtCustomOption, CUBLASLT_ALGO_CONFIG_CUSTOM_OPTION, 4, "option"},
     {kLtInnerShape, CUBLASLT_ALGO_CONFIG_INNER_SHAPE_ID, 2, "inner"},
 });
-static_assert(std::ranges::all_of(kKnobs, [](const KnobSpec& spec) { return +spec.knob == +spec.attribute; }));
-static_assert(std::endian::native == std::endian::little, "a narrow knob is the start of an int32_t");
+static_assert(std::ranges::all_of(kKnobs, [](const KnobSpec& spec) {
+  return +spec.knob == +spec.attribute;
+}));
+static_assert(std::endian::native == std::endian::little,
+              "a narrow knob is the start of an int32_t");
 
 std::string ValueName(LtKnob knob, int64_t value) {
   static const std::map<LtKnob, Names> kNames = {
@@ -51,16 +54,18 @@ std::string ValueName(LtKnob knob, int64_t value) {
        {{CUBLASLT_REDUCTION_SCHEME_INPLACE, "in_place"},
         {CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE, "compute_type"},
         {CUBLASLT_REDUCTION_SCHEME_OUTPUT_TYPE, "output_type"}}}};
-  return kNames.contains(knob) && kNames.at(knob).contains(value) ? kNames.at(knob).at(value) : absl::StrCat(value);
+  return kNames.contains(knob) && kNames.at(knob).contains(value) ? kNames.at(knob).at(value)
+                                                                  : absl::StrCat(value);
 }
 
 // Signed, since split-K may be negative.
-absl::StatusOr<int32_t> GetConfig(const cublasLtMatmulAlgo_t& algo, cublasLtMatmulAlgoConfigAttributes_t attribute,
-                                  size_t bytes) {
+absl::StatusOr<int32_t> GetConfig(const cublasLtMatmulAlgo_t& algo,
+                                  cublasLtMatmulAlgoConfigAttributes_t attribute, size_t bytes) {
   int32_t value = 0;
   size_t written = 0;
-  RETURN_IF_ERROR(Check(cublasLtMatmulAlgoConfigGetAttribute(&algo, attribute, &value, bytes, &written),
-                        "cublasLtMatmulAlgoConfigGetAttribute"));
+  RETURN_IF_ERROR(
+      Check(cublasLtMatmulAlgoConfigGetAttribute(&algo, attribute, &value, bytes, &written),
+            "cublasLtMatmulAlgoConfigGetAttribute"));
   return value;
 }
 
@@ -70,11 +75,13 @@ absl::Status SetKnobs(const Knobs& knobs, cublasLtMatmulAlgo_t& algo) {
   for (const auto& [knob, value] : knobs) {
     const auto* spec = std::ranges::find(kKnobs, knob, &KnobSpec::knob);
     const auto narrow = static_cast<int32_t>(value);
-    if (spec == kKnobs.end() || narrow != value || (spec->bytes == 2 && static_cast<uint16_t>(value) != value)) {
+    if (spec == kKnobs.end() || narrow != value ||
+        (spec->bytes == 2 && static_cast<uint16_t>(value) != value)) {
       return Invalid("cuBLASLt has no knob ", knob, " with the value ", value);
     }
-    RETURN_IF_ERROR(Check(cublasLtMatmulAlgoConfigSetAttribute(&algo, spec->attribute, &narrow, spec->bytes),
-                          "cublasLtMatmulAlgoConfigSetAttribute"));
+    RETURN_IF_ERROR(
+        Check(cublasLtMatmulAlgoConfigSetAttribute(&algo, spec->attribute, &narrow, spec->bytes),
+              "cublasLtMatmulAlgoConfigSetAttribute"));
   }
   return absl::OkStatus();
 }
@@ -88,10 +95,11 @@ absl::StatusOr<v1::AlgorithmProto> AlgorithmOf(const cublasLtMatmulAlgo_t& algo)
   return MakeAlgorithm(id, knobs, 0);
 }
 
-absl::StatusOr<cublasLtMatmulAlgo_t> InitAlgo(cublasLtHandle_t handle, const Types& types, int64_t id) {
+absl::StatusOr<cublasLtMatmulAlgo_t> InitAlgo(cublasLtHandle_t handle, const Types& types,
+                                              int64_t id) {
   cublasLtMatmulAlgo_t algo{};
-  RETURN_IF_ERROR(Check(cublasLtMatmulAlgoInit(handle, types.compute, types.scale, types.a, types.b, types.c,
-                                               types.d, static_cast<int>(id), &algo),
+  RETURN_IF_ERROR(Check(cublasLtMatmulAlgoInit(handle, types.compute, types.scale, types.a, types.b,
+                                               types.c, types.d, static_cast<int>(id), &algo),
                         "cublasLtMatmulAlgoInit"));
   return algo;
 }
@@ -99,16 +107,18 @@ absl::StatusOr<cublasLtMatmulAlgo_t> InitAlgo(cublasLtHandle_t handle, const Typ
 absl::StatusOr<uint64_t> CheckAlgo(cublasLtHandle_t handle, const Descriptors& descriptors,
                                    const cublasLtMatmulAlgo_t& algo) {
   cublasLtMatmulHeuristicResult_t result{};
-  RETURN_IF_ERROR(Check(cublasLtMatmulAlgoCheck(handle, descriptors.operation(), descriptors.a(), descriptors.b(),
-                                                descriptors.c(), descriptors.d(), &algo, &result),
-                        "cublasLtMatmulAlgoCheck"));
+  RETURN_IF_ERROR(Check(
+      cublasLtMatmulAlgoCheck(handle, descriptors.operation(), descriptors.a(), descriptors.b(),
+                              descriptors.c(), descriptors.d(), &algo, &result),
+      "cublasLtMatmulAlgoCheck"));
   RETURN_IF_ERROR(Check(result.state, "cublasLtMatmulAlgoCheck"));
   return result.workspaceSize;
 }
 
 absl::StatusOr<ReadyAlgo> MakeAlgo(cublasLtHandle_t handle, const Descriptors& descriptors,
                                    const v1::AlgorithmProto& algorithm) {
-  ASSIGN_OR_RETURN(cublasLtMatmulAlgo_t algo, InitAlgo(handle, descriptors.types(), algorithm.algo_id()));
+  ASSIGN_OR_RETURN(cublasLtMatmulAlgo_t algo,
+                   InitAlgo(handle, descriptors.types(), algorithm.algo_id()));
   RETURN_IF_ERROR(SetKnobs(KnobsOf(algorithm), algo));
   ASSIGN_OR_RETURN(const uint64_t workspace_bytes, CheckAlgo(handle, descriptors, algo));
   return ReadyAlgo{algo, workspace_bytes};

@@ -16,7 +16,8 @@ absl::Status SetKnobs(const Knobs& knobs, cublasLtMatmulAlgo_t& algo);
 // The id and all eight knobs. The workspace size is not set.
 absl::StatusOr<v1::AlgorithmProto> AlgorithmOf(const cublasLtMatmulAlgo_t& algo);
 
-absl::StatusOr<cublasLtMatmulAlgo_t> InitAlgo(cublasLtHandle_t handle, const Types& types, int64_t id);
+absl::StatusOr<cublasLtMatmulAlgo_t> InitAlgo(cublasLtHandle_t handle, const Types& types,
+                                              int64_t id);
 // The workspace that it needs, if AlgoCheck passes it.
 absl::StatusOr<uint64_t> CheckAlgo(cublasLtHandle_t handle, const Descriptors& descriptors,
                                    const cublasLtMatmulAlgo_t& algo);

@@ -9,14 +9,15 @@
 namespace autotune::cublaslt {
 namespace {
 
-absl::Status GetCap(const cublasLtMatmulAlgo_t& algo, cublasLtMatmulAlgoCapAttributes_t attribute, void* value,
-                    size_t bytes, size_t& written) {
+absl::Status GetCap(const cublasLtMatmulAlgo_t& algo, cublasLtMatmulAlgoCapAttributes_t attribute,
+                    void* value, size_t bytes, size_t& written) {
   return Check(cublasLtMatmulAlgoCapGetAttribute(&algo, attribute, value, bytes, &written),
                "cublasLtMatmulAlgoCapGetAttribute");
 }
 
 template <typename T>
-absl::StatusOr<T> Cap(const cublasLtMatmulAlgo_t& algo, cublasLtMatmulAlgoCapAttributes_t attribute) {
+absl::StatusOr<T> Cap(const cublasLtMatmulAlgo_t& algo,
+                      cublasLtMatmulAlgoCapAttributes_t attribute) {
   T value = 0;
   size_t written = 0;
   RETURN_IF_ERROR(GetCap(algo, attribute, &value, sizeof(value), written));
@@ -39,9 +40,10 @@ absl::StatusOr<std::vector<int64_t>> CapList(const cublasLtMatmulAlgo_t& algo,
 absl::StatusOr<std::vector<int>> AlgorithmIds(cublasLtHandle_t handle, const Types& types) {
   std::vector<int> ids(1024);
   int count = 0;
-  RETURN_IF_ERROR(Check(cublasLtMatmulAlgoGetIds(handle, types.compute, types.scale, types.a, types.b, types.c,
-                                                 types.d, static_cast<int>(ids.size()), ids.data(), &count),
-                        "cublasLtMatmulAlgoGetIds"));
+  RETURN_IF_ERROR(
+      Check(cublasLtMatmulAlgoGetIds(handle, types.compute, types.scale, types.a, types.b, types.c,
+                                     types.d, static_cast<int>(ids.size()), ids.data(), &count),
+            "cublasLtMatmulAlgoGetIds"));
   ids.resize(count);
   return ids;
 }
@@ -51,17 +53,22 @@ absl::StatusOr<Capabilities> CapabilitiesOf(cublasLtHandle_t handle, const Types
   ASSIGN_OR_RETURN(caps.algo, InitAlgo(handle, types, id));
   ASSIGN_OR_RETURN(caps.tiles, CapList(caps.algo, CUBLASLT_ALGO_CAP_TILE_IDS));
   ASSIGN_OR_RETURN(caps.stages, CapList(caps.algo, CUBLASLT_ALGO_CAP_STAGES_IDS));
-  ASSIGN_OR_RETURN(const int32_t last_option, Cap<int32_t>(caps.algo, CUBLASLT_ALGO_CAP_CUSTOM_OPTION_MAX));
+  ASSIGN_OR_RETURN(const int32_t last_option,
+                   Cap<int32_t>(caps.algo, CUBLASLT_ALGO_CAP_CUSTOM_OPTION_MAX));
   caps.custom_options.resize(std::clamp(last_option, 0, 1 << 16) + 1);
   std::iota(caps.custom_options.begin(), caps.custom_options.end(), 0);
   ASSIGN_OR_RETURN(const int32_t splits, Cap<int32_t>(caps.algo, CUBLASLT_ALGO_CAP_SPLITK_SUPPORT));
-  ASSIGN_OR_RETURN(const uint32_t swizzles, Cap<uint32_t>(caps.algo, CUBLASLT_ALGO_CAP_CTA_SWIZZLING_SUPPORT));
+  ASSIGN_OR_RETURN(const uint32_t swizzles,
+                   Cap<uint32_t>(caps.algo, CUBLASLT_ALGO_CAP_CTA_SWIZZLING_SUPPORT));
   caps.splits_k = splits != 0;
   caps.swizzles = swizzles != 0;
-  ASSIGN_OR_RETURN(caps.reduction_mask, Cap<uint32_t>(caps.algo, CUBLASLT_ALGO_CAP_REDUCTION_SCHEME_MASK));
-  ASSIGN_OR_RETURN(caps.numerical_flags, Cap<uint64_t>(caps.algo, CUBLASLT_ALGO_CAP_NUMERICAL_IMPL_FLAGS));
-  for (const auto attribute : {CUBLASLT_ALGO_CAP_MIN_ALIGNMENT_A_BYTES, CUBLASLT_ALGO_CAP_MIN_ALIGNMENT_B_BYTES,
-                               CUBLASLT_ALGO_CAP_MIN_ALIGNMENT_C_BYTES, CUBLASLT_ALGO_CAP_MIN_ALIGNMENT_D_BYTES}) {
+  ASSIGN_OR_RETURN(caps.reduction_mask,
+                   Cap<uint32_t>(caps.algo, CUBLASLT_ALGO_CAP_REDUCTION_SCHEME_MASK));
+  ASSIGN_OR_RETURN(caps.numerical_flags,
+                   Cap<uint64_t>(caps.algo, CUBLASLT_ALGO_CAP_NUMERICAL_IMPL_FLAGS));
+  for (const auto attribute :
+       {CUBLASLT_ALGO_CAP_MIN_ALIGNMENT_A_BYTES, CUBLASLT_ALGO_CAP_MIN_ALIGNMENT_B_BYTES,
+        CUBLASLT_ALGO_CAP_MIN_ALIGNMENT_C_BYTES, CUBLASLT_ALGO_CAP_MIN_ALIGNMENT_D_BYTES}) {
     ASSIGN_OR_RETURN(const uint32_t bytes, Cap<uint32_t>(caps.algo, attribute));
     caps.alignment_bytes = std::max(caps.alignment_bytes, bytes);
   }

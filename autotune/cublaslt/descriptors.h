@@ -22,7 +22,9 @@ absl::Status Check(cublasStatus_t status, const char* call);
 template <auto Destroy>
 struct Destroyer {
   template <typename T>
-  void operator()(T* raw) const { Destroy(raw); }
+  void operator()(T* raw) const {
+    Destroy(raw);
+  }
 };
 template <typename Pointer, auto Destroy>
 using Owned = std::unique_ptr<std::remove_pointer_t<Pointer>, Destroyer<Destroy>>;
@@ -37,8 +39,8 @@ struct Types {
 // Const calls are thread-safe.
 class Descriptors {
  public:
-  // `matmul` must be canonical. The result is what XLA asks the heuristic with: no bias or auxiliary
-  // pointer, and placeholders for the fp8 scales.
+  // `matmul` must be canonical. The result is what XLA asks the heuristic with: no bias or
+  // auxiliary pointer, and placeholders for the fp8 scales.
   static absl::StatusOr<Descriptors> Create(const v1::Matmul& matmul);
 
   // Sets the pointers that travel inside the descriptor: bias, auxiliary output and scales.
@@ -47,10 +49,11 @@ class Descriptors {
   absl::Status BindPlaceholders();
 
   // With alpha 1, and beta 0 or 1. Bind comes first.
-  absl::Status Launch(cublasLtHandle_t handle, const cublasLtMatmulAlgo_t& algo, const Buffers& buffers,
-                      cudaStream_t stream) const;
+  absl::Status Launch(cublasLtHandle_t handle, const cublasLtMatmulAlgo_t& algo,
+                      const Buffers& buffers, cudaStream_t stream) const;
 
-  absl::StatusOr<Preference> MakePreference(uint64_t workspace_limit, cublasLtMatmulSearch_t mode) const;
+  absl::StatusOr<Preference> MakePreference(uint64_t workspace_limit,
+                                            cublasLtMatmulSearch_t mode) const;
 
   const v1::Matmul& matmul() const { return matmul_; }
   const Types& types() const { return types_; }

@@ -14,23 +14,29 @@ std::string LogOf(const std::string& fields) {
   Descriptors descriptors = Must(Descriptors::Create(ProblemOf(fields).matmul()));
   Must(descriptors.BindPlaceholders());
   const Preference preference = Must(descriptors.MakePreference(4096, CUBLASLT_SEARCH_BEST_FIT));
-  cublasLtLoggerSetCallback([](int /*level*/, const char* /*function*/, const char* message) { log += message; });
+  cublasLtLoggerSetCallback(
+      [](int /*level*/, const char* /*function*/, const char* message) { log += message; });
   cublasLtLoggerOpenFile("/dev/null");
   cublasLtLoggerSetLevel(5);
   cublasLtMatmulHeuristicResult_t result{};
   int count = 0;
-  cublasLtMatmulAlgoGetHeuristic(nullptr, descriptors.operation(), descriptors.a(), descriptors.b(), descriptors.c(),
-                                 descriptors.d(), preference.get(), 1, &result, &count);
+  cublasLtMatmulAlgoGetHeuristic(nullptr, descriptors.operation(), descriptors.a(), descriptors.b(),
+                                 descriptors.c(), descriptors.d(), preference.get(), 1, &result,
+                                 &count);
   cublasLtLoggerSetLevel(0);
   return log;
 }
 
 TEST(LtDescriptors, ALinearLayerIsWhatPyTorchPasses) {
-  const std::string log = LogOf("m=32 n=1024 k=4096 trans_b=1 dtype=bf16 epilogue=bias_gelu alignment=16");
-  for (const char* part : {"Adesc=[type=R_16BF rows=4096 cols=1024 ld=4096]", "Bdesc=[type=R_16BF rows=4096 cols=32 ld=4096]",
-                           "Cdesc=[type=R_16BF rows=1024 cols=32 ld=1024]", "Ddesc=[type=R_16BF rows=1024 cols=32 ld=1024]",
-                           "computeType=COMPUTE_32F scaleType=R_32F transa=OP_T epilogue=EPILOGUE_GELU_BIAS",
-                           "maxWorkspaceSizeinBytes=4096", "minBytesAlignmentA=16", "minBytesAlignmentD=16"}) {
+  const std::string log =
+      LogOf("m=32 n=1024 k=4096 trans_b=1 dtype=bf16 epilogue=bias_gelu alignment=16");
+  for (const char* part :
+       {"Adesc=[type=R_16BF rows=4096 cols=1024 ld=4096]",
+        "Bdesc=[type=R_16BF rows=4096 cols=32 ld=4096]",
+        "Cdesc=[type=R_16BF rows=1024 cols=32 ld=1024]",
+        "Ddesc=[type=R_16BF rows=1024 cols=32 ld=1024]",
+        "computeType=COMPUTE_32F scaleType=R_32F transa=OP_T epilogue=EPILOGUE_GELU_BIAS",
+        "maxWorkspaceSizeinBytes=4096", "minBytesAlignmentA=16", "minBytesAlignmentD=16"}) {
     EXPECT_THAT(log, HasSubstr(part));
   }
 }
@@ -38,7 +44,8 @@ TEST(LtDescriptors, ALinearLayerIsWhatPyTorchPasses) {
 TEST(LtDescriptors, EachFieldReachesTheLibrary) {
   for (const auto& [fields, part] : std::vector<std::pair<std::string, std::string>>{
            {"batch=6 batch_stride_b=0", "Adesc=[type=R_32F rows=96 cols=64 ld=96 batchCount=6] "},
-           {"batch=6", "Bdesc=[type=R_32F rows=64 cols=40 ld=64 batchCount=6 stridedBatchOffset=2560]"},
+           {"batch=6",
+            "Bdesc=[type=R_32F rows=64 cols=40 ld=64 batchCount=6 stridedBatchOffset=2560]"},
            {"trans_a=1 lda=48", "Bdesc=[type=R_32F rows=40 cols=64 ld=48]"},
            {"trans_a=1", "transb=OP_T"},
            {"tf32=1", "COMPUTE_32F_FAST_TF32"},
@@ -56,13 +63,16 @@ TEST(LtDescriptors, EachFieldReachesTheLibrary) {
 }
 
 TEST(LtAlgorithm, EveryKnobSurvivesTheRealSettersAndGetters) {
-  const Knobs knobs = {{kLtTile, 23},       {kLtSplitK, -1}, {kLtReduction, 2},  {kLtSwizzle, 1},
-                       {kLtCustomOption, 111}, {kLtStages, 35}, {kLtInnerShape, 4}, {kLtClusterShape, 3}};
+  const Knobs knobs = {{kLtTile, 23},      {kLtSplitK, -1},        {kLtReduction, 2},
+                       {kLtSwizzle, 1},    {kLtCustomOption, 111}, {kLtStages, 35},
+                       {kLtInnerShape, 4}, {kLtClusterShape, 3}};
   cublasLtMatmulAlgo_t algo{};
   Must(SetKnobs(knobs, algo));
   const v1::AlgorithmProto algorithm = Must(AlgorithmOf(algo));
   EXPECT_EQ(KnobsOf(algorithm), knobs);
-  EXPECT_THAT(Describe(algorithm), HasSubstr("tile=128x256 stages=64xAUTO cluster=2x1x1 split_k=-1 reduction=compute_type"));
+  EXPECT_THAT(
+      Describe(algorithm),
+      HasSubstr("tile=128x256 stages=64xAUTO cluster=2x1x1 split_k=-1 reduction=compute_type"));
   EXPECT_FALSE(SetKnobs({{kLtClusterShape, 65536}}, algo).ok());
   EXPECT_FALSE(SetKnobs({{9, 0}}, algo).ok());
 }

@@ -50,32 +50,38 @@ Axis Enumerate(LtKnob knob, int64_t count) {
 
 class Lister {
  public:
-  Lister(const Descriptors& descriptors, const Context& context, const ListOptions& options, const CandidateSink& sink)
+  Lister(const Descriptors& descriptors, const Context& context, const ListOptions& options,
+         const CandidateSink& sink)
       : descriptors_(descriptors),
         context_(context),
         options_(options),
         sink_(sink),
-        most_(std::clamp(kCandidatesPerSecond * absl::ToDoubleSeconds(options.deadline - absl::Now()), 0.0, kMostCandidates)) {}
+        most_(
+            std::clamp(kCandidatesPerSecond * absl::ToDoubleSeconds(options.deadline - absl::Now()),
+                       0.0, kMostCandidates)) {}
 
   absl::StatusOr<bool> Run() {
     RETURN_IF_ERROR(ListSuggestions());
     if (options_.effort == v1::EFFORT_QUICK) return true;
 
-    ASSIGN_OR_RETURN(const std::vector<int> ids, AlgorithmIds(context_.handle, descriptors_.types()));
+    ASSIGN_OR_RETURN(const std::vector<int> ids,
+                     AlgorithmIds(context_.handle, descriptors_.types()));
     for (const int id : ids) Enlist(id);
     for (const int id : id_order_) {
       if (!InTime()) break;
       // Many ids have no heuristic of their own, and say so with an error.
       const auto own = Suggest(descriptors_, kOtherWorkspaceLimits.back(), &usable_.at(id).algo);
       for (const v1::AlgorithmProto& algorithm : own.value_or(std::vector<v1::AlgorithmProto>())) {
-        if (auto candidate = Try(algorithm.algo_id(), KnobsOf(algorithm))) AddSeed(*std::move(candidate));
+        if (auto candidate = Try(algorithm.algo_id(), KnobsOf(algorithm)))
+          AddSeed(*std::move(candidate));
       }
     }
     // The neighbours of what the library likes are the most promising of all.
     RETURN_IF_ERROR(ForEach(seeds_.size(), [&](size_t i) { VaryEachAxis(seeds_[i]); }));
     const size_t suggested = seeds_.size();
     RETURN_IF_ERROR(SweepKernels());
-    RETURN_IF_ERROR(ForEach(seeds_.size() - suggested, [&](size_t i) { VaryEachAxis(seeds_[suggested + i]); }));
+    RETURN_IF_ERROR(
+        ForEach(seeds_.size() - suggested, [&](size_t i) { VaryEachAxis(seeds_[suggested + i]); }));
     RETURN_IF_ERROR(ForEach(seeds_.size(), [&](size_t i) { VaryAllAxes(seeds_[i]); }));
     return !cut_short_;
   }
@@ -89,17 +95,20 @@ class Lister {
   };
 
   // With `only`, the suggestions of that algorithm's id.
-  absl::StatusOr<std::vector<v1::AlgorithmProto>> Suggest(const Descriptors& descriptors, uint64_t workspace_limit,
-                                                          const cublasLtMatmulAlgo_t* only = nullptr) const {
+  absl::StatusOr<std::vector<v1::AlgorithmProto>> Suggest(
+      const Descriptors& descriptors, uint64_t workspace_limit,
+      const cublasLtMatmulAlgo_t* only = nullptr) const {
     ASSIGN_OR_RETURN(const Preference preference,
-                     descriptors.MakePreference(workspace_limit, only != nullptr ? CUBLASLT_SEARCH_LIMITED_BY_ALGO_ID
-                                                                                 : CUBLASLT_SEARCH_BEST_FIT));
+                     descriptors.MakePreference(workspace_limit,
+                                                only != nullptr ? CUBLASLT_SEARCH_LIMITED_BY_ALGO_ID
+                                                                : CUBLASLT_SEARCH_BEST_FIT));
     std::vector<cublasLtMatmulHeuristicResult_t> results(only != nullptr ? 1 : kListLength);
     if (only != nullptr) results[0].algo = *only;
     int count = 0;
     const cublasStatus_t status = cublasLtMatmulAlgoGetHeuristic(
-        context_.handle, descriptors.operation(), descriptors.a(), descriptors.b(), descriptors.c(), descriptors.d(),
-        preference.get(), static_cast<int>(results.size()), results.data(), &count);
+        context_.handle, descriptors.operation(), descriptors.a(), descriptors.b(), descriptors.c(),
+        descriptors.d(), preference.get(), static_cast<int>(results.size()), results.data(),
+        &count);
     std::vector<v1::AlgorithmProto> algorithms;
     if (status == CUBLAS_STATUS_NOT_SUPPORTED) return algorithms;
     RETURN_IF_ERROR(Check(status, "cublasLtMatmulAlgoGetHeuristic"));
@@ -147,7 +156,8 @@ class Lister {
     absl::StatusOr<Capabilities> caps = CapabilitiesOf(context_.handle, descriptors_.types(), id);
     if (!caps.ok()) {
       // Its suggestions still count, but no problem is aligned well enough to sweep it.
-      const absl::StatusOr<cublasLtMatmulAlgo_t> algo = InitAlgo(context_.handle, descriptors_.types(), id);
+      const absl::StatusOr<cublasLtMatmulAlgo_t> algo =
+          InitAlgo(context_.handle, descriptors_.types(), id);
       if (!algo.ok()) return;
       caps = Capabilities{.algo = *algo, .alignment_bytes = UINT32_MAX};
     }
@@ -180,10 +190,12 @@ class Lister {
     // Two of the schemes keep partial sums in D's type.
     const v1::Matmul& matmul = descriptors_.matmul();
     const int64_t scheme = knobs.at(kLtReduction);
-    candidate.set_reduced_precision(
-        (scheme == CUBLASLT_REDUCTION_SCHEME_INPLACE || scheme == CUBLASLT_REDUCTION_SCHEME_OUTPUT_TYPE) &&
-        TypeBytes(matmul.d().type()) < TypeBytes(matmul.compute_type()));
-    candidate.set_transform((caps->second.numerical_flags & CUBLASLT_NUMERICAL_IMPL_FLAGS_GAUSSIAN) != 0);
+    candidate.set_reduced_precision((scheme == CUBLASLT_REDUCTION_SCHEME_INPLACE ||
+                                     scheme == CUBLASLT_REDUCTION_SCHEME_OUTPUT_TYPE) &&
+                                    TypeBytes(matmul.d().type()) <
+                                        TypeBytes(matmul.compute_type()));
+    candidate.set_transform(
+        (caps->second.numerical_flags & CUBLASLT_NUMERICAL_IMPL_FLAGS_GAUSSIAN) != 0);
     return candidate;
   }
 
@@ -196,7 +208,8 @@ class Lister {
   absl::Status SweepKernels() {
     std::vector<int64_t> clusters = {CUBLASLT_CLUSTER_SHAPE_AUTO};
     if (context_.compute_capability >= 90) {
-      clusters.insert(clusters.end(), {CUBLASLT_CLUSTER_SHAPE_1x1x1, CUBLASLT_CLUSTER_SHAPE_2x1x1, CUBLASLT_CLUSTER_SHAPE_1x2x1});
+      clusters.insert(clusters.end(), {CUBLASLT_CLUSTER_SHAPE_1x1x1, CUBLASLT_CLUSTER_SHAPE_2x1x1,
+                                       CUBLASLT_CLUSTER_SHAPE_1x2x1});
     }
     const Knobs plain = {{kLtSplitK, 1}, {kLtReduction, 0}, {kLtSwizzle, 0}, {kLtInnerShape, 0}};
     for (const int id : id_order_) {
@@ -210,7 +223,8 @@ class Lister {
         std::vector<v1::Candidate> candidates;
         for (int64_t point = 0; point < space.size() && InTime(); ++point) {
           for (const int64_t cluster : clusters) {
-            const Knobs knobs = Overlay(space.At(point, plain), {{kLtTile, caps.tiles[tile]}, {kLtClusterShape, cluster}});
+            const Knobs knobs = Overlay(space.At(point, plain),
+                                        {{kLtTile, caps.tiles[tile]}, {kLtClusterShape, cluster}});
             std::optional<v1::Candidate> candidate = Try(id, knobs);
             if (!candidate) continue;
             candidates.push_back(*std::move(candidate));
@@ -230,19 +244,24 @@ class Lister {
     std::vector<Axis> axes(1, Axis{{{kLtSplitK, 1}, {kLtReduction, 0}}});
     for (const int64_t splits : kSplits) {
       if (!caps.splits_k || descriptors_.matmul().k() < splits * kShortestSlice) break;
-      for (const int64_t scheme : {CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE, CUBLASLT_REDUCTION_SCHEME_INPLACE,
-                                   CUBLASLT_REDUCTION_SCHEME_OUTPUT_TYPE}) {
-        if ((caps.reduction_mask & scheme) != 0) axes[0].push_back({{kLtSplitK, splits}, {kLtReduction, scheme}});
+      for (const int64_t scheme :
+           {CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE, CUBLASLT_REDUCTION_SCHEME_INPLACE,
+            CUBLASLT_REDUCTION_SCHEME_OUTPUT_TYPE}) {
+        if ((caps.reduction_mask & scheme) != 0)
+          axes[0].push_back({{kLtSplitK, splits}, {kLtReduction, scheme}});
       }
     }
     if (caps.swizzles) axes.push_back(Enumerate(kLtSwizzle, 2));
     // No capability covers these two. An id that takes a meaningless value ignores the knob, and
     // its sweep would time one kernel many times over.
-    const auto heeds = [&](LtKnob knob) { return !Try(seed.id, Overlay(seed.knobs, {{knob, 255}})); };
+    const auto heeds = [&](LtKnob knob) {
+      return !Try(seed.id, Overlay(seed.knobs, {{knob, 255}}));
+    };
     if (context_.compute_capability >= 90 && heeds(kLtClusterShape)) {
       axes.push_back(Enumerate(kLtClusterShape, CUBLASLT_CLUSTER_SHAPE_END));
     }
-    if (heeds(kLtInnerShape)) axes.push_back(Enumerate(kLtInnerShape, CUBLASLT_MATMUL_INNER_SHAPE_END));
+    if (heeds(kLtInnerShape))
+      axes.push_back(Enumerate(kLtInnerShape, CUBLASLT_MATMUL_INNER_SHAPE_END));
     return axes;
   }
 
@@ -270,8 +289,10 @@ class Lister {
     std::vector<v1::Candidate> found;
     for (int64_t point = 0; point < choices.size() && InTime(); ++point) {
       Knobs knobs = seed.knobs;
-      for (const auto& [axis, choice] : choices.At(point)) knobs = Overlay(std::move(knobs), seed.axes[axis][choice]);
-      if (std::optional<v1::Candidate> candidate = Try(seed.id, knobs)) found.push_back(*std::move(candidate));
+      for (const auto& [axis, choice] : choices.At(point))
+        knobs = Overlay(std::move(knobs), seed.axes[axis][choice]);
+      if (std::optional<v1::Candidate> candidate = Try(seed.id, knobs))
+        found.push_back(*std::move(candidate));
     }
     Emit(std::move(found));
   }
@@ -285,14 +306,17 @@ class Lister {
   }
 
   bool InTime() {
-    if (absl::Now() >= options_.deadline || static_cast<double>(emitted_) >= most_) cut_short_ = true;
+    if (absl::Now() >= options_.deadline || static_cast<double>(emitted_) >= most_)
+      cut_short_ = true;
     return !cut_short_;
   }
 
   // Returns how many were new.
   size_t Emit(std::vector<v1::Candidate> candidates) {
     const std::lock_guard lock(mutex_);
-    std::erase_if(candidates, [&](const v1::Candidate& c) { return !seen_.insert(IdentityOf(c.algorithm())).second; });
+    std::erase_if(candidates, [&](const v1::Candidate& c) {
+      return !seen_.insert(IdentityOf(c.algorithm())).second;
+    });
     const size_t count = candidates.size();
     emitted_ += count;
     if (count > 0) sink_(std::move(candidates));

@@ -18,7 +18,8 @@ struct Launcher {
 
 class LtPlan : public Plan {
  public:
-  LtPlan(std::shared_ptr<Launcher> launcher, const ReadyAlgo& ready) : launcher_(std::move(launcher)), ready_(ready) {}
+  LtPlan(std::shared_ptr<Launcher> launcher, const ReadyAlgo& ready)
+      : launcher_(std::move(launcher)), ready_(ready) {}
 
   uint64_t WorkspaceBytes() const override { return ready_.workspace_bytes; }
 
@@ -38,7 +39,8 @@ class LtPlan : public Plan {
 
 class LtOperation : public Operation {
  public:
-  explicit LtOperation(Launcher launcher) : launcher_(std::make_shared<Launcher>(std::move(launcher))) {}
+  explicit LtOperation(Launcher launcher)
+      : launcher_(std::make_shared<Launcher>(std::move(launcher))) {}
 
   absl::StatusOr<bool> List(const ListOptions& options, const CandidateSink& sink) override {
     return ListCandidates(launcher_->descriptors, launcher_->context, options, sink);
@@ -46,7 +48,8 @@ class LtOperation : public Operation {
 
   absl::StatusOr<std::unique_ptr<Plan>> Build(const v1::AlgorithmProto& algorithm) override {
     launcher_->context.enter_thread();
-    ASSIGN_OR_RETURN(const ReadyAlgo ready, MakeAlgo(launcher_->context.handle, launcher_->descriptors, algorithm));
+    ASSIGN_OR_RETURN(const ReadyAlgo ready,
+                     MakeAlgo(launcher_->context.handle, launcher_->descriptors, algorithm));
     return std::make_unique<LtPlan>(launcher_, ready);
   }
 
@@ -56,7 +59,8 @@ class LtOperation : public Operation {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Operation>> OpenOperation(const v1::Matmul& matmul, Context context) {
+absl::StatusOr<std::unique_ptr<Operation>> OpenOperation(const v1::Matmul& matmul,
+                                                         Context context) {
   ASSIGN_OR_RETURN(Descriptors descriptors, Descriptors::Create(matmul));
   RETURN_IF_ERROR(descriptors.BindPlaceholders());
   return std::make_unique<LtOperation>(Launcher{std::move(context), std::move(descriptors)});

@@ -46,8 +46,10 @@ TEST(LtOperation, TheSweepHeedsAlignmentAndStrictF32) {
 
 TEST(LtOperation, ReducingInANarrowOutputTypeIsReducedPrecision) {
   for (const char* type : {"bf16", "f32"}) {
-    for (const v1::Candidate& candidate : ListAll(*OpenMatmul(std::string("m=8 n=8 k=64 dtype=") + type))) {
-      const bool in_output_type = KnobOr(candidate.algorithm(), kLtReduction, 0) == CUBLASLT_REDUCTION_SCHEME_OUTPUT_TYPE;
+    for (const v1::Candidate& candidate :
+         ListAll(*OpenMatmul(std::string("m=8 n=8 k=64 dtype=") + type))) {
+      const bool in_output_type =
+          KnobOr(candidate.algorithm(), kLtReduction, 0) == CUBLASLT_REDUCTION_SCHEME_OUTPUT_TYPE;
       EXPECT_EQ(candidate.reduced_precision(), in_output_type && type[0] == 'b');
     }
   }
@@ -55,7 +57,10 @@ TEST(LtOperation, ReducingInANarrowOutputTypeIsReducedPrecision) {
 
 TEST(LtOperation, ADeadlineEndsTheSweepButNotTheHeuristics) {
   size_t found = 0;
-  EXPECT_FALSE(Must(OpenMatmul("m=8 n=8 k=64")->List({.deadline = absl::Now()}, [&](const auto& some) { found += some.size(); })));
+  EXPECT_FALSE(
+      Must(OpenMatmul("m=8 n=8 k=64")->List({.deadline = absl::Now()}, [&](const auto& some) {
+        found += some.size();
+      })));
   EXPECT_EQ(found, 2);
 }
 
@@ -73,7 +78,8 @@ TEST(LtOperation, AColumnMajorBlasComputesTheRowMajorProduct) {
     buffers.tensors[kRhs] = lhs.data();
     buffers.tensors[kBias] = bias.data();
     buffers.tensors[kOut] = d.data();
-    const auto operation = OpenMatmul(absl::StrCat("m=2 n=2 k=3 epilogue=bias trans_a=", form % 2, " trans_b=", form / 2));
+    const auto operation = OpenMatmul(
+        absl::StrCat("m=2 n=2 k=3 epilogue=bias trans_a=", form % 2, " trans_b=", form / 2));
     Must(Must(operation->Build(MakeAlgorithm(0, {}, 0)))->Launch(buffers));
     EXPECT_THAT(d, ElementsAre(14, 25, 20, 31)) << form;
   }
@@ -81,9 +87,11 @@ TEST(LtOperation, AColumnMajorBlasComputesTheRowMajorProduct) {
 
 TEST(LtOperation, TheBlasAgreesWithTheCheckerOnEveryF32Form) {
   for (const Problem& form : Forms(ProblemKind::kMatmul)) {
-    if (form.matmul().a().type() != v1::F32 || form.matmul().epilogue() > v1::Matmul::BIAS) continue;
+    if (form.matmul().a().type() != v1::F32 || form.matmul().epilogue() > v1::Matmul::BIAS)
+      continue;
     const auto operation = Must(OpenOperation(form.matmul(), {}));
-    EXPECT_EQ(FaultOf(form, *operation, ListAll(*operation, {v1::EFFORT_QUICK}).at(0)), "") << form.name();
+    EXPECT_EQ(FaultOf(form, *operation, ListAll(*operation, {v1::EFFORT_QUICK}).at(0)), "")
+        << form.name();
   }
 }
 

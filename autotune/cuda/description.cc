@@ -26,7 +26,8 @@ absl::StatusOr<std::string> ReadTarget(const std::string& target) {
   if (!file) return Invalid("it is neither h100 nor a file: ", std::strerror(errno));
   std::string text(kMaxTargetBytes + 1, '\0');
   text.resize(file.read(text.data(), std::ssize(text)).gcount());
-  if (text.size() > kMaxTargetBytes) return Invalid("the file is larger than the limit of ", FormatBytes(kMaxTargetBytes));
+  if (text.size() > kMaxTargetBytes)
+    return Invalid("the file is larger than the limit of ", FormatBytes(kMaxTargetBytes));
   return text;
 }
 
@@ -39,15 +40,19 @@ absl::StatusOr<v1::Device> DescribeGpu() {
   int core_khz = 0;
   int memory_khz = 0;
   int driver = 0;
-  RETURN_IF_ERROR(Check(cudaDeviceGetAttribute(&core_khz, cudaDevAttrClockRate, 0), "cudaDeviceGetAttribute"));
-  RETURN_IF_ERROR(Check(cudaDeviceGetAttribute(&memory_khz, cudaDevAttrMemoryClockRate, 0), "cudaDeviceGetAttribute"));
+  RETURN_IF_ERROR(
+      Check(cudaDeviceGetAttribute(&core_khz, cudaDevAttrClockRate, 0), "cudaDeviceGetAttribute"));
+  RETURN_IF_ERROR(Check(cudaDeviceGetAttribute(&memory_khz, cudaDevAttrMemoryClockRate, 0),
+                        "cudaDeviceGetAttribute"));
   RETURN_IF_ERROR(Check(cudaDriverGetVersion(&driver), "cudaDriverGetVersion"));
 
   int mode = cudaComputeModeDefault;
-  RETURN_IF_ERROR(Check(cudaDeviceGetAttribute(&mode, cudaDevAttrComputeMode, 0), "cudaDeviceGetAttribute"));
+  RETURN_IF_ERROR(
+      Check(cudaDeviceGetAttribute(&mode, cudaDevAttrComputeMode, 0), "cudaDeviceGetAttribute"));
   int under_mps = 0;
 #if CUDART_VERSION >= 12030
-  RETURN_IF_ERROR(Check(cudaDeviceGetAttribute(&under_mps, cudaDevAttrMpsEnabled, 0), "cudaDeviceGetAttribute"));
+  RETURN_IF_ERROR(Check(cudaDeviceGetAttribute(&under_mps, cudaDevAttrMpsEnabled, 0),
+                        "cudaDeviceGetAttribute"));
 #endif
   if (mode != cudaComputeModeDefault && under_mps == 0) {
     return absl::FailedPreconditionError(
@@ -76,7 +81,8 @@ absl::StatusOr<TargetDescription> DescribeTarget(const std::string& target) {
   try {
     const nlohmann::json json = nlohmann::json::parse(text);
     for (const char* key : {"deviceVer", "multiProcessorCount", "l2CacheSize", "totalGlobalMem"}) {
-      if (!json.at(key).is_number_integer() || json.at(key) < 10) return Invalid(key, " must be a whole number, 10 or more");
+      if (!json.at(key).is_number_integer() || json.at(key) < 10)
+        return Invalid(key, " must be a whole number, 10 or more");
     }
     v1::Device device;
     device.set_name(Printable(json.at("deviceName").get<std::string>()));

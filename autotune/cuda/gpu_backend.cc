@@ -19,7 +19,8 @@ namespace {
 
 // They would change what the libraries offer, behind the back of the problem's key.
 void ClearOverrides() {
-  for (const char* name : {"NVIDIA_TF32_OVERRIDE", "CUBLAS_EMULATE_SINGLE_PRECISION", "CUBLAS_EMULATE_DOUBLE_PRECISION"}) {
+  for (const char* name : {"NVIDIA_TF32_OVERRIDE", "CUBLAS_EMULATE_SINGLE_PRECISION",
+                           "CUBLAS_EMULATE_DOUBLE_PRECISION"}) {
     unsetenv(name);
   }
 }
@@ -31,7 +32,8 @@ absl::Status ShowOnly(int ordinal) {
   if (const char* visible = std::getenv(kVariable)) {
     const std::vector<std::string> devices = absl::StrSplit(visible, ',', absl::SkipWhitespace());
     if (ordinal >= std::ssize(devices)) {
-      return absl::FailedPreconditionError(absl::StrCat(kVariable, " lists only ", devices.size(), " GPUs"));
+      return absl::FailedPreconditionError(
+          absl::StrCat(kVariable, " lists only ", devices.size(), " GPUs"));
     }
     device = devices[ordinal];
   }
@@ -76,14 +78,16 @@ class GpuBackend : public Backend {
     if (problem.is_convolution()) {
       return cudnn::OpenOperation(
           problem.convolution(),
-          {cudnn::CudaOrdinal{0}, timer_ != nullptr ? std::optional(stream_.get()) : std::nullopt, EnterThread});
+          {cudnn::CudaOrdinal{0}, timer_ != nullptr ? std::optional(stream_.get()) : std::nullopt,
+           EnterThread});
     }
     if (compute_capability_ == 0) {
       ASSIGN_OR_RETURN(const v1::Device description, DescribeGpu());
       compute_capability_ = description.compute_capability();
     }
     RETURN_IF_ERROR(CreateLtHandle());
-    return cublaslt::OpenOperation(problem.matmul(), {lt_.get(), stream_.get(), compute_capability_, EnterThread});
+    return cublaslt::OpenOperation(problem.matmul(),
+                                   {lt_.get(), stream_.get(), compute_capability_, EnterThread});
   }
 
  private:

@@ -23,7 +23,8 @@ absl::Status GpuDevice::Run(const verify::Kernel& kernel) {
 }
 
 absl::Status GpuDevice::Read(void* host, const void* data, int64_t bytes) {
-  RETURN_IF_ERROR(Check(cudaMemcpyAsync(host, data, bytes, cudaMemcpyDeviceToHost, stream_), "cudaMemcpyAsync"));
+  RETURN_IF_ERROR(Check(cudaMemcpyAsync(host, data, bytes, cudaMemcpyDeviceToHost, stream_),
+                        "cudaMemcpyAsync"));
   return Wait();
 }
 

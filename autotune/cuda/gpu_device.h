@@ -11,7 +11,8 @@ namespace autotune::cuda {
 // The current GPU, through a stream that the caller owns.
 class GpuDevice : public verify::Device {
  public:
-  GpuDevice(cudaStream_t stream, int multiprocessors) : stream_(stream), multiprocessors_(multiprocessors) {}
+  GpuDevice(cudaStream_t stream, int multiprocessors)
+      : stream_(stream), multiprocessors_(multiprocessors) {}
 
   absl::StatusOr<verify::Memory> Allocate(int64_t bytes) override;
   absl::Status Set(void* data, uint8_t value, int64_t bytes) override;

@@ -23,14 +23,19 @@ class Gpu : public ::testing::Test {
 
   std::vector<v1::Candidate> Suggestions(const Problem& problem) const {
     std::vector<v1::Candidate> all = ListAll(*Must(backend->Open(problem)), {v1::EFFORT_QUICK});
-    std::erase_if(all, [&](const v1::Candidate& c) { return KnownBad(problem, description, c.algorithm()).has_value(); });
+    std::erase_if(all, [&](const v1::Candidate& c) {
+      return KnownBad(problem, description, c.algorithm()).has_value();
+    });
     return all;
   }
 
   double TimeUs(const std::string& fields, v1::CacheState cache_state) const {
     const Problem problem = ProblemOf(fields);
     const v1::AlgorithmProto algorithm = Suggestions(problem).at(0).algorithm();
-    return Summarize(Must(Must(Session::Open(*backend, problem, cache_state))->Measure(algorithm, 20)).samples_us).time_us;
+    return Summarize(
+               Must(Must(Session::Open(*backend, problem, cache_state))->Measure(algorithm, 20))
+                   .samples_us)
+        .time_us;
   }
 
   std::unique_ptr<Backend> backend;
@@ -42,11 +47,14 @@ INSTANTIATE_TEST_SUITE_P(All, GpuForm, ::testing::ValuesIn(AllForms()), FormName
 
 TEST_P(GpuForm, TheLibrarysFirstChoicePassesTheCheckAndIsTimed) {
   const std::vector<v1::Candidate> candidates = Suggestions(GetParam());
-  if (candidates.empty() && description.compute_capability() < 90) GTEST_SKIP() << "this GPU lacks the form";
+  if (candidates.empty() && description.compute_capability() < 90)
+    GTEST_SKIP() << "this GPU lacks the form";
   ASSERT_THAT(candidates, Not(IsEmpty()));
   const auto session = Must(Session::Open(*backend, GetParam(), v1::CACHE_COLD));
-  EXPECT_EQ(Must(session->Check(candidates[0])).value_or(v1::Failure()).reason(), "") << candidates[0].description();
-  EXPECT_THAT(Must(session->Measure(candidates[0].algorithm(), 3)).samples_us, Each(::testing::Gt(0.5)));
+  EXPECT_EQ(Must(session->Check(candidates[0])).value_or(v1::Failure()).reason(), "")
+      << candidates[0].description();
+  EXPECT_THAT(Must(session->Measure(candidates[0].algorithm(), 3)).samples_us,
+              Each(::testing::Gt(0.5)));
 }
 
 TEST_F(Gpu, TheCheckCatchesFaultsOnTheDevice) {
@@ -57,16 +65,20 @@ TEST_F(Gpu, TheCheckCatchesFaultsOnTheDevice) {
     const v1::Candidate candidate = Suggestions(computed).at(0);
     const auto operation = Must(backend->Open(computed));
     const auto plan = Must(operation->Build(candidate.algorithm()));
-    return Must(bench->Check(candidate, [&](const Buffers& buffers) {
-             Must(plan->Launch(buffers));
-             if (stray_offset == 0) return absl::OkStatus();
-             return hardware.device->Set(static_cast<uint8_t*>(buffers.tensors[kOut]) + stray_offset, 0, 1);
-           }))
+    return Must(bench->Check(candidate,
+                             [&](const Buffers& buffers) {
+                               Must(plan->Launch(buffers));
+                               if (stray_offset == 0) return absl::OkStatus();
+                               return hardware.device->Set(
+                                   static_cast<uint8_t*>(buffers.tensors[kOut]) + stray_offset, 0,
+                                   1);
+                             }))
         .value_or(v1::Failure())
         .kind();
   };
   EXPECT_EQ(kind(problem, 0), v1::Failure::KIND_UNSPECIFIED);
-  EXPECT_EQ(kind(ProblemOf("m=1 n=8 k=11520 dtype=f16 output_dtype=f32"), 0), v1::Failure::WRONG_RESULT);
+  EXPECT_EQ(kind(ProblemOf("m=1 n=8 k=11520 dtype=f16 output_dtype=f32"), 0),
+            v1::Failure::WRONG_RESULT);
   EXPECT_EQ(kind(problem, 32), v1::Failure::OUT_OF_BOUNDS);
 }
 
@@ -77,7 +89,8 @@ TEST_F(Gpu, ChecksTensorsPast2To31Elements) {
 }
 
 TEST_F(Gpu, TheFlushReachesTheCache) {
-  const Problem problem = ProblemOf(absl::StrCat("m=1 k=1024 dtype=f16 trans_b=1 n=", description.l2_bytes() / 8192));
+  const Problem problem =
+      ProblemOf(absl::StrCat("m=1 k=1024 dtype=f16 trans_b=1 n=", description.l2_bytes() / 8192));
   const Backend::Hardware hardware = Must(backend->Acquire());
   const auto bench = Must(verify::Workbench::Create(problem, *hardware.device));
   const v1::AlgorithmProto algorithm = Suggestions(problem).at(0).algorithm();
@@ -88,7 +101,8 @@ TEST_F(Gpu, TheFlushReachesTheCache) {
     return Summarize(Must(timer.Time(*plan, buffers, v1::CACHE_COLD, 50, 10)).samples_us).time_us;
   };
   // The same timer, but for a flush too small to matter.
-  const auto token = Must(GpuTimer::Create(*hardware.device, static_cast<GpuDevice*>(hardware.device)->stream(), 256));
+  const auto token = Must(
+      GpuTimer::Create(*hardware.device, static_cast<GpuDevice*>(hardware.device)->stream(), 256));
   EXPECT_GT(time_us(*hardware.timer), 1.05 * time_us(*token));
 }
 

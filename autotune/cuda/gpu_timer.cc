@@ -32,13 +32,14 @@ int Repeats(double wanted_us, double expected_us, int most) {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<GpuTimer>> GpuTimer::Create(verify::Device& device, cudaStream_t stream,
-                                                           int64_t l2_bytes) {
+absl::StatusOr<std::unique_ptr<GpuTimer>> GpuTimer::Create(verify::Device& device,
+                                                           cudaStream_t stream, int64_t l2_bytes) {
   std::unique_ptr<GpuTimer> timer(new GpuTimer(device, stream, l2_bytes));
   ASSIGN_OR_RETURN(timer->flush_buffer_, device.Allocate(l2_bytes));
   // With unified addressing, the GPU reaches mapped memory at its host address.
   void* signals = nullptr;
-  RETURN_IF_ERROR(Check(cudaHostAlloc(&signals, sizeof(Signals), cudaHostAllocMapped), "cudaHostAlloc"));
+  RETURN_IF_ERROR(
+      Check(cudaHostAlloc(&signals, sizeof(Signals), cudaHostAllocMapped), "cudaHostAlloc"));
   timer->signals_.reset(new (signals) Signals{});
   for (int i = 0; i < 2 * kMostIntervals; ++i) {
     cudaEvent_t event = nullptr;
@@ -49,19 +50,24 @@ absl::StatusOr<std::unique_ptr<GpuTimer>> GpuTimer::Create(verify::Device& devic
 }
 
 absl::Status GpuTimer::Enqueue(Plan& plan, const Buffers& buffers, const Pattern& pattern) {
-  if (pattern.gated) RETURN_IF_ERROR(Check(LaunchGate(signals_.get(), kGateTimeoutNs, stream_), "launching the gate"));
+  if (pattern.gated)
+    RETURN_IF_ERROR(
+        Check(LaunchGate(signals_.get(), kGateTimeoutNs, stream_), "launching the gate"));
   for (size_t interval = 0; interval < static_cast<size_t>(pattern.intervals); ++interval) {
     if (pattern.cold) RETURN_IF_ERROR(device_.Set(flush_buffer_.get(), 0, l2_bytes_));
-    RETURN_IF_ERROR(Check(cudaEventRecord(events_[2 * interval].get(), stream_), "cudaEventRecord"));
+    RETURN_IF_ERROR(
+        Check(cudaEventRecord(events_[2 * interval].get(), stream_), "cudaEventRecord"));
     const absl::Time start = absl::Now();
     for (int i = 0; i < pattern.launches_per_interval; ++i) RETURN_IF_ERROR(plan.Launch(buffers));
-    RETURN_IF_ERROR(Check(cudaEventRecord(events_[2 * interval + 1].get(), stream_), "cudaEventRecord"));
+    RETURN_IF_ERROR(
+        Check(cudaEventRecord(events_[2 * interval + 1].get(), stream_), "cudaEventRecord"));
     enqueue_us_ = absl::ToDoubleMicroseconds(absl::Now() - start);
   }
   return absl::OkStatus();
 }
 
-absl::StatusOr<double> GpuTimer::Sample(Plan& plan, const Buffers& buffers, const Pattern& pattern) {
+absl::StatusOr<double> GpuTimer::Sample(Plan& plan, const Buffers& buffers,
+                                        const Pattern& pattern) {
   signals_->gate_open = 0;
   std::atomic_thread_fence(std::memory_order_seq_cst);
   const absl::Status queued = Enqueue(plan, buffers, pattern);
@@ -71,8 +77,9 @@ absl::StatusOr<double> GpuTimer::Sample(Plan& plan, const Buffers& buffers, cons
   double total_ms = 0;
   for (size_t interval = 0; interval < static_cast<size_t>(pattern.intervals); ++interval) {
     float ms = 0;
-    RETURN_IF_ERROR(Check(cudaEventElapsedTime(&ms, events_[2 * interval].get(), events_[2 * interval + 1].get()),
-                          "cudaEventElapsedTime"));
+    RETURN_IF_ERROR(Check(
+        cudaEventElapsedTime(&ms, events_[2 * interval].get(), events_[2 * interval + 1].get()),
+        "cudaEventElapsedTime"));
     total_ms += ms;
   }
   return std::max(1e3 * total_ms / (pattern.intervals * pattern.launches_per_interval), 1e-3);
@@ -80,8 +87,9 @@ absl::StatusOr<double> GpuTimer::Sample(Plan& plan, const Buffers& buffers, cons
 
 absl::StatusOr<bool> GpuTimer::Disturbed() {
   const bool long_probe = absl::Now() >= next_long_probe_;
-  RETURN_IF_ERROR(Check(LaunchProbe(signals_.get(), long_probe ? kLongProbeNs : kShortProbeNs, stream_),
-                        "launching the probe"));
+  RETURN_IF_ERROR(
+      Check(LaunchProbe(signals_.get(), long_probe ? kLongProbeNs : kShortProbeNs, stream_),
+            "launching the probe"));
   RETURN_IF_ERROR(device_.Wait());
   const bool interrupted = signals_->longest_gap_ns > kForeignGapNs;
   if (long_probe || interrupted) {
@@ -90,22 +98,26 @@ absl::StatusOr<bool> GpuTimer::Disturbed() {
   }
   if (interrupted) return true;
   // The rated clock is no yardstick: operators lock theirs below it.
-  const double clock_ghz = static_cast<double>(signals_->cycles) / static_cast<double>(signals_->elapsed_ns);
+  const double clock_ghz =
+      static_cast<double>(signals_->cycles) / static_cast<double>(signals_->elapsed_ns);
   highest_clock_ghz_ = std::max(highest_clock_ghz_, clock_ghz);
   return shared_ || clock_ghz < kThrottledShare * highest_clock_ghz_;
 }
 
 // It is not gated, since loading a kernel for its first launch synchronises the device.
-absl::StatusOr<Timing> GpuTimer::WarmUp(Plan& plan, const Buffers& buffers, v1::CacheState cache_state) {
-  ASSIGN_OR_RETURN(const double first_us, Sample(plan, buffers, {cache_state == v1::CACHE_COLD, false, 1, 1}));
+absl::StatusOr<Timing> GpuTimer::WarmUp(Plan& plan, const Buffers& buffers,
+                                        v1::CacheState cache_state) {
+  ASSIGN_OR_RETURN(const double first_us,
+                   Sample(plan, buffers, {cache_state == v1::CACHE_COLD, false, 1, 1}));
   // Where the host had a large part in that time, it says little about the kernel.
-  if (enqueue_us_ > 0.1 * first_us) return Time(plan, buffers, cache_state, 1, std::min(first_us, kLongestGatedUs));
+  if (enqueue_us_ > 0.1 * first_us)
+    return Time(plan, buffers, cache_state, 1, std::min(first_us, kLongestGatedUs));
   ASSIGN_OR_RETURN(const bool noisy, Disturbed());
   return Timing{{first_us}, noisy};
 }
 
-absl::StatusOr<Timing> GpuTimer::Time(Plan& plan, const Buffers& buffers, v1::CacheState cache_state, int runs,
-                                      double expected_us) {
+absl::StatusOr<Timing> GpuTimer::Time(Plan& plan, const Buffers& buffers,
+                                      v1::CacheState cache_state, int runs, double expected_us) {
   const bool cold = cache_state == v1::CACHE_COLD;
   const Pattern pattern{cold, expected_us <= kLongestGatedUs,
                         cold ? Repeats(kColdSampleUs, expected_us, kMostIntervals) : 1,

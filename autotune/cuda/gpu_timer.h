@@ -17,12 +17,13 @@ namespace autotune::cuda {
 class GpuTimer : public Timer {
  public:
   // `device` works on `stream`. Both must outlive the timer.
-  static absl::StatusOr<std::unique_ptr<GpuTimer>> Create(verify::Device& device, cudaStream_t stream,
-                                                          int64_t l2_bytes);
+  static absl::StatusOr<std::unique_ptr<GpuTimer>> Create(verify::Device& device,
+                                                          cudaStream_t stream, int64_t l2_bytes);
 
-  absl::StatusOr<Timing> WarmUp(Plan& plan, const Buffers& buffers, v1::CacheState cache_state) override;
-  absl::StatusOr<Timing> Time(Plan& plan, const Buffers& buffers, v1::CacheState cache_state, int runs,
-                              double expected_us) override;
+  absl::StatusOr<Timing> WarmUp(Plan& plan, const Buffers& buffers,
+                                v1::CacheState cache_state) override;
+  absl::StatusOr<Timing> Time(Plan& plan, const Buffers& buffers, v1::CacheState cache_state,
+                              int runs, double expected_us) override;
 
  private:
   // One sample is the mean over its intervals, each between two events.

@@ -18,7 +18,9 @@ namespace {
 struct StandInGpu : verify::HostDevice, Plan {
   StandInGpu() : HostDevice(1 << 20) {}
 
-  absl::Status Set(void* /*data*/, uint8_t /*value*/, int64_t /*bytes*/) override { return Queue("flush ", 25); }
+  absl::Status Set(void* /*data*/, uint8_t /*value*/, int64_t /*bytes*/) override {
+    return Queue("flush ", 25);
+  }
   absl::Status Wait() override {
     if (gate != nullptr && gate->gate_open == 0) log += "DEADLOCK ";
     gate = nullptr;
@@ -55,7 +57,9 @@ StandInGpu* gpu = nullptr;
 class GpuTimerTest : public ::testing::Test {
  protected:
   GpuTimerTest() { gpu = &device; }
-  Timing Time(v1::CacheState cache_state) { return Must(timer->Time(device, {}, cache_state, 1, device.kernel_us)); }
+  Timing Time(v1::CacheState cache_state) {
+    return Must(timer->Time(device, {}, cache_state, 1, device.kernel_us));
+  }
 
   StandInGpu device;
   std::unique_ptr<GpuTimer> timer = Must(GpuTimer::Create(device, nullptr, 1024));

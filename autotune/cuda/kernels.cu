@@ -1,6 +1,6 @@
-#include "autotune/cuda/kernels.h"
-
 #include <cuda_runtime.h>
+
+#include "autotune/cuda/kernels.h"
 
 namespace autotune::cuda {
 namespace {
@@ -53,7 +53,9 @@ cudaError_t Enqueue(void (*kernel)(Arguments...), int blocks, int threads, cudaS
 
 cudaError_t Launch(const verify::Kernel& kernel, int blocks, cudaStream_t stream) {
   return std::visit(
-      [&]<typename Body>(const Body& body) { return Enqueue(RunLanes<Body>, blocks, kThreadsPerBlock, stream, body); },
+      [&]<typename Body>(const Body& body) {
+        return Enqueue(RunLanes<Body>, blocks, kThreadsPerBlock, stream, body);
+      },
       kernel);
 }
 

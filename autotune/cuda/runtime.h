@@ -17,7 +17,9 @@ absl::Status Check(cudaError_t error, const char* call);
 template <auto Destroy>
 struct Destroyer {
   template <typename T>
-  void operator()(T* raw) const { Destroy(raw); }
+  void operator()(T* raw) const {
+    Destroy(raw);
+  }
 };
 using Stream = std::unique_ptr<std::remove_pointer_t<cudaStream_t>, Destroyer<cudaStreamDestroy>>;
 using Event = std::unique_ptr<std::remove_pointer_t<cudaEvent_t>, Destroyer<cudaEventDestroy>>;

@@ -80,7 +80,8 @@ absl::StatusOr<std::vector<Descriptor>> Descriptor::GetParts(Attribute attribute
     slot = part.get();
   }
   // It may deliver fewer than it announced.
-  ASSIGN_OR_RETURN(const int64_t count, GetRaw(attribute, CUDNN_TYPE_BACKEND_DESCRIPTOR, most, raw.data()));
+  ASSIGN_OR_RETURN(const int64_t count,
+                   GetRaw(attribute, CUDNN_TYPE_BACKEND_DESCRIPTOR, most, raw.data()));
   parts.erase(parts.begin() + count, parts.end());
   return parts;
 }

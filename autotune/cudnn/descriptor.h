@@ -23,20 +23,34 @@ absl::Status Check(cudnnStatus_t status, const char* call);
 // cuDNN's tag for the values of a C++ type.
 template <typename T>
 constexpr cudnnBackendAttributeType_t TagOf() {
-  if constexpr (std::is_same_v<T, int64_t>) return CUDNN_TYPE_INT64;
-  else if constexpr (std::is_same_v<T, int32_t>) return CUDNN_TYPE_INT32;
-  else if constexpr (std::is_same_v<T, bool>) return CUDNN_TYPE_BOOLEAN;
-  else if constexpr (std::is_same_v<T, char>) return CUDNN_TYPE_CHAR;
-  else if constexpr (std::is_same_v<T, float>) return CUDNN_TYPE_FLOAT;
-  else if constexpr (std::is_same_v<T, double>) return CUDNN_TYPE_DOUBLE;
-  else if constexpr (std::is_same_v<T, void*>) return CUDNN_TYPE_VOID_PTR;
-  else if constexpr (std::is_same_v<T, cudnnHandle_t>) return CUDNN_TYPE_HANDLE;
-  else if constexpr (std::is_same_v<T, cudnnDataType_t>) return CUDNN_TYPE_DATA_TYPE;
-  else if constexpr (std::is_same_v<T, cudnnConvolutionMode_t>) return CUDNN_TYPE_CONVOLUTION_MODE;
-  else if constexpr (std::is_same_v<T, cudnnPointwiseMode_t>) return CUDNN_TYPE_POINTWISE_MODE;
-  else if constexpr (std::is_same_v<T, cudnnBackendHeurMode_t>) return CUDNN_TYPE_HEUR_MODE;
-  else if constexpr (std::is_same_v<T, cudnnBackendKnobType_t>) return CUDNN_TYPE_KNOB_TYPE;
-  else if constexpr (std::is_same_v<T, cudnnBackendNumericalNote_t>) return CUDNN_TYPE_NUMERICAL_NOTE;
+  if constexpr (std::is_same_v<T, int64_t>)
+    return CUDNN_TYPE_INT64;
+  else if constexpr (std::is_same_v<T, int32_t>)
+    return CUDNN_TYPE_INT32;
+  else if constexpr (std::is_same_v<T, bool>)
+    return CUDNN_TYPE_BOOLEAN;
+  else if constexpr (std::is_same_v<T, char>)
+    return CUDNN_TYPE_CHAR;
+  else if constexpr (std::is_same_v<T, float>)
+    return CUDNN_TYPE_FLOAT;
+  else if constexpr (std::is_same_v<T, double>)
+    return CUDNN_TYPE_DOUBLE;
+  else if constexpr (std::is_same_v<T, void*>)
+    return CUDNN_TYPE_VOID_PTR;
+  else if constexpr (std::is_same_v<T, cudnnHandle_t>)
+    return CUDNN_TYPE_HANDLE;
+  else if constexpr (std::is_same_v<T, cudnnDataType_t>)
+    return CUDNN_TYPE_DATA_TYPE;
+  else if constexpr (std::is_same_v<T, cudnnConvolutionMode_t>)
+    return CUDNN_TYPE_CONVOLUTION_MODE;
+  else if constexpr (std::is_same_v<T, cudnnPointwiseMode_t>)
+    return CUDNN_TYPE_POINTWISE_MODE;
+  else if constexpr (std::is_same_v<T, cudnnBackendHeurMode_t>)
+    return CUDNN_TYPE_HEUR_MODE;
+  else if constexpr (std::is_same_v<T, cudnnBackendKnobType_t>)
+    return CUDNN_TYPE_KNOB_TYPE;
+  else if constexpr (std::is_same_v<T, cudnnBackendNumericalNote_t>)
+    return CUDNN_TYPE_NUMERICAL_NOTE;
   else {
     static_assert(std::is_same_v<T, cudnnBackendBehaviorNote_t>);
     return CUDNN_TYPE_BEHAVIOR_NOTE;
@@ -62,7 +76,9 @@ class Descriptor {
   Descriptor& Set(Attribute attribute, const std::vector<T>& values) {
     return SetRaw(attribute, TagOf<T>(), std::ssize(values), values.data());
   }
-  Descriptor& Set(Attribute attribute, const Descriptor& part) { return Set(attribute, std::vector{part}); }
+  Descriptor& Set(Attribute attribute, const Descriptor& part) {
+    return Set(attribute, std::vector{part});
+  }
   Descriptor& Set(Attribute attribute, const std::vector<Descriptor>& parts);
 
   absl::Status Finalize(const char* what);
@@ -84,13 +100,15 @@ class Descriptor {
   }
   absl::StatusOr<std::string> GetText(Attribute attribute) const;
   // With `most` 0, it asks cuDNN how many there are.
-  absl::StatusOr<std::vector<Descriptor>> GetParts(Attribute attribute, cudnnBackendDescriptorType_t type,
+  absl::StatusOr<std::vector<Descriptor>> GetParts(Attribute attribute,
+                                                   cudnnBackendDescriptorType_t type,
                                                    int64_t most = 0) const;
 
   cudnnBackendDescriptor_t get() const { return state_->raw; }
 
  private:
-  Descriptor& SetRaw(Attribute attribute, cudnnBackendAttributeType_t tag, int64_t count, const void* values);
+  Descriptor& SetRaw(Attribute attribute, cudnnBackendAttributeType_t tag, int64_t count,
+                     const void* values);
   absl::StatusOr<int64_t> GetRaw(Attribute attribute, cudnnBackendAttributeType_t tag, int64_t most,
                                  void* values) const;
 

@@ -14,15 +14,18 @@ constexpr int64_t kMostKnobs = 128;
 constexpr int64_t kMostNotes = 64;
 
 absl::StatusOr<v1::AlgorithmProto> AlgorithmOf(const Descriptor& config) {
-  ASSIGN_OR_RETURN(const std::vector<Descriptor> engine,
-                   config.GetParts(CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_BACKEND_ENGINE_DESCRIPTOR, 1));
+  ASSIGN_OR_RETURN(
+      const std::vector<Descriptor> engine,
+      config.GetParts(CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_BACKEND_ENGINE_DESCRIPTOR, 1));
   if (engine.empty()) return absl::InternalError("cuDNN suggests a config with no engine");
   ASSIGN_OR_RETURN(const int64_t index, engine[0].Get<int64_t>(CUDNN_ATTR_ENGINE_GLOBAL_INDEX));
   ASSIGN_OR_RETURN(const std::vector<Descriptor> choices,
-                   config.GetParts(CUDNN_ATTR_ENGINECFG_KNOB_CHOICES, CUDNN_BACKEND_KNOB_CHOICE_DESCRIPTOR, kMostKnobs));
+                   config.GetParts(CUDNN_ATTR_ENGINECFG_KNOB_CHOICES,
+                                   CUDNN_BACKEND_KNOB_CHOICE_DESCRIPTOR, kMostKnobs));
   Knobs knobs;
   for (const Descriptor& choice : choices) {
-    ASSIGN_OR_RETURN(const auto type, choice.Get<cudnnBackendKnobType_t>(CUDNN_ATTR_KNOB_CHOICE_KNOB_TYPE));
+    ASSIGN_OR_RETURN(const auto type,
+                     choice.Get<cudnnBackendKnobType_t>(CUDNN_ATTR_KNOB_CHOICE_KNOB_TYPE));
     ASSIGN_OR_RETURN(knobs[type], choice.Get<int64_t>(CUDNN_ATTR_KNOB_CHOICE_KNOB_VALUE));
   }
   return MakeAlgorithm(index, knobs, 0);
@@ -33,23 +36,29 @@ absl::StatusOr<v1::AlgorithmProto> AlgorithmOf(const Descriptor& config) {
 absl::StatusOr<Engine> Engine::Create(const Graph& graph, int64_t index) {
   Engine result(graph, index);
   Descriptor& engine = result.engine_;
-  engine.Set(CUDNN_ATTR_ENGINE_OPERATION_GRAPH, graph.descriptor()).Set(CUDNN_ATTR_ENGINE_GLOBAL_INDEX, index);
+  engine.Set(CUDNN_ATTR_ENGINE_OPERATION_GRAPH, graph.descriptor())
+      .Set(CUDNN_ATTR_ENGINE_GLOBAL_INDEX, index);
   graph.SetDevice(engine, CUDNN_ATTR_ENGINE_DEVICEPROP);
   RETURN_IF_ERROR(engine.Finalize("an engine"));
-  ASSIGN_OR_RETURN(result.numerical_notes_,
-                   engine.GetAll<cudnnBackendNumericalNote_t>(CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, kMostNotes));
-  ASSIGN_OR_RETURN(result.behavior_notes_,
-                   engine.GetAll<cudnnBackendBehaviorNote_t>(CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE, kMostNotes));
+  ASSIGN_OR_RETURN(result.numerical_notes_, engine.GetAll<cudnnBackendNumericalNote_t>(
+                                                CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, kMostNotes));
+  ASSIGN_OR_RETURN(result.behavior_notes_, engine.GetAll<cudnnBackendBehaviorNote_t>(
+                                               CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE, kMostNotes));
   return result;
 }
 
-bool Engine::Has(cudnnBackendNumericalNote_t note) const { return std::ranges::count(numerical_notes_, note) > 0; }
+bool Engine::Has(cudnnBackendNumericalNote_t note) const {
+  return std::ranges::count(numerical_notes_, note) > 0;
+}
 
-bool Engine::Has(cudnnBackendBehaviorNote_t note) const { return std::ranges::count(behavior_notes_, note) > 0; }
+bool Engine::Has(cudnnBackendBehaviorNote_t note) const {
+  return std::ranges::count(behavior_notes_, note) > 0;
+}
 
 absl::StatusOr<std::vector<KnobRange>> Engine::KnobRanges() const {
   ASSIGN_OR_RETURN(const std::vector<Descriptor> infos,
-                   engine_.GetParts(CUDNN_ATTR_ENGINE_KNOB_INFO, CUDNN_BACKEND_KNOB_INFO_DESCRIPTOR, kMostKnobs));
+                   engine_.GetParts(CUDNN_ATTR_ENGINE_KNOB_INFO, CUDNN_BACKEND_KNOB_INFO_DESCRIPTOR,
+                                    kMostKnobs));
   std::vector<KnobRange> ranges;
   for (const Descriptor& info : infos) {
     KnobRange& range = ranges.emplace_back();
@@ -65,11 +74,13 @@ std::optional<Descriptor> Engine::Configure(const Knobs& knobs) {
   std::vector<Descriptor> chosen;
   chosen.reserve(knobs.size());
   for (const auto& [type, value] : knobs) {
-    const auto [entry, is_new] = choices_.try_emplace(std::pair(type, value), CUDNN_BACKEND_KNOB_CHOICE_DESCRIPTOR);
+    const auto [entry, is_new] =
+        choices_.try_emplace(std::pair(type, value), CUDNN_BACKEND_KNOB_CHOICE_DESCRIPTOR);
     Descriptor& choice = entry->second;
-    if (is_new && choice.Set(CUDNN_ATTR_KNOB_CHOICE_KNOB_TYPE, static_cast<cudnnBackendKnobType_t>(type))
-                          .Set(CUDNN_ATTR_KNOB_CHOICE_KNOB_VALUE, value)
-                          .TryFinalize() != CUDNN_STATUS_SUCCESS) {
+    if (is_new &&
+        choice.Set(CUDNN_ATTR_KNOB_CHOICE_KNOB_TYPE, static_cast<cudnnBackendKnobType_t>(type))
+                .Set(CUDNN_ATTR_KNOB_CHOICE_KNOB_VALUE, value)
+                .TryFinalize() != CUDNN_STATUS_SUCCESS) {
       choices_.erase(entry);
       return std::nullopt;
     }
@@ -89,13 +100,16 @@ absl::StatusOr<Descriptor> Engine::MakePlan(const Descriptor& config) const {
   return plan;
 }
 
-absl::StatusOr<std::vector<v1::AlgorithmProto>> Suggestions(const Graph& graph, cudnnBackendHeurMode_t mode) {
+absl::StatusOr<std::vector<v1::AlgorithmProto>> Suggestions(const Graph& graph,
+                                                            cudnnBackendHeurMode_t mode) {
   Descriptor heuristic(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR);
-  heuristic.Set(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, graph.descriptor()).Set(CUDNN_ATTR_ENGINEHEUR_MODE, mode);
+  heuristic.Set(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, graph.descriptor())
+      .Set(CUDNN_ATTR_ENGINEHEUR_MODE, mode);
   graph.SetDevice(heuristic, CUDNN_ATTR_ENGINEHEUR_DEVICEPROP);
   RETURN_IF_ERROR(heuristic.Finalize("a heuristic"));
-  ASSIGN_OR_RETURN(const std::vector<Descriptor> configs,
-                   heuristic.GetParts(CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR));
+  ASSIGN_OR_RETURN(
+      const std::vector<Descriptor> configs,
+      heuristic.GetParts(CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR));
   std::vector<v1::AlgorithmProto> algorithms;
   for (const Descriptor& config : configs) {
     ASSIGN_OR_RETURN(algorithms.emplace_back(), AlgorithmOf(config));
@@ -116,8 +130,10 @@ std::string Describe(int64_t engine, const Knobs& knobs) {
   };
   std::string text = absl::StrCat("engine ", engine);
   for (const auto& [type, value] : knobs) {
-    absl::StrAppend(&text, " ", kNames.contains(type) ? absl::AsciiStrToLower(kNames.at(type)) : absl::StrCat("knob", type),
-                    "=", value);
+    absl::StrAppend(
+        &text, " ",
+        kNames.contains(type) ? absl::AsciiStrToLower(kNames.at(type)) : absl::StrCat("knob", type),
+        "=", value);
   }
   return text;
 }

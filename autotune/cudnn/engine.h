@@ -49,7 +49,8 @@ class Engine {
 };
 
 // What a heuristic suggests, best first. The workspace sizes are not set.
-absl::StatusOr<std::vector<v1::AlgorithmProto>> Suggestions(const Graph& graph, cudnnBackendHeurMode_t mode);
+absl::StatusOr<std::vector<v1::AlgorithmProto>> Suggestions(const Graph& graph,
+                                                            cudnnBackendHeurMode_t mode);
 
 // The plan that an answer stands for.
 absl::StatusOr<Descriptor> MakePlan(const Graph& graph, const v1::AlgorithmProto& algorithm);

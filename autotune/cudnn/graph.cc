@@ -12,8 +12,9 @@ using Conv = v1::Convolution;
 
 cudnnDataType_t DataTypeOf(v1::DataType type) {
   // In the order of v1::DataType, from F16. No convolution is complex.
-  constexpr std::array kTypes = {CUDNN_DATA_HALF, CUDNN_DATA_BFLOAT16, CUDNN_DATA_FLOAT,    CUDNN_DATA_DOUBLE,
-                                 CUDNN_DATA_INT8, CUDNN_DATA_INT32,    CUDNN_DATA_FP8_E4M3, CUDNN_DATA_FP8_E5M2};
+  constexpr std::array kTypes = {CUDNN_DATA_HALF,     CUDNN_DATA_BFLOAT16, CUDNN_DATA_FLOAT,
+                                 CUDNN_DATA_DOUBLE,   CUDNN_DATA_INT8,     CUDNN_DATA_INT32,
+                                 CUDNN_DATA_FP8_E4M3, CUDNN_DATA_FP8_E5M2};
   return kTypes.at(type - v1::F16);
 }
 
@@ -25,16 +26,21 @@ struct Direction {
 
 // In the order of Conv::Direction.
 constexpr auto kDirections = std::to_array<Direction>({
-    {CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR, CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_ALPHA,
-     CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_BETA, CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_CONV_DESC,
-     CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_X, CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_W,
-     CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_Y, kLhs, kRhs, kOut},
-    {CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_DATA_DESCRIPTOR, CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_ALPHA,
-     CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_BETA, CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_CONV_DESC,
+    {CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR,
+     CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_ALPHA, CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_BETA,
+     CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_CONV_DESC, CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_X,
+     CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_W, CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_Y, kLhs,
+     kRhs, kOut},
+    {CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_DATA_DESCRIPTOR,
+     CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_ALPHA,
+     CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_BETA,
+     CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_CONV_DESC,
      CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DX, CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_W,
      CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DY, kOut, kRhs, kLhs},
-    {CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_FILTER_DESCRIPTOR, CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_ALPHA,
-     CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_BETA, CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_CONV_DESC,
+    {CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_FILTER_DESCRIPTOR,
+     CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_ALPHA,
+     CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_BETA,
+     CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_CONV_DESC,
      CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_X, CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DW,
      CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DY, kLhs, kOut, kRhs},
 });
@@ -56,8 +62,10 @@ class GraphBuilder {
     const Conv::Fusion& fusion = conv_.fusion();
     ASSIGN_OR_RETURN(Descriptor sum, Virtual('C', conv_.compute_type()));
     RETURN_IF_ERROR(AddConvolution(direction, x, w, sum));
-    if (fusion.activation() == Conv::RELU || fusion.result_scale() != 1 || fusion.side_scale() != 0) {
-      ASSIGN_OR_RETURN(const Descriptor z, Argument('z', OutputShape(conv_), fusion.side_scale() != 0 ? kSide : kOut));
+    if (fusion.activation() == Conv::RELU || fusion.result_scale() != 1 ||
+        fusion.side_scale() != 0) {
+      ASSIGN_OR_RETURN(const Descriptor z,
+                       Argument('z', OutputShape(conv_), fusion.side_scale() != 0 ? kSide : kOut));
       ASSIGN_OR_RETURN(const Descriptor scaled, Virtual('A', pointwise_type_));
       RETURN_IF_ERROR(AddSum(sum, fusion.result_scale(), z, fusion.side_scale(), scaled));
       sum = scaled;
@@ -116,17 +124,20 @@ class GraphBuilder {
       return values;
     };
     Descriptor window(CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR);
-    RETURN_IF_ERROR(
-        window.Set(CUDNN_ATTR_CONVOLUTION_COMP_TYPE, DataTypeOf(conv_.compute_type()))
-            .Set(CUDNN_ATTR_CONVOLUTION_CONV_MODE, conv_.window_reversal() ? CUDNN_CONVOLUTION : CUDNN_CROSS_CORRELATION)
-            .Set(CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS, int64_t{conv_.spatial_size()})
-            .Set(CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS, each(&Conv::Dimension::pad_low))
-            .Set(CUDNN_ATTR_CONVOLUTION_POST_PADDINGS, each(&Conv::Dimension::pad_high))
-            .Set(CUDNN_ATTR_CONVOLUTION_DILATIONS, each(&Conv::Dimension::dilation))
-            .Set(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES, each(&Conv::Dimension::stride))
-            .Finalize("the convolution's window"));
+    RETURN_IF_ERROR(window.Set(CUDNN_ATTR_CONVOLUTION_COMP_TYPE, DataTypeOf(conv_.compute_type()))
+                        .Set(CUDNN_ATTR_CONVOLUTION_CONV_MODE,
+                             conv_.window_reversal() ? CUDNN_CONVOLUTION : CUDNN_CROSS_CORRELATION)
+                        .Set(CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS, int64_t{conv_.spatial_size()})
+                        .Set(CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS, each(&Conv::Dimension::pad_low))
+                        .Set(CUDNN_ATTR_CONVOLUTION_POST_PADDINGS, each(&Conv::Dimension::pad_high))
+                        .Set(CUDNN_ATTR_CONVOLUTION_DILATIONS, each(&Conv::Dimension::dilation))
+                        .Set(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES, each(&Conv::Dimension::stride))
+                        .Finalize("the convolution's window"));
     Descriptor& operation = operations_.emplace_back(direction.operation);
-    operation.Set(direction.x, x).Set(direction.w, w).Set(direction.y, y).Set(direction.window, window);
+    operation.Set(direction.x, x)
+        .Set(direction.w, w)
+        .Set(direction.y, y)
+        .Set(direction.window, window);
     SetScale(operation, direction.alpha, 1);
     SetScale(operation, direction.beta, 0);
     return operation.Finalize("the convolution");
@@ -154,8 +165,9 @@ class GraphBuilder {
 
   absl::Status AddActivation(const Descriptor& input, const Descriptor& result) {
     // In the order of Conv::Activation, from RELU.
-    constexpr std::array kModes = {CUDNN_POINTWISE_RELU_FWD, CUDNN_POINTWISE_RELU_FWD,    CUDNN_POINTWISE_RELU_FWD,
-                                   CUDNN_POINTWISE_ELU_FWD,  CUDNN_POINTWISE_SIGMOID_FWD, CUDNN_POINTWISE_TANH_FWD,
+    constexpr std::array kModes = {CUDNN_POINTWISE_RELU_FWD,    CUDNN_POINTWISE_RELU_FWD,
+                                   CUDNN_POINTWISE_RELU_FWD,    CUDNN_POINTWISE_ELU_FWD,
+                                   CUDNN_POINTWISE_SIGMOID_FWD, CUDNN_POINTWISE_TANH_FWD,
                                    CUDNN_POINTWISE_GELU_FWD};
     const Conv::Fusion& fusion = conv_.fusion();
     Descriptor function = Pointwise(kModes.at(fusion.activation() - Conv::RELU));
@@ -204,7 +216,8 @@ absl::StatusOr<Graph> Graph::Create(const Conv& conv, const Site& site) {
     graph.handle_ = *handle;
     graph.graph_.Set(CUDNN_ATTR_OPERATIONGRAPH_HANDLE, *handle);
   }
-  RETURN_IF_ERROR(graph.graph_.Set(CUDNN_ATTR_OPERATIONGRAPH_OPS, builder.operations()).Finalize("the graph"));
+  RETURN_IF_ERROR(
+      graph.graph_.Set(CUDNN_ATTR_OPERATIONGRAPH_OPS, builder.operations()).Finalize("the graph"));
   return graph;
 }
 

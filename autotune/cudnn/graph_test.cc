@@ -15,11 +15,13 @@ Site DescribedH100() { return DescribedGpu{Contents(SourcePath("devices/h100_cud
 
 nlohmann::json PlanJson(const Problem& problem, const v1::AlgorithmProto& algorithm) {
   const Graph graph = Must(Graph::Create(problem.convolution(), DescribedH100()));
-  return nlohmann::json::parse(Must(Must(MakePlan(graph, algorithm)).GetText(CUDNN_ATTR_EXECUTION_PLAN_JSON_REPRESENTATION)));
+  return nlohmann::json::parse(Must(
+      Must(MakePlan(graph, algorithm)).GetText(CUDNN_ATTR_EXECUTION_PLAN_JSON_REPRESENTATION)));
 }
 
 std::vector<v1::Candidate> PrecompiledSuggestions(const Problem& problem) {
-  std::vector<v1::Candidate> all = ListAll(*Must(OpenOperation(problem.convolution(), {DescribedH100()})), {v1::EFFORT_QUICK});
+  std::vector<v1::Candidate> all =
+      ListAll(*Must(OpenOperation(problem.convolution(), {DescribedH100()})), {v1::EFFORT_QUICK});
   std::erase_if(all, [](const v1::Candidate& candidate) { return candidate.runtime_compiled(); });
   return all;
 }
@@ -27,7 +29,8 @@ std::vector<v1::Candidate> PrecompiledSuggestions(const Problem& problem) {
 struct PlannedGraph {
   explicit PlannedGraph(const std::string& changes) {
     const Problem problem = ProblemOf("n=2 c=32 k=64 h=12 w=10 r=3 s=2 pad=1 dtype=f16 " + changes);
-    const nlohmann::json graph = PlanJson(problem, PrecompiledSuggestions(problem).at(0).algorithm()).at("operationGraph");
+    const nlohmann::json graph =
+        PlanJson(problem, PrecompiledSuggestions(problem).at(0).algorithm()).at("operationGraph");
     nodes = graph.at("nodes");
     for (const nlohmann::json& tensor : graph.at("tensors")) {
       const char uid = static_cast<char>(std::stoi(tensor.at("name").get<std::string>()));
@@ -40,12 +43,13 @@ struct PlannedGraph {
   // "HALF [2,32,12,10] [3840,1,320,32]"
   std::string Shape(char uid) const {
     const nlohmann::json& tensor = tensors.at(uid);
-    return tensor.at("dataType").get<std::string>().substr(std::size("CUDNN_DATA")) + " " + tensor.at("dim").dump() + " " +
-           tensor.at("stride").dump();
+    return tensor.at("dataType").get<std::string>().substr(std::size("CUDNN_DATA")) + " " +
+           tensor.at("dim").dump() + " " + tensor.at("stride").dump();
   }
   std::string UidsOf(size_t node, const std::vector<std::string>& ports) const {
     std::string text;
-    for (const std::string& port : ports) text += static_cast<char>(std::stoi(nodes.at(node).at(port).get<std::string>()));
+    for (const std::string& port : ports)
+      text += static_cast<char>(std::stoi(nodes.at(node).at(port).get<std::string>()));
     return text;
   }
 
@@ -80,7 +84,9 @@ TEST(CudnnGraph, TheWindowAndGroupsCarryOver) {
   EXPECT_EQ(graph.nodes[0].at("mode"), "CUDNN_CONVOLUTION");
 }
 
-TEST(CudnnGraph, ALengthBecomesTheHeight) { EXPECT_EQ(PlannedGraph("w= s=").Shape('x'), "HALF [2,32,12,1] [384,1,32,32]"); }
+TEST(CudnnGraph, ALengthBecomesTheHeight) {
+  EXPECT_EQ(PlannedGraph("w= s=").Shape('x'), "HALF [2,32,12,1] [384,1,32,32]");
+}
 
 TEST(CudnnGraph, TheFusedFormIsXlasFourNodes) {
   const PlannedGraph graph("result_scale=0.5 side_scale=2 activation=relu");
@@ -120,7 +126,8 @@ TEST(CudnnGraph, EveryFormGivesTheSamePlanFromItsStoredAlgorithm) {
 
     // The plan of cuDNN's own config, which never passed through a proto.
     Descriptor heuristic(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR);
-    heuristic.Set(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, graph.descriptor()).Set(CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_HEUR_MODE_FALLBACK);
+    heuristic.Set(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, graph.descriptor())
+        .Set(CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_HEUR_MODE_FALLBACK);
     graph.SetDevice(heuristic, CUDNN_ATTR_ENGINEHEUR_DEVICEPROP);
     Must(heuristic.Finalize("a heuristic"));
     std::vector<nlohmann::json> rebuilt;
@@ -130,11 +137,14 @@ TEST(CudnnGraph, EveryFormGivesTheSamePlanFromItsStoredAlgorithm) {
       rebuilt.push_back(PlanJson(form, stored));
     }
     int same = 0;
-    for (Descriptor& config : Must(heuristic.GetParts(CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR))) {
+    for (Descriptor& config : Must(heuristic.GetParts(CUDNN_ATTR_ENGINEHEUR_RESULTS,
+                                                      CUDNN_BACKEND_ENGINECFG_DESCRIPTOR))) {
       Descriptor plan(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
       graph.SetDevice(plan, CUDNN_ATTR_EXECUTION_PLAN_DEVICEPROP);
-      if (!plan.Set(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, config).Finalize("a plan").ok()) continue;
-      const auto own = nlohmann::json::parse(Must(plan.GetText(CUDNN_ATTR_EXECUTION_PLAN_JSON_REPRESENTATION)));
+      if (!plan.Set(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, config).Finalize("a plan").ok())
+        continue;
+      const auto own =
+          nlohmann::json::parse(Must(plan.GetText(CUDNN_ATTR_EXECUTION_PLAN_JSON_REPRESENTATION)));
       same += static_cast<int>(std::ranges::count(rebuilt, own));
     }
     EXPECT_GT(same, 0);

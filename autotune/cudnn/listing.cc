@@ -26,11 +26,16 @@ constexpr std::array kSecondStageKnobs = {CUDNN_KNOB_TYPE_SPLIT_K_SLC, CUDNN_KNO
 std::vector<int64_t> ValuesOf(const KnobRange& range) {
   std::vector<int64_t> values;
   const int64_t step = std::max<int64_t>(range.step, 1);
-  const bool counts = range.type == CUDNN_KNOB_TYPE_SPLIT_K_SLC || (range.maximum - range.minimum) / step > 1000;
-  const int64_t last = range.type == CUDNN_KNOB_TYPE_SPLIT_K_BUF ? std::min<int64_t>(range.maximum, 2) : range.maximum;
+  const bool counts =
+      range.type == CUDNN_KNOB_TYPE_SPLIT_K_SLC || (range.maximum - range.minimum) / step > 1000;
+  const int64_t last = range.type == CUDNN_KNOB_TYPE_SPLIT_K_BUF
+                           ? std::min<int64_t>(range.maximum, 2)
+                           : range.maximum;
   for (int64_t value = range.minimum; value <= last;) {
     values.push_back(value);
-    value = counts && value > 0 ? static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(value) + 1)) : value + step;
+    value = counts && value > 0
+                ? static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(value) + 1))
+                : value + step;
   }
   return values;
 }
@@ -66,7 +71,8 @@ class Explorer {
     if (!config) return std::nullopt;
     const bool compiled = engine->Has(CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION);
     const absl::StatusOr<int64_t> workspace =
-        compiled ? config->Get<int64_t>(CUDNN_ATTR_ENGINECFG_WORKSPACE_SIZE) : PlanWorkspace(*engine, *config);
+        compiled ? config->Get<int64_t>(CUDNN_ATTR_ENGINECFG_WORKSPACE_SIZE)
+                 : PlanWorkspace(*engine, *config);
     if (!workspace.ok() || *workspace < 0) return std::nullopt;
 
     v1::Candidate candidate;
@@ -74,7 +80,8 @@ class Explorer {
     candidate.set_description(Describe(index, knobs));
     candidate.set_nondeterministic(engine->Has(CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC));
     candidate.set_reduced_precision(engine->Has(CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION));
-    candidate.set_transform(engine->Has(CUDNN_NUMERICAL_NOTE_FFT) || engine->Has(CUDNN_NUMERICAL_NOTE_WINOGRAD));
+    candidate.set_transform(engine->Has(CUDNN_NUMERICAL_NOTE_FFT) ||
+                            engine->Has(CUDNN_NUMERICAL_NOTE_WINOGRAD));
     candidate.set_runtime_compiled(compiled);
     return candidate;
   }
@@ -89,7 +96,8 @@ class Explorer {
   // inputs down go further, to f16, which no problem allows.
   bool Admissible(const Engine& engine) const {
     if (engine.Has(CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS)) return false;
-    return conv_.input().type() != v1::F32 || conv_.allow_tf32() || !engine.Has(CUDNN_NUMERICAL_NOTE_TENSOR_CORE);
+    return conv_.input().type() != v1::F32 || conv_.allow_tf32() ||
+           !engine.Has(CUDNN_NUMERICAL_NOTE_TENSOR_CORE);
   }
 
   const v1::Convolution& conv_;
@@ -101,15 +109,19 @@ class Lister {
  public:
   Lister(const v1::Convolution& conv, const std::function<absl::StatusOr<Graph>()>& make_graph,
          const ListOptions& options, const CandidateSink& sink)
-      : conv_(conv), make_graph_(make_graph), options_(options), sink_(sink), explorers_(options.threads) {}
+      : conv_(conv),
+        make_graph_(make_graph),
+        options_(options),
+        sink_(sink),
+        explorers_(options.threads) {}
 
   absl::StatusOr<bool> Run() {
     ASSIGN_OR_RETURN(Explorer* const explorer, ExplorerOf(0));
     RETURN_IF_ERROR(ListSuggestions(*explorer));
     if (options_.effort == v1::EFFORT_QUICK) return true;
 
-    ASSIGN_OR_RETURN(const int64_t count,
-                     explorer->graph().descriptor().Get<int64_t>(CUDNN_ATTR_OPERATIONGRAPH_ENGINE_GLOBAL_COUNT));
+    ASSIGN_OR_RETURN(const int64_t count, explorer->graph().descriptor().Get<int64_t>(
+                                              CUDNN_ATTR_OPERATIONGRAPH_ENGINE_GLOBAL_COUNT));
     for (int64_t index = 0; index < count; ++index) Enlist(index);
     std::vector<EngineSpace> precompiled;
     std::vector<EngineSpace> compiled;
@@ -117,7 +129,8 @@ class Lister {
       const Engine* engine = explorer->Find(index);
       if (engine == nullptr) continue;
       ASSIGN_OR_RETURN(EngineSpace space, SpaceOf(*engine));
-      (engine->Has(CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION) ? compiled : precompiled).push_back(std::move(space));
+      (engine->Has(CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION) ? compiled : precompiled)
+          .push_back(std::move(space));
     }
     ASSIGN_OR_RETURN(const std::vector<Task> survivors, Sweep(FirstStage(precompiled, 512)));
     RETURN_IF_ERROR(Sweep(survivors).status());
@@ -157,7 +170,8 @@ class Lister {
       for (const v1::AlgorithmProto& algorithm : *suggestions) {
         if (seen_.contains(AlgorithmKey(algorithm))) continue;
         // Rebuilt from index and knobs, as the caller will rebuild it.
-        std::optional<v1::Candidate> candidate = explorer.Try(algorithm.algo_id(), KnobsOf(algorithm));
+        std::optional<v1::Candidate> candidate =
+            explorer.Try(algorithm.algo_id(), KnobsOf(algorithm));
         if (!candidate) continue;
         candidate->set_heuristic_rank(static_cast<int>(seen_.size()));
         Enlist(algorithm.algo_id());
@@ -193,21 +207,23 @@ class Lister {
   // Returns the second-stage tasks of the valid configs, in the order of `tasks`.
   absl::StatusOr<std::vector<Task>> Sweep(const std::vector<Task>& tasks) {
     std::vector<std::vector<Task>> next(tasks.size());
-    RETURN_IF_ERROR(ParallelFor(tasks.size(), options_.threads, [&](int thread, size_t i) -> absl::Status {
-      const Task& task = tasks[i];
-      ASSIGN_OR_RETURN(Explorer* const explorer, ExplorerOf(thread));
-      std::vector<v1::Candidate> found;
-      for (int64_t point = task.begin; point < task.end && InTime(); ++point) {
-        const Knobs knobs = task.space->At(point, task.base);
-        std::optional<v1::Candidate> candidate = explorer->Try(task.engine->index, knobs);
-        if (!candidate) continue;
-        found.push_back(*std::move(candidate));
-        // Point 0 of the second stage is the survivor itself.
-        next[i].push_back({task.engine, &task.engine->second_stage, knobs, 1, task.engine->second_stage.size()});
-      }
-      Emit(std::move(found));
-      return absl::OkStatus();
-    }));
+    RETURN_IF_ERROR(
+        ParallelFor(tasks.size(), options_.threads, [&](int thread, size_t i) -> absl::Status {
+          const Task& task = tasks[i];
+          ASSIGN_OR_RETURN(Explorer* const explorer, ExplorerOf(thread));
+          std::vector<v1::Candidate> found;
+          for (int64_t point = task.begin; point < task.end && InTime(); ++point) {
+            const Knobs knobs = task.space->At(point, task.base);
+            std::optional<v1::Candidate> candidate = explorer->Try(task.engine->index, knobs);
+            if (!candidate) continue;
+            found.push_back(*std::move(candidate));
+            // Point 0 of the second stage is the survivor itself.
+            next[i].push_back({task.engine, &task.engine->second_stage, knobs, 1,
+                               task.engine->second_stage.size()});
+          }
+          Emit(std::move(found));
+          return absl::OkStatus();
+        }));
     std::vector<Task> survivors;
     for (std::vector<Task>& part : next) std::ranges::move(part, std::back_inserter(survivors));
     return survivors;
@@ -220,7 +236,9 @@ class Lister {
 
   void Emit(std::vector<v1::Candidate> candidates) {
     const std::lock_guard lock(mutex_);
-    std::erase_if(candidates, [&](const v1::Candidate& c) { return !seen_.insert(AlgorithmKey(c.algorithm())).second; });
+    std::erase_if(candidates, [&](const v1::Candidate& c) {
+      return !seen_.insert(AlgorithmKey(c.algorithm())).second;
+    });
     if (!candidates.empty()) sink_(std::move(candidates));
   }
 

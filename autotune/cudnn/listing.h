@@ -10,7 +10,8 @@
 namespace autotune::cudnn {
 
 // Operation::List for a convolution: heuristic modes A, B and fallback, then the sweep of engines
-// and knobs. docs/libraries.md says which knob values it tries. Each thread calls `make_graph` once.
+// and knobs. docs/libraries.md says which knob values it tries. Each thread calls `make_graph`
+// once.
 absl::StatusOr<bool> ListCandidates(const v1::Convolution& conv,
                                     const std::function<absl::StatusOr<Graph>()>& make_graph,
                                     const ListOptions& options, const CandidateSink& sink);

@@ -33,7 +33,8 @@ class CudnnPlan : public Plan {
       ASSIGN_OR_RETURN(pack_, workshop_->graph.VariantPack(buffers));
       bound_ = buffers;
     }
-    return Check(cudnnBackendExecute(workshop_->handle.get(), plan_.get(), pack_->get()), "cudnnBackendExecute");
+    return Check(cudnnBackendExecute(workshop_->handle.get(), plan_.get(), pack_->get()),
+                 "cudnnBackendExecute");
   }
 
  private:
@@ -46,10 +47,12 @@ class CudnnPlan : public Plan {
 
 class CudnnOperation : public Operation {
  public:
-  CudnnOperation(v1::Convolution conv, Context context) : conv_(std::move(conv)), context_(std::move(context)) {}
+  CudnnOperation(v1::Convolution conv, Context context)
+      : conv_(std::move(conv)), context_(std::move(context)) {}
 
   absl::StatusOr<bool> List(const ListOptions& options, const CandidateSink& sink) override {
-    return ListCandidates(conv_, [&] { return Graph::Create(conv_, context_.site); }, options, sink);
+    return ListCandidates(
+        conv_, [&] { return Graph::Create(conv_, context_.site); }, options, sink);
   }
 
   absl::StatusOr<std::unique_ptr<Plan>> Build(const v1::AlgorithmProto& algorithm) override {
@@ -60,7 +63,8 @@ class CudnnOperation : public Operation {
       idle_.push_back(workshop);
     };
     ASSIGN_OR_RETURN(Descriptor plan, MakePlan(workshop->graph, algorithm));
-    ASSIGN_OR_RETURN(const int64_t bytes, plan.Get<int64_t>(CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE));
+    ASSIGN_OR_RETURN(const int64_t bytes,
+                     plan.Get<int64_t>(CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE));
     return std::make_unique<CudnnPlan>(workshop, std::move(plan), bytes);
   }
 
@@ -78,7 +82,8 @@ class CudnnOperation : public Operation {
       handle.reset(created);
       RETURN_IF_ERROR(Check(cudnnSetStream(created, *context_.stream), "cudnnSetStream"));
     }
-    ASSIGN_OR_RETURN(Graph graph, Graph::Create(conv_, handle != nullptr ? Site(handle.get()) : context_.site));
+    ASSIGN_OR_RETURN(Graph graph,
+                     Graph::Create(conv_, handle != nullptr ? Site(handle.get()) : context_.site));
     return std::make_shared<const Workshop>(Workshop{std::move(handle), std::move(graph)});
   }
 
@@ -90,9 +95,11 @@ class CudnnOperation : public Operation {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Operation>> OpenOperation(const v1::Convolution& conv, Context context) {
+absl::StatusOr<std::unique_ptr<Operation>> OpenOperation(const v1::Convolution& conv,
+                                                         Context context) {
   if (const auto graph = Graph::Create(conv, context.site); !graph.ok()) {
-    return absl::IsFailedPrecondition(graph.status()) ? CannotRun(graph.status().message()) : graph.status();
+    return absl::IsFailedPrecondition(graph.status()) ? CannotRun(graph.status().message())
+                                                      : graph.status();
   }
   return std::make_unique<CudnnOperation>(conv, std::move(context));
 }

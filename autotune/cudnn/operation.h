@@ -21,7 +21,8 @@ struct Context {
 };
 
 // `conv` must be canonical.
-absl::StatusOr<std::unique_ptr<Operation>> OpenOperation(const v1::Convolution& conv, Context context);
+absl::StatusOr<std::unique_ptr<Operation>> OpenOperation(const v1::Convolution& conv,
+                                                         Context context);
 
 // Without some of its sub-libraries cuDNN raises no error, and finds nothing for any problem.
 absl::Status SelfTest(const Site& site);

@@ -32,14 +32,16 @@ std::string CpuName() {
 #ifdef __aarch64__
   return absl::StrCat("Arm ", CpuInfo("CPU implementer"), "/", CpuInfo("CPU part"));
 #else
-  return absl::StrCat(CpuInfo("model name"), " (", CpuInfo("cpu family"), "/", CpuInfo("model"), ")");
+  return absl::StrCat(CpuInfo("model name"), " (", CpuInfo("cpu family"), "/", CpuInfo("model"),
+                      ")");
 #endif
 }
 
 // Three quarters of the host's memory, or of the container's.
 int64_t UsableMemoryBytes() {
   int64_t bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-  for (const char* path : {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}) {
+  for (const char* path :
+       {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}) {
     if (int64_t limit = 0; std::ifstream(path) >> limit) bytes = std::min(bytes, limit);
   }
   return bytes / 4 * 3;

@@ -12,7 +12,8 @@ namespace {
 absl::StatusOr<double> TimeLaunches(Plan& plan, const Buffers& buffers, int launches) {
   const auto start = std::chrono::steady_clock::now();
   for (int i = 0; i < launches; ++i) RETURN_IF_ERROR(plan.Launch(buffers));
-  const std::chrono::duration<double, std::micro> elapsed = std::chrono::steady_clock::now() - start;
+  const std::chrono::duration<double, std::micro> elapsed =
+      std::chrono::steady_clock::now() - start;
   return elapsed.count() / launches;
 }
 
@@ -33,8 +34,8 @@ absl::StatusOr<Timing> CpuTimer::WarmUp(Plan& plan, const Buffers& buffers,
   return Time(plan, buffers, v1::CACHE_COLD, 1, 0);
 }
 
-absl::StatusOr<Timing> CpuTimer::Time(Plan& plan, const Buffers& buffers, v1::CacheState cache_state,
-                                      int runs, double expected_us) {
+absl::StatusOr<Timing> CpuTimer::Time(Plan& plan, const Buffers& buffers,
+                                      v1::CacheState cache_state, int runs, double expected_us) {
   const bool warm = cache_state == v1::CACHE_WARM;
   // Another candidate ran last. That matters little to a run of 10 ms.
   if (warm && expected_us < 10e3) RETURN_IF_ERROR(plan.Launch(buffers));

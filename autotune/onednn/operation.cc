@@ -46,7 +46,8 @@ struct Placement {
       layouts[i] = implementation.query_md(dnnl::query::exec_arg_md, recipe.arguments[i].id);
       if (layouts[i] == recipe.arguments[i].as_given) continue;
       offsets[i] = RoundUp(bytes, verify::Device::kAlignment);
-      bytes = RoundUp(bytes, verify::Device::kAlignment) + static_cast<int64_t>(layouts[i].get_size());
+      bytes =
+          RoundUp(bytes, verify::Device::kAlignment) + static_cast<int64_t>(layouts[i].get_size());
     }
   }
 
@@ -141,7 +142,8 @@ class OneDnnOperation : public Operation {
       for (const Mode& mode : modes) {
         if (seen.empty() || options.effort == v1::EFFORT_FULL) sink(ListMode(mode, seen));
       }
-      if (seen.empty()) return CannotRun("oneDNN has no implementation for these types on this CPU");
+      if (seen.empty())
+        return CannotRun("oneDNN has no implementation for these types on this CPU");
       return true;
     });
   }
@@ -151,10 +153,12 @@ class OneDnnOperation : public Operation {
       std::unique_ptr<Plan> plan;
       Visit({KnobOr(algorithm, kRepack, 0), KnobOr(algorithm, kWinograd, 0) != 0},
             [&](const dnnl::primitive_desc& implementation, int position) {
-              if (position == algorithm.algo_id()) plan = std::make_unique<OneDnnPlan>(engine_, recipe_, implementation);
+              if (position == algorithm.algo_id())
+                plan = std::make_unique<OneDnnPlan>(engine_, recipe_, implementation);
               return plan == nullptr;
             });
-      if (plan == nullptr) return CannotRun("oneDNN has no implementation ", AlgorithmKey(algorithm));
+      if (plan == nullptr)
+        return CannotRun("oneDNN has no implementation ", AlgorithmKey(algorithm));
       return plan;
     });
   }
@@ -174,7 +178,9 @@ class OneDnnOperation : public Operation {
     for (size_t i = 0; i < placement.layouts.size(); ++i) {
       std::pair ends(recipe_.arguments[i].as_given, placement.layouts[i]);
       if (recipe_.arguments[i].slot == kOut) std::swap(ends.first, ends.second);
-      if (placement.offsets[i] && !dnnl::reorder::primitive_desc(engine_, ends.first, engine_, ends.second, {}, true)) return false;
+      if (placement.offsets[i] &&
+          !dnnl::reorder::primitive_desc(engine_, ends.first, engine_, ends.second, {}, true))
+        return false;
     }
     return true;
   }
@@ -185,7 +191,8 @@ class OneDnnOperation : public Operation {
     Visit(mode, [&](const dnnl::primitive_desc& implementation, int position) {
       const Placement placement(recipe_, implementation);
       // The reference code takes any layout and none makes it fast, so it is listed as given only.
-      const bool needless = absl::StartsWith(placement.name, "ref") && mode.repack != 0 && !seen.empty();
+      const bool needless =
+          absl::StartsWith(placement.name, "ref") && mode.repack != 0 && !seen.empty();
       const auto same = [&](const Placement& other) {
         return other.name == placement.name && other.layouts == placement.layouts;
       };

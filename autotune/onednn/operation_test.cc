@@ -14,9 +14,11 @@ INSTANTIATE_TEST_SUITE_P(All, OneDnnForm, ::testing::ValuesIn(AllForms()), FormN
 
 TEST_P(OneDnnForm, PassesTheCheckOrSaysWhyItCannotRun) {
   const Problem& problem = GetParam();
-  const v1::DataType type = problem.is_convolution() ? problem.convolution().input().type() : problem.matmul().a().type();
+  const v1::DataType type =
+      problem.is_convolution() ? problem.convolution().input().type() : problem.matmul().a().type();
   const auto operation = OpenOperation(problem);
-  const absl::Status status = operation.ok() ? (*operation)->List({}, [](const auto&) {}).status() : operation.status();
+  const absl::Status status =
+      operation.ok() ? (*operation)->List({}, [](const auto&) {}).status() : operation.status();
   if (!status.ok()) {
     // Which other types there are depends on the CPU.
     EXPECT_TRUE(type != v1::F32 || problem.convolution().window_reversal()) << status;
@@ -44,7 +46,8 @@ TEST(OneDnn, ListsEachCandidateOnceWithTheLibrarysOrderFirst) {
   for (size_t i = 0; i < full.size(); ++i) {
     EXPECT_EQ(full[i].has_heuristic_rank(), i < quick.size());
     EXPECT_TRUE(keys.insert(AlgorithmKey(full[i].algorithm())).second);
-    EXPECT_EQ(Must(operation->Build(full[i].algorithm()))->WorkspaceBytes(), WorkspaceBytes(full[i]));
+    EXPECT_EQ(Must(operation->Build(full[i].algorithm()))->WorkspaceBytes(),
+              WorkspaceBytes(full[i]));
   }
   EXPECT_TRUE(Fails(operation->Build(MakeAlgorithm(99, {}, 0)), Code::kUnimplemented));
 }

@@ -60,8 +60,9 @@ void AddFusion(const Conv& conv, Recipe& recipe) {
 
   using enum dnnl::algorithm;
   // In the order of Conv::Activation.
-  constexpr std::array kActivations = {undef,       eltwise_relu,     eltwise_clip, eltwise_relu,
-                                       eltwise_elu, eltwise_logistic, eltwise_tanh, eltwise_gelu_erf};
+  constexpr std::array kActivations = {undef,        eltwise_relu,    eltwise_clip,
+                                       eltwise_relu, eltwise_elu,     eltwise_logistic,
+                                       eltwise_tanh, eltwise_gelu_erf};
   recipe.activation = kActivations.at(fusion.activation());
   recipe.alpha = fusion.activation() == Conv::ELU ? 1 : static_cast<float>(fusion.leaky_slope());
   recipe.beta = fusion.activation() == Conv::RELU6 ? 6 : 0;
@@ -77,7 +78,8 @@ absl::StatusOr<Recipe> ForConvolution(const Conv& conv) {
   const TensorShape y = OutputShape(conv);
   Recipe recipe{static_cast<Kind>(conv.direction())};
   if (recipe.kind == Kind::kForward) {
-    recipe.arguments = {MakeArgument(DNNL_ARG_SRC, kLhs, x), MakeArgument(DNNL_ARG_WEIGHTS, kRhs, w),
+    recipe.arguments = {MakeArgument(DNNL_ARG_SRC, kLhs, x),
+                        MakeArgument(DNNL_ARG_WEIGHTS, kRhs, w),
                         MakeArgument(DNNL_ARG_DST, kOut, y)};
   } else if (recipe.kind == Kind::kBackwardInput) {
     recipe.arguments = {MakeArgument(DNNL_ARG_DIFF_SRC, kOut, x),
@@ -111,15 +113,17 @@ absl::StatusOr<Recipe> ForMatmul(const v1::Matmul& matmul) {
       std::swap(shape.strides[1], shape.strides[2]);
     }
     if (matmul.batch() > 1) return shape;
-    return TensorShape{shape.type, {shape.sizes[1], shape.sizes[2]}, {shape.strides[1], shape.strides[2]}};
+    return TensorShape{
+        shape.type, {shape.sizes[1], shape.sizes[2]}, {shape.strides[1], shape.strides[2]}};
   };
   const auto matrix = [&](Operand operand, int64_t rows, int64_t columns) {
     const MatrixShape shape = ShapeOf(matmul, operand);
     const int64_t span = std::max(rows * shape.row_stride, columns * shape.column_stride);
     const bool broadcast = shape.batch_stride == 0;
-    return oriented({shape.type,
-                     {broadcast ? 1 : matmul.batch(), rows, columns},
-                     {broadcast ? span : shape.batch_stride, shape.row_stride, shape.column_stride}});
+    return oriented(
+        {shape.type,
+         {broadcast ? 1 : matmul.batch(), rows, columns},
+         {broadcast ? span : shape.batch_stride, shape.row_stride, shape.column_stride}});
   };
   const TensorShape a = matrix(Operand::kA, matmul.m(), matmul.k());
   const TensorShape b = matrix(Operand::kB, matmul.k(), matmul.n());

@@ -18,8 +18,8 @@ void AppendEltwise(dnnl::post_ops& ops, dnnl::algorithm algorithm, float alpha, 
 }
 
 template <typename Primitive, typename Body, typename... Shape, typename... Hint>
-void Visit(const dnnl::engine& engine, const dnnl::primitive_attr& attributes, const std::tuple<Shape...>& shape,
-           const Body& visit, const Hint&... hint) {
+void Visit(const dnnl::engine& engine, const dnnl::primitive_attr& attributes,
+           const std::tuple<Shape...>& shape, const Body& visit, const Hint&... hint) {
   const auto describe = [&](const Shape&... parts) {
     return typename Primitive::primitive_desc(engine, parts..., hint..., attributes, true);
   };
@@ -32,8 +32,8 @@ void AppendEltwise(dnnl::post_ops& ops, dnnl::algorithm algorithm, float alpha, 
 
 // The iterator keeps bare pointers to the operation and to the hint.
 template <typename Primitive, typename Body, typename... Shape, typename... Hint>
-void Visit(const dnnl::engine& engine, const dnnl::primitive_attr& attributes, const std::tuple<Shape...>& shape,
-           const Body& visit, const Hint&... hint) {
+void Visit(const dnnl::engine& engine, const dnnl::primitive_attr& attributes,
+           const std::tuple<Shape...>& shape, const Body& visit, const Hint&... hint) {
   const auto operation = std::make_from_tuple<typename Primitive::desc>(shape);
   Walk(typename Primitive::primitive_desc(operation, attributes, engine, hint..., true), visit);
 }
@@ -61,7 +61,8 @@ void ForEachImplementation(const dnnl::engine& engine, const Recipe& recipe,
   const auto& [x, w, y] = layouts;
   const dnnl::primitive_attr attributes = AttributesOf(recipe);
   const dnnl::memory::desc bias = recipe.bias_is_post_op ? dnnl::memory::desc() : recipe.bias;
-  if (recipe.kind == Kind::kMatmul) return Visit<dnnl::matmul>(engine, attributes, std::tuple(x, w, bias, y), visit);
+  if (recipe.kind == Kind::kMatmul)
+    return Visit<dnnl::matmul>(engine, attributes, std::tuple(x, w, bias, y), visit);
 
   const dnnl::algorithm algorithm =
       winograd ? dnnl::algorithm::convolution_winograd : dnnl::algorithm::convolution_direct;
@@ -69,21 +70,24 @@ void ForEachImplementation(const dnnl::engine& engine, const Recipe& recipe,
   const dnnl::prop_kind use = recipe.kind == Kind::kForward ? dnnl::prop_kind::forward_inference
                                                             : dnnl::prop_kind::forward_training;
   const auto forward = std::tuple_cat(std::tuple(use, algorithm, x, w, bias, y), window);
-  if (recipe.kind == Kind::kForward) return Visit<dnnl::convolution_forward>(engine, attributes, forward, visit);
+  if (recipe.kind == Kind::kForward)
+    return Visit<dnnl::convolution_forward>(engine, attributes, forward, visit);
 
   const auto backward = std::tuple_cat(std::tuple(algorithm, x, w, y), window);
-  Visit<dnnl::convolution_forward>(engine, attributes, forward, [&](const auto& hint, int /*position*/) {
-    if (recipe.kind == Kind::kBackwardInput) {
-      Visit<dnnl::convolution_backward_data>(engine, attributes, backward, visit, hint);
-    } else {
-      Visit<dnnl::convolution_backward_weights>(engine, attributes, backward, visit, hint);
-    }
-    return false;
-  });
+  Visit<dnnl::convolution_forward>(
+      engine, attributes, forward, [&](const auto& hint, int /*position*/) {
+        if (recipe.kind == Kind::kBackwardInput) {
+          Visit<dnnl::convolution_backward_data>(engine, attributes, backward, visit, hint);
+        } else {
+          Visit<dnnl::convolution_backward_weights>(engine, attributes, backward, visit, hint);
+        }
+        return false;
+      });
 }
 
 int BiasArgument(const Recipe& recipe) {
-  return recipe.bias_is_post_op ? DNNL_ARG_ATTR_MULTIPLE_POST_OP(1) | DNNL_ARG_SRC_1 : DNNL_ARG_BIAS;
+  return recipe.bias_is_post_op ? DNNL_ARG_ATTR_MULTIPLE_POST_OP(1) | DNNL_ARG_SRC_1
+                                : DNNL_ARG_BIAS;
 }
 
 }  // namespace autotune::onednn

@@ -252,8 +252,8 @@ TensorShape FilterShape(const Conv& conv) { return Packed(conv.filter(), FilterS
 TensorShape OutputShape(const Conv& conv) { return Packed(conv.output(), OutputSizes(conv)); }
 
 TensorShape BiasShape(const Conv& conv) {
-  TensorShape shape = Packed(
-      conv.output(), Sizes(conv, 1, conv.output_channels(), [](const auto&) { return 1; }));
+  TensorShape shape =
+      Packed(conv.output(), Sizes(conv, 1, conv.output_channels(), [](const auto&) { return 1; }));
   shape.type = conv.input().type() == v1::S8 ? v1::F32 : conv.input().type();
   return shape;
 }

@@ -17,27 +17,56 @@ TEST(Convolution, KeyIsTheTextThatStoresHold) {
   EXPECT_EQ(LayerKey("dtype=f16"),
             "conv fwd n=32 c=64 k=64 g=1 in=56x56 win=3x3 stride=1x1 dil=1x1 pad=1x1/1x1 "
             "x=f16:nhwc w=f16:ohwi y=f16:nhwc acc=f32 align=32");
-  EXPECT_THAT(LayerKey("activation=leaky_relu leaky_slope=0.2 side_scale=0.5 tf32=1 reversed=1"),
-              ::testing::EndsWith("align=32 reversed tf32 fused=leaky_relu scale=1 side=0.5 slope=0.2"));
+  EXPECT_THAT(
+      LayerKey("activation=leaky_relu leaky_slope=0.2 side_scale=0.5 tf32=1 reversed=1"),
+      ::testing::EndsWith("align=32 reversed tf32 fused=leaky_relu scale=1 side=0.5 slope=0.2"));
 }
 
 TEST(Convolution, WhatTheLibraryCannotSeeLeavesTheKeyAlone) {
-  for (const char* same : {"name=other", "groups=1", "stride=1", "alignment=256", "compute_dtype=f32",
-                           "filter_layout=ohwi", "direction=forward"}) {
+  for (const char* same : {"name=other", "groups=1", "stride=1", "alignment=256",
+                           "compute_dtype=f32", "filter_layout=ohwi", "direction=forward"}) {
     EXPECT_EQ(LayerKey(same), LayerKey("")) << same;
   }
   EXPECT_EQ(LayerKey("dtype=f16 tf32=1"), LayerKey("dtype=f16"));
-  EXPECT_EQ(ProblemOf("n=1 c=8 k=8 h=50 r=5").key(), ProblemOf("n=1 c=8 k=8 h=50 r=5 w=1 s=1").key());
+  EXPECT_EQ(ProblemOf("n=1 c=8 k=8 h=50 r=5").key(),
+            ProblemOf("n=1 c=8 k=8 h=50 r=5 w=1 s=1").key());
 }
 
 TEST(Convolution, EveryOtherFieldChangesTheKey) {
   std::set<std::string> keys;
-  for (const char* change :
-       {"", "n=1", "c=32", "k=32", "h=55", "w=55", "r=1", "s=1", "stride_h=2", "stride_w=2", "dilation_h=2", "pad_h=0",
-        "pad_h_high=0", "pad_w_high=0", "groups=2", "direction=dgrad", "direction=wgrad", "reversed=1", "dtype=f16",
-        "dtype=f16 compute_dtype=f16", "dtype=f16 output_dtype=f32", "dtype=s8 layout=nchw", "dtype=s8 vector_width=4",
-        "dtype=s8 vector_width=32", "layout=nchw", "filter_layout=oihw", "output_layout=nchw", "tf32=1", "alignment=16",
-        "bias=1", "activation=relu", "result_scale=2", "side_scale=1"}) {
+  for (const char* change : {"",
+                             "n=1",
+                             "c=32",
+                             "k=32",
+                             "h=55",
+                             "w=55",
+                             "r=1",
+                             "s=1",
+                             "stride_h=2",
+                             "stride_w=2",
+                             "dilation_h=2",
+                             "pad_h=0",
+                             "pad_h_high=0",
+                             "pad_w_high=0",
+                             "groups=2",
+                             "direction=dgrad",
+                             "direction=wgrad",
+                             "reversed=1",
+                             "dtype=f16",
+                             "dtype=f16 compute_dtype=f16",
+                             "dtype=f16 output_dtype=f32",
+                             "dtype=s8 layout=nchw",
+                             "dtype=s8 vector_width=4",
+                             "dtype=s8 vector_width=32",
+                             "layout=nchw",
+                             "filter_layout=oihw",
+                             "output_layout=nchw",
+                             "tf32=1",
+                             "alignment=16",
+                             "bias=1",
+                             "activation=relu",
+                             "result_scale=2",
+                             "side_scale=1"}) {
     EXPECT_TRUE(keys.insert(LayerKey(change)).second) << change;
   }
 }
@@ -65,7 +94,8 @@ TEST(Convolution, IsRefusedWithTheCause) {
 TEST(Convolution, LayoutMustBeAPermutation) {
   v1::Problem problem = ProblemOf(kLayer).proto();
   problem.mutable_convolution()->mutable_filter()->set_minor_to_major(0, 3);
-  EXPECT_TRUE(Fails(Problem::Create(problem), Code::kInvalidArgument, "filter layout [3,3,2,0] is no permutation"));
+  EXPECT_TRUE(Fails(Problem::Create(problem), Code::kInvalidArgument,
+                    "filter layout [3,3,2,0] is no permutation"));
 }
 
 TEST(Convolution, FieldFromANewerClientIsRefused) {
@@ -93,7 +123,8 @@ TEST(Convolution, KeysAreEqualExactlyWhenStridesAre) {
     for (auto& dim : *conv.mutable_spatial()) dim.set_size(*size);
     const auto draw = [&] {
       std::vector<int32_t> layout = {0, 1, 2, 3};
-      for (int steps = *rc::gen::resize(100, rc::gen::inRange(0, 24)); steps > 0; --steps) std::ranges::next_permutation(layout);
+      for (int steps = *rc::gen::resize(100, rc::gen::inRange(0, 24)); steps > 0; --steps)
+        std::ranges::next_permutation(layout);
       conv.mutable_input()->mutable_minor_to_major()->Assign(layout.begin(), layout.end());
       const Problem problem = Must(Problem::Create(base));
       RC_ASSERT(InputShape(problem.convolution()).strides == InputShape(conv).strides);
@@ -104,7 +135,8 @@ TEST(Convolution, KeysAreEqualExactlyWhenStridesAre) {
     const auto second = draw();
     RC_ASSERT((first.first == second.first) == (first.second == second.second));
   };
-  EXPECT_TRUE(rc::detail::checkTestable(property, rc::detail::TestMetadata{}, params).is<rc::detail::SuccessResult>());
+  EXPECT_TRUE(rc::detail::checkTestable(property, rc::detail::TestMetadata{}, params)
+                  .is<rc::detail::SuccessResult>());
 }
 
 }  // namespace

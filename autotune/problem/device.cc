@@ -20,7 +20,8 @@ int64_t NearestUnits(int64_t bytes, int64_t unit) { return (bytes + unit / 2) / 
 }  // namespace
 
 std::string ModelOf(const v1::Device& device) {
-  if (!IsGpu(device)) return absl::StrCat("CPU ", device.name(), ", ", device.core_count(), " threads");
+  if (!IsGpu(device))
+    return absl::StrCat("CPU ", device.name(), ", ", device.core_count(), " threads");
   return absl::StrCat(device.name(), ", sm_", device.compute_capability(), ", ",
                       device.core_count(), " SMs, ", NearestUnits(device.l2_bytes(), 1 << 10),
                       " KiB L2, ", NearestUnits(device.memory_bytes(), 1 << 30), " GiB");

@@ -28,7 +28,8 @@ TEST(Device, IsNamedByWholeWords) {
 
 TEST(Device, RefusesWhatCannotFit) {
   EXPECT_TRUE(CheckFits(ProblemOf("m=65536 n=65536 k=65536"), H100()).ok());
-  EXPECT_TRUE(Fails(CheckFits(ProblemOf("m=200000 n=200000 k=8"), H100()), Code::kResourceExhausted, "too big"));
+  EXPECT_TRUE(Fails(CheckFits(ProblemOf("m=200000 n=200000 k=8"), H100()), Code::kResourceExhausted,
+                    "too big"));
 }
 
 }  // namespace

@@ -73,7 +73,12 @@ bool InXlaErrata(const Suspect& suspect) {
 }
 
 constexpr auto kRules = std::to_array<Rule>({
-    {kCublasLt, {12, 6, 3}, kNotFixed, 90, kNvjet, DropsEndOfK,
+    {kCublasLt,
+     {12, 6, 3},
+     kNotFixed,
+     90,
+     kNvjet,
+     DropsEndOfK,
      "this split-K drops the end of K (NVIDIA issue 6580689)"},
     {kCublasLt, kAlways, kNotFixed, 90, kNvjet, WideClusterUnderMps,
      "clusters of 4 or more leave output unwritten under partial MPS (NVIDIA issue 6862950)"},

@@ -14,7 +14,6 @@ namespace {
 
 using Matrix = v1::Matmul::Matrix;
 
-
 struct TypeMix {
   v1::DataType input, output, compute, scale;
 };
@@ -169,10 +168,10 @@ absl::StatusOr<v1::Matmul> Canonicalize(v1::Matmul matmul, std::array<const char
   RETURN_IF_ERROR(CanonicalizeMatrix(matmul, Operand::kB, names[3], *matmul.mutable_b()));
   RETURN_IF_ERROR(CanonicalizeMatrix(matmul, Operand::kD, "d", *matmul.mutable_d()));
   RETURN_IF_ERROR(CanonicalizeMatrix(matmul, Operand::kC, "c", *matmul.mutable_c()));
-  ASSIGN_OR_RETURN(const int64_t alignment,
-                   CappedAlignment(matmul.has_alignment_bytes() ? matmul.alignment_bytes()
-                                                                : kMatmulAlignmentCap,
-                                   TypeBytes(matmul.c().type()), kMatmulAlignmentCap));
+  ASSIGN_OR_RETURN(
+      const int64_t alignment,
+      CappedAlignment(matmul.has_alignment_bytes() ? matmul.alignment_bytes() : kMatmulAlignmentCap,
+                      TypeBytes(matmul.c().type()), kMatmulAlignmentCap));
   matmul.set_alignment_bytes(alignment);
   return matmul;
 }
@@ -228,7 +227,7 @@ const Matrix& MatrixOf(const v1::Matmul& matmul, Operand operand) {
 MatrixShape ShapeOf(const v1::Matmul& matmul, Operand operand) {
   const Matrix& matrix = MatrixOf(matmul, operand);
   const auto [rows, columns] = StoredSizes(matmul, operand);
-  MatrixShape shape{matrix.type(), rows, columns, 1, matrix.leading_dimension(),
+  MatrixShape shape{matrix.type(),        rows, columns, 1, matrix.leading_dimension(),
                     matrix.batch_stride()};
   if (matrix.order() == v1::Matmul::ROW_MAJOR) std::swap(shape.row_stride, shape.column_stride);
   shape.elements = 1 + (rows - 1) * shape.row_stride + (columns - 1) * shape.column_stride +
@@ -264,8 +263,8 @@ std::string MatmulKey(const v1::Matmul& matmul) {
   if (matmul.allow_tf32()) key += " tf32";
   if (matmul.fast_accumulation()) key += " fast_accum";
   if (matmul.epilogue() != v1::Matmul::NONE) {
-    absl::StrAppend(&key, " epilogue=",
-                    absl::AsciiStrToLower(v1::Matmul::Epilogue_Name(matmul.epilogue())));
+    absl::StrAppend(
+        &key, " epilogue=", absl::AsciiStrToLower(v1::Matmul::Epilogue_Name(matmul.epilogue())));
   }
   if (PartsOf(matmul.epilogue()).bias) {
     absl::StrAppend(&key, " bias=", TypeName(matmul.bias_type()));

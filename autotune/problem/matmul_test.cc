@@ -10,7 +10,8 @@ namespace {
 TEST(Matmul, LinearLayerExpandsToWhatPyTorchPasses) {
   EXPECT_EQ(ProblemOf("m=32 n=1024 k=4096 trans_b=1 dtype=bf16 epilogue=bias").key(),
             "matmul m=1024 n=32 k=4096 batch=1 a=bf16:col:t:4096:0 b=bf16:col:n:4096:0 "
-            "c=bf16:col:n:1024:0 d=bf16:col:n:1024:0 acc=f32 scale=f32 align=256 epilogue=bias bias=bf16");
+            "c=bf16:col:n:1024:0 d=bf16:col:n:1024:0 acc=f32 scale=f32 align=256 epilogue=bias "
+            "bias=bf16");
 }
 
 TEST(Matmul, EveryFormHasItsOwnKeyAndKeepsIt) {
@@ -22,7 +23,8 @@ TEST(Matmul, EveryFormHasItsOwnKeyAndKeepsIt) {
 }
 
 TEST(Matmul, BatchStrideOfASingleMatrixDoesNotCount) {
-  EXPECT_EQ(ProblemOf("m=8 n=8 k=8 batch_stride_a=999 alignment=512").key(), ProblemOf("m=8 n=8 k=8").key());
+  EXPECT_EQ(ProblemOf("m=8 n=8 k=8 batch_stride_a=999 alignment=512").key(),
+            ProblemOf("m=8 n=8 k=8").key());
 }
 
 TEST(Matmul, IsRefusedInTheCallersOwnTerms) {
@@ -36,7 +38,8 @@ TEST(Matmul, IsRefusedInTheCallersOwnTerms) {
            {"dtype=f8e5m2", "no matmul takes"},
            {"dtype=s8 epilogue=relu", "no epilogue"},
            {"fast_accumulation=1", "fp8"}}) {
-    EXPECT_TRUE(Fails(TryProblem("m=8 n=16 k=32 " + change), Code::kInvalidArgument, cause)) << change;
+    EXPECT_TRUE(Fails(TryProblem("m=8 n=16 k=32 " + change), Code::kInvalidArgument, cause))
+        << change;
   }
 }
 

@@ -46,7 +46,8 @@ bool WantsFullerSearch(const v1::TuningResult& stored, const v1::SearchOptions& 
 
 bool Supersedes(const v1::TuningResult& fresh, const v1::TuningResult& stored) {
   const auto tried = [](const v1::Coverage& c) { return c.measured() + c.failed(); };
-  const bool exhaustive = fresh.coverage().effort() == v1::EFFORT_FULL && !fresh.coverage().cut_short();
+  const bool exhaustive =
+      fresh.coverage().effort() == v1::EFFORT_FULL && !fresh.coverage().cut_short();
   return exhaustive || tried(fresh.coverage()) >= tried(stored.coverage());
 }
 

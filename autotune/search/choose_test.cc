@@ -12,7 +12,8 @@ int64_t WinnerUnder(const std::string& constraints) {
     kept { time_us: 80 spread_us: 1 samples: 50 candidate { algorithm { algo_id: 2 workspace_size { value: 4096 } } } }
     kept { time_us: 99.9 spread_us: 3 samples: 50 candidate { algorithm { algo_id: 3 } } }
     kept { time_us: 100 spread_us: 3 samples: 50 candidate { algorithm { algo_id: 4 } heuristic_rank: 2 } })");
-  const Choice choice = Choose(result, std::bind_front(Admits, Proto<v1::Constraints>(constraints)));
+  const Choice choice =
+      Choose(result, std::bind_front(Admits, Proto<v1::Constraints>(constraints)));
   return choice.winner == nullptr ? -1 : choice.winner->candidate().algorithm().algo_id();
 }
 

@@ -19,7 +19,8 @@ Level Level::Of(const v1::Candidate& candidate) {
 }
 
 bool Level::Admits(const Level& other) const {
-  return other.workspace_bytes <= workspace_bytes && (nondeterministic || !other.nondeterministic) &&
+  return other.workspace_bytes <= workspace_bytes &&
+         (nondeterministic || !other.nondeterministic) &&
          (reduced_precision || !other.reduced_precision) &&
          (outside_xla_list || !other.outside_xla_list);
 }

@@ -66,7 +66,8 @@ void Eliminate(std::vector<Runner*>& runners, size_t survivors, double relative_
 }
 
 // Brings each runner to `samples`, a few runs at a time.
-absl::Status RunRound(Field& field, std::vector<Runner*> runners, size_t samples, double deadline_s) {
+absl::Status RunRound(Field& field, std::vector<Runner*> runners, size_t samples,
+                      double deadline_s) {
   const size_t runs_per_pass = std::clamp<size_t>(samples / 24, 1, 8);
   for (;;) {
     std::erase_if(runners, [&](const Runner* runner) {

@@ -76,8 +76,9 @@ absl::StatusOr<Outcome> Replayer::Measure(const v1::Candidate& candidate, int ru
   const int recorded = entry.samples_us_size();
   Outcome outcome;
   for (int run = 0; run < runs; ++run) {
-    outcome.samples_us.push_back(recorded == 0 ? entry.warm_up_us()
-                                               : entry.samples_us(static_cast<int>(random_() % recorded)));
+    outcome.samples_us.push_back(recorded == 0
+                                     ? entry.warm_up_us()
+                                     : entry.samples_us(static_cast<int>(random_() % recorded)));
     elapsed_us_ += outcome.samples_us.back();
   }
   return outcome;

@@ -109,8 +109,7 @@ absl::Status Try(Field& field, Runner& runner, WarmUpTrust& trust) {
     // One interrupted run must not lose a candidate that its warm-up or its library speaks for,
     // and one lucky run must not make a leader.
     const double time_us = runner.estimate.time_us;
-    const bool doubtful =
-        time_us > 1.15 * runner.warm_up_us || (ranked && time_us < 4 * leader_us);
+    const bool doubtful = time_us > 1.15 * runner.warm_up_us || (ranked && time_us < 4 * leader_us);
     if (alive && (doubtful || time_us < leader_us)) {
       ASSIGN_OR_RETURN(alive, field.Sample(runner, time_us < leader_us ? 3 : 1));
     }
@@ -142,7 +141,8 @@ absl::StatusOr<bool> Screen(Field& field, double deadline_s, double grace_s) {
     const double limit_s = deadline_s + (std::isinf(field.BestTimeUs()) ? grace_s : 0);
     const double left_s = limit_s - profiler.ElapsedSeconds();
     if (!listing.done) {
-      ASSIGN_OR_RETURN(listing, profiler.List(backlog.Next() != nullptr ? 0 : std::clamp(left_s, 0.0, 0.1)));
+      ASSIGN_OR_RETURN(listing,
+                       profiler.List(backlog.Next() != nullptr ? 0 : std::clamp(left_s, 0.0, 0.1)));
       for (v1::Candidate& candidate : listing.candidates) {
         if (Runner& runner = field.Add(std::move(candidate)); !runner.failed) backlog.Push(runner);
       }

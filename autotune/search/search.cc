@@ -25,7 +25,8 @@ absl::StatusOr<std::vector<v1::Measurement>> RaceAndSettle(Field& field, double 
     ASSIGN_OR_RETURN(const std::vector<Runner*> shortlist, Shortlist(field, winners, budget_s));
     if (shortlist.empty()) continue;
     field.SetPhase(v1::Progress::SETTLING);
-    ASSIGN_OR_RETURN(std::vector<v1::Measurement> kept, Settle(field, shortlist, winners, budget_s));
+    ASSIGN_OR_RETURN(std::vector<v1::Measurement> kept,
+                     Settle(field, shortlist, winners, budget_s));
     if (kept.size() == shortlist.size()) return kept;
   }
 }

@@ -13,7 +13,9 @@
 namespace autotune {
 namespace {
 
-int IndexOf(const v1::Candidate& candidate) { return static_cast<int>(KnobOr(candidate.algorithm(), 0, -1)); }
+int IndexOf(const v1::Candidate& candidate) {
+  return static_cast<int>(KnobOr(candidate.algorithm(), 0, -1));
+}
 
 // 200 candidates at 150 us, until a test says otherwise. It notes what the search does.
 class Scripted : public bench::Simulation {
@@ -35,7 +37,8 @@ class Scripted : public bench::Simulation {
     return Simulation::Measure(candidate, runs);
   }
   absl::StatusOr<Outcome> Check(const v1::Candidate& candidate) override {
-    if (wrong.contains(IndexOf(candidate))) return Outcome{.failure = Proto<v1::Failure>("kind: WRONG_RESULT")};
+    if (wrong.contains(IndexOf(candidate)))
+      return Outcome{.failure = Proto<v1::Failure>("kind: WRONG_RESULT")};
     passed.insert(IndexOf(candidate));
     return Outcome{};
   }

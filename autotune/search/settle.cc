@@ -34,7 +34,8 @@ absl::StatusOr<std::vector<Runner*>> Defaults(std::vector<Runner*> runners, cons
   std::ranges::sort(runners, {}, [](const Runner* r) { return r->candidate.heuristic_rank(); });
   std::vector<Runner*> defaults;
   for (Runner* runner : runners) {
-    if (std::ranges::any_of(defaults, [&](const Runner* d) { return Shadows(*d, *runner); })) continue;
+    if (std::ranges::any_of(defaults, [&](const Runner* d) { return Shadows(*d, *runner); }))
+      continue;
     ASSIGN_OR_RETURN(const bool passed, passes(*runner));
     if (passed) defaults.push_back(runner);
   }

@@ -10,7 +10,9 @@ TEST(Statistics, AnInterruptedRunIsLeftOut) {
   EXPECT_DOUBLE_EQ(Summarize({100, 250}).time_us, 100);
 }
 
-TEST(Statistics, TheSpreadIsOfOneSample) { EXPECT_DOUBLE_EQ(Summarize({99, 100, 101}).spread_us, 1); }
+TEST(Statistics, TheSpreadIsOfOneSample) {
+  EXPECT_DOUBLE_EQ(Summarize({99, 100, 101}).spread_us, 1);
+}
 
 TEST(Statistics, AWinNeedsAGapBeyondTheError) {
   EXPECT_TRUE(BeatsBeyondNoise({98, 3, 100}, {100, 3, 100}));

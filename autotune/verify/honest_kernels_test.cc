@@ -13,12 +13,14 @@
 namespace autotune::verify {
 namespace {
 
-std::string Verdict(const Problem& problem, const std::string& notes, const std::function<void(const Buffers&)>& kernel) {
+std::string Verdict(const Problem& problem, const std::string& notes,
+                    const std::function<void(const Buffers&)>& kernel) {
   HostDevice device(1 << 30, 1e7, /*lanes=*/9973);
-  const auto verdict = Must(Must(Workbench::Create(problem, device))->Check(Proto<v1::Candidate>(notes), [&](const Buffers& b) {
-    kernel(b);
-    return absl::OkStatus();
-  }));
+  const auto verdict = Must(Must(Workbench::Create(problem, device))
+                                ->Check(Proto<v1::Candidate>(notes), [&](const Buffers& b) {
+                                  kernel(b);
+                                  return absl::OkStatus();
+                                }));
   return verdict ? verdict->reason() : "";
 }
 
@@ -28,7 +30,9 @@ double RoundTo(Scalar type, double value) {
   return Load(cell.data(), 0, type).re;
 }
 
-double ToTf32(double value) { return std::bit_cast<float>(std::bit_cast<uint32_t>(static_cast<float>(value)) & ~0x1fffU); }
+double ToTf32(double value) {
+  return std::bit_cast<float>(std::bit_cast<uint32_t>(static_cast<float>(value)) & ~0x1fffU);
+}
 double ToF32(double value) { return static_cast<float>(value); }
 
 TEST(HonestKernels, Tf32PassesOnlyWhereItIsAllowed) {
@@ -44,22 +48,30 @@ TEST(HonestKernels, Tf32PassesOnlyWhereItIsAllowed) {
 
 TEST(HonestKernels, ALongF32SumPasses) {
   const Problem problem = ProblemOf("m=8 n=8 k=100000");
-  EXPECT_EQ(Verdict(problem, "", [&](const Buffers& b) { NaiveMatmul(problem.matmul(), b, {.round_sum = ToF32}); }), "");
+  EXPECT_EQ(
+      Verdict(problem, "",
+              [&](const Buffers& b) { NaiveMatmul(problem.matmul(), b, {.round_sum = ToF32}); }),
+      "");
 }
 
 TEST(HonestKernels, ReversedAndVectorisedConvolutionsPass) {
-  for (const char* form : {"reversed=1 dilation_h=2 stride_w=2 pad_h_high=0", "groups=2 layout=nchw filter_layout=hwio",
-                           "dtype=s8 vector_width=4", "dtype=s8 vector_width=32", "dtype=f8e4m3 output_dtype=bf16"}) {
+  for (const char* form : {"reversed=1 dilation_h=2 stride_w=2 pad_h_high=0",
+                           "groups=2 layout=nchw filter_layout=hwio", "dtype=s8 vector_width=4",
+                           "dtype=s8 vector_width=32", "dtype=f8e4m3 output_dtype=bf16"}) {
     const Problem problem = ProblemOf(std::string("n=2 c=64 k=32 h=7 w=6 r=3 s=2 pad=1 ") + form);
-    EXPECT_EQ(Verdict(problem, "", [&](const Buffers& b) { NaiveConvolution(problem.convolution(), b); }), "") << form;
+    EXPECT_EQ(
+        Verdict(problem, "", [&](const Buffers& b) { NaiveConvolution(problem.convolution(), b); }),
+        "")
+        << form;
   }
 }
 
 TEST(HonestKernels, AKernelThatIgnoresReversalFails) {
   const std::string fields = "n=1 c=4 k=4 h=7 w=6 r=3 s=2 ";
-  EXPECT_NE(Verdict(ProblemOf(fields + "reversed=1"), "",
-                    [&](const Buffers& b) { NaiveConvolution(ProblemOf(fields).convolution(), b); }),
-            "");
+  EXPECT_NE(
+      Verdict(ProblemOf(fields + "reversed=1"), "",
+              [&](const Buffers& b) { NaiveConvolution(ProblemOf(fields).convolution(), b); }),
+      "");
 }
 
 // Both kernels below take one 6x6 image of kChannels, and kFilters 3x3 filters, channels first.
@@ -67,11 +79,14 @@ constexpr int kChannels = 128;
 constexpr int kFilters = 16;
 using Matrix = std::vector<std::vector<double>>;
 
-Problem Tile(const std::string& type) { return ProblemOf("n=1 c=128 k=16 h=6 w=6 r=3 s=3 layout=nchw dtype=" + type); }
+Problem Tile(const std::string& type) {
+  return ProblemOf("n=1 c=128 k=16 h=6 w=6 r=3 s=3 layout=nchw dtype=" + type);
+}
 
 Matrix Plane(const void* data, Scalar type, int index, int size) {
   Matrix plane(size, std::vector<double>(size));
-  for (int i = 0; i < size * size; ++i) plane[i / size][i % size] = Load(data, index * size * size + i, type).re;
+  for (int i = 0; i < size * size; ++i)
+    plane[i / size][i % size] = Load(data, index * size * size + i, type).re;
   return plane;
 }
 
@@ -81,7 +96,8 @@ Matrix Sandwich(const Matrix& t, const Matrix& x, Scalar type) {
   for (size_t i = 0; i < t.size() * t.size(); ++i) {
     double sum = 0;
     for (size_t j = 0; j < x.size() * x.size(); ++j) {
-      sum += t[i / t.size()][j / x.size()] * x[j / x.size()][j % x.size()] * t[i % t.size()][j % x.size()];
+      sum += t[i / t.size()][j / x.size()] * x[j / x.size()][j % x.size()] *
+             t[i % t.size()][j % x.size()];
     }
     result[i / t.size()][i % t.size()] = RoundTo(type, sum);
   }
@@ -92,15 +108,21 @@ Matrix Sandwich(const Matrix& t, const Matrix& x, Scalar type) {
 void Winograd(const Buffers& buffers, Scalar type, int channels) {
   const Matrix bt = {{4, 0, -5, 0, 1, 0},  {0, -4, -4, 1, 1, 0}, {0, 4, -4, -1, 1, 0},
                      {0, -2, -1, 2, 1, 0}, {0, 2, -1, -2, 1, 0}, {0, 4, 0, -5, 0, 1}};
-  const Matrix g = {{1. / 4, 0, 0},           {-1. / 6, -1. / 6, -1. / 6}, {-1. / 6, 1. / 6, -1. / 6},
-                    {1. / 24, 1. / 12, 1. / 6}, {1. / 24, -1. / 12, 1. / 6}, {0, 0, 1}};
-  const Matrix at = {{1, 1, 1, 1, 1, 0}, {0, 1, -1, 2, -2, 0}, {0, 1, 1, 4, 4, 0}, {0, 1, -1, 8, -8, 1}};
+  const Matrix g = {{1. / 4, 0, 0},
+                    {-1. / 6, -1. / 6, -1. / 6},
+                    {-1. / 6, 1. / 6, -1. / 6},
+                    {1. / 24, 1. / 12, 1. / 6},
+                    {1. / 24, -1. / 12, 1. / 6},
+                    {0, 0, 1}};
+  const Matrix at = {
+      {1, 1, 1, 1, 1, 0}, {0, 1, -1, 2, -2, 0}, {0, 1, 1, 4, 4, 0}, {0, 1, -1, 8, -8, 1}};
   for (int k = 0; k < kFilters; ++k) {
     Matrix sum(6, std::vector<double>(6));
     for (int c = 0; c < channels; ++c) {
       const Matrix u = Sandwich(g, Plane(buffers.tensors[kRhs], type, k * kChannels + c, 3), type);
       const Matrix v = Sandwich(bt, Plane(buffers.tensors[kLhs], type, c, 6), type);
-      for (int i = 0; i < 36; ++i) sum[i / 6][i % 6] = ToF32(sum[i / 6][i % 6] + u[i / 6][i % 6] * v[i / 6][i % 6]);
+      for (int i = 0; i < 36; ++i)
+        sum[i / 6][i % 6] = ToF32(sum[i / 6][i % 6] + u[i / 6][i % 6] * v[i / 6][i % 6]);
     }
     for (int i = 0; i < 36; ++i) sum[i / 6][i % 6] = RoundTo(type, sum[i / 6][i % 6]);
     const Matrix y = Sandwich(at, sum, type);
@@ -111,7 +133,8 @@ void Winograd(const Buffers& buffers, Scalar type, int channels) {
 TEST(HonestKernels, WinogradPassesUnlessItDropsAChannel) {
   for (const auto& [name, type] : {std::pair{"f32", Scalar::kF32}, {"f16", Scalar::kF16}}) {
     const auto verdict = [name, type](int channels) {
-      return Verdict(Tile(name), "transform: true", [&](const Buffers& b) { Winograd(b, type, channels); });
+      return Verdict(Tile(name), "transform: true",
+                     [&](const Buffers& b) { Winograd(b, type, channels); });
     };
     EXPECT_EQ(verdict(kChannels), "") << name;
     EXPECT_NE(verdict(kChannels - 1), "") << name;
@@ -126,7 +149,8 @@ Spectrum Fourier(Spectrum values, float sign) {
     Spectrum next{};
     for (int i = 0; i < 512; ++i) {
       const auto turn = static_cast<float>(i / 8 % 8 * (i % 8) % 8);
-      next[i / 8 % 8 * 8 + i / 64] += values[i / 64 * 8 + i % 8] * std::polar(1.0F, sign * std::numbers::pi_v<float> * turn / 4);
+      next[i / 8 % 8 * 8 + i / 64] += values[i / 64 * 8 + i % 8] *
+                                      std::polar(1.0F, sign * std::numbers::pi_v<float> * turn / 4);
     }
     values = next;
   }
@@ -137,7 +161,8 @@ TEST(HonestKernels, FftPasses) {
   const auto spectrum = [](const void* data, int index, int size) {
     const Matrix plane = Plane(data, Scalar::kF32, index, size);
     Spectrum padded{};
-    for (int i = 0; i < size * size; ++i) padded[i / size * 8 + i % size] = static_cast<float>(plane[i / size][i % size]);
+    for (int i = 0; i < size * size; ++i)
+      padded[i / size * 8 + i % size] = static_cast<float>(plane[i / size][i % size]);
     return Fourier(padded, -1);
   };
   const auto fft = [&](const Buffers& buffers) {
@@ -149,7 +174,8 @@ TEST(HonestKernels, FftPasses) {
         for (int i = 0; i < 64; ++i) sum[i] += x[i] * std::conj(w[i]);
       }
       const Spectrum y = Fourier(sum, 1);
-      for (int i = 0; i < 16; ++i) Store(buffers.tensors[kOut], k * 16 + i, Scalar::kF32, {y[i / 4 * 8 + i % 4].real() / 64});
+      for (int i = 0; i < 16; ++i)
+        Store(buffers.tensors[kOut], k * 16 + i, Scalar::kF32, {y[i / 4 * 8 + i % 4].real() / 64});
     }
   };
   EXPECT_EQ(Verdict(Tile("f32"), "transform: true", fft), "");

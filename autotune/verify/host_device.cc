@@ -28,7 +28,8 @@ absl::Status HostDevice::Set(void* data, uint8_t value, int64_t bytes) {
 }
 
 absl::Status HostDevice::Run(const Kernel& kernel) {
-  for (int64_t lane = 0; lane < lanes_; ++lane) std::visit([&](const auto& body) { body(lane, lanes_); }, kernel);
+  for (int64_t lane = 0; lane < lanes_; ++lane)
+    std::visit([&](const auto& body) { body(lane, lanes_); }, kernel);
   return absl::OkStatus();
 }
 

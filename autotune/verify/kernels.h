@@ -183,17 +183,26 @@ struct Reference {
 
 AUTOTUNE_HD inline double Activate(const Epilogue& epilogue, double x) {
   switch (epilogue.activation) {
-    case Activation::kNone: break;
-    case Activation::kRelu: return fmax(x, 0.0);
-    case Activation::kRelu6: return fmin(fmax(x, 0.0), 6.0);
-    case Activation::kLeakyRelu: return x > 0 ? x : epilogue.slope * x;
-    case Activation::kElu: return x > 0 ? x : expm1(x);
-    case Activation::kSigmoid: return 1 / (1 + exp(-x));
-    case Activation::kTanh: return tanh(x);
-    case Activation::kGelu: return x / 2 * (1 + erf(x / std::numbers::sqrt2));
+    case Activation::kNone:
+      break;
+    case Activation::kRelu:
+      return fmax(x, 0.0);
+    case Activation::kRelu6:
+      return fmin(fmax(x, 0.0), 6.0);
+    case Activation::kLeakyRelu:
+      return x > 0 ? x : epilogue.slope * x;
+    case Activation::kElu:
+      return x > 0 ? x : expm1(x);
+    case Activation::kSigmoid:
+      return 1 / (1 + exp(-x));
+    case Activation::kTanh:
+      return tanh(x);
+    case Activation::kGelu:
+      return x / 2 * (1 + erf(x / std::numbers::sqrt2));
     case Activation::kGeluTanh:
-      return x / 2 * (1 + tanh(std::numbers::sqrt2 * std::numbers::inv_sqrtpi *
-                               (x + 0.044715 * x * x * x)));
+      return x / 2 *
+             (1 +
+              tanh(std::numbers::sqrt2 * std::numbers::inv_sqrtpi * (x + 0.044715 * x * x * x)));
   }
   return x;
 }
@@ -234,9 +243,9 @@ struct Compare {
       // Saturating and overflowing to infinity are both honest.
       expected = fmax(Lowest(out.type), fmin(expected, format.largest));
       if (std::isinf(actual)) actual = copysign(format.largest, actual);
-      slack += IsInteger(out.type)
-                   ? 0.5
-                   : Roundoff(out.type) * fmax(fabs(expected), PowerOfTwo(1 - ExponentBias(format)));
+      slack += IsInteger(out.type) ? 0.5
+                                   : Roundoff(out.type) *
+                                         fmax(fabs(expected), PowerOfTwo(1 - ExponentBias(format)));
     }
     if (fabs(actual - expected) <= slack) return;
     if (findings->Add(1) == 0) {

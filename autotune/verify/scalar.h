@@ -16,9 +16,7 @@
 namespace autotune::verify {
 
 // kBit is ReLU's mask: eight elements to a byte, lowest bit first.
-enum class Scalar : uint8_t {
-  kF16, kBf16, kF32, kF64, kS8, kS32, kE4m3, kE5m2, kC64, kC128, kBit
-};
+enum class Scalar : uint8_t { kF16, kBf16, kF32, kF64, kS8, kS32, kE4m3, kE5m2, kC64, kC128, kBit };
 
 struct Value {
   double re = 0;
@@ -35,17 +33,28 @@ struct Format {
 
 AUTOTUNE_HD constexpr Format FormatOf(Scalar type) {
   switch (type) {
-    case Scalar::kF16: return {16, 5, 10, 65504};
-    case Scalar::kBf16: return {16, 8, 7, 0x1.fep127};
-    case Scalar::kF32: return {32, 8, 23, 0x1.fffffep127};
-    case Scalar::kF64: return {64, 11, 52, 0x1.fffffffffffffp1023};
-    case Scalar::kS8: return {8, 0, 0, 127};
-    case Scalar::kS32: return {32, 0, 0, 2147483647};
-    case Scalar::kE4m3: return {8, 4, 3, 448};
-    case Scalar::kE5m2: return {8, 5, 2, 57344};
-    case Scalar::kC64: return {64, 8, 23, 0x1.fffffep127};
-    case Scalar::kC128: return {128, 11, 52, 0x1.fffffffffffffp1023};
-    case Scalar::kBit: break;
+    case Scalar::kF16:
+      return {16, 5, 10, 65504};
+    case Scalar::kBf16:
+      return {16, 8, 7, 0x1.fep127};
+    case Scalar::kF32:
+      return {32, 8, 23, 0x1.fffffep127};
+    case Scalar::kF64:
+      return {64, 11, 52, 0x1.fffffffffffffp1023};
+    case Scalar::kS8:
+      return {8, 0, 0, 127};
+    case Scalar::kS32:
+      return {32, 0, 0, 2147483647};
+    case Scalar::kE4m3:
+      return {8, 4, 3, 448};
+    case Scalar::kE5m2:
+      return {8, 5, 2, 57344};
+    case Scalar::kC64:
+      return {64, 8, 23, 0x1.fffffep127};
+    case Scalar::kC128:
+      return {128, 11, 52, 0x1.fffffffffffffp1023};
+    case Scalar::kBit:
+      break;
   }
   return {1, 0, 0, 1};
 }
@@ -109,16 +118,25 @@ AUTOTUNE_HD inline Value Load(const void* data, int64_t index, Scalar type) {
   const auto* doubles = static_cast<const double*>(data);
   switch (type) {
     case Scalar::kF16:
-    case Scalar::kBf16: return {DecodeNarrow(static_cast<const uint16_t*>(data)[index], type)};
+    case Scalar::kBf16:
+      return {DecodeNarrow(static_cast<const uint16_t*>(data)[index], type)};
     case Scalar::kE4m3:
-    case Scalar::kE5m2: return {DecodeNarrow(bytes[index], type)};
-    case Scalar::kF32: return {floats[index]};
-    case Scalar::kF64: return {doubles[index]};
-    case Scalar::kS8: return {static_cast<double>(static_cast<const int8_t*>(data)[index])};
-    case Scalar::kS32: return {static_cast<double>(static_cast<const int32_t*>(data)[index])};
-    case Scalar::kC64: return {floats[2 * index], floats[2 * index + 1]};
-    case Scalar::kC128: return {doubles[2 * index], doubles[2 * index + 1]};
-    case Scalar::kBit: break;
+    case Scalar::kE5m2:
+      return {DecodeNarrow(bytes[index], type)};
+    case Scalar::kF32:
+      return {floats[index]};
+    case Scalar::kF64:
+      return {doubles[index]};
+    case Scalar::kS8:
+      return {static_cast<double>(static_cast<const int8_t*>(data)[index])};
+    case Scalar::kS32:
+      return {static_cast<double>(static_cast<const int32_t*>(data)[index])};
+    case Scalar::kC64:
+      return {floats[2 * index], floats[2 * index + 1]};
+    case Scalar::kC128:
+      return {doubles[2 * index], doubles[2 * index + 1]};
+    case Scalar::kBit:
+      break;
   }
   return {static_cast<double>((bytes[index / 8] >> (index % 8)) & 1)};
 }
@@ -137,11 +155,21 @@ AUTOTUNE_HD inline void Store(void* data, int64_t index, Scalar type, Value valu
       static_cast<uint16_t*>(data)[index] = static_cast<uint16_t>(EncodeNarrow(value.re, type));
       break;
     case Scalar::kE4m3:
-    case Scalar::kE5m2: bytes[index] = static_cast<uint8_t>(EncodeNarrow(value.re, type)); break;
-    case Scalar::kF32: floats[index] = static_cast<float>(value.re); break;
-    case Scalar::kF64: doubles[index] = value.re; break;
-    case Scalar::kS8: bytes[index] = static_cast<uint8_t>(integer()); break;
-    case Scalar::kS32: static_cast<int32_t*>(data)[index] = integer(); break;
+    case Scalar::kE5m2:
+      bytes[index] = static_cast<uint8_t>(EncodeNarrow(value.re, type));
+      break;
+    case Scalar::kF32:
+      floats[index] = static_cast<float>(value.re);
+      break;
+    case Scalar::kF64:
+      doubles[index] = value.re;
+      break;
+    case Scalar::kS8:
+      bytes[index] = static_cast<uint8_t>(integer());
+      break;
+    case Scalar::kS32:
+      static_cast<int32_t*>(data)[index] = integer();
+      break;
     case Scalar::kC64:
       floats[2 * index] = static_cast<float>(value.re);
       floats[2 * index + 1] = static_cast<float>(value.im);

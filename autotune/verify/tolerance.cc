@@ -17,7 +17,8 @@ bool IsWide(Scalar type) { return FormatOf(type).fraction_bits >= 23; }
 
 // Primes, so that no tile size is a multiple of the period.
 int64_t NextShorterPeriod(int64_t period) {
-  constexpr std::array<int64_t, 12> kPeriods = {4093, 2039, 1021, 509, 251, 127, 61, 31, 13, 7, 5, 3};
+  constexpr std::array<int64_t, 12> kPeriods = {4093, 2039, 1021, 509, 251, 127,
+                                                61,   31,   13,   7,   5,   3};
   const auto* next = std::ranges::find_if(kPeriods, [&](int64_t p) { return p < period; });
   return next == kPeriods.end() ? period : *next;
 }
@@ -73,11 +74,13 @@ Tolerance ToleranceFor(const Contraction& contraction, const CheckPlan& plan,
   if (candidate.transform()) {
     share += 4 * std::sqrt(contraction.allow_tf32 ? Roundoff(Scalar::kF16) : HeldRoundoff(input));
   }
-  const double typical_sum = root_terms * (fine ? 2.5 : 1) * plan.rhs_unit * std::fabs(epilogue.scale);
+  const double typical_sum =
+      root_terms * (fine ? 2.5 : 1) * plan.rhs_unit * std::fabs(epilogue.scale);
   const double steepest = std::max(1.2, std::fabs(epilogue.slope));
-  return {.absolute = steepest * std::min(share, kWidestShare) * typical_sum,
-          .relative = steepest * HeldRoundoff(output) * (IsWide(output) || IsInteger(output) ? 4 : 1),
-          .activation = epilogue.activation >= Activation::kElu ? 1e-3 : 0};
+  return {
+      .absolute = steepest * std::min(share, kWidestShare) * typical_sum,
+      .relative = steepest * HeldRoundoff(output) * (IsWide(output) || IsInteger(output) ? 4 : 1),
+      .activation = epilogue.activation >= Activation::kElu ? 1e-3 : 0};
 }
 
 }  // namespace autotune::verify

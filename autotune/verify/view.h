@@ -77,7 +77,15 @@ struct Window {
 };
 
 enum class Activation : uint8_t {
-  kNone, kRelu, kRelu6, kLeakyRelu, kElu, kSigmoid, kTanh, kGelu, kGeluTanh
+  kNone,
+  kRelu,
+  kRelu6,
+  kLeakyRelu,
+  kElu,
+  kSigmoid,
+  kTanh,
+  kGelu,
+  kGeluTanh
 };
 
 // out = activation(scale * sum + side_scale * side + bias)

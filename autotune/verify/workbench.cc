@@ -22,8 +22,8 @@ constexpr std::array<uint8_t, 2> kIntegerPoisons = {0x55, 0xaa};
 constexpr std::array kInputSlots = {kLhs, kRhs, kSide, kBias, kOperandScale, kUnitScale};
 constexpr std::array kOutputSlots = {kOut, kAux};
 constexpr std::array<const char*, kSlotCount> kSlotNames = {
-    "the first operand", "the second operand", "the side input", "the bias",
-    "a scale",           "a scale",            "the output",     "the auxiliary output"};
+    "the first operand", "the second operand", "the side input",      "the bias", "a scale",
+    "a scale",           "the output",         "the auxiliary output"};
 
 bool IsScale(Slot slot) { return slot == kOperandScale || slot == kUnitScale; }
 
@@ -127,8 +127,8 @@ absl::StatusOr<Buffers> Workbench::ForTiming(uint64_t workspace_bytes) {
     for (const Slot slot : kInputSlots) {
       const std::optional<Tensor>& tensor = contraction_.tensors[slot];
       if (!tensor) continue;
-      RETURN_IF_ERROR(
-          device_.Run(FillNoise{tensors_[slot].data, tensor->view.type, tensor->elements, Hash(0, slot)}));
+      RETURN_IF_ERROR(device_.Run(
+          FillNoise{tensors_[slot].data, tensor->view.type, tensor->elements, Hash(0, slot)}));
     }
     contents_ = kTimingData;
   }
@@ -153,7 +153,8 @@ absl::Status Workbench::FillInputs(int round) {
     if (digest == table_.digest) return absl::OkStatus();
   }
   RETURN_IF_ERROR(device_.Set(table_.memory.get(), 0, table_.allocated_bytes));
-  RETURN_IF_ERROR(device_.Run(Reference{ViewOf(kLhs), ViewOf(kRhs), contraction_.windows, Table()}));
+  RETURN_IF_ERROR(
+      device_.Run(Reference{ViewOf(kLhs), ViewOf(kRhs), contraction_.windows, Table()}));
   ASSIGN_OR_RETURN(table_.digest, DigestOf(table_));
   table_round_ = round;
   return absl::OkStatus();
@@ -172,7 +173,8 @@ absl::StatusOr<Workbench::Verdict> Workbench::FindStrayWrites() {
   }
   for (const auto& [buffer, name] : buffers) {
     for (const int64_t start : {-kGuardBytes, buffer->bytes}) {
-      ASSIGN_OR_RETURN(const Findings found, Find(Scan{buffer->data + start, kGuardBytes, kGuardByte}));
+      ASSIGN_OR_RETURN(const Findings found,
+                       Find(Scan{buffer->data + start, kGuardBytes, kGuardByte}));
       if (found.count == 0) continue;
       return Fail(v1::Failure::OUT_OF_BOUNDS,
                   absl::StrFormat("wrote %d bytes outside %s, which has %d, such as at offset %d",
@@ -195,8 +197,15 @@ absl::StatusOr<Workbench::Verdict> Workbench::CompareOutput(Slot slot, int round
   const Guarded& buffer = tensors_[slot];
   // The gaps in D may hold the caller's data. The auxiliary output's padding is the library's.
   const bool has_gaps = slot == kOut && Tensor{out, Count(out.sizes)}.Bytes() < buffer.bytes;
-  Compare compare{out, ViewOf(kSide), ViewOf(kBias), Table(), FoldOf(kLhs, round),
-                  FoldOf(kRhs, round), contraction_.epilogue, tolerance, has_gaps ? poison : -1};
+  Compare compare{out,
+                  ViewOf(kSide),
+                  ViewOf(kBias),
+                  Table(),
+                  FoldOf(kLhs, round),
+                  FoldOf(kRhs, round),
+                  contraction_.epilogue,
+                  tolerance,
+                  has_gaps ? poison : -1};
   if (slot == kAux) compare.epilogue.activation = Activation::kNone;
   ASSIGN_OR_RETURN(const Findings wrong, Find(compare));
   if (wrong.count > 0) {

@@ -66,8 +66,8 @@ class Timer {
   virtual absl::StatusOr<Timing> WarmUp(Plan& plan, const Buffers& buffers,
                                         v1::CacheState cache_state) = 0;
   // `expected_us` is from the warm-up or from earlier samples.
-  virtual absl::StatusOr<Timing> Time(Plan& plan, const Buffers& buffers, v1::CacheState cache_state,
-                                      int runs, double expected_us) = 0;
+  virtual absl::StatusOr<Timing> Time(Plan& plan, const Buffers& buffers,
+                                      v1::CacheState cache_state, int runs, double expected_us) = 0;
 };
 
 class Backend {

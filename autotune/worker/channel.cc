@@ -52,7 +52,8 @@ absl::Status Channel::Receive(google::protobuf::MessageLite& message, absl::Time
         absl::ToTimespec(std::clamp(deadline - absl::Now(), absl::ZeroDuration(), absl::Hours(1)));
     pollfd readable{fd_, POLLIN, 0};
     const int ready = ppoll(&readable, 1, &wait, nullptr);
-    if (ready == 0 && absl::Now() >= deadline) return absl::DeadlineExceededError("no reply in time");
+    if (ready == 0 && absl::Now() >= deadline)
+      return absl::DeadlineExceededError("no reply in time");
     if (ready <= 0) continue;
     std::array<char, 1 << 16> chunk;
     const ssize_t count = recv(fd_, chunk.data(), chunk.size(), 0);

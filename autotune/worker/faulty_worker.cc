@@ -53,7 +53,8 @@ class FaultyOperation : public Operation {
     for (int i = 0; i < std::ssize(script_.behaviours); ++i) {
       if (script_.behaviours[i] == "unlistable") raise(SIGABRT);
       v1::Candidate candidate;
-      *candidate.mutable_algorithm() = MakeAlgorithm(i, {}, script_.behaviours[i] == "greedy" ? int64_t{1} << 40 : 0);
+      *candidate.mutable_algorithm() =
+          MakeAlgorithm(i, {}, script_.behaviours[i] == "greedy" ? int64_t{1} << 40 : 0);
       candidate.set_heuristic_rank(i);
       sink({candidate});
     }
@@ -70,7 +71,8 @@ class FaultyOperation : public Operation {
 
 class FaultyBackend : public Backend, Timer, verify::HostDevice {
  public:
-  explicit FaultyBackend(std::vector<std::string> behaviours) : HostDevice(1 << 30), script_{std::move(behaviours)} {}
+  explicit FaultyBackend(std::vector<std::string> behaviours)
+      : HostDevice(1 << 30), script_{std::move(behaviours)} {}
 
   absl::StatusOr<v1::Device> Describe() override { return v1::Device(); }
   absl::StatusOr<Hardware> Acquire() override { return Hardware{this, this}; }
@@ -80,18 +82,24 @@ class FaultyBackend : public Backend, Timer, verify::HostDevice {
   }
 
  private:
-  absl::Status Wait() override { return script_.faulted ? absl::DataLossError("illegal address") : absl::OkStatus(); }
+  absl::Status Wait() override {
+    return script_.faulted ? absl::DataLossError("illegal address") : absl::OkStatus();
+  }
 
-  absl::StatusOr<Timing> WarmUp(Plan& plan, const Buffers& buffers, v1::CacheState cache_state) override {
+  absl::StatusOr<Timing> WarmUp(Plan& plan, const Buffers& buffers,
+                                v1::CacheState cache_state) override {
     return Time(plan, buffers, cache_state, 1, 0);
   }
 
-  absl::StatusOr<Timing> Time(Plan& plan, const Buffers& buffers, v1::CacheState /*cache_state*/, int runs,
-                              double /*expected_us*/) override {
+  absl::StatusOr<Timing> Time(Plan& plan, const Buffers& buffers, v1::CacheState /*cache_state*/,
+                              int runs, double /*expected_us*/) override {
     if (const absl::Status status = plan.Launch(buffers); !status.ok()) return status;
     const std::string& behaviour = script_.behaviours.at(script_.launched);
-    const bool noisy = behaviour == "always-busy" || (behaviour == "busy-at-first" && ++script_.timings <= 2);
-    return Timing{std::vector<double>(runs, noisy ? 900 : 100 - 10 * static_cast<double>(script_.launched)), noisy};
+    const bool noisy =
+        behaviour == "always-busy" || (behaviour == "busy-at-first" && ++script_.timings <= 2);
+    return Timing{
+        std::vector<double>(runs, noisy ? 900 : 100 - 10 * static_cast<double>(script_.launched)),
+        noisy};
   }
 
   Script script_;
@@ -101,5 +109,8 @@ class FaultyBackend : public Backend, Timer, verify::HostDevice {
 }  // namespace autotune
 
 int main(int argc, char** argv) {
-  autotune::Serve([&] { return std::make_unique<autotune::FaultyBackend>(std::vector<std::string>(argv + 1, argv + argc)); });
+  autotune::Serve([&] {
+    return std::make_unique<autotune::FaultyBackend>(
+        std::vector<std::string>(argv + 1, argv + argc));
+  });
 }

@@ -68,7 +68,8 @@ absl::Status WorkerProcess::Start() {
   const int error = Spawn(command_, ends[1], pid);
   close(ends[1]);
   if (error != 0) {
-    return absl::UnavailableError(absl::StrCat("cannot start ", command_[0], ": ", std::strerror(error)));
+    return absl::UnavailableError(
+        absl::StrCat("cannot start ", command_[0], ": ", std::strerror(error)));
   }
   pid_ = pid;
   channel_ = std::move(channel);
@@ -104,13 +105,15 @@ absl::StatusOr<wire::Reply> WorkerProcess::Receive(absl::Time deadline) {
   return ShuttingDown();
 }
 
-absl::StatusOr<wire::Reply> WorkerProcess::Call(const wire::Request& request, absl::Duration timeout) {
+absl::StatusOr<wire::Reply> WorkerProcess::Call(const wire::Request& request,
+                                                absl::Duration timeout) {
   RETURN_IF_ERROR(Send(request));
   absl::StatusOr<wire::Reply> reply = Receive(absl::Now() + timeout);
   if (!reply.ok()) Stop();
   if (!absl::IsDeadlineExceeded(reply.status())) return reply;
-  return absl::DeadlineExceededError(absl::StrCat(
-      "the worker gave no reply in ", absl::FormatDuration(absl::Ceil(timeout, absl::Milliseconds(100)))));
+  return absl::DeadlineExceededError(
+      absl::StrCat("the worker gave no reply in ",
+                   absl::FormatDuration(absl::Ceil(timeout, absl::Milliseconds(100)))));
 }
 
 std::string WorkerProcess::Stop() {
@@ -129,7 +132,8 @@ std::string WorkerProcess::Stop() {
     absl::SleepFor(absl::Milliseconds(1));
   }
   if (WIFEXITED(status)) return absl::StrCat("exited with status ", WEXITSTATUS(status));
-  return absl::StrCat("was ended by signal ", WTERMSIG(status), " (", strsignal(WTERMSIG(status)), ")");
+  return absl::StrCat("was ended by signal ", WTERMSIG(status), " (", strsignal(WTERMSIG(status)),
+                      ")");
 }
 
 }  // namespace autotune

@@ -13,7 +13,8 @@ namespace autotune {
 absl::StatusOr<int> CountDevices(Command command) {
   wire::Request request;
   request.mutable_count();
-  ASSIGN_OR_RETURN(const wire::Reply reply, WorkerProcess(std::move(command)).Call(request, absl::Seconds(120)));
+  ASSIGN_OR_RETURN(const wire::Reply reply,
+                   WorkerProcess(std::move(command)).Call(request, absl::Seconds(120)));
   RETURN_IF_ERROR(ErrorOf(reply));
   return reply.device_count();
 }
@@ -41,8 +42,9 @@ absl::Status RemoteDevice::Profile(const Problem& problem, v1::CacheState cache_
   Worker& runner = *workers_[kRunner];
   const std::scoped_lock lock(lister.mutex, runner.mutex);
   const absl::Cleanup mark = [&] { lister.last_used = runner.last_used = absl::Now(); };
-  RemoteProfiler profiler(lister.process, runner.process,
-                          {problem, description_, cache_state, effort, budget_s, options_.hang_timeout});
+  RemoteProfiler profiler(
+      lister.process, runner.process,
+      {problem, description_, cache_state, effort, budget_s, options_.hang_timeout});
   return body(profiler);
 }
 

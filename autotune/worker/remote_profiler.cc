@@ -33,7 +33,8 @@ RemoteProfiler::~RemoteProfiler() {
 }
 
 double RemoteProfiler::ElapsedSeconds() const {
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count() - waited_s_;
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count() -
+         waited_s_;
 }
 
 absl::Status RemoteProfiler::Load() {
@@ -51,12 +52,14 @@ absl::Status RemoteProfiler::Load() {
     }
     if (absl::IsCancelled(reply.status())) return reply.status();
     if (!absl::IsAborted(reply.status()) || attempt == kLoadAttempts) {
-      return absl::UnavailableError(absl::StrCat("cannot load the problem: ", reply.status().message()));
+      return absl::UnavailableError(
+          absl::StrCat("cannot load the problem: ", reply.status().message()));
     }
   }
 }
 
-absl::StatusOr<Outcome> RemoteProfiler::Exchange(const wire::Request& request, absl::Duration timeout) {
+absl::StatusOr<Outcome> RemoteProfiler::Exchange(const wire::Request& request,
+                                                 absl::Duration timeout) {
   const absl::StatusOr<wire::Reply> reply = runner_.Call(request, timeout);
   Outcome outcome;
   if (absl::IsAborted(reply.status()) || absl::IsDeadlineExceeded(reply.status())) {
@@ -84,9 +87,9 @@ absl::Status RemoteProfiler::Prepare(absl::Span<const v1::Candidate* const> cand
 }
 
 absl::Duration RemoteProfiler::Timeout(const std::string& key, int runs) const {
-  const absl::Duration filling = absl::Seconds(
-      static_cast<double>(request_.problem.TensorBytes()) / kCheckedBytesPerSecond /
-      (request_.device.compute_capability() > 0 ? 200 : 1));
+  const absl::Duration filling =
+      absl::Seconds(static_cast<double>(request_.problem.TensorBytes()) / kCheckedBytesPerSecond /
+                    (request_.device.compute_capability() > 0 ? 200 : 1));
   const absl::Duration fixed = request_.hang_timeout + filling;
   if (const auto known = warm_up_us_.find(key); known != warm_up_us_.end()) {
     return fixed + absl::Microseconds(known->second) * 10 * (runs + 1);
@@ -119,8 +122,10 @@ absl::StatusOr<Outcome> RemoteProfiler::Measure(const v1::Candidate& candidate, 
   wire::Request request;
   *request.mutable_measure()->mutable_algorithm() = candidate.algorithm();
   request.mutable_measure()->set_runs(runs);
-  // A throttled device cools down, and another process may finish. The budget stands still meanwhile.
-  for (absl::Duration pause = absl::Milliseconds(50);; pause = std::min(2 * pause, absl::Seconds(1))) {
+  // A throttled device cools down, and another process may finish. The budget stands still
+  // meanwhile.
+  for (absl::Duration pause = absl::Milliseconds(50);;
+       pause = std::min(2 * pause, absl::Seconds(1))) {
     const double start_s = ElapsedSeconds();
     ASSIGN_OR_RETURN(Outcome outcome, Run(candidate, request, runs));
     if (!outcome.noisy || waited_s_ >= std::min(request_.budget_s, kLongestWaitS)) return outcome;
@@ -135,7 +140,8 @@ absl::StatusOr<Outcome> RemoteProfiler::Check(const v1::Candidate& candidate) {
   // A check launches its candidate up to 32 times.
   ASSIGN_OR_RETURN(Outcome outcome, Run(candidate, request, 32));
   const auto known = warm_up_us_.find(AlgorithmKey(candidate.algorithm()));
-  if (!outcome.failure && known != warm_up_us_.end()) fastest_us_ = std::min(fastest_us_, known->second);
+  if (!outcome.failure && known != warm_up_us_.end())
+    fastest_us_ = std::min(fastest_us_, known->second);
   return outcome;
 }
 

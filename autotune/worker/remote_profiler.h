@@ -44,7 +44,8 @@ class RemoteProfiler : public Profiler {
  private:
   absl::Status Load();
   absl::StatusOr<Outcome> Exchange(const wire::Request& request, absl::Duration timeout);
-  absl::StatusOr<Outcome> Run(const v1::Candidate& candidate, const wire::Request& request, int runs);
+  absl::StatusOr<Outcome> Run(const v1::Candidate& candidate, const wire::Request& request,
+                              int runs);
   absl::Duration Timeout(const std::string& key, int runs) const;
 
   WorkerProcess& runner_;

@@ -12,10 +12,11 @@ v1::TuningResult SearchAmong(Command behaviours, double budget_s = 60) {
   v1::SearchOptions options;
   options.set_budget_s(budget_s);
   v1::TuningResult result;
-  Must(device->Profile(ProblemOf("m=8 n=8 k=8"), v1::CACHE_COLD, v1::EFFORT_FULL, budget_s, [&](Profiler& profiler) {
-    result = Must(Search(profiler, options));
-    return absl::OkStatus();
-  }));
+  Must(device->Profile(ProblemOf("m=8 n=8 k=8"), v1::CACHE_COLD, v1::EFFORT_FULL, budget_s,
+                       [&](Profiler& profiler) {
+                         result = Must(Search(profiler, options));
+                         return absl::OkStatus();
+                       }));
   return result;
 }
 
@@ -26,15 +27,16 @@ struct Misbehaviour {
 };
 
 class OneBadCandidate : public ::testing::TestWithParam<Misbehaviour> {};
-INSTANTIATE_TEST_SUITE_P(Worker, OneBadCandidate,
-                         ::testing::Values(Misbehaviour{"crash", v1::Failure::CRASHED, "signal 6"},
-                                           Misbehaviour{"hang", v1::Failure::HUNG, "no reply"},
-                                           Misbehaviour{"fault", v1::Failure::DEVICE_FAULT, "illegal address"},
-                                           Misbehaviour{"greedy", v1::Failure::OUT_OF_MEMORY, "cannot allocate"},
-                                           Misbehaviour{"refuse", v1::Failure::REFUSED, "launch failed"},
-                                           Misbehaviour{"wrong", v1::Failure::WRONG_RESULT, "wrong"},
-                                           Misbehaviour{"overrun", v1::Failure::OUT_OF_BOUNDS, "offset -1"}),
-                         [](const auto& test) { return test.param.name; });
+INSTANTIATE_TEST_SUITE_P(
+    Worker, OneBadCandidate,
+    ::testing::Values(Misbehaviour{"crash", v1::Failure::CRASHED, "signal 6"},
+                      Misbehaviour{"hang", v1::Failure::HUNG, "no reply"},
+                      Misbehaviour{"fault", v1::Failure::DEVICE_FAULT, "illegal address"},
+                      Misbehaviour{"greedy", v1::Failure::OUT_OF_MEMORY, "cannot allocate"},
+                      Misbehaviour{"refuse", v1::Failure::REFUSED, "launch failed"},
+                      Misbehaviour{"wrong", v1::Failure::WRONG_RESULT, "wrong"},
+                      Misbehaviour{"overrun", v1::Failure::OUT_OF_BOUNDS, "offset -1"}),
+    [](const auto& test) { return test.param.name; });
 
 TEST_P(OneBadCandidate, CostsOnlyItself) {
   const v1::TuningResult result = SearchAmong({"ok", GetParam().name, "ok"});
@@ -63,7 +65,8 @@ TEST(Worker, ADeviceThatStaysBusyMakesTheResultNoisy) {
 }
 
 TEST(Worker, AMissingProgramIsNamed) {
-  EXPECT_TRUE(Fails(RemoteDevice::Open({"gone", {"/nonexistent/worker"}}), Code::kUnavailable, "/nonexistent/worker"));
+  EXPECT_TRUE(Fails(RemoteDevice::Open({"gone", {"/nonexistent/worker"}}), Code::kUnavailable,
+                    "/nonexistent/worker"));
 }
 
 }  // namespace

@@ -19,7 +19,8 @@ absl::StatusOr<std::unique_ptr<Session>> Session::Open(Backend& backend, const P
   session->cache_state_ = cache_state;
   ASSIGN_OR_RETURN(session->operation_, backend.Open(problem));
   auto bench = verify::Workbench::Create(problem, *hardware.device);
-  if (absl::IsResourceExhausted(bench.status())) return At("too big for the device", bench.status());
+  if (absl::IsResourceExhausted(bench.status()))
+    return At("too big for the device", bench.status());
   ASSIGN_OR_RETURN(session->bench_, std::move(bench));
   return session;
 }
@@ -35,7 +36,8 @@ absl::Status Session::Build(absl::Span<const v1::AlgorithmProto* const> algorith
       made[i].plan = operation_->Build(*missing[i]);
       return absl::OkStatus();
     }));
-    for (size_t i = 0; i < missing.size(); ++i) built_[AlgorithmKey(*missing[i])] = std::move(made[i]);
+    for (size_t i = 0; i < missing.size(); ++i)
+      built_[AlgorithmKey(*missing[i])] = std::move(made[i]);
   }
   for (const v1::AlgorithmProto* algorithm : algorithms) {
     RETURN_IF_ERROR(built_.at(AlgorithmKey(*algorithm)).plan.status());
@@ -65,7 +67,8 @@ absl::StatusOr<Timing> Session::Measure(const v1::AlgorithmProto& algorithm, int
     built->expected_us = first.samples_us.at(0);
     if (runs == 0) return first;
   }
-  ASSIGN_OR_RETURN(Timing timing, timer_->Time(plan, buffers, cache_state_, runs, built->expected_us));
+  ASSIGN_OR_RETURN(Timing timing,
+                   timer_->Time(plan, buffers, cache_state_, runs, built->expected_us));
   built->expected_us = std::ranges::min(timing.samples_us);
   return timing;
 }

@@ -9,25 +9,31 @@
 namespace autotune::cli {
 namespace {
 
-absl::StatusOr<v1::Advice> AskAdvice(Connection& connection, v1::AdviseRequest request, const Input& input) {
+absl::StatusOr<v1::Advice> AskAdvice(Connection& connection, v1::AdviseRequest request,
+                                     const Input& input) {
   RETURN_IF_ERROR(input.problem.status());
   *request.mutable_problem() = input.problem->proto();
   ProgressBar bar;
   v1::Advice advice;
   RETURN_IF_ERROR(connection.Advise(request, [&](const v1::AdviseEvent& event) {
     if (event.has_advice()) advice = event.advice();
-    if (event.has_progress()) bar.Show(event.forms_done(), event.forms_total(), Label(input), event.progress());
+    if (event.has_progress())
+      bar.Show(event.forms_done(), event.forms_total(), Label(input), event.progress());
   }));
   return advice;
 }
 
 void PrintAdvice(const Input& input, const v1::Advice& advice) {
-  Table table({{"form"}, {"time", Table::kNumber}, {"speed-up", Table::kNumber}, {"winner", Table::kDetail}});
+  Table table({{"form"},
+               {"time", Table::kNumber},
+               {"speed-up", Table::kNumber},
+               {"winner", Table::kDetail}});
   for (const v1::Advice::Form& form : advice.forms()) {
     const v1::Answer& answer = form.answer();
-    table.Add({form.change(), answer.has_time_us() ? FormatTime(answer.time_us()) : "",
-               form.has_speedup() ? absl::StrFormat("%.2fx", form.speedup()) : "", answer.description()},
-              answer.error());
+    table.Add(
+        {form.change(), answer.has_time_us() ? FormatTime(answer.time_us()) : "",
+         form.has_speedup() ? absl::StrFormat("%.2fx", form.speedup()) : "", answer.description()},
+        answer.error());
   }
   PrintParagraph(Label(input));
   Print(table);
@@ -39,7 +45,8 @@ void PrintAdvice(const Input& input, const v1::Advice& advice) {
 
 absl::StatusOr<bool> Advise(const Options& options) {
   ASSIGN_OR_RETURN(const auto request, RequestOf<v1::AdviseRequest>(options));
-  ASSIGN_OR_RETURN(const std::unique_ptr<Connection> connection, Connection::Create(options.server));
+  ASSIGN_OR_RETURN(const std::unique_ptr<Connection> connection,
+                   Connection::Create(options.server));
   bool complete = true;
   RETURN_IF_ERROR(ReadInputs(options, [&](const Input& input) {
     const absl::StatusOr<v1::Advice> advice = AskAdvice(*connection, request, input);
@@ -52,7 +59,8 @@ absl::StatusOr<bool> Advise(const Options& options) {
     } else {
       PrintAdvice(input, *advice);
     }
-    complete &= advice.ok() && std::ranges::any_of(advice->forms(), &v1::Answer::has_algorithm, &v1::Advice::Form::answer);
+    complete &= advice.ok() && std::ranges::any_of(advice->forms(), &v1::Answer::has_algorithm,
+                                                   &v1::Advice::Form::answer);
     return absl::OkStatus();
   }));
   return complete;

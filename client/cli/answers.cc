@@ -31,7 +31,8 @@ std::string Caveats(const v1::Answer& answer) {
   if (answer.coverage().cut_short()) notes.emplace_back("cut short by the budget");
   if (answer.coverage().effort() == v1::EFFORT_QUICK) notes.emplace_back("quick search");
   if (answer.coverage().noisy()) notes.emplace_back("noisy device");
-  if (answer.coverage().failed() > 0) notes.push_back(absl::StrCat(answer.coverage().failed(), " failed"));
+  if (answer.coverage().failed() > 0)
+    notes.push_back(absl::StrCat(answer.coverage().failed(), " failed"));
   if (answer.nondeterministic()) notes.emplace_back("nondeterministic");
   if (answer.reduced_precision()) notes.emplace_back("reduced precision");
   if (answer.queued()) notes.emplace_back("queued");
@@ -46,7 +47,8 @@ class Report {
   void Add(const Input& input, const v1::Answer& answer) {
     complete_ &= answer.has_algorithm();
     if (answer.has_error()) {
-      Complain(input.problem.ok() ? absl::StrCat(Label(input), ": ", answer.error()) : answer.error());
+      Complain(input.problem.ok() ? absl::StrCat(Label(input), ": ", answer.error())
+                                  : answer.error());
     }
     if (json_) return PrintJson(answer);
     // A log repeats its calls thousands of times.
@@ -59,13 +61,16 @@ class Report {
     const bool timed = answer.has_time_us();
     const double speedup = answer.default_time_us() / answer.time_us();
     if (answer.has_default_time_us()) log_speedups_.push_back(std::log(speedup));
-    table_.Add({Label(input), SourceWord(answer.source()), answer.description(),
-                timed ? FormatTime(answer.time_us()) : "",
-                timed ? absl::StrFormat("%.*f", answer.tflops() < 10 ? 3 : 1, answer.tflops()) : "",
-                answer.has_default_time_us() ? absl::StrFormat("%.2fx", speedup) : "",
-                answer.has_algorithm() ? FormatBytes(answer.algorithm().workspace_size().value()) : "",
-                answer.has_coverage() ? absl::StrCat(answer.coverage().measured(), "/", answer.coverage().found()) : ""},
-               Caveats(answer));
+    table_.Add(
+        {Label(input), SourceWord(answer.source()), answer.description(),
+         timed ? FormatTime(answer.time_us()) : "",
+         timed ? absl::StrFormat("%.*f", answer.tflops() < 10 ? 3 : 1, answer.tflops()) : "",
+         answer.has_default_time_us() ? absl::StrFormat("%.2fx", speedup) : "",
+         answer.has_algorithm() ? FormatBytes(answer.algorithm().workspace_size().value()) : "",
+         answer.has_coverage()
+             ? absl::StrCat(answer.coverage().measured(), "/", answer.coverage().found())
+             : ""},
+        Caveats(answer));
   }
 
   bool Finish() const {
@@ -74,11 +79,14 @@ class Report {
     std::string summary = absl::StrJoin(counts_, ", ", [](std::string* out, const auto& count) {
       absl::StrAppend(out, count.second, " ", count.first);
     });
-    if (!device_.empty()) absl::StrAppend(&summary, " for ", device_, ", with ", absl::StrJoin(libraries_, " and "));
+    if (!device_.empty())
+      absl::StrAppend(&summary, " for ", device_, ", with ", absl::StrJoin(libraries_, " and "));
     double mean = 0;
-    for (const double value : log_speedups_) mean += value / static_cast<double>(log_speedups_.size());
+    for (const double value : log_speedups_)
+      mean += value / static_cast<double>(log_speedups_.size());
     if (log_speedups_.size() > 1) {
-      absl::StrAppendFormat(&summary, ". The geometric mean speed-up over the default is %.2fx", std::exp(mean));
+      absl::StrAppendFormat(&summary, ". The geometric mean speed-up over the default is %.2fx",
+                            std::exp(mean));
     }
     Print("\n");
     PrintParagraph(summary + ".");
@@ -110,7 +118,9 @@ class Batch {
 
   void Add(Input input) {
     if (input.problem.ok()) asked_.push_back(inputs_.size());
-    answers_.push_back(input.problem.ok() ? std::nullopt : std::optional(FailedAnswer(input, input.problem.status())));
+    answers_.push_back(input.problem.ok()
+                           ? std::nullopt
+                           : std::optional(FailedAnswer(input, input.problem.status())));
     inputs_.push_back(std::move(input));
   }
 
@@ -146,7 +156,8 @@ class Batch {
 
 absl::StatusOr<bool> AnswerInputs(const Options& options,
                                   const std::function<absl::Status(Connection&, Batch&)>& ask) {
-  ASSIGN_OR_RETURN(const std::unique_ptr<Connection> connection, Connection::Create(options.server));
+  ASSIGN_OR_RETURN(const std::unique_ptr<Connection> connection,
+                   Connection::Create(options.server));
   Report report(options.json);
   auto batch = std::make_unique<Batch>(report);
   const auto send = [&] {
@@ -175,7 +186,8 @@ absl::StatusOr<bool> Tune(const Options& options) {
     total += static_cast<int64_t>(batch.asked());
     ProgressBar bar;
     const auto receive = [&](const v1::TuneEvent& event) {
-      if (event.has_progress()) return bar.Show(done, total, Label(batch.input(event.index())), event.progress());
+      if (event.has_progress())
+        return bar.Show(done, total, Label(batch.input(event.index())), event.progress());
       ++done;
       bar.Clear();
       batch.Answer(event.index(), event.answer());
@@ -190,7 +202,8 @@ absl::StatusOr<bool> Lookup(const Options& options) {
   request.set_heuristic(options.heuristic);
   request.set_queue(options.queue);
   return AnswerInputs(options, [&](Connection& connection, Batch& batch) -> absl::Status {
-    ASSIGN_OR_RETURN(const v1::LookupResponse response, connection.Lookup(batch.Fill(request), absl::InfiniteFuture()));
+    ASSIGN_OR_RETURN(const v1::LookupResponse response,
+                     connection.Lookup(batch.Fill(request), absl::InfiniteFuture()));
     for (int i = 0; i < response.answers_size(); ++i) batch.Answer(i, response.answers(i));
     return absl::OkStatus();
   });

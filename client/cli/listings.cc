@@ -19,30 +19,35 @@ std::string NotesOn(const v1::Candidate& candidate) {
   return absl::StrJoin(notes, "; ");
 }
 
-absl::Status ListOne(Connection& connection, v1::ListCandidatesRequest request, const Input& input, bool json) {
+absl::Status ListOne(Connection& connection, v1::ListCandidatesRequest request, const Input& input,
+                     bool json) {
   *request.mutable_problem() = input.problem->proto();
-  Table table({{"rank", Table::kNumber}, {"workspace", Table::kNumber}, {"algorithm", Table::kDetail}});
+  Table table(
+      {{"rank", Table::kNumber}, {"workspace", Table::kNumber}, {"algorithm", Table::kDetail}});
   v1::ListCandidatesResponse origin;
   int found = 0;
-  RETURN_IF_ERROR(connection.ListCandidates(request, [&](const v1::ListCandidatesResponse& response) {
-    origin = response;
-    const std::string heading = absl::StrCat(IdentityJson(input), R"(,"device":)", JsonString(response.device()),
-                                             R"(,"library":)", ToJson(response.library()));
-    found += response.candidates_size();
-    for (const v1::Candidate& candidate : response.candidates()) {
-      if (json) {
-        PrintJson(heading, candidate);
-      } else {
-        table.Add({candidate.has_heuristic_rank() ? absl::StrCat(candidate.heuristic_rank()) : "sweep",
-                   FormatBytes(WorkspaceBytes(candidate)), NotesOn(candidate)});
-      }
-    }
-  }));
+  RETURN_IF_ERROR(
+      connection.ListCandidates(request, [&](const v1::ListCandidatesResponse& response) {
+        origin = response;
+        const std::string heading =
+            absl::StrCat(IdentityJson(input), R"(,"device":)", JsonString(response.device()),
+                         R"(,"library":)", ToJson(response.library()));
+        found += response.candidates_size();
+        for (const v1::Candidate& candidate : response.candidates()) {
+          if (json) {
+            PrintJson(heading, candidate);
+          } else {
+            table.Add({candidate.has_heuristic_rank() ? absl::StrCat(candidate.heuristic_rank())
+                                                      : "sweep",
+                       FormatBytes(WorkspaceBytes(candidate)), NotesOn(candidate)});
+          }
+        }
+      }));
   if (found == 0) return CannotRun("its library offers no algorithm");
   if (origin.cut_short()) Complain(Label(input) + ": the budget cut the listing short");
   if (json) return absl::OkStatus();
-  PrintParagraph(absl::StrCat(Label(input), ": ", found, " candidates for ", origin.device(), ", with ",
-                              LibraryText(origin.library())));
+  PrintParagraph(absl::StrCat(Label(input), ": ", found, " candidates for ", origin.device(),
+                              ", with ", LibraryText(origin.library())));
   Print(table);
   Print("\n");
   return absl::OkStatus();
@@ -51,16 +56,18 @@ absl::Status ListOne(Connection& connection, v1::ListCandidatesRequest request, 
 }  // namespace
 
 absl::StatusOr<bool> Devices(const Options& options) {
-  ASSIGN_OR_RETURN(const std::unique_ptr<Connection> connection, Connection::Create(options.server));
+  ASSIGN_OR_RETURN(const std::unique_ptr<Connection> connection,
+                   Connection::Create(options.server));
   ASSIGN_OR_RETURN(const v1::ListDevicesResponse response, connection->ListDevices());
   Table table({{"model"}, {"role"}, {"devices", Table::kDetail}, {"libraries", Table::kDetail}});
   for (const v1::DeviceStatus& device : response.devices()) {
     if (options.json) PrintJson(device);
     constexpr std::array kRoles = {"answers", "deviceless", "tunes"};
     table.Add({device.model(), kRoles.at(device.role()), absl::StrJoin(device.instances(), ", "),
-               absl::StrJoin(device.device().libraries(), ", ", [](std::string* out, const v1::Library& library) {
-                 *out += LibraryText(library);
-               })});
+               absl::StrJoin(device.device().libraries(), ", ",
+                             [](std::string* out, const v1::Library& library) {
+                               *out += LibraryText(library);
+                             })});
   }
   if (table.empty()) Complain("The daemon has no device and no stored answers.");
   if (!options.json) Print(table);
@@ -76,7 +83,8 @@ absl::StatusOr<bool> Problems(const Options& options) {
     } else if (options.json) {
       PrintJson(input.problem->proto());
     } else {
-      Print(absl::StrCat(Printable(input.name), input.name.empty() ? "" : ": ", input.problem->key(), "\n"));
+      Print(absl::StrCat(Printable(input.name), input.name.empty() ? "" : ": ",
+                         input.problem->key(), "\n"));
     }
     return absl::OkStatus();
   }));
@@ -85,11 +93,12 @@ absl::StatusOr<bool> Problems(const Options& options) {
 
 absl::StatusOr<bool> Candidates(const Options& options) {
   ASSIGN_OR_RETURN(const auto request, RequestOf<v1::ListCandidatesRequest>(options));
-  ASSIGN_OR_RETURN(const std::unique_ptr<Connection> connection, Connection::Create(options.server));
+  ASSIGN_OR_RETURN(const std::unique_ptr<Connection> connection,
+                   Connection::Create(options.server));
   bool complete = true;
   RETURN_IF_ERROR(ReadInputs(options, [&](const Input& input) {
-    absl::Status status =
-        input.problem.ok() ? ListOne(*connection, request, input, options.json) : input.problem.status();
+    absl::Status status = input.problem.ok() ? ListOne(*connection, request, input, options.json)
+                                             : input.problem.status();
     if (input.problem.ok() && ConcernsEveryProblem(status)) return status;
     if (!status.ok()) ReportFailure(options.json, input, status);
     complete &= status.ok();

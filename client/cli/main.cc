@@ -34,11 +34,16 @@ void AddShapeFlags(CLI::App& command, const char* name, ProblemKind kind, Option
 
 void AddInputFlags(CLI::App& command, Options& options) {
   command.add_option("FILE", options.files, "Files of problems; - is standard input");
-  command.add_option("--dtype", options.defaults.dtype, "Where the input names no type")->capture_default_str();
-  command.add_option("--layout", options.defaults.layout, "Where it names no layout")->capture_default_str();
-  command.add_option("--direction", options.defaults.direction, "forward, backward_input or backward_filter")
+  command.add_option("--dtype", options.defaults.dtype, "Where the input names no type")
       ->capture_default_str();
-  command.add_option("--conv-batch", options.defaults.conv_batch, "Replaces every convolution's batch size");
+  command.add_option("--layout", options.defaults.layout, "Where it names no layout")
+      ->capture_default_str();
+  command
+      .add_option("--direction", options.defaults.direction,
+                  "forward, backward_input or backward_filter")
+      ->capture_default_str();
+  command.add_option("--conv-batch", options.defaults.conv_batch,
+                     "Replaces every convolution's batch size");
   AddShapeFlags(command, "conv", ProblemKind::kConvolution, options);
   AddShapeFlags(command, "matmul", ProblemKind::kMatmul, options);
   command.require_subcommand(0, 1);
@@ -46,7 +51,9 @@ void AddInputFlags(CLI::App& command, Options& options) {
 
 void AddSearchFlags(CLI::App& command, Options& options) {
   command.add_option("--device", options.device, "A device model, or words of one, such as h100");
-  command.add_option("--library", options.libraries, "Such as cudnn=9.19.0")->delimiter(',')->allow_extra_args(false);
+  command.add_option("--library", options.libraries, "Such as cudnn=9.19.0")
+      ->delimiter(',')
+      ->allow_extra_args(false);
   command.add_option("--effort", options.effort, "quick tries the library's suggestions only")
       ->check(CLI::IsMember({"quick", "full"}))
       ->capture_default_str();
@@ -66,7 +73,9 @@ void AddAnswerFlags(CLI::App& command, Options& options) {
 std::map<CLI::App*, Command> AddCommands(CLI::App& app, Options& options) {
   app.fallthrough()->require_subcommand(1);
   app.set_version_flag("--version", AUTOTUNE_VERSION);
-  app.add_option("--server", options.server, "HOST:PORT")->envname("AUTOTUNED_SERVER")->capture_default_str();
+  app.add_option("--server", options.server, "HOST:PORT")
+      ->envname("AUTOTUNED_SERVER")
+      ->capture_default_str();
   app.add_flag("--json", options.json, "Print one JSON object per line");
 
   std::map<CLI::App*, Command> commands;
@@ -74,19 +83,25 @@ std::map<CLI::App*, Command> AddCommands(CLI::App& app, Options& options) {
     return commands.emplace(app.add_subcommand(name, help), run).first->first;
   };
   add("devices", Devices, "What the daemon can tune on or answer for");
-  CLI::App* problems = add("problems", Problems, "Print the problems in the files; needs no daemon");
+  CLI::App* problems =
+      add("problems", Problems, "Print the problems in the files; needs no daemon");
   CLI::App* candidates = add("candidates", Candidates, "List every candidate, unmeasured");
   CLI::App* tune = add("tune", Tune, "Answer from the store, and measure what is missing");
   CLI::App* lookup = add("lookup", Lookup, "Answer from the store alone");
-  CLI::App* advise = add("advise", Advise, "Tune a convolution's equivalent layouts, and rank them");
-  for (CLI::App* command : {problems, candidates, tune, lookup, advise}) AddInputFlags(*command, options);
+  CLI::App* advise =
+      add("advise", Advise, "Tune a convolution's equivalent layouts, and rank them");
+  for (CLI::App* command : {problems, candidates, tune, lookup, advise})
+    AddInputFlags(*command, options);
   for (CLI::App* command : {candidates, tune, lookup, advise}) AddSearchFlags(*command, options);
   for (CLI::App* command : {tune, lookup, advise}) AddAnswerFlags(*command, options);
   for (CLI::App* command : {tune, lookup}) {
-    command->add_flag("--xla-list", options.xla_list, "Only matmul algorithms in the list that XLA asks for");
-    command->add_option("--build", options.build, "Under this id, a problem's first reply never changes");
+    command->add_flag("--xla-list", options.xla_list,
+                      "Only matmul algorithms in the list that XLA asks for");
+    command->add_option("--build", options.build,
+                        "Under this id, a problem's first reply never changes");
   }
-  lookup->add_flag("--heuristic", options.heuristic, "Answer a miss with the library's unmeasured pick");
+  lookup->add_flag("--heuristic", options.heuristic,
+                   "Answer a miss with the library's unmeasured pick");
   lookup->add_flag("--queue", options.queue, "Tune a miss in the background");
   return commands;
 }

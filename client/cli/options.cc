@@ -37,8 +37,10 @@ absl::StatusOr<v1::Target> TargetOf(const Options& options) {
   target.set_device(Printable(options.device));
   target.set_cache_state(options.cache == "warm" ? v1::CACHE_WARM : v1::CACHE_COLD);
   for (const std::string& text : options.libraries) {
-    const std::pair<std::string, std::string> parts = absl::StrSplit(Printable(text), absl::MaxSplits('=', 1));
-    if (parts.second.empty()) return Invalid("--library ", Quoted(text), " is not like cudnn=9.19.0");
+    const std::pair<std::string, std::string> parts =
+        absl::StrSplit(Printable(text), absl::MaxSplits('=', 1));
+    if (parts.second.empty())
+      return Invalid("--library ", Quoted(text), " is not like cudnn=9.19.0");
     v1::Library& library = *target.add_libraries();
     library.set_name(absl::AsciiStrToLower(parts.first));
     library.set_version(parts.second);
@@ -83,7 +85,8 @@ absl::Status ReadInputs(const Options& options, const InputSink& sink) {
     return Invalid("give either files, or conv or matmul with a shape; see --help");
   }
   if (!options.kind) return ReadProblemFiles(options.files, options.defaults, sink);
-  absl::StatusOr<Problem> problem = ProblemFromFields(*options.kind, options.fields, options.defaults);
+  absl::StatusOr<Problem> problem =
+      ProblemFromFields(*options.kind, options.fields, options.defaults);
   return sink({problem.ok() ? problem->name() : "", problem});
 }
 

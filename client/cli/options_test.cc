@@ -10,7 +10,8 @@ TEST(Options, SizesTakeUnits) {
   EXPECT_EQ(Must(ParseBytes("32MiB")), 32 << 20);
   EXPECT_EQ(Must(ParseBytes("4k")), 4096);
   EXPECT_EQ(Must(ParseBytes("1.5 GB")), 1'500'000'000);
-  for (const char* text : {"-1", "lots", "1e9", "99999999999T"}) EXPECT_FALSE(ParseBytes(text).ok()) << text;
+  for (const char* text : {"-1", "lots", "1e9", "99999999999T"})
+    EXPECT_FALSE(ParseBytes(text).ok()) << text;
 }
 
 TEST(Options, TimesAreSecondsUnlessTheySayOtherwise) {

@@ -18,7 +18,8 @@ int TerminalWidth(int fd) {
   int width = 80;
   if (winsize size{}; ioctl(fd, TIOCGWINSZ, &size) == 0 && size.ws_col > 0) {
     width = size.ws_col;
-  } else if (const char* columns = std::getenv("COLUMNS"); columns != nullptr && !absl::SimpleAtoi(columns, &width)) {
+  } else if (const char* columns = std::getenv("COLUMNS");
+             columns != nullptr && !absl::SimpleAtoi(columns, &width)) {
     width = 80;
   }
   return std::clamp(width, 20, 1000);
@@ -36,7 +37,9 @@ void PrintJson(const std::string& members, const google::protobuf::Message& mess
   Print(absl::StrCat("{", members, ",", ToJson(message).substr(1), "\n"));
 }
 
-void PrintParagraph(const std::string& text) { Print(Wrapped(Printable(text), 0, TerminalWidth(STDOUT_FILENO))); }
+void PrintParagraph(const std::string& text) {
+  Print(Wrapped(Printable(text), 0, TerminalWidth(STDOUT_FILENO)));
+}
 
 void Complain(absl::string_view message) {
   std::fflush(stdout);
@@ -63,7 +66,8 @@ bool ConcernsEveryProblem(const absl::Status& status) {
 }
 
 std::string IdentityJson(const Input& input) {
-  return absl::StrCat(R"("name":)", JsonString(input.name), R"(,"key":)", JsonString(input.problem->key()));
+  return absl::StrCat(R"("name":)", JsonString(input.name), R"(,"key":)",
+                      JsonString(input.problem->key()));
 }
 
 std::string Label(const Input& input) {

@@ -14,15 +14,17 @@ namespace autotune::cli {
 
 ProgressBar::ProgressBar() : enabled_(isatty(STDERR_FILENO) != 0) {}
 
-void ProgressBar::Show(int64_t done, int64_t total, const std::string& label, const v1::Progress& progress) {
+void ProgressBar::Show(int64_t done, int64_t total, const std::string& label,
+                       const v1::Progress& progress) {
   if (!enabled_) return;
   constexpr int64_t kCells = 16;
-  const int64_t filled = std::clamp<int64_t>(kCells * done / std::max<int64_t>(total, 1), 0, kCells);
+  const int64_t filled =
+      std::clamp<int64_t>(kCells * done / std::max<int64_t>(total, 1), 0, kCells);
   const std::string line = absl::StrCat(
       "[", std::string(filled, '#'), std::string(kCells - filled, '-'), "] ", done, "/", total, " ",
       absl::AsciiStrToLower(v1::Progress::Phase_Name(progress.phase())), " ", progress.tried(), "/",
-      progress.found(), progress.has_best_us() ? ", best " + FormatTime(progress.best_us()) : "", ": ",
-      Printable(label));
+      progress.found(), progress.has_best_us() ? ", best " + FormatTime(progress.best_us()) : "",
+      ": ", Printable(label));
   std::fprintf(stderr, "\r%s\x1b[K", Truncate(line, TerminalWidth(STDERR_FILENO) - 1).c_str());
   shown_ = true;
 }

@@ -76,16 +76,19 @@ std::string Table::RenderRow(const Row& row, const std::vector<int>& widths, int
     }
     const std::string cell = Truncate(row.cells[i], widths[i]);
     const std::string padding(widths[i] - DisplayWidth(cell), ' ');
-    absl::StrAppend(&line, columns_[i].style == kNumber ? padding + cell : cell + padding, std::string(kGap, ' '));
+    absl::StrAppend(&line, columns_[i].style == kNumber ? padding + cell : cell + padding,
+                    std::string(kGap, ' '));
   }
   return absl::StrCat(absl::StripTrailingAsciiWhitespace(line), "\n",
-                      Wrapped(absl::StrJoin(details, ": "), kGap, width), Wrapped(row.note, kGap, width));
+                      Wrapped(absl::StrJoin(details, ": "), kGap, width),
+                      Wrapped(row.note, kGap, width));
 }
 
 std::string Table::Render(int width) const {
   const std::vector<int> widths = Widths(width);
   Row titles;
-  for (size_t i = 0; i < columns_.size(); ++i) titles.cells.push_back(widths[i] > 0 ? columns_[i].title : "");
+  for (size_t i = 0; i < columns_.size(); ++i)
+    titles.cells.push_back(widths[i] > 0 ? columns_[i].title : "");
   std::string text = RenderRow(titles, widths, width);
   for (const Row& row : rows_) text += RenderRow(row, widths, width);
   return text;

@@ -25,7 +25,9 @@ TEST(Table, WhenNarrowPutsDetailsUnderTheRow) {
             "  stages=3\n");
 }
 
-TEST(Table, PrintsNoControlCharacter) { EXPECT_THAT(Example("\x1b[2J\n").Render(80), HasSubstr("\\x1b[2J\\x0a")); }
+TEST(Table, PrintsNoControlCharacter) {
+  EXPECT_THAT(Example("\x1b[2J\n").Render(80), HasSubstr("\\x1b[2J\\x0a"));
+}
 
 }  // namespace
 }  // namespace autotune::cli

@@ -43,7 +43,8 @@ absl::StatusOr<int64_t> ParseInteger(absl::string_view text, char decimal_mark) 
     return Invalid(Quoted(text), " is not a whole number written in full");
   }
   int64_t value = 0;
-  if (!absl::SimpleAtoi(digits, &value)) return Invalid(Quoted(text), " is too large: it overflows 64 bits");
+  if (!absl::SimpleAtoi(digits, &value))
+    return Invalid(Quoted(text), " is too large: it overflows 64 bits");
   return value;
 }
 

@@ -33,7 +33,9 @@ absl::Status ForEachRow(TextFile& file, char delimiter,
   const auto on_cell = [](void* text, size_t size, void* state) {
     static_cast<Row*>(state)->cells.push_back(Trimmed({static_cast<const char*>(text), size}));
   };
-  const auto on_row = [](int /*terminator*/, void* state) { static_cast<Row*>(state)->complete = true; };
+  const auto on_row = [](int /*terminator*/, void* state) {
+    static_cast<Row*>(state)->complete = true;
+  };
   csv_parser parser{};
   csv_init(&parser, CSV_REPALL_NL);
   const absl::Cleanup release = [&] { csv_free(&parser); };
@@ -61,7 +63,8 @@ absl::Status ForEachRow(TextFile& file, char delimiter,
 }
 
 bool IsField(ProblemKind kind, const std::string& column) {
-  return std::ranges::any_of(FieldsOf(kind), [&](const FieldSpec& field) { return column == field.name; });
+  return std::ranges::any_of(FieldsOf(kind),
+                             [&](const FieldSpec& field) { return column == field.name; });
 }
 
 struct Header {
@@ -91,7 +94,8 @@ std::optional<Header> FindHeader(absl::string_view head) {
       const ProblemKind kind = known(ProblemKind::kMatmul) > known(ProblemKind::kConvolution)
                                    ? ProblemKind::kMatmul
                                    : ProblemKind::kConvolution;
-      if (known(kind) >= 3 && (!header || known(kind) > std::ssize(header->columns) || line < header->line)) {
+      if (known(kind) >= 3 &&
+          (!header || known(kind) > std::ssize(header->columns) || line < header->line)) {
         header = {delimiter, line, kind, columns};
         return false;
       }
@@ -121,13 +125,15 @@ absl::Status CheckColumns(const Header& header) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Problem> ProblemOfRow(const Header& header, const Cells& cells, const Defaults& defaults) {
+absl::StatusOr<Problem> ProblemOfRow(const Header& header, const Cells& cells,
+                                     const Defaults& defaults) {
   Fields fields;
   for (size_t i = 0; i < std::max(cells.size(), header.columns.size()); ++i) {
     const std::string column = i < header.columns.size() ? header.columns[i] : "";
     if (IsRemark(column)) continue;
     if (i >= cells.size()) {
-      return Invalid("the row has ", cells.size(), " cells, but the header has ", header.columns.size());
+      return Invalid("the row has ", cells.size(), " cells, but the header has ",
+                     header.columns.size());
     }
     // An unnamed first column is a row number.
     if (column.empty() && !cells[i].empty() && i > 0) {
@@ -140,8 +146,10 @@ absl::StatusOr<Problem> ProblemOfRow(const Header& header, const Cells& cells, c
 }
 
 bool HoldsNoProblem(const Header& header, const Cells& cells) {
-  const auto filled = std::ranges::count_if(cells, [](const std::string& cell) { return !cell.empty(); });
-  const bool comment = filled > 0 && cells[0].starts_with('#') && (filled == 1 || cells.size() < header.columns.size());
+  const auto filled =
+      std::ranges::count_if(cells, [](const std::string& cell) { return !cell.empty(); });
+  const bool comment = filled > 0 && cells[0].starts_with('#') &&
+                       (filled == 1 || cells.size() < header.columns.size());
   return filled == 0 || comment || ColumnsOf(cells) == header.columns;
 }
 
@@ -156,18 +164,19 @@ absl::Status ReadCsv(TextFile& file, const Defaults& defaults, const InputSink& 
     return At(file.Where(header->line), status);
   }
   const size_t name_column = std::ranges::find(header->columns, "name") - header->columns.begin();
-  return ForEachRow(file, header->delimiter, [&](int64_t line, const Cells& cells) -> absl::StatusOr<bool> {
-    if (line <= header->line || HoldsNoProblem(*header, cells)) return true;
-    Input input{.problem = ProblemOfRow(*header, cells, defaults)};
-    if (!std::ranges::all_of(cells, IsUtf8)) {
-      input.problem = Invalid("this is not UTF-8 text; save the file as CSV UTF-8");
-    } else if (name_column < std::min(cells.size(), header->columns.size())) {
-      input.name = cells[name_column];
-    }
-    if (!input.problem.ok()) input.problem = At(file.Where(line), input.problem.status());
-    RETURN_IF_ERROR(sink(std::move(input)));
-    return true;
-  });
+  return ForEachRow(
+      file, header->delimiter, [&](int64_t line, const Cells& cells) -> absl::StatusOr<bool> {
+        if (line <= header->line || HoldsNoProblem(*header, cells)) return true;
+        Input input{.problem = ProblemOfRow(*header, cells, defaults)};
+        if (!std::ranges::all_of(cells, IsUtf8)) {
+          input.problem = Invalid("this is not UTF-8 text; save the file as CSV UTF-8");
+        } else if (name_column < std::min(cells.size(), header->columns.size())) {
+          input.name = cells[name_column];
+        }
+        if (!input.problem.ok()) input.problem = At(file.Where(line), input.problem.status());
+        RETURN_IF_ERROR(sink(std::move(input)));
+        return true;
+      });
 }
 
 }  // namespace autotune

@@ -6,27 +6,32 @@ namespace {
 TEST(Csv, ASpreadsheetsFileGivesTheSameProblemsAsACleanOne) {
   const std::vector<std::string> clean = {"q: " + ProblemOf("m=1 n=1024 k=64 trans_b=1").key(),
                                           "up: " + ProblemOf("m=8 n=4096 k=64").key()};
-  for (const char* text : {
-           "name,m,n,k,trans_b\nq,1,1024,64,1\nup,8,4096,64,0\n",
-           "\xEF\xBB\xBFname,m,n,k,trans_b\r\nq,1,1024,64,1\r\nup,8,4096,64,0",
-           "name,m,n,k,trans_b\rq,1,1024,64,1\rup,8,4096,64,0\r",
-           "sep=;\nname;m;n;k;trans_b\nq;1;1.024;64;1\nup;8;4096,0;64;0\n",
-           "name\tm\tn\tk\ttrans_b\nq\t1\t1024\t64\tTRUE\nup\t8\t4096\t64\t\n",
-           " Trans B , K , N , M , Name \n1, 64, 1024, 1, q\n0, 64, 4096, 8, up\xC2\xA0\n",
-           "Shapes, spring,,,\n,,,,\nname,m,n,k,trans_b\n\nq,1,1024,64,1\n,,,,\n# a remark\nup,8,4096,64,0\n\n",
-           "\"name\",\"m\",\"n\",\"k\",\"trans_b\",notes\n\"q\",1,\"1,024\",64.0,1,\"two\nlines\"\nup,8,4096,64,0\n",
-           ",name,m,n,k,trans_b,,\n0,q,1,1024,64,1,,\n,name,m,n,k,trans_b\n1,up,8,4096,64,0,,\n"}) {
+  for (const char* text :
+       {"name,m,n,k,trans_b\nq,1,1024,64,1\nup,8,4096,64,0\n",
+        "\xEF\xBB\xBFname,m,n,k,trans_b\r\nq,1,1024,64,1\r\nup,8,4096,64,0",
+        "name,m,n,k,trans_b\rq,1,1024,64,1\rup,8,4096,64,0\r",
+        "sep=;\nname;m;n;k;trans_b\nq;1;1.024;64;1\nup;8;4096,0;64;0\n",
+        "name\tm\tn\tk\ttrans_b\nq\t1\t1024\t64\tTRUE\nup\t8\t4096\t64\t\n",
+        " Trans B , K , N , M , Name \n1, 64, 1024, 1, q\n0, 64, 4096, 8, up\xC2\xA0\n",
+        "Shapes, spring,,,\n,,,,\nname,m,n,k,trans_b\n\nq,1,1024,64,1\n,,,,\n# a "
+        "remark\nup,8,4096,64,0\n\n",
+        "\"name\",\"m\",\"n\",\"k\",\"trans_b\",notes\n\"q\",1,\"1,024\",64.0,1,\"two\nlines\"\nup,"
+        "8,4096,64,0\n",
+        ",name,m,n,k,trans_b,,\n0,q,1,1024,64,1,,\n,name,m,n,k,trans_b\n1,up,8,4096,64,0,,\n"}) {
     EXPECT_EQ(ReadText(text), clean) << text;
   }
 }
 
 TEST(Csv, ABadRowNamesFileLineAndCauseAndFailsAlone) {
-  EXPECT_THAT(ReadText("name,n,c,k,h,r,groups\n\"two\nlines\",1,64,64,8,3,3\n\nb,1,x,8,8,3,1\nc,1,8,8\n"
-                       "d,1,8,8,8,3,1,9\ne,,8,8,8,3,1\nf,1.000,8,8,8,3,1\ng\xe9,1,8,8,8,3,1\nh,1,8,8,8,3,1\n"),
-              ElementsAre("in:2: groups=3 does not divide c=64", HasSubstr("in:5: c: \"x\" is not a whole number"),
-                          "in:6: the row has 4 cells, but the header has 7", HasSubstr("in:7: the cell \"9\""),
-                          "in:8: n is missing", HasSubstr("in:9: n: \"1.000\" may be a fraction or thousands"),
-                          HasSubstr("in:10: this is not UTF-8"), HasSubstr("h: conv fwd")));
+  EXPECT_THAT(
+      ReadText(
+          "name,n,c,k,h,r,groups\n\"two\nlines\",1,64,64,8,3,3\n\nb,1,x,8,8,3,1\nc,1,8,8\n"
+          "d,1,8,8,8,3,1,9\ne,,8,8,8,3,1\nf,1.000,8,8,8,3,1\ng\xe9,1,8,8,8,3,1\nh,1,8,8,8,3,1\n"),
+      ElementsAre(
+          "in:2: groups=3 does not divide c=64", HasSubstr("in:5: c: \"x\" is not a whole number"),
+          "in:6: the row has 4 cells, but the header has 7", HasSubstr("in:7: the cell \"9\""),
+          "in:8: n is missing", HasSubstr("in:9: n: \"1.000\" may be a fraction or thousands"),
+          HasSubstr("in:10: this is not UTF-8"), HasSubstr("h: conv fwd")));
 }
 
 TEST(Csv, ABadFileIsRefusedWithTheCause) {
@@ -38,7 +43,8 @@ TEST(Csv, ABadFileIsRefusedWithTheCause) {
            {"", "empty"},
            {std::string("\xff\xfem\0,\0n\0,\0k\0", 12), "not UTF-8"},
            {"m,n,k\n" + std::string(100000, '1'), "limit"}}) {
-    EXPECT_THAT(ReadText(text), ElementsAre(::testing::AllOf(HasSubstr("file: in"), HasSubstr(cause))));
+    EXPECT_THAT(ReadText(text),
+                ElementsAre(::testing::AllOf(HasSubstr("file: in"), HasSubstr(cause))));
   }
 }
 

@@ -91,19 +91,21 @@ constexpr auto kMatmulFields = std::to_array<FieldSpec>({
     {"alignment", "Of every pointer, in bytes"},
 });
 
-absl::StatusOr<int> ParseEnum(const google::protobuf::EnumDescriptor& type, absl::string_view text) {
+absl::StatusOr<int> ParseEnum(const google::protobuf::EnumDescriptor& type,
+                              absl::string_view text) {
   if (const auto* value = type.FindValueByName(absl::AsciiStrToUpper(Normalized(text)))) {
     return value->number();
   }
   std::vector<std::string> names(type.value_count());
-  for (int i = 0; i < type.value_count(); ++i) names[i] = absl::AsciiStrToLower(type.value(i)->name());
+  for (int i = 0; i < type.value_count(); ++i)
+    names[i] = absl::AsciiStrToLower(type.value(i)->name());
   return Invalid(Quoted(text), " is not one of ", absl::StrJoin(names, ", "));
 }
 
 absl::StatusOr<int> ParseDirection(absl::string_view text) {
   const std::map<std::string, int> aliases = {
-      {"fwd", Conv::FORWARD},          {"fprop", Conv::FORWARD},
-      {"dgrad", Conv::BACKWARD_INPUT}, {"backward_data", Conv::BACKWARD_INPUT},
+      {"fwd", Conv::FORWARD},           {"fprop", Conv::FORWARD},
+      {"dgrad", Conv::BACKWARD_INPUT},  {"backward_data", Conv::BACKWARD_INPUT},
       {"wgrad", Conv::BACKWARD_FILTER}, {"backward_weights", Conv::BACKWARD_FILTER}};
   const auto alias = aliases.find(Normalized(text));
   return alias != aliases.end() ? alias->second : ParseEnum(*Conv::Direction_descriptor(), text);
@@ -111,9 +113,15 @@ absl::StatusOr<int> ParseDirection(absl::string_view text) {
 
 // nhwc and nchw stand for channels last and first at any rank.
 absl::StatusOr<std::vector<int32_t>> ParseLayout(absl::string_view text, int rank) {
-  const std::string name = absl::StrReplaceAll(
-      Normalized(text), {{"channels_last", "nhwc"}, {"channels_first", "nchw"}, {"o", "n"}, {"k", "n"},
-                         {"i", "c"}, {"t", "d"}, {"r", "h"}, {"s", "w"}, {"l", "w"}});
+  const std::string name = absl::StrReplaceAll(Normalized(text), {{"channels_last", "nhwc"},
+                                                                  {"channels_first", "nchw"},
+                                                                  {"o", "n"},
+                                                                  {"k", "n"},
+                                                                  {"i", "c"},
+                                                                  {"t", "d"},
+                                                                  {"r", "h"},
+                                                                  {"s", "w"},
+                                                                  {"l", "w"}});
   if (name == "nhwc") return ChannelsLast(rank);
   if (name == "nchw") return ChannelsFirst(rank);
   std::string letters = rank == 5 ? "ncdhw" : "nchw";
@@ -122,16 +130,20 @@ absl::StatusOr<std::vector<int32_t>> ParseLayout(absl::string_view text, int ran
     return Invalid("the layout ", Quoted(text), " is no permutation of ", letters);
   }
   std::vector<int32_t> layout;
-  for (const char letter : name) layout.insert(layout.begin(), static_cast<int32_t>(letters.find(letter)));
+  for (const char letter : name)
+    layout.insert(layout.begin(), static_cast<int32_t>(letters.find(letter)));
   return layout;
 }
 
 // Reads fields into a proto, and keeps the first error.
 class FieldReader {
  public:
-  FieldReader(const Fields& fields, char decimal_mark) : fields_(fields), decimal_mark_(decimal_mark) {}
+  FieldReader(const Fields& fields, char decimal_mark)
+      : fields_(fields), decimal_mark_(decimal_mark) {}
 
-  bool Has(const std::string& name) const { return fields_.contains(name) && !fields_.at(name).empty(); }
+  bool Has(const std::string& name) const {
+    return fields_.contains(name) && !fields_.at(name).empty();
+  }
 
   template <typename Parse>
   auto Read(const std::string& name, const Parse& parse) {
@@ -161,7 +173,8 @@ class FieldReader {
   }
   template <typename Enum>
   Enum Choice(const std::string& name) {
-    const auto parse = std::bind_front(ParseEnum, std::cref(*google::protobuf::GetEnumDescriptor<Enum>()));
+    const auto parse =
+        std::bind_front(ParseEnum, std::cref(*google::protobuf::GetEnumDescriptor<Enum>()));
     return static_cast<Enum>(Read(name, parse).value_or(0));
   }
 
@@ -175,9 +188,11 @@ class FieldReader {
 };
 
 void ReadSpatial(FieldReader& in, Conv& conv) {
-  for (const auto& [axis, window] : {std::pair<std::string, std::string>{"d", "t"}, {"h", "r"}, {"w", "s"}}) {
+  for (const auto& [axis, window] :
+       {std::pair<std::string, std::string>{"d", "t"}, {"h", "r"}, {"w", "s"}}) {
     if (!in.Has(axis) && !in.Has(window)) continue;
-    const auto own_or_shared = [&in, suffix = "_" + axis](const std::string& name, int64_t fallback) {
+    const auto own_or_shared = [&in, suffix = "_" + axis](const std::string& name,
+                                                          int64_t fallback) {
       return in.Integer(name + suffix).value_or(in.Integer(name).value_or(fallback));
     };
     Conv::Dimension& dim = *conv.add_spatial();
@@ -198,7 +213,8 @@ void ReadFusion(FieldReader& in, Conv& conv) {
   fusion.set_side_scale(in.Real("side_scale").value_or(0));
   fusion.set_leaky_slope(in.Real("leaky_slope").value_or(0.01));
   const bool bias = in.Switch("bias");
-  if (!bias && fusion.activation() == Conv::NONE && fusion.result_scale() == 1 && fusion.side_scale() == 0) {
+  if (!bias && fusion.activation() == Conv::NONE && fusion.result_scale() == 1 &&
+      fusion.side_scale() == 0) {
     return;
   }
   if (!bias && in.Has("bias")) in.Fail(Invalid("a fused convolution always has a bias"));
@@ -215,10 +231,13 @@ void ReadConvolution(FieldReader& in, Conv& conv) {
     conv.set_direction(static_cast<Conv::Direction>(*direction));
   }
   conv.set_window_reversal(in.Switch("reversed"));
-  const auto parse_layout = [&](absl::string_view text) { return ParseLayout(text, conv.spatial_size() + 2); };
-  for (const auto& [prefix, tensor] : {std::pair<std::string, Conv::Tensor*>{"", conv.mutable_input()},
-                                       {"filter_", conv.mutable_filter()},
-                                       {"output_", conv.mutable_output()}}) {
+  const auto parse_layout = [&](absl::string_view text) {
+    return ParseLayout(text, conv.spatial_size() + 2);
+  };
+  for (const auto& [prefix, tensor] :
+       {std::pair<std::string, Conv::Tensor*>{"", conv.mutable_input()},
+        {"filter_", conv.mutable_filter()},
+        {"output_", conv.mutable_output()}}) {
     tensor->set_type(in.Type(prefix + "dtype"));
     if (const auto layout = in.Read(prefix + "layout", parse_layout)) {
       tensor->mutable_minor_to_major()->Assign(layout->begin(), layout->end());
@@ -270,8 +289,10 @@ absl::Status CompleteConvolution(Conv& conv, v1::DataType type, const Defaults& 
   }
   const int dimensions = conv.spatial_size();
   // The vectorised layouts are channels first by nature.
-  if (conv.input().minor_to_major().empty() && conv.vector_width() <= 1 && dimensions >= 1 && dimensions <= 3) {
-    ASSIGN_OR_RETURN(const std::vector<int32_t> layout, ParseLayout(defaults.layout, dimensions + 2));
+  if (conv.input().minor_to_major().empty() && conv.vector_width() <= 1 && dimensions >= 1 &&
+      dimensions <= 3) {
+    ASSIGN_OR_RETURN(const std::vector<int32_t> layout,
+                     ParseLayout(defaults.layout, dimensions + 2));
     conv.mutable_input()->mutable_minor_to_major()->Assign(layout.begin(), layout.end());
   }
   return absl::OkStatus();
@@ -296,9 +317,11 @@ absl::StatusOr<Problem> CompleteProblem(v1::Problem description, const Defaults&
   if (description.has_convolution()) {
     RETURN_IF_ERROR(CompleteConvolution(*description.mutable_convolution(), type, defaults));
   } else if (description.has_matmul()) {
-    description.mutable_matmul()->mutable_a()->set_type(TypeOr(description.matmul().a().type(), type));
+    description.mutable_matmul()->mutable_a()->set_type(
+        TypeOr(description.matmul().a().type(), type));
   } else if (description.has_row_major_matmul()) {
-    description.mutable_row_major_matmul()->set_type(TypeOr(description.row_major_matmul().type(), type));
+    description.mutable_row_major_matmul()->set_type(
+        TypeOr(description.row_major_matmul().type(), type));
   }
   return Problem::Create(description);
 }

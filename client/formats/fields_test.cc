@@ -5,15 +5,20 @@ namespace autotune {
 namespace {
 
 TEST(Fields, DefaultsFillInOnlyWhatIsLeftOut) {
-  EXPECT_THAT(ReadText("n,c,k,h,w,r,s,dtype,layout,direction\n4,8,8,8,8,3,3,,,\n4,8,8,8,8,3,3,Half,NHWC,forward\n",
-                       {"bf16", "nchw", "backward-filter", 1}),
-              ElementsAre(": " + ProblemOf("n=1 c=8 k=8 h=8 w=8 r=3 s=3 dtype=bf16 layout=nchw direction=wgrad").key(),
-                          ": " + ProblemOf("n=1 c=8 k=8 h=8 w=8 r=3 s=3 dtype=f16").key()));
+  EXPECT_THAT(
+      ReadText("n,c,k,h,w,r,s,dtype,layout,direction\n4,8,8,8,8,3,3,,,\n4,8,8,8,8,3,3,Half,NHWC,"
+               "forward\n",
+               {"bf16", "nchw", "backward-filter", 1}),
+      ElementsAre(
+          ": " +
+              ProblemOf("n=1 c=8 k=8 h=8 w=8 r=3 s=3 dtype=bf16 layout=nchw direction=wgrad").key(),
+          ": " + ProblemOf("n=1 c=8 k=8 h=8 w=8 r=3 s=3 dtype=f16").key()));
 }
 
 TEST(Fields, LayoutsAreSpelledOutermostFirst) {
   const std::string layer = "n=2 c=8 k=8 h=8 w=8 r=3 s=3 ";
-  EXPECT_THAT(ProblemOf(layer + "layout=chwn filter_layout=RSCK").key(), HasSubstr("x=f32:chwn w=f32:hwio"));
+  EXPECT_THAT(ProblemOf(layer + "layout=chwn filter_layout=RSCK").key(),
+              HasSubstr("x=f32:chwn w=f32:hwio"));
   EXPECT_TRUE(Fails(TryProblem(layer + "layout=nhhc"), Code::kInvalidArgument, "no permutation"));
 }
 

@@ -33,7 +33,8 @@ absl::Status FromJson(absl::string_view json, google::protobuf::Message& message
   if (!IsUtf8(json)) return Invalid("this is not UTF-8 text");
   google::protobuf::util::JsonParseOptions options;
   options.case_insensitive_enum_parsing = true;
-  const auto status = google::protobuf::util::JsonStringToMessage({json.data(), json.size()}, &message, options);
+  const auto status =
+      google::protobuf::util::JsonStringToMessage({json.data(), json.size()}, &message, options);
   if (status.ok()) return absl::OkStatus();
   const std::string reason = status.message().ToString();
   return Invalid("this is no ", message.GetDescriptor()->name(), " as JSON on one line: ",

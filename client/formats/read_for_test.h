@@ -15,7 +15,8 @@ inline std::vector<std::string> ReadText(const std::string& text, const Defaults
   std::istringstream stream(text);
   std::vector<std::string> lines;
   const absl::Status status = ReadProblems(stream, "in", defaults, [&](const Input& input) {
-    lines.push_back(input.problem.ok() ? input.name + ": " + input.problem->key() : std::string(input.problem.status().message()));
+    lines.push_back(input.problem.ok() ? input.name + ": " + input.problem->key()
+                                       : std::string(input.problem.status().message()));
     return absl::OkStatus();
   });
   if (!status.ok()) lines.push_back("file: " + std::string(status.message()));

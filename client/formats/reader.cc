@@ -27,13 +27,15 @@ absl::Status ReadProblems(std::istream& stream, absl::string_view name, const De
   if (absl::StrContains(head, '\0') || !IsUtf8(head.substr(0, head.find('\n')))) {
     return Invalid(file.name(), ": this is not UTF-8 text; save it as UTF-8");
   }
-  return Invalid(file.name(), ": this is not JSON lines, nor CSV with a header such as n,c,h,w,k,r,s or m,n,k");
+  return Invalid(file.name(),
+                 ": this is not JSON lines, nor CSV with a header such as n,c,h,w,k,r,s or m,n,k");
 }
 
 absl::Status ReadProblemFiles(const std::vector<std::string>& paths, const Defaults& defaults,
                               const InputSink& sink) {
   for (const std::string& path : paths) {
-    if (path != "-" && access(path.c_str(), R_OK) != 0) return Invalid(Printable(path), ": ", std::strerror(errno));
+    if (path != "-" && access(path.c_str(), R_OK) != 0)
+      return Invalid(Printable(path), ": ", std::strerror(errno));
     if (std::error_code ignored; std::filesystem::is_directory(path, ignored)) {
       return Invalid(Printable(path), ": this is a folder");
     }
@@ -41,7 +43,8 @@ absl::Status ReadProblemFiles(const std::vector<std::string>& paths, const Defau
   for (const std::string& path : paths) {
     std::ifstream file;
     if (path != "-") file.open(path, std::ios::binary);
-    RETURN_IF_ERROR(ReadProblems(path == "-" ? std::cin : file, path == "-" ? "stdin" : path, defaults, sink));
+    RETURN_IF_ERROR(
+        ReadProblems(path == "-" ? std::cin : file, path == "-" ? "stdin" : path, defaults, sink));
   }
   return absl::OkStatus();
 }

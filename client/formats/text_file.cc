@@ -7,7 +7,8 @@
 
 namespace autotune {
 
-TextFile::TextFile(std::istream& stream, absl::string_view name) : stream_(stream), name_(Printable(name)) {
+TextFile::TextFile(std::istream& stream, absl::string_view name)
+    : stream_(stream), name_(Printable(name)) {
   Fill();
   if (buffer_.starts_with("\xEF\xBB\xBF")) buffer_.erase(0, 3);
 }
@@ -27,17 +28,20 @@ absl::StatusOr<bool> TextFile::ReadLine(absl::string_view& line) {
   // One byte past the line's end must be in view, since a CR may be half of a CRLF.
   do {
     const absl::string_view rest = absl::string_view(buffer_).substr(position_);
-    length = std::find_if(rest.begin() + length, rest.end(), [](char c) { return c == '\n' || c == '\r'; }) -
+    length = std::find_if(rest.begin() + length, rest.end(),
+                          [](char c) { return c == '\n' || c == '\r'; }) -
              rest.begin();
     if (length > kMaxLineBytes) {
-      return Invalid(Where(line_number_ + 1), ": the line is longer than the limit of ", FormatBytes(kMaxLineBytes));
+      return Invalid(Where(line_number_ + 1), ": the line is longer than the limit of ",
+                     FormatBytes(kMaxLineBytes));
     }
   } while (position_ + length + 1 >= buffer_.size() && Fill());
   if (stream_.bad()) return Invalid(name_, ": reading failed");
   if (position_ >= buffer_.size()) return false;
   line = absl::string_view(buffer_).substr(position_, length);
   position_ += length;
-  position_ = std::min(buffer_.size(), position_ + (buffer_.compare(position_, 2, "\r\n") == 0 ? 2 : 1));
+  position_ =
+      std::min(buffer_.size(), position_ + (buffer_.compare(position_, 2, "\r\n") == 0 ? 2 : 1));
   ++line_number_;
   return true;
 }

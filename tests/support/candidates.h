@@ -15,17 +15,20 @@ namespace autotune {
 
 inline std::vector<v1::Candidate> ListAll(Operation& operation, const ListOptions& options = {}) {
   std::vector<v1::Candidate> all;
-  Must(operation.List(options, [&](const std::vector<v1::Candidate>& some) { all.insert(all.end(), some.begin(), some.end()); }));
+  Must(operation.List(options, [&](const std::vector<v1::Candidate>& some) {
+    all.insert(all.end(), some.begin(), some.end());
+  }));
   return all;
 }
 
 // Why the candidate fails the check on the host; empty if it passes.
-inline std::string FaultOf(const Problem& problem, Operation& operation, const v1::Candidate& candidate) {
+inline std::string FaultOf(const Problem& problem, Operation& operation,
+                           const v1::Candidate& candidate) {
   verify::HostDevice device(1 << 30, 1e6);
   const std::unique_ptr<Plan> plan = Must(operation.Build(candidate.algorithm()));
-  const auto verdict = Must(Must(verify::Workbench::Create(problem, device))->Check(candidate, [&](const Buffers& buffers) {
-    return plan->Launch(buffers);
-  }));
+  const auto verdict =
+      Must(Must(verify::Workbench::Create(problem, device))
+               ->Check(candidate, [&](const Buffers& buffers) { return plan->Launch(buffers); }));
   return verdict ? verdict->reason() : "";
 }
 

@@ -13,8 +13,10 @@
 namespace autotune {
 
 ::testing::AssertionResult Fails(const absl::Status& status, Code code, const std::string& part) {
-  if (status.code() == code && absl::StrContains(status.message(), part)) return ::testing::AssertionSuccess();
-  return ::testing::AssertionFailure() << "expected " << code << " with \"" << part << "\", got " << status;
+  if (status.code() == code && absl::StrContains(status.message(), part))
+    return ::testing::AssertionSuccess();
+  return ::testing::AssertionFailure()
+         << "expected " << code << " with \"" << part << "\", got " << status;
 }
 
 absl::StatusOr<Problem> TryProblem(const std::string& fields) {
@@ -23,11 +25,13 @@ absl::StatusOr<Problem> TryProblem(const std::string& fields) {
     const std::pair<std::string, std::string> field = absl::StrSplit(word, '=');
     parsed[field.first] = field.second;
   }
-  return ProblemFromFields(parsed.contains("m") ? ProblemKind::kMatmul : ProblemKind::kConvolution, parsed, {});
+  return ProblemFromFields(parsed.contains("m") ? ProblemKind::kMatmul : ProblemKind::kConvolution,
+                           parsed, {});
 }
 
 void ParseText(const std::string& text, google::protobuf::Message& message) {
-  if (!google::protobuf::TextFormat::ParseFromString(text, &message)) throw std::runtime_error("bad proto: " + text);
+  if (!google::protobuf::TextFormat::ParseFromString(text, &message))
+    throw std::runtime_error("bad proto: " + text);
 }
 
 std::string SourcePath(const std::string& relative) {
@@ -43,7 +47,8 @@ std::string Contents(const std::filesystem::path& path) {
 
 std::vector<Problem> Forms(ProblemKind kind) {
   std::vector<Problem> forms;
-  const char* file = kind == ProblemKind::kMatmul ? "tests/data/matmul_forms.csv" : "tests/data/conv_forms.csv";
+  const char* file =
+      kind == ProblemKind::kMatmul ? "tests/data/matmul_forms.csv" : "tests/data/conv_forms.csv";
   Must(ReadProblemFiles({SourcePath(file)}, {}, [&](const Input& input) {
     forms.push_back(Must(input.problem));
     return absl::OkStatus();

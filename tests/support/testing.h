@@ -41,9 +41,11 @@ T Must(std::optional<T> value) {
 }
 
 // EXPECT_TRUE(Fails(status, Code::kNotFound, "part of the message"));
-::testing::AssertionResult Fails(const absl::Status& status, Code code, const std::string& part = "");
+::testing::AssertionResult Fails(const absl::Status& status, Code code,
+                                 const std::string& part = "");
 template <typename T>
-::testing::AssertionResult Fails(const absl::StatusOr<T>& value, Code code, const std::string& part = "") {
+::testing::AssertionResult Fails(const absl::StatusOr<T>& value, Code code,
+                                 const std::string& part = "") {
   return Fails(value.status(), code, part);
 }
 
@@ -66,7 +68,9 @@ std::string Contents(const std::filesystem::path& path);
 // One of each convolution or matmul form, from tests/data.
 std::vector<Problem> Forms(ProblemKind kind);
 std::vector<Problem> AllForms();
-inline std::string FormName(const ::testing::TestParamInfo<Problem>& info) { return info.param.name(); }
+inline std::string FormName(const ::testing::TestParamInfo<Problem>& info) {
+  return info.param.name();
+}
 inline void PrintTo(const Problem& problem, std::ostream* out) { *out << problem.key(); }
 
 class TempFolder {
