@@ -1,6 +1,8 @@
 add_subdirectory(base)
 add_subdirectory(problem)
 add_subdirectory(search)
+add_subdirectory(xla)
+add_subdirectory(answer)
 add_subdirectory(verify)
 add_subdirectory(worker)
 add_subdirectory(onednn)

@@ -1,5 +1,7 @@
 autotune_library(autotune_simulation SOURCES rules.cc simulation.cc DEPS autotune_search)
 
+autotune_library(autotune_made_up SOURCES made_up.cc DEPS autotune_answer)
+
 autotune_program(replay_bench SOURCES replay_bench.cc DEPS autotune_simulation)
 autotune_program(live_bench SOURCES live_bench.cc DEPS autotune_formats autotune_simulation autotune_supervisor)
 if(AUTOTUNE_HAS_CUDA)

@@ -1,4 +1,14 @@
-autotune_library(autotune_connection SOURCES connection.cc DEPS autotune_base autotune_grpc)
+autotune_library(autotune_client
+  SOURCES client.cc connection.cc exported.cc
+  DEPS autotune_answer autotune_text_file PkgConfig::grpc)
+
+if(AUTOTUNE_HAS_CUDA)
+  autotune_library(autotune_client_cudnn SOURCES cudnn_plan.cc DEPS autotune_client autotune_cudnn_plan)
+  autotune_library(autotune_client_cublaslt SOURCES matmul_plan.cc DEPS autotune_client autotune_cublaslt_plan)
+  autotune_test(plan_test
+    SOURCES plan_test.cc ../autotune/cublaslt/stand_in.cc
+    DEPS autotune_client_cublaslt autotune_client_cudnn autotune_cublaslt ${BLAS_LIBRARY})
+endif()
 
 add_subdirectory(formats)
 add_subdirectory(cli)

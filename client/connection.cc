@@ -1,19 +1,29 @@
 #include "client/connection.h"
 
 #include <grpcpp/create_channel.h>
+#include <grpcpp/impl/codegen/client_unary_call.h>
+#include <grpcpp/impl/codegen/proto_utils.h>
 #include <grpcpp/security/credentials.h>
+#include <grpcpp/support/sync_stream.h>
 
+#include <algorithm>
+#include <atomic>
+#include <cstdlib>
 #include <utility>
+#include <vector>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_split.h"
 #include "autotune/base/address.h"
-#include "autotune/v1/service.grpc.pb.h"
+#include "autotune/base/small_file.h"
 
 namespace autotune {
 namespace {
 
-using Stub = v1::Autotuner::Stub;
+using Lite = google::protobuf::MessageLite;
 
-std::shared_ptr<grpc::Channel> ChannelTo(const std::string& address) {
+grpc::ChannelArguments Arguments() {
   grpc::ChannelArguments arguments;
   arguments.SetMaxReceiveMessageSize(64 << 20);
   // A shell's http_proxy is for the internet, and would capture even loopback.
@@ -22,80 +32,119 @@ std::shared_ptr<grpc::Channel> ChannelTo(const std::string& address) {
   arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS, 5000);
   arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
   arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 1000);
-  return grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments);
+  // A host that dies in the middle of a long tuning closes no connection.
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, 30'000);
+  arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+  return arguments;
+}
+
+absl::StatusOr<std::shared_ptr<grpc::ChannelCredentials>> CredentialsOf(
+    const ConnectionOptions& options) {
+  if (options.certificate_file.empty() != options.key_file.empty())
+    return Invalid("a client certificate and its key go together");
+  if (!options.tls && options.ca_file.empty() && options.key_file.empty())
+    return grpc::InsecureChannelCredentials();
+  grpc::SslCredentialsOptions pem;
+  for (const auto& [path, text] : {std::pair(&options.ca_file, &pem.pem_root_certs),
+                                   {&options.certificate_file, &pem.pem_cert_chain},
+                                   {&options.key_file, &pem.pem_private_key}}) {
+    if (path->empty()) continue;
+    ASSIGN_OR_RETURN(*text, ReadSmallFile(*path));
+    if (!absl::StrContains(*text, "-----BEGIN "))
+      return Invalid(Printable(*path), ": this is no PEM file");
+  }
+  return grpc::SslCredentials(pem);
+}
+
+absl::StatusOr<std::string> TokenOf(const ConnectionOptions& options) {
+  ASSIGN_OR_RETURN(std::string token,
+                   options.token_file.empty() ? options.token : ReadSmallFile(options.token_file));
+  absl::StripAsciiWhitespace(&token);
+  if (token.size() <= 4096 && std::ranges::all_of(token, absl::ascii_isgraph)) return token;
+  return Invalid(
+      "the token must be one word of visible ASCII characters, without its role and name");
 }
 
 class GrpcConnection : public Connection {
  public:
-  explicit GrpcConnection(std::string address)
-      : address_(std::move(address)), stub_(ChannelTo(address_)) {}
+  explicit GrpcConnection(ConnectionOptions options) : options_(std::move(options)) {}
 
-  absl::StatusOr<v1::LookupResponse> Lookup(const v1::LookupRequest& request,
-                                            absl::Time deadline) override {
-    return Call(&Stub::Lookup, request, deadline);
-  }
-  absl::Status Tune(const v1::TuneRequest& request, const Receiver<v1::TuneEvent>& receive,
-                    absl::Time deadline) override {
-    return Stream(&Stub::Tune, request, receive, deadline);
-  }
-  absl::Status Advise(const v1::AdviseRequest& request,
-                      const Receiver<v1::AdviseEvent>& receive) override {
-    return Stream(&Stub::Advise, request, receive);
-  }
-  absl::Status ListCandidates(const v1::ListCandidatesRequest& request,
-                              const Receiver<v1::ListCandidatesResponse>& receive) override {
-    return Stream(&Stub::ListCandidates, request, receive);
-  }
-  absl::StatusOr<v1::ListDevicesResponse> ListDevices() override {
-    return Call(&Stub::ListDevices, {});
+  absl::Status Open() {
+    ASSIGN_OR_RETURN(token_, TokenOf(options_));
+    ASSIGN_OR_RETURN(const auto credentials, CredentialsOf(options_));
+    for (const absl::string_view part : absl::StrSplit(options_.addresses, ',')) {
+      const std::string address(absl::StripAsciiWhitespace(part));
+      RETURN_IF_ERROR(HostOf(address).status());
+      channels_.push_back(grpc::CreateCustomChannel(address, credentials, Arguments()));
+    }
+    return absl::OkStatus();
   }
 
  private:
-  static void Prepare(grpc::ClientContext& context, absl::Time deadline) {
-    if (deadline != absl::InfiniteFuture()) context.set_deadline(absl::ToChronoTime(deadline));
-  }
-
-  absl::Status FromGrpc(const grpc::Status& status) const {
+  absl::Status Exchange(const std::string& method, const Message& request, Message& response,
+                        const std::function<void()>& on_event, absl::Time deadline) override {
+    const std::string path =
+        absl::StrCat("/autotune.v1.", absl::StrContains(method, '/') ? "" : "Autotuner/", method);
+    grpc::Status status;
+    bool heard = false;
+    size_t index = current_;
+    for (size_t attempt = 0; attempt < channels_.size();
+         ++attempt, index = (index + 1) % channels_.size()) {
+      grpc::ClientContext context;
+      if (!token_.empty()) context.AddMetadata("authorization", "Bearer " + token_);
+      if (deadline != absl::InfiniteFuture()) context.set_deadline(absl::ToChronoTime(deadline));
+      // These are the two calls that generated stubs make.
+      using grpc::internal::RpcMethod;
+      if (on_event) {
+        const std::unique_ptr<grpc::ClientReader<Lite>> reader(
+            grpc::internal::ClientReaderFactory<Lite>::Create<Lite>(
+                channels_[index].get(), RpcMethod(path.c_str(), RpcMethod::SERVER_STREAMING),
+                &context, request));
+        for (; reader->Read(&response); heard = true) on_event();
+        status = reader->Finish();
+      } else {
+        status = grpc::internal::BlockingUnaryCall<Lite, Lite>(
+            channels_[index].get(), RpcMethod(path.c_str(), RpcMethod::NORMAL_RPC), &context,
+            request, &response);
+      }
+      const bool unreachable = status.error_code() == grpc::UNAVAILABLE;
+      current_ = (index + (unreachable || status.error_code() == grpc::DEADLINE_EXCEEDED ? 1 : 0)) %
+                 channels_.size();
+      if (!unreachable || (heard && method != "Tune")) break;
+    }
     const absl::Status converted(static_cast<absl::StatusCode>(status.error_code()),
                                  status.error_message());
     return absl::IsUnavailable(converted)
-               ? At("no daemon answers at " + Printable(address_), converted)
+               ? At("no daemon answers at " + Printable(options_.addresses), converted)
                : converted;
   }
 
-  template <typename Request, typename Response>
-  absl::StatusOr<Response> Call(grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&,
-                                                             Response*),
-                                const Request& request,
-                                absl::Time deadline = absl::InfiniteFuture()) {
-    grpc::ClientContext context;
-    Prepare(context, deadline);
-    Response response;
-    RETURN_IF_ERROR(FromGrpc((stub_.*method)(&context, request, &response)));
-    return response;
-  }
-
-  template <typename Request, typename Event>
-  absl::Status Stream(std::unique_ptr<grpc::ClientReader<Event>> (Stub::*method)(
-                          grpc::ClientContext*, const Request&),
-                      const Request& request, const Receiver<Event>& receive,
-                      absl::Time deadline = absl::InfiniteFuture()) {
-    grpc::ClientContext context;
-    Prepare(context, deadline);
-    const auto reader = (stub_.*method)(&context, request);
-    for (Event event; reader->Read(&event);) receive(event);
-    return FromGrpc(reader->Finish());
-  }
-
-  const std::string address_;
-  Stub stub_;
+  const ConnectionOptions options_;
+  std::string token_;
+  std::vector<std::shared_ptr<grpc::Channel>> channels_;
+  std::atomic<size_t> current_ = 0;
 };
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Connection>> Connection::Create(const std::string& address) {
-  RETURN_IF_ERROR(HostOf(address).status());
-  return std::make_unique<GrpcConnection>(address);
+ConnectionOptions ConnectionOptions::FromEnvironment() {
+  const auto value = [](const char* name) {
+    return std::string(absl::NullSafeStringView(std::getenv(name)));
+  };
+  const std::string addresses = value("AUTOTUNED_SERVER");
+  return {addresses.empty() ? kDefaultAddress : addresses,
+          value("AUTOTUNED_TOKEN"),
+          value("AUTOTUNED_TOKEN_FILE"),
+          value("AUTOTUNED_TLS") == "1",
+          value("AUTOTUNED_TLS_CA"),
+          value("AUTOTUNED_TLS_CERT"),
+          value("AUTOTUNED_TLS_KEY")};
+}
+
+absl::StatusOr<std::unique_ptr<Connection>> Connection::Create(const ConnectionOptions& options) {
+  auto connection = std::make_unique<GrpcConnection>(options);
+  RETURN_IF_ERROR(connection->Open());
+  return connection;
 }
 
 }  // namespace autotune

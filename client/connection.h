@@ -11,26 +11,59 @@
 
 namespace autotune {
 
-// The daemon's calls, one attempt each, with no gRPC in sight. UNAVAILABLE means that no daemon
-// answers. Thread-safe.
+struct ConnectionOptions {
+  // HOST:PORT. With several, separated by commas, a call goes to the first that answers.
+  std::string addresses = "127.0.0.1:7717";
+  // A bearer token. The file overrides it.
+  std::string token;
+  std::string token_file;
+  // Any of the PEM files implies it. Without `ca_file`, the system's authorities are trusted.
+  bool tls = false;
+  std::string ca_file;
+  std::string certificate_file;
+  std::string key_file;
+
+  // From AUTOTUNED_SERVER, _TOKEN, _TOKEN_FILE, _TLS=1, _TLS_CA, _TLS_CERT and _TLS_KEY.
+  static ConnectionOptions FromEnvironment();
+};
+
+// The daemon's calls by name, with no gRPC in sight. UNAVAILABLE means that no daemon answers.
+// Thread-safe.
+//
+//   connection->Call<v1::LookupResponse>("Lookup", request);
+//   connection->Call<v1::StatsResponse>("Admin/Stats", request);
 class Connection {
  public:
-  template <typename Message>
-  using Receiver = std::function<void(const Message&)>;
+  using Message = google::protobuf::Message;
 
-  // It connects on the first call. INVALID_ARGUMENT if `address` is not HOST:PORT.
-  static absl::StatusOr<std::unique_ptr<Connection>> Create(const std::string& address);
+  // It connects on the first call. INVALID_ARGUMENT for a malformed option.
+  static absl::StatusOr<std::unique_ptr<Connection>> Create(const ConnectionOptions& options);
   virtual ~Connection() = default;
 
-  virtual absl::StatusOr<v1::LookupResponse> Lookup(const v1::LookupRequest& request,
-                                                    absl::Time deadline) = 0;
-  virtual absl::Status Tune(const v1::TuneRequest& request, const Receiver<v1::TuneEvent>& receive,
-                            absl::Time deadline) = 0;
-  virtual absl::Status Advise(const v1::AdviseRequest& request,
-                              const Receiver<v1::AdviseEvent>& receive) = 0;
-  virtual absl::Status ListCandidates(const v1::ListCandidatesRequest& request,
-                                      const Receiver<v1::ListCandidatesResponse>& receive) = 0;
-  virtual absl::StatusOr<v1::ListDevicesResponse> ListDevices() = 0;
+  template <typename Response>
+  absl::StatusOr<Response> Call(const std::string& method, const Message& request,
+                                absl::Time deadline = absl::InfiniteFuture()) {
+    Response response;
+    absl::Status status = Exchange(method, request, response, nullptr, deadline);
+    if (!status.ok()) return status;
+    return response;
+  }
+
+  // Once an event has come, the call stays with that daemon. Tune alone moves on to the next, and
+  // may then repeat answers.
+  template <typename Event>
+  absl::Status Stream(const std::string& method, const Message& request,
+                      const std::function<void(const Event&)>& receive,
+                      absl::Time deadline = absl::InfiniteFuture()) {
+    Event event;
+    return Exchange(method, request, event, [&] { receive(event); }, deadline);
+  }
+
+ private:
+  // With `on_event` the call is a stream, and each event is put in `response`.
+  virtual absl::Status Exchange(const std::string& method, const Message& request,
+                                Message& response, const std::function<void()>& on_event,
+                                absl::Time deadline) = 0;
 };
 
 }  // namespace autotune

@@ -1,15 +1,17 @@
 # The daemon's logic, which sees no gRPC.
 autotune_library(autotune_daemon
-  SOURCES advice.cc answers.cc catalog.cc devices.cc scheduler.cc tuner.cc tuning.cc
+  SOURCES advice.cc answer_cache.cc auth.cc backlog.cc cluster_sync.cc devices.cc diff.cc fleet.cc
+          inspect.cc monitor.cc runner.cc scheduler.cc steer.cc transfer.cc tuner.cc tuning.cc
+          xla_service.cc
   DEPS autotune_storage autotune_supervisor spdlog::spdlog)
+target_compile_definitions(autotune_daemon PUBLIC AUTOTUNE_VERSION="${PROJECT_VERSION}")
 
 autotune_program(autotuned
-  SOURCES main.cc service.cc
-  DEPS autotune_daemon autotune_grpc CLI11::CLI11 ${GRPC_REFLECTION_LIBRARY})
-target_compile_definitions(autotuned PRIVATE AUTOTUNE_VERSION="${PROJECT_VERSION}")
+  SOURCES daemon.cc logging.cc main.cc metrics.cc service.cc
+  DEPS autotune_daemon CLI11::CLI11 PkgConfig::grpc prometheus-cpp::pull ${GRPC_REFLECTION_LIBRARY})
 add_dependencies(autotuned autotuned-cpu-worker)
 if(AUTOTUNE_HAS_CUDA)
   add_dependencies(autotuned autotuned-cuda-worker)
 endif()
 
-autotune_test(server_test SOURCES catalog_test.cc scheduler_test.cc DEPS autotune_daemon)
+autotune_test(server_test SOURCES answer_cache_test.cc scheduler_test.cc DEPS autotune_daemon autotune_made_up)

@@ -1,11 +1,16 @@
 #include "server/devices.h"
 
+#include <glob.h>
 #include <spdlog/spdlog.h>
 
+#include <algorithm>
 #include <filesystem>
+#include <set>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "autotune/base/status.h"
 #include "autotune/base/text.h"
@@ -19,6 +24,13 @@ absl::Status Add(RemoteDevice::Options options, Devices& devices) {
   auto device = RemoteDevice::Open(std::move(options));
   if (!device.ok()) return At(name, device.status());
   spdlog::info("{} is {}", name, ModelOf((*device)->description()));
+  const std::string described = (*device)->description().SerializeAsString();
+  if (std::ranges::any_of(devices, [&](const auto& other) {
+        return other->name() == name && other->description().SerializeAsString() == described;
+      })) {
+    spdlog::warn("{} has those library versions already", name);
+    return absl::OkStatus();
+  }
   devices.push_back(*std::move(device));
   return absl::OkStatus();
 }
@@ -30,19 +42,59 @@ absl::StatusOr<std::string> CudaWorker() {
       "this build has no CUDA worker: CUDA or cuDNN was not found");
 }
 
-absl::Status AddGpu(int ordinal, const DeviceFlags& flags, Devices& devices) {
+// A folder of libraries, a toolkit, or a folder with NVIDIA's pip wheels in it.
+absl::StatusOr<std::string> LibraryPathOf(const std::string& folder) {
+  std::error_code ignored;
+  const std::string root = std::filesystem::canonical(folder, ignored);
+  if (root.empty() || root.find_first_of(":;$*?[{\\") != std::string::npos) {
+    return Invalid("--libraries ", Quoted(folder),
+                   " is no folder, or has a character that the loader would misread");
+  }
+  glob_t found{};
+  const absl::Cleanup release = [&] { globfree(&found); };
+  glob((root + "{,/lib,/lib64,/*/lib,/nvidia/*/lib}/lib{cudnn,cublasLt,nvrtc}.so.*").c_str(),
+       GLOB_BRACE, nullptr, &found);
+  std::set<std::string> folders;
+  for (size_t i = 0; i < found.gl_pathc; ++i)
+    folders.insert(std::filesystem::path(found.gl_pathv[i]).parent_path());
+  if (folders.empty())
+    return Invalid("--libraries ", Quoted(folder), " has no libcudnn or libcublasLt");
+  return absl::StrJoin(folders, ":");
+}
+
+absl::StatusOr<std::vector<std::string>> LibraryPaths(const DeviceFlags& flags) {
+  std::vector<std::string> paths(std::max<size_t>(flags.library_folders.size(), 1));
+  for (size_t i = 0; i < flags.library_folders.size(); ++i) {
+    ASSIGN_OR_RETURN(paths[i], LibraryPathOf(flags.library_folders[i]));
+  }
+  return paths;
+}
+
+// Once for each set of libraries.
+absl::Status AddCuda(const std::string& name, const char* mode, const std::string& argument,
+                     const DeviceFlags& flags, Devices& devices) {
   ASSIGN_OR_RETURN(const std::string worker, CudaWorker());
-  return Add({absl::StrCat("cuda:", ordinal),
-              {worker, "gpu", absl::StrCat(ordinal)},
-              true,
-              flags.hang_timeout},
-             devices);
+  ASSIGN_OR_RETURN(const std::vector<std::string> paths, LibraryPaths(flags));
+  for (const std::string& path : paths) {
+    RETURN_IF_ERROR(Add({name,
+                         {worker, mode, argument},
+                         absl::string_view(mode) == "gpu",
+                         flags.hang_timeout,
+                         path},
+                        devices));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status AddGpu(int ordinal, const DeviceFlags& flags, Devices& devices) {
+  return AddCuda(absl::StrCat("cuda:", ordinal), "gpu", absl::StrCat(ordinal), flags, devices);
 }
 
 // One broken GPU leaves the others usable.
 absl::Status AddEveryGpu(const DeviceFlags& flags, Devices& devices) {
   ASSIGN_OR_RETURN(const std::string worker, CudaWorker());
-  ASSIGN_OR_RETURN(const int count, CountDevices({worker}));
+  ASSIGN_OR_RETURN(const std::vector<std::string> paths, LibraryPaths(flags));
+  ASSIGN_OR_RETURN(const int count, CountDevices({worker}, paths[0]));
   absl::Status last = absl::FailedPreconditionError("there is no GPU");
   for (int ordinal = 0; ordinal < count; ++ordinal) {
     last = AddGpu(ordinal, flags, devices);
@@ -72,12 +124,11 @@ absl::Status AddMeasuringDevices(const DeviceFlags& flags, Devices& devices) {
 }  // namespace
 
 absl::StatusOr<Devices> OpenDevices(const DeviceFlags& flags) {
+  RETURN_IF_ERROR(LibraryPaths(flags).status());
   Devices devices;
   RETURN_IF_ERROR(AddMeasuringDevices(flags, devices));
   for (const std::string& target : flags.targets) {
-    ASSIGN_OR_RETURN(const std::string worker, CudaWorker());
-    RETURN_IF_ERROR(
-        Add({"target:" + Printable(target), {worker, "target", target}, false}, devices));
+    RETURN_IF_ERROR(AddCuda("target:" + Printable(target), "target", target, flags, devices));
   }
   return devices;
 }

@@ -19,6 +19,8 @@ struct DeviceFlags {
   std::string device;
   // Each is "h100" or a file.
   std::vector<std::string> targets;
+  // Each device gets a worker for each. With none, the workers use the system's libraries.
+  std::vector<std::string> library_folders;
   absl::Duration hang_timeout;
 };
 

@@ -1,41 +1,39 @@
-#include <spdlog/sinks/stdout_color_sinks.h>
 #include <spdlog/spdlog.h>
 
 #include <CLI/CLI.hpp>
-#include <csignal>
-#include <ctime>
-#include <string>
+#include <algorithm>
+#include <cstring>
 
-#include "autotune/base/address.h"
-#include "autotune/base/status.h"
-#include "autotune/base/text.h"
-#include "server/devices.h"
-#include "server/service.h"
-#include "server/tuner.h"
-#include "storage/store.h"
+#include "server/daemon.h"
+#include "server/logging.h"
+#include "storage/postgres.h"
 
 namespace autotune {
 namespace {
 
-struct Flags {
-  std::string db = "autotuned.db";
-  std::string listen = kDefaultAddress;
-  DeviceFlags devices;
-  std::string record;
+struct Flags : DaemonFlags {
   double hang_timeout_s = 10;
-  double idle_timeout_s = 60;
   std::string log_level = "info";
+  std::string log_format = "text";
 };
 
-void AddFlags(CLI::App& app, Flags& flags) {
-  app.option_defaults()->always_capture_default();
-  app.set_version_flag("--version", AUTOTUNE_VERSION);
-  app.add_option("--db", flags.db, "The store, on a local disk")->type_name("FILE");
-  app.add_option("--listen", flags.listen, "Port 0 takes a free port")->type_name("HOST:PORT");
+// CLI11's TOML, after a byte order mark.
+struct ConfigFormat : CLI::ConfigTOML {
+  std::vector<CLI::ConfigItem> from_config(std::istream& input) const override {
+    if (input.peek() == 0xEF) input.ignore(3);
+    return CLI::ConfigTOML::from_config(input);
+  }
+};
+
+void AddDeviceFlags(CLI::App& app, Flags& flags) {
   app.add_option("--device", flags.devices.device,
                  "auto, cuda, cuda:N, cpu or none. Default: auto, or none beside --target");
   app.add_option("--target", flags.devices.targets, "A described GPU, served without one")
       ->type_name("h100|FILE")
+      ->default_str("");
+  app.add_option("--libraries", flags.devices.library_folders,
+                 "Serve the cuDNN and cuBLAS of this folder; repeat it for several versions")
+      ->type_name("DIR")
       ->default_str("");
   app.add_option("--record", flags.record, "Write every tuning's samples to this folder")
       ->check(CLI::ExistingDirectory);
@@ -45,36 +43,59 @@ void AddFlags(CLI::App& app, Flags& flags) {
   app.add_option("--idle-timeout", flags.idle_timeout_s,
                  "Seconds until an idle worker gives its device back")
       ->check(CLI::Range(0.0, 86400.0));
-  app.add_option("--log-level", flags.log_level)
-      ->check(CLI::IsMember({"debug", "info", "warn", "error"}));
+  app.add_option("--max-jobs", flags.max_jobs, "The bound on the queue")
+      ->check(CLI::Range(1, 10'000'000));
 }
 
-absl::Status Run(Flags flags) {
-  ASSIGN_OR_RETURN(const std::string host, HostOf(flags.listen));
-  // Blocked before any thread starts, so that this thread alone takes them.
-  sigset_t signals;
-  sigemptyset(&signals);
-  sigaddset(&signals, SIGTERM);
-  sigaddset(&signals, SIGINT);
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-  // A closed log pipe, or a file size limit, should fail the write and no more.
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
+void AddSecurityFlags(CLI::App& app, Flags& flags) {
+  app.add_option("--tls-cert", flags.tls.certificate, "The daemon's certificate chain")
+      ->type_name("PEM");
+  app.add_option("--tls-key", flags.tls.key, "Its private key")->type_name("PEM");
+  app.add_option("--tls-client-ca", flags.tls.client_ca,
+                 "Callers must show a certificate that this authority signed")
+      ->type_name("PEM");
+  app.add_option("--tokens", flags.tokens, "Lines of ROLE NAME TOKEN; SIGHUP reads it again")
+      ->type_name("FILE");
+  app.add_flag("--insecure", flags.insecure,
+               "Listen beyond loopback without TLS and authentication");
+  app.add_flag("--insecure-metrics", flags.insecure_metrics, "The same, for the metrics alone");
+}
 
-  if (flags.devices.device.empty())
-    flags.devices.device = flags.devices.targets.empty() ? "auto" : "none";
-  flags.devices.hang_timeout = absl::Seconds(flags.hang_timeout_s);
-  ASSIGN_OR_RETURN(const Devices devices, OpenDevices(flags.devices));
-  ASSIGN_OR_RETURN(const std::unique_ptr<Store> store, Store::Open(flags.db));
-  Tuner tuner(*store, devices, flags.record);
-  ASSIGN_OR_RETURN(const std::unique_ptr<RpcServer> server, RpcServer::Start(tuner, flags.listen));
-  spdlog::info("listening on {}:{}", Printable(host), server->port());
+void AddFlags(CLI::App& app, Flags& flags) {
+  app.option_defaults()->always_capture_default();
+  app.set_version_flag("--version", AUTOTUNE_VERSION);
+  app.set_config("--config", "", "Lines of flag = value; the command line overrides them")
+      ->type_name("FILE");
+  app.config_formatter(std::make_shared<ConfigFormat>());
+  app.allow_config_extras(CLI::config_extras_mode::error);
+  app.add_option("--db", flags.db, "The store, on a local disk")->type_name("FILE");
+  app.add_option("--listen", flags.listen, "Port 0 takes a free port")->type_name("HOST:PORT");
+  app.add_option("--metrics", flags.metrics, "Serve Prometheus metrics over HTTP")
+      ->type_name("HOST:PORT");
+  app.add_option("--cluster", flags.cluster, "Share results and jobs through this database")
+      ->type_name("POSTGRES_URL")
+      ->envname("AUTOTUNED_CLUSTER");
+  app.add_option("--lease", flags.lease_s,
+                 "Seconds of silence until a daemon's jobs are taken over")
+      ->check(CLI::Range(1.0, 3600.0));
+  AddDeviceFlags(app, flags);
+  AddSecurityFlags(app, flags);
+  app.add_option("--log-level", flags.log_level)
+      ->check(CLI::IsMember({"debug", "info", "warn", "error"}));
+  app.add_option("--log-format", flags.log_format)->check(CLI::IsMember({"text", "json"}));
+}
 
-  for (const timespec second = {1, 0}; sigtimedwait(&signals, nullptr, &second) < 0;) {
-    for (const auto& device : devices) device->StopIdleWorkers(absl::Seconds(flags.idle_timeout_s));
+// Every user of the host can read a command line.
+void HidePassword(const std::string& url, int argc, char** argv) {
+  if (!postgres::HasPassword(url)) return;
+  for (int i = 1; i < argc; ++i) {
+    char* found = std::strstr(argv[i], url.c_str());
+    if (found == nullptr) continue;
+    std::fill_n(found, url.size(), 'x');
+    spdlog::warn(
+        "the command line showed a password for a moment; put it in AUTOTUNED_CLUSTER, PGPASSWORD "
+        "or a passfile");
   }
-  spdlog::info("shutting down");
-  return absl::OkStatus();
 }
 
 }  // namespace
@@ -92,10 +113,12 @@ int main(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : 2;
   }
-  spdlog::set_default_logger(spdlog::stderr_color_mt("autotuned"));
-  spdlog::set_pattern("%Y-%m-%d %T.%e %^%l%$ %v");
-  spdlog::set_level(spdlog::level::from_str(flags.log_level));
-  const absl::Status status = autotune::Run(flags);
+  autotune::SetUpLogging(flags.log_level, flags.log_format == "json");
+  autotune::HidePassword(flags.cluster, argc, argv);
+  if (flags.devices.device.empty())
+    flags.devices.device = flags.devices.targets.empty() ? "auto" : "none";
+  flags.devices.hang_timeout = absl::Seconds(flags.hang_timeout_s);
+  const absl::Status status = autotune::RunDaemon(flags);
   if (status.ok()) return 0;
   spdlog::error("{}", std::string(status.message()));
   return absl::IsInvalidArgument(status) ? 2 : 1;

@@ -3,161 +3,325 @@
 #include <algorithm>
 #include <utility>
 
-#include "autotune/search/choose.h"
-#include "autotune/search/search.h"
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
 
 namespace autotune {
 namespace {
 
 absl::Status Stopped() { return absl::UnavailableError("the daemon is shutting down"); }
 
-std::pair<bool, double> Fullness(const v1::SearchOptions& search) {
-  return {search.effort() == v1::EFFORT_FULL, BudgetOf(search)};
-}
-
 }  // namespace
 
-void Mailbox::Post(Event event) {
-  const std::lock_guard lock(mutex_);
-  std::erase_if(events_, [&](const Event& unread) {
-    return unread.index == event.index && std::holds_alternative<v1::Progress>(unread.what);
-  });
-  events_.push_back(std::move(event));
-  posted_.notify_one();
+Scheduler::Entry Scheduler::FindOrAdd(const ResultKey& key, const v1::Job& job) {
+  const auto [entry, is_new] = jobs_.try_emplace(key);
+  if (is_new)
+    entry->second = {next_id_++, job.SerializeAsString(), {}, absl::ToUnixSeconds(absl::Now())};
+  return entry;
 }
 
-std::vector<Mailbox::Event> Mailbox::Take(absl::Duration wait) {
-  std::unique_lock lock(mutex_);
-  posted_.wait_for(lock, absl::ToChronoMilliseconds(wait), [&] { return !events_.empty(); });
-  return std::exchange(events_, {});
+v1::Job Scheduler::Fullest(const Job& job) {
+  v1::Job fullest;
+  fullest.ParseFromString(job.encoded);
+  if (job.requests.empty()) return fullest;
+  const v1::Job& order = std::ranges::max_element(job.requests, {}, [](const Request& r) {
+                           return Fullness(r.order);
+                         })->order;
+  *fullest.mutable_search() = order.search();
+  fullest.set_replaces(order.replaces());
+  return fullest;
 }
 
-Scheduler::Scheduler(std::vector<Lane> lanes, size_t max_jobs)
-    : lanes_(std::move(lanes)), max_jobs_(max_jobs) {
-  for (const Lane& lane : lanes_) threads_.emplace_back([this, &lane] { Work(lane); });
+bool Scheduler::IsBackground(const Job& job) {
+  return std::ranges::all_of(job.requests,
+                             [](const Request& request) { return request.mailbox == nullptr; });
 }
 
-Scheduler::~Scheduler() {
-  Stop();
-  for (std::thread& thread : threads_) thread.join();
+v1::JobStatus Scheduler::StatusOf(const Job& job) {
+  v1::JobStatus status;
+  status.set_id(job.id);
+  *status.mutable_job() = Fullest(job);
+  status.set_background(IsBackground(job));
+  status.set_runner(job.runner);
+  if (!job.runner.empty()) *status.mutable_progress() = job.progress;
+  status.set_queued_at_unix_s(job.queued_at_unix_s);
+  return status;
 }
 
-absl::Status Scheduler::Submit(const Question& question, const v1::SearchOptions& search,
-                               Mailbox* mailbox, int index) {
+void Scheduler::Update(Entry entry) {
+  Job& job = entry->second;
+  if (job.rank) queued_.erase(*std::exchange(job.rank, std::nullopt));
+  if (!job.runner.empty()) {
+    running_.emplace(job.id, entry);
+    return;
+  }
+  running_.erase(job.id);
+  Rank rank = {true, 0, job.id};
+  for (const Request& request : job.requests) {
+    if (request.mailbox != nullptr) rank = std::min(rank, {false, request.turn, job.id});
+  }
+  if (clustered_) changed_.emplace(rank, entry->first);
+  if (job.requests.empty()) {
+    jobs_.erase(entry);
+    return;
+  }
+  queued_.emplace(job.rank.emplace(rank), entry);
+  ++work_count_;
+  work_.notify_all();
+}
+
+absl::Status Scheduler::Submit(const v1::Job& job, Mailbox* mailbox, int index) {
+  const ResultKey key = KeyOf(job);
+  Request request{{}, mailbox, index, 0, 0};
+  *request.order.mutable_search() = job.search();
+  request.order.set_replaces(job.replaces());
+
   const std::lock_guard lock(mutex_);
   if (stopped_) return Stopped();
-  const ResultKey& key = question.scope.key;
-  if (!jobs_.contains(key) && jobs_.size() >= max_jobs_) {
+  if (!jobs_.contains(key) &&
+      jobs_.size() >= max_jobs_ - (mailbox == nullptr ? (max_jobs_ + 8) / 10 : 0)) {
     return absl::ResourceExhaustedError(
-        absl::StrCat("the queue is full, with ", max_jobs_, " problems; try again later"));
+        absl::StrCat("the queue is full, with ", jobs_.size(), " problems; try again later"));
   }
-  Job& job = jobs_.try_emplace(key, Job{question}).first->second;
-  const auto background = std::ranges::find(job.requests, nullptr, &Request::mailbox);
-  if (mailbox == nullptr && background != job.requests.end()) {
-    background->search = std::ranges::max(background->search, search, {}, Fullness);
-    return absl::OkStatus();
-  }
-  job.requests.push_back({search, mailbox, index});
-  if (!job.running) Enqueue(mailbox, key);
-  return absl::OkStatus();
-}
-
-void Scheduler::Enqueue(const Mailbox* mailbox, const ResultKey& key) {
-  Line* line = &background_;
+  const auto entry = FindOrAdd(key, job);
+  std::vector<Request>& requests = entry->second.requests;
   if (mailbox != nullptr) {
-    const auto found = std::ranges::find(callers_, mailbox, &Line::mailbox);
-    line = found != callers_.end() ? &*found : &callers_.emplace_back(Line{mailbox});
+    std::vector<ResultKey>& asked = asked_by_[mailbox];
+    request.position = std::ssize(asked);
+    request.turn = present_turn_ + request.position;
+    asked.push_back(key);
+    requests.push_back(std::move(request));
+  } else if (const auto earlier = std::ranges::find(requests, nullptr, &Request::mailbox);
+             earlier == requests.end()) {
+    requests.push_back(std::move(request));
+  } else if (Fullness(job) >= Fullness(earlier->order)) {
+    *earlier = std::move(request);
   }
-  line->keys.push_back(key);
-  changed_.notify_all();
+  Update(entry);
+  return absl::OkStatus();
 }
 
 void Scheduler::Leave(const Mailbox* mailbox) {
   const std::lock_guard lock(mutex_);
-  callers_.remove_if([&](const Line& line) { return line.mailbox == mailbox; });
-  for (auto entry = jobs_.begin(); entry != jobs_.end();) {
-    Job& job = entry->second;
-    std::erase_if(job.requests, [&](const Request& request) { return request.mailbox == mailbox; });
-    entry = job.requests.empty() && !job.running ? jobs_.erase(entry) : std::next(entry);
+  for (const ResultKey& key : asked_by_[mailbox]) {
+    const auto entry = jobs_.find(key);
+    if (entry != jobs_.end() && std::erase_if(entry->second.requests, [&](const Request& r) {
+                                  return r.mailbox == mailbox;
+                                }) > 0) {
+      Update(entry);
+    }
   }
+  asked_by_.erase(mailbox);
+}
+
+std::optional<v1::Job> Scheduler::Take(const std::string& runner,
+                                       const std::function<bool(const ResultKey&)>& serves) {
+  const std::lock_guard lock(mutex_);
+  const auto next = std::ranges::find_if(
+      queued_, [&](const auto& queued) { return serves(queued.second->first); });
+  if (stopped_ || next == queued_.end()) return std::nullopt;
+  present_turn_ = std::max(present_turn_, std::get<1>(next->first));
+  const auto entry = next->second;
+  entry->second.runner = runner;
+  Update(entry);
+  return Fullest(entry->second);
+}
+
+bool Scheduler::Start(const v1::Job& job, const std::string& runner, int64_t claim) {
+  const std::lock_guard lock(mutex_);
+  const auto entry = FindOrAdd(KeyOf(job), job);
+  if (!entry->second.runner.empty()) return false;
+  entry->second.runner = runner;
+  entry->second.claim = claim;
+  Update(entry);
+  return true;
+}
+
+void Scheduler::Report(const ResultKey& key, const v1::Progress& progress) {
+  const std::lock_guard lock(mutex_);
+  const auto entry = jobs_.find(key);
+  if (entry == jobs_.end()) return;
+  entry->second.progress = progress;
+  for (const Request& request : entry->second.requests) {
+    if (request.mailbox != nullptr) request.mailbox->Post({request.index, progress});
+  }
+}
+
+bool Scheduler::IsCancelled(const ResultKey& key) const {
+  const std::lock_guard lock(mutex_);
+  return jobs_.at(key).cancelled;
+}
+
+void Scheduler::End(Entry entry, absl::StatusOr<Tuned> outcome,
+                    const std::function<bool(const Request&)>& ends) {
+  const auto finish = std::make_shared<const absl::StatusOr<Tuned>>(std::move(outcome));
+  std::erase_if(entry->second.requests, [&](const Request& request) {
+    if (!ends(request)) return false;
+    if (request.mailbox == nullptr) {
+      ended_background_.push_back(entry->first);
+    } else {
+      request.mailbox->Post({request.index, finish});
+    }
+    return true;
+  });
+  Update(entry);
+}
+
+void Scheduler::Conclude(Entry entry, const v1::Job& ran, absl::StatusOr<Tuned> outcome) {
+  std::optional<v1::TuningResult> result;
+  if (outcome.ok() && outcome->result.ok()) result = *outcome->result;
+  Job& job = entry->second;
+  // Its callers were told when it was cancelled, so these have come since.
+  const bool again = std::exchange(job.cancelled, false);
+  job.runner.clear();
+  job.claim = 0;
+  job.progress.Clear();
+  End(entry, std::move(outcome), [&](const Request& request) {
+    const v1::Job& order = request.order;
+    const bool asks_more = Fullness(order) > Fullness(ran) ||
+                           (!order.replaces().empty() && order.replaces() != ran.replaces());
+    return !again && !(asks_more && (!result || NeedsMeasuring(order, *result)));
+  });
+}
+
+void Scheduler::Release(const ResultKey& key) {
+  const std::lock_guard lock(mutex_);
+  const auto entry = jobs_.find(key);
+  entry->second.cancelled = true;
+  Conclude(entry, {}, JobCancelled());
+}
+
+void Scheduler::Finish(const v1::Job& ran, absl::StatusOr<Tuned> outcome) {
+  const std::lock_guard lock(mutex_);
+  Conclude(jobs_.find(KeyOf(ran)), ran, std::move(outcome));
+}
+
+void Scheduler::FinishRemote(const v1::Job& ran, absl::StatusOr<Tuned> outcome) {
+  const std::lock_guard lock(mutex_);
+  const auto entry = jobs_.find(KeyOf(ran));
+  if (entry != jobs_.end() && entry->second.runner.empty())
+    Conclude(entry, ran, std::move(outcome));
+}
+
+void Scheduler::FailStranded(const std::function<absl::Status(const ResultKey&)>& obstacle) {
+  const std::lock_guard lock(mutex_);
+  for (auto next = queued_.begin(); next != queued_.end() && !std::get<0>(next->first);) {
+    const auto entry = next++->second;
+    if (const absl::Status status = obstacle(entry->first); !status.ok()) {
+      End(entry, Tuned{status}, [](const Request& request) { return request.mailbox != nullptr; });
+    }
+  }
+}
+
+int64_t Scheduler::Cancel(const v1::CancelRequest& request) {
+  const std::set<int64_t> ids(request.ids().begin(), request.ids().end());
+  const std::lock_guard lock(mutex_);
+  int64_t count = 0;
+  for (auto next = jobs_.begin(); next != jobs_.end();) {
+    const auto entry = next++;
+    Job& job = entry->second;
+    // Callers of other daemons may be waiting for a claimed job.
+    if (!ids.contains(job.id) && !(request.background() && IsBackground(job) && job.claim == 0))
+      continue;
+    ++count;
+    job.cancelled = !job.runner.empty();
+    End(entry, Tuned{JobCancelled()}, [](const Request&) { return true; });
+  }
+  return count;
 }
 
 void Scheduler::Stop() {
   const std::lock_guard lock(mutex_);
   stopped_ = true;
-  const auto finish = std::make_shared<const absl::StatusOr<Tuned>>(Stopped());
-  for (auto& [key, job] : jobs_) {
-    for (const Request& request : std::exchange(job.requests, {})) {
-      if (request.mailbox != nullptr) request.mailbox->Post({request.index, finish});
-    }
+  for (auto next = jobs_.begin(); next != jobs_.end();) {
+    const auto entry = next++;
+    if (!IsBackground(entry->second))
+      End(entry, Stopped(), [](const Request& request) { return request.mailbox != nullptr; });
   }
-  changed_.notify_all();
+  work_.notify_all();
 }
 
-Scheduler::Job* Scheduler::TakeFrom(Line& line, const Lane& lane) {
-  for (auto key = line.keys.begin(); key != line.keys.end();) {
-    if (!lane.serves(*key)) {
-      ++key;
-      continue;
-    }
-    const auto job = jobs_.find(*key);
-    key = line.keys.erase(key);
-    if (job != jobs_.end() && !job->second.running) return &job->second;
-  }
-  return nullptr;
+bool Scheduler::stopped() const {
+  const std::lock_guard lock(mutex_);
+  return stopped_;
 }
 
-Scheduler::Job* Scheduler::Next(const Lane& lane) {
-  for (auto line = callers_.begin(); line != callers_.end(); ++line) {
-    if (Job* job = TakeFrom(*line, lane)) {
-      callers_.splice(callers_.end(), callers_, line);
-      return job;
-    }
-  }
-  return TakeFrom(background_, lane);
-}
-
-void Scheduler::Work(const Lane& lane) {
+uint64_t Scheduler::AwaitWork(uint64_t seen, absl::Duration timeout) {
   std::unique_lock lock(mutex_);
-  while (!stopped_) {
-    Job* job = Next(lane);
-    if (job == nullptr) {
-      changed_.wait(lock);
-      continue;
-    }
-    job->running = true;
-    const v1::SearchOptions search = std::ranges::max(job->requests, {}, [](const Request& r) {
-                                       return Fullness(r.search);
-                                     }).search;
-    lock.unlock();
-    absl::StatusOr<Tuned> outcome =
-        lane.run(job->question, search, [&](const v1::Progress& progress) {
-          const std::lock_guard progress_lock(mutex_);
-          for (const Request& request : job->requests) {
-            if (request.mailbox != nullptr) request.mailbox->Post({request.index, progress});
-          }
-        });
-    lock.lock();
-    Finish(*job, search, std::move(outcome));
-  }
+  work_.wait_for(lock, absl::ToChronoMilliseconds(timeout),
+                 [&] { return stopped_ || work_count_ != seen; });
+  return work_count_;
 }
 
-// A request that came meanwhile, for a fuller search than this one turned out to be, stays queued.
-void Scheduler::Finish(Job& job, const v1::SearchOptions& search, absl::StatusOr<Tuned> outcome) {
-  const auto finish = std::make_shared<const absl::StatusOr<Tuned>>(std::move(outcome));
-  const v1::TuningResult* result =
-      finish->ok() && (*finish)->result.ok() ? &*(*finish)->result : nullptr;
-  job.running = false;
-  for (Request& request : std::exchange(job.requests, {})) {
-    if (Fullness(request.search) > Fullness(search) &&
-        (result == nullptr || WantsFullerSearch(*result, request.search))) {
-      Enqueue(request.mailbox, job.question.scope.key);
-      job.requests.push_back(std::move(request));
-    } else if (request.mailbox != nullptr) {
-      request.mailbox->Post({request.index, finish});
+void Scheduler::Wake() {
+  const std::lock_guard lock(mutex_);
+  ++work_count_;
+  work_.notify_all();
+}
+
+v1::ListJobsResponse Scheduler::List(int limit) const {
+  const std::lock_guard lock(mutex_);
+  v1::ListJobsResponse response;
+  response.set_total(std::ssize(jobs_));
+  const auto add = [&](const auto& entries) {
+    for (auto next = entries.begin(); next != entries.end() && response.jobs_size() < limit;
+         ++next) {
+      *response.add_jobs() = StatusOf(next->second->second);
     }
+  };
+  add(running_);
+  add(queued_);
+  return response;
+}
+
+QueueLengths Scheduler::Lengths() const {
+  const std::lock_guard lock(mutex_);
+  int64_t waiting = std::distance(queued_.begin(), queued_.lower_bound({true, 0, 0}));
+  for (const auto& [id, entry] : running_) waiting += IsBackground(entry->second) ? 0 : 1;
+  return {waiting, std::ssize(jobs_) - waiting};
+}
+
+std::vector<Scheduler::RunningJob> Scheduler::Running() const {
+  const std::lock_guard lock(mutex_);
+  std::vector<RunningJob> running;
+  running.reserve(running_.size());
+  for (const auto& [id, entry] : running_)
+    running.push_back({StatusOf(entry->second), entry->second.claim});
+  return running;
+}
+
+std::vector<Demand> Scheduler::TakeChanges(size_t limit) {
+  const std::lock_guard lock(mutex_);
+  std::vector<Demand> demands;
+  while (!changed_.empty() && demands.size() < limit) {
+    Demand demand{std::move(changed_.extract(changed_.begin()).mapped())};
+    if (const auto entry = jobs_.find(demand.key); entry != jobs_.end()) {
+      if (!entry->second.runner.empty()) continue;
+      demand.job = Fullest(entry->second);
+      for (const Request& request : entry->second.requests) {
+        demand.lasting |= request.mailbox == nullptr;
+        if (request.mailbox != nullptr)
+          demand.position = std::min(request.position, demand.position.value_or(INT64_MAX));
+      }
+    }
+    demands.push_back(std::move(demand));
   }
-  if (job.requests.empty()) jobs_.erase(ResultKey(job.question.scope.key));
+  return demands;
+}
+
+void Scheduler::MarkAllChanged() {
+  const std::lock_guard lock(mutex_);
+  for (const auto& [rank, entry] : queued_) changed_.emplace(rank, entry->first);
+}
+
+std::vector<ResultKey> Scheduler::TakeEndedBackground() {
+  const std::lock_guard lock(mutex_);
+  std::erase_if(ended_background_, [&](const ResultKey& key) {
+    const auto entry = jobs_.find(key);
+    return entry != jobs_.end() &&
+           std::ranges::count(entry->second.requests, nullptr, &Request::mailbox) > 0;
+  });
+  return std::exchange(ended_background_, {});
 }
 
 }  // namespace autotune

@@ -1,113 +1,137 @@
-#ifndef AUTOTUNE_SERVER_SCHEDULER_H_
-#define AUTOTUNE_SERVER_SCHEDULER_H_
+#ifndef SERVER_SCHEDULER_H_
+#define SERVER_SCHEDULER_H_
 
 #include <condition_variable>
-#include <deque>
+#include <cstdint>
 #include <functional>
-#include <list>
 #include <map>
-#include <memory>
 #include <mutex>
-#include <thread>
-#include <variant>
+#include <optional>
+#include <set>
+#include <string>
+#include <tuple>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
-#include "autotune/search/field.h"
-#include "server/answers.h"
+#include "autotune/answer/jobs.h"
+#include "server/mailbox.h"
 
 namespace autotune {
 
-// What came of a job.
-struct Tuned {
-  // An error is the problem's own.
-  absl::StatusOr<v1::TuningResult> result;
-  // False if the store had it by the time that the job started.
-  bool measured = true;
-};
-
-// Where one caller's events wait. Posting never blocks, so a slow caller holds up nobody.
-// Thread-safe.
-class Mailbox {
- public:
-  // An error in place of `Tuned` is the daemon's: storage has failed, or it is shutting down.
-  using Finish = std::shared_ptr<const absl::StatusOr<Tuned>>;
-  struct Event {
-    int index;
-    std::variant<v1::Progress, Finish> what;
-  };
-
-  // Progress replaces unread progress of the same index.
-  void Post(Event event);
-  // Empty if nothing came in time.
-  std::vector<Event> Take(absl::Duration wait);
-
- private:
-  std::mutex mutex_;
-  std::condition_variable posted_;
-  std::vector<Event> events_;
-};
-
-// Runs one job at a time on each device, and one job for each question however many ask it. Jobs
-// that a caller waits for go first, and callers take turns. Thread-safe.
+// The jobs that were asked of this daemon or run on it: one for each question, however many ask it.
+// Jobs that a caller waits for go first, and callers take turns. It runs nothing. Thread-safe.
 class Scheduler {
  public:
-  struct Lane {
-    std::function<bool(const ResultKey&)> serves;
-    std::function<absl::StatusOr<Tuned>(const Question&, const v1::SearchOptions&,
-                                        const ProgressCallback&)>
-        run;
-  };
+  // Its ids start here, above those of a cluster's queue, if it has one.
+  static constexpr int64_t kFirstIdInCluster = 1'000'000'000'000;
 
-  Scheduler(std::vector<Lane> lanes, size_t max_jobs);
-  Scheduler(const Scheduler&) = delete;
-  Scheduler& operator=(const Scheduler&) = delete;
-  ~Scheduler();
+  // Background work gets nine tenths of `max_jobs`, so that it cannot shut callers out.
+  Scheduler(size_t max_jobs, bool clustered)
+      : max_jobs_(max_jobs), clustered_(clustered), next_id_(clustered ? kFirstIdInCluster : 1) {}
 
-  // `mailbox` gets one Finish for `index`; null makes it background work. A lane must serve the
-  // question. RESOURCE_EXHAUSTED: the queue is full. UNAVAILABLE: after Stop.
-  absl::Status Submit(const Question& question, const v1::SearchOptions& search, Mailbox* mailbox,
-                      int index);
+  // `mailbox` gets one Finish for `index`; null makes it background work. RESOURCE_EXHAUSTED: the
+  // queue is full. UNAVAILABLE: after Stop.
+  absl::Status Submit(const v1::Job& job, Mailbox* mailbox, int index);
   // Nothing more is posted to `mailbox`. Queued jobs that nobody else wants are dropped.
   void Leave(const Mailbox* mailbox);
+
+  // Starts the next job that `serves` accepts.
+  std::optional<v1::Job> Take(const std::string& runner,
+                              const std::function<bool(const ResultKey&)>& serves);
+  // Starts a job claimed from the cluster. Returns false if it is running here already.
+  bool Start(const v1::Job& job, const std::string& runner, int64_t claim);
+  void Report(const ResultKey& key, const v1::Progress& progress);
+  bool IsCancelled(const ResultKey& key) const;
+  // Puts a started job back.
+  void Release(const ResultKey& key);
+  // A request that asks for more than `ran` gave stays queued.
+  void Finish(const v1::Job& ran, absl::StatusOr<Tuned> outcome);
+  // The same for a job that ran on another daemon. It leaves one that is running here alone.
+  void FinishRemote(const v1::Job& ran, absl::StatusOr<Tuned> outcome);
+
+  // Fails the callers of each queued job for which `obstacle` gives an error.
+  void FailStranded(const std::function<absl::Status(const ResultKey&)>& obstacle);
+  // Returns how many jobs it cancelled. A running one ends at its next measurement.
+  int64_t Cancel(const v1::CancelRequest& request);
   // Starts no more jobs, and fails every waiting caller.
   void Stop();
+  bool stopped() const;
+
+  // For runners with nothing to do: it returns once there may be work that is newer than `seen`,
+  // which is what it returned before.
+  uint64_t AwaitWork(uint64_t seen, absl::Duration timeout);
+  void Wake();
+
+  v1::ListJobsResponse List(int limit) const;
+  QueueLengths Lengths() const;
+  size_t max_jobs() const { return max_jobs_; }
+  struct RunningJob {
+    v1::JobStatus status;
+    // Its id in the cluster's queue; 0 if it was taken from this one.
+    int64_t claim;
+  };
+  std::vector<RunningJob> Running() const;
+
+  // For the cluster's queue: what is wanted now, for up to `limit` keys that have changed.
+  std::vector<Demand> TakeChanges(size_t limit);
+  void MarkAllChanged();
+  // For the queue on disk: the keys whose background work has ended since the last call.
+  std::vector<ResultKey> TakeEndedBackground();
 
  private:
+  // Background last, then by turn, then by id.
+  using Rank = std::tuple<bool, int64_t, int64_t>;
   struct Request {
-    v1::SearchOptions search;
+    // With its search and `replaces` alone.
+    v1::Job order;
     Mailbox* mailbox;
     int index;
+    int64_t position;
+    int64_t turn;
   };
   struct Job {
-    Question question;
+    int64_t id = 0;
+    // A v1::Job. As bytes it takes a tenth of the memory.
+    std::string encoded;
     std::vector<Request> requests;
-    bool running = false;
+    int64_t queued_at_unix_s = 0;
+    std::optional<Rank> rank;
+    std::string runner;
+    int64_t claim = 0;
+    bool cancelled = false;
+    v1::Progress progress;
   };
-  // One caller's questions, oldest first. Some may have been answered through another caller.
-  struct Line {
-    const Mailbox* mailbox;
-    std::deque<ResultKey> keys;
-  };
+  using Entry = std::map<ResultKey, Job>::iterator;
 
-  void Enqueue(const Mailbox* mailbox, const ResultKey& key);
-  Job* TakeFrom(Line& line, const Lane& lane);
-  Job* Next(const Lane& lane);
-  void Work(const Lane& lane);
-  void Finish(Job& job, const v1::SearchOptions& search, absl::StatusOr<Tuned> outcome);
+  Entry FindOrAdd(const ResultKey& key, const v1::Job& job);
+  static v1::Job Fullest(const Job& job);
+  static v1::JobStatus StatusOf(const Job& job);
+  static bool IsBackground(const Job& job);
+  // After any change to a job: ranks it again, or drops it.
+  void Update(Entry entry);
+  // Answers and removes the requests that `ends` accepts.
+  void End(Entry entry, absl::StatusOr<Tuned> outcome,
+           const std::function<bool(const Request&)>& ends);
+  void Conclude(Entry entry, const v1::Job& ran, absl::StatusOr<Tuned> outcome);
 
-  const std::vector<Lane> lanes_;
   const size_t max_jobs_;
-  std::mutex mutex_;
-  std::condition_variable changed_;
+  const bool clustered_;
+  mutable std::mutex mutex_;
+  std::condition_variable work_;
+  uint64_t work_count_ = 1;
   bool stopped_ = false;
+  int64_t next_id_;
+  int64_t present_turn_ = 0;
   std::map<ResultKey, Job> jobs_;
-  std::list<Line> callers_;
-  Line background_{nullptr};
-  std::vector<std::thread> threads_;
+  std::map<Rank, Entry> queued_;
+  std::map<int64_t, Entry> running_;
+  std::map<const Mailbox*, std::vector<ResultKey>> asked_by_;
+  // By rank, so that the cluster hears of waiting callers first, and of the rest in order.
+  std::map<Rank, ResultKey> changed_;
+  std::vector<ResultKey> ended_background_;
 };
 
 }  // namespace autotune
 
-#endif  // AUTOTUNE_SERVER_SCHEDULER_H_
+#endif  // SERVER_SCHEDULER_H_

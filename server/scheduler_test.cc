@@ -1,100 +1,138 @@
 #include "server/scheduler.h"
 
-#include <semaphore>
+#include <thread>
 
 #include "tests/support/testing.h"
 
 namespace autotune {
 namespace {
 
-// One device, whose jobs end when the test lets them.
+v1::Job JobNamed(const std::string& name, const std::string& rest = "") {
+  return Proto<v1::Job>("problem { key: '" + name + "' } " + rest);
+}
+
 class SchedulerTest : public ::testing::Test {
  protected:
-  ~SchedulerTest() override { may_finish.release(100); }
-
-  absl::Status Submit(const std::string& name, Mailbox* mailbox, const std::string& search = "") {
-    return scheduler.Submit({ProblemOf("m=1 n=1 k=1"), {{name}}}, Proto<v1::SearchOptions>(search),
-                            mailbox, 0);
+  std::optional<v1::Job> Take() {
+    return scheduler.Take("cpu", [](const ResultKey&) { return true; });
   }
-  void Occupy(const std::string& name, const std::string& search = "") {
-    Must(Submit(name, nullptr, search));
-    started.acquire();
+  void Finish(const v1::Job& job) {
+    auto result = Proto<v1::TuningResult>("id: 'new'");
+    result.mutable_coverage()->set_effort(job.search().effort());
+    scheduler.Finish(job, Tuned{result});
+  }
+  std::vector<std::string> RunAll() {
+    std::vector<std::string> ran;
+    while (const std::optional<v1::Job> job = Take()) {
+      ran.push_back(job->problem().key());
+      Finish(*job);
+    }
+    return ran;
   }
   static absl::StatusOr<Tuned> Outcome(Mailbox& mailbox) {
     return *std::get<Mailbox::Finish>(mailbox.Take(absl::Minutes(1)).at(0).what);
   }
-  // Lets the running job end, and `count` more start.
-  void Step(int count) {
-    for (int i = 0; i < count; ++i) {
-      may_finish.release();
-      started.acquire();
-    }
-  }
 
-  std::vector<std::string> ran;
-  std::counting_semaphore<> started{0};
-  std::counting_semaphore<> may_finish{0};
   Mailbox first;
   Mailbox second;
-  Scheduler scheduler{
-      {{[](const ResultKey&) { return true; },
-        [this](const Question& question, const v1::SearchOptions& search, const ProgressCallback&) {
-          ran.push_back(question.scope.key.problem);
-          started.release();
-          may_finish.acquire();
-          v1::TuningResult result;
-          result.mutable_coverage()->set_effort(search.effort());
-          return Tuned{result};
-        }}},
-      6};
+  Scheduler scheduler{10, true};
 };
 
 TEST_F(SchedulerTest, CallersShareOneJob) {
-  Occupy("a");
-  Must(Submit("a", &first));
-  Must(Submit("a", &second));
-  may_finish.release();
+  Must(scheduler.Submit(JobNamed("a"), &first, 0));
+  const v1::Job running = Must(Take());
+  Must(scheduler.Submit(JobNamed("a"), &second, 0));
+  EXPECT_FALSE(Take());
+  Finish(running);
   EXPECT_TRUE(Outcome(first).ok());
   EXPECT_TRUE(Outcome(second).ok());
-  EXPECT_THAT(ran, ElementsAre("a"));
+  EXPECT_THAT(RunAll(), IsEmpty());
 }
 
 TEST_F(SchedulerTest, CallersTakeTurnsAheadOfBackgroundWork) {
-  Occupy("busy");
-  Must(Submit("background", nullptr));
-  for (const char* name : {"a1", "a2", "a3"}) Must(Submit(name, &first));
-  Must(Submit("b", &second));
-  Step(5);
-  EXPECT_THAT(ran, ElementsAre("busy", "a1", "b", "a2", "a3", "background"));
+  Must(scheduler.Submit(JobNamed("background"), nullptr, 0));
+  for (const char* name : {"a1", "a2", "a3", "a4", "a5"})
+    Must(scheduler.Submit(JobNamed(name), &first, 0));
+  for (int i = 0; i < 2; ++i) Finish(Must(Take()));
+  for (const char* name : {"b1", "b2", "b3"}) Must(scheduler.Submit(JobNamed(name), &second, 0));
+  EXPECT_THAT(RunAll(), ElementsAre("b1", "a3", "b2", "a4", "b3", "a5", "background"));
 }
 
 TEST_F(SchedulerTest, ACallerThatLeavesCancelsOnlyWhatNobodyElseWants) {
-  Occupy("busy");
-  Must(Submit("its own", &first));
-  Must(Submit("shared", &first));
-  Must(Submit("shared", &second));
+  Must(scheduler.Submit(JobNamed("its own"), &first, 0));
+  Must(scheduler.Submit(JobNamed("shared"), &first, 1));
+  Must(scheduler.Submit(JobNamed("shared"), &second, 0));
   scheduler.Leave(&first);
-  may_finish.release(2);
-  EXPECT_TRUE(Outcome(second).ok());
-  EXPECT_THAT(ran, ElementsAre("busy", "shared"));
+  const std::vector<Demand> demands = scheduler.TakeChanges(10);
+  EXPECT_TRUE(std::ranges::all_of(
+      demands, [](const Demand& d) { return d.job.has_value() == (d.key.problem == "shared"); }));
+  EXPECT_THAT(RunAll(), ElementsAre("shared"));
 }
 
-TEST_F(SchedulerTest, AFullRequestIsNotAnsweredByARunningQuickSearch) {
-  Occupy("a", "effort: EFFORT_QUICK");
-  Must(Submit("a", &first));
-  may_finish.release(2);
-  EXPECT_EQ(Must(Must(Outcome(first)).result).coverage().effort(), v1::EFFORT_FULL);
+TEST_F(SchedulerTest, ARunningJobDoesNotAnswerARequestForMore) {
+  for (const char* more : {"", "search { effort: EFFORT_QUICK } replaces: 'new'"}) {
+    Must(scheduler.Submit(JobNamed("a", "search { effort: EFFORT_QUICK }"), nullptr, 0));
+    const v1::Job quick = Must(Take());
+    Must(scheduler.Submit(JobNamed("a", more), nullptr, 0));
+    Finish(quick);
+    EXPECT_THAT(scheduler.TakeEndedBackground(), IsEmpty());
+    EXPECT_THAT(RunAll(), ElementsAre("a"));
+    EXPECT_EQ(scheduler.TakeEndedBackground().size(), 1);
+  }
 }
 
-TEST_F(SchedulerTest, TheQueueIsBounded) {
-  for (const char* name : {"1", "2", "3", "4", "5", "6", "6"}) Must(Submit(name, nullptr));
-  EXPECT_TRUE(Fails(Submit("7", nullptr), Code::kResourceExhausted, "queue is full"));
+TEST_F(SchedulerTest, TheQueueIsBoundedAndKeepsRoomForCallers) {
+  for (int i = 0; i < 9; ++i) Must(scheduler.Submit(JobNamed(std::to_string(i)), nullptr, 0));
+  EXPECT_TRUE(Fails(scheduler.Submit(JobNamed("x"), nullptr, 0), Code::kResourceExhausted,
+                    "queue is full"));
+  Must(scheduler.Submit(JobNamed("x"), &first, 0));
+  Must(scheduler.Submit(JobNamed("0"), &first, 1));
+  EXPECT_TRUE(Fails(scheduler.Submit(JobNamed("y"), &first, 2), Code::kResourceExhausted));
 }
 
-TEST_F(SchedulerTest, StoppingTellsTheCallers) {
-  Must(Submit("a", &first));
+TEST_F(SchedulerTest, ACancellationSparesThoseWhoAskAfterIt) {
+  Must(scheduler.Submit(JobNamed("a"), &first, 0));
+  const v1::Job running = Must(Take());
+  v1::CancelRequest request;
+  request.add_ids(scheduler.List(1).jobs(0).id());
+  EXPECT_EQ(scheduler.Cancel(request), 1);
+  EXPECT_TRUE(Fails(Must(Outcome(first)).result, Code::kCancelled));
+  EXPECT_TRUE(scheduler.IsCancelled(KeyOf(running)));
+  Must(scheduler.Submit(JobNamed("a"), &second, 0));
+  scheduler.Finish(running, Tuned{JobCancelled()});
+  EXPECT_THAT(RunAll(), ElementsAre("a"));
+  EXPECT_TRUE(Must(Outcome(second)).result.ok());
+}
+
+TEST_F(SchedulerTest, StoppingTellsTheCallersAndKeepsBackgroundWork) {
+  Must(scheduler.Submit(JobNamed("a"), &first, 0));
+  Must(scheduler.Submit(JobNamed("a"), nullptr, 0));
   scheduler.Stop();
   EXPECT_TRUE(Fails(Outcome(first), Code::kUnavailable, "shutting down"));
+  EXPECT_THAT(scheduler.TakeEndedBackground(), IsEmpty());
+}
+
+TEST_F(SchedulerTest, EveryOneOfManyConcurrentCallersIsAnswered) {
+  std::atomic<int> answered = 0;
+  std::vector<std::jthread> runners(2);
+  for (std::jthread& runner : runners) {
+    runner = std::jthread([&] {
+      for (uint64_t seen = 0; !scheduler.stopped(); RunAll())
+        seen = scheduler.AwaitWork(seen, absl::Minutes(1));
+    });
+  }
+  for (std::vector<std::jthread> callers(8); std::jthread & caller : callers) {
+    caller = std::jthread([&] {
+      for (int i = 0; i < 100; ++i) {
+        Mailbox mailbox;
+        Must(scheduler.Submit(JobNamed(std::to_string(i % 5)), &mailbox, 0));
+        answered += Outcome(mailbox).ok() ? 1 : 0;
+        scheduler.Leave(&mailbox);
+      }
+    });
+  }
+  scheduler.Stop();
+  EXPECT_EQ(answered, 800);
 }
 
 }  // namespace

@@ -1,47 +1,50 @@
 #include "server/service.h"
 
+#include <google/protobuf/unknown_field_set.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/health_check_service_interface.h>
 #include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
 
-#include <chrono>
-#include <utility>
+#include <atomic>
 
-#include "autotune/base/status.h"
-#include "autotune/base/text.h"
-#include "autotune/v1/service.grpc.pb.h"
+#include "absl/cleanup/cleanup.h"
+#include "absl/time/clock.h"
+#include "autotune/base/small_file.h"
 #include "server/advice.h"
+#include "server/answer_cache.h"
+#include "server/diff.h"
+#include "server/inspect.h"
+#include "server/rpc_table.h"
+#include "server/steer.h"
+#include "server/transfer.h"
+#include "server/xla_service.h"
+#include "storage/maintenance.h"
 
 namespace autotune {
 namespace {
 
-grpc::Status ToGrpc(const absl::Status& status) {
-  return {static_cast<grpc::StatusCode>(status.code()), std::string(status.message())};
+absl::StatusOr<std::shared_ptr<grpc::ServerCredentials>> CredentialsOf(const TlsFiles& tls) {
+  if (tls.certificate.empty()) return grpc::InsecureServerCredentials();
+  grpc::SslServerCredentialsOptions options(
+      tls.client_ca.empty() ? GRPC_SSL_DONT_REQUEST_CLIENT_CERTIFICATE
+                            : GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);
+  auto& pair = options.pem_key_cert_pairs.emplace_back();
+  ASSIGN_OR_RETURN(pair.cert_chain, ReadSmallFile(tls.certificate));
+  ASSIGN_OR_RETURN(pair.private_key, ReadSmallFile(tls.key));
+  if (!tls.client_ca.empty()) {
+    ASSIGN_OR_RETURN(options.pem_root_certs, ReadSmallFile(tls.client_ca));
+  }
+  return grpc::SslServerCredentials(options);
 }
 
-template <typename Message>
-Caller<Message> CallerOf(grpc::ServerContext* context, grpc::ServerWriter<Message>* writer) {
-  return {[writer](const Message& message) { writer->Write(message); },
-          [context] { return context->IsCancelled(); }};
-}
-
-class GrpcServer : public RpcServer, v1::Autotuner::Service {
+class GrpcServer : public RpcServer {
  public:
-  GrpcServer(Tuner& tuner, const std::string& address) : tuner_(tuner) {
-    grpc::EnableDefaultHealthCheckService(true);
-    grpc::reflection::InitProtoReflectionServerBuilderPlugin();
-    grpc::ServerBuilder builder;
-    // Otherwise a second daemon would share the port in silence, and get half of the calls.
-    builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
-    builder.SetMaxReceiveMessageSize(kMaxRequestBytes);
-    builder.AddListeningPort(address, grpc::InsecureServerCredentials(), &port_);
-    builder.RegisterService(this);
-    server_ = builder.BuildAndStart();
-    if (server_ != nullptr) {
-      server_->GetHealthCheckService()->SetServingStatus(v1::Autotuner::service_full_name(), true);
-    }
+  GrpcServer(Node& node, const Tokens* tokens, bool names_in_certificates)
+      : node_(node), tokens_(tokens), names_in_certificates_(names_in_certificates) {
+    AddAutotuner();
+    AddAdmin();
   }
   GrpcServer(const GrpcServer&) = delete;
   GrpcServer& operator=(const GrpcServer&) = delete;
@@ -49,57 +52,175 @@ class GrpcServer : public RpcServer, v1::Autotuner::Service {
   ~GrpcServer() override {
     if (server_ == nullptr) return;
     server_->GetHealthCheckService()->Shutdown();
-    tuner_.Stop();
+    node_.Stop();
     server_->Shutdown(std::chrono::system_clock::now() + std::chrono::seconds(2));
   }
 
-  int port() const override { return server_ == nullptr ? 0 : port_; }
+  bool Listen(const std::string& address,
+              const std::shared_ptr<grpc::ServerCredentials>& credentials) {
+    grpc::EnableDefaultHealthCheckService(true);
+    grpc::reflection::InitProtoReflectionServerBuilderPlugin();
+    grpc::ServerBuilder builder;
+    // Otherwise a second daemon would share the port in silence, and get half of the calls.
+    builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+    // Either side pings during a long call, to notice a host that has died.
+    builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 10'000);
+    builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 120'000);
+    builder.SetMaxReceiveMessageSize(kMaxRequestBytes);
+    // With fewer, gRPC starts and ends a thread for many calls.
+    builder.SetSyncServerOption(grpc::ServerBuilder::MAX_POLLERS, 16);
+    builder.AddListeningPort(address, credentials, &port_);
+    builder.RegisterService(&autotuner_).RegisterService(&admin_);
+    server_ = builder.BuildAndStart();
+    if (server_ == nullptr) return false;
+    for (const char* service : {kAutotuner, kAdmin, "devices"})
+      server_->GetHealthCheckService()->SetServingStatus(service, true);
+    return true;
+  }
+
+  int port() const override { return port_; }
+  void SetDevicesHealthy(bool healthy) override {
+    server_->GetHealthCheckService()->SetServingStatus("devices", healthy);
+  }
 
  private:
-  grpc::Status Lookup(grpc::ServerContext* /*context*/, const v1::LookupRequest* request,
-                      v1::LookupResponse* response) override {
-    absl::StatusOr<v1::LookupResponse> answers = tuner_.Lookup(*request);
-    if (!answers.ok()) return ToGrpc(answers.status());
-    *response = *std::move(answers);
-    return grpc::Status::OK;
+  static constexpr const char* kAutotuner = "autotune.v1.Autotuner";
+  static constexpr const char* kAdmin = "autotune.v1.Admin";
+
+  absl::StatusOr<Identity> Identify(grpc::ServerContext& context) const {
+    if (tokens_ != nullptr) {
+      const auto header = context.client_metadata().find("authorization");
+      if (header == context.client_metadata().end()) return tokens_->Identify("");
+      return tokens_->Identify({header->second.data(), header->second.size()});
+    }
+    if (!names_in_certificates_) return Identity();
+    const std::vector<grpc::string_ref> names = context.auth_context()->GetPeerIdentity();
+    return Identity{names.empty() ? "" : Printable({names[0].data(), names[0].size()})};
   }
 
-  grpc::Status Tune(grpc::ServerContext* context, const v1::TuneRequest* request,
-                    grpc::ServerWriter<v1::TuneEvent>* writer) override {
-    return ToGrpc(tuner_.Tune(*request, CallerOf(context, writer)));
+  absl::Status Admit(grpc::ServerContext& context, Role role,
+                     const std::function<absl::Status(const CallInfo&)>& body) {
+    const absl::StatusOr<Identity> identity = Identify(context);
+    absl::Status status = identity.ok() ? identity->Require(role) : identity.status();
+    if (status.ok()) status = body({*identity, [&context] { return context.IsCancelled(); }});
+    if (absl::IsUnauthenticated(status) || absl::IsPermissionDenied(status))
+      node_.monitor.CountRefusal();
+    return status;
   }
 
-  grpc::Status Advise(grpc::ServerContext* context, const v1::AdviseRequest* request,
-                      grpc::ServerWriter<v1::AdviseEvent>* writer) override {
-    return ToGrpc(autotune::Advise(tuner_, *request, CallerOf(context, writer)));
+  template <typename Body>
+  std::invoke_result_t<Body> Long(const Body& body) {
+    const absl::Cleanup leave = [&] { --long_calls_; };
+    if (++long_calls_ <= kMaxLongCalls) return body();
+    return absl::ResourceExhaustedError(
+        absl::StrCat(kMaxLongCalls, " calls are waiting already; try again later"));
   }
 
-  grpc::Status ListCandidates(grpc::ServerContext* context,
-                              const v1::ListCandidatesRequest* request,
-                              grpc::ServerWriter<v1::ListCandidatesResponse>* writer) override {
-    return ToGrpc(tuner_.ListCandidates(*request, CallerOf(context, writer)));
+  template <typename Request, typename Response>
+  void Add(RpcTable& table, const char* method, Role role,
+           absl::StatusOr<Response> (*handle)(Node&, const Request&)) {
+    table.Unary<Request>(method, role, [this, handle](const CallInfo&, const Request& request) {
+      return handle(node_, request);
+    });
   }
 
-  grpc::Status ListDevices(grpc::ServerContext* /*context*/,
-                           const v1::ListDevicesRequest* /*request*/,
-                           v1::ListDevicesResponse* response) override {
-    *response = tuner_.ListDevices();
-    return grpc::Status::OK;
+  template <typename Request, typename Event, typename Handle>
+  void AddStream(RpcTable& table, const char* method, Role role, Handle handle) {
+    table.Stream<Request, Event>(
+        method, role, [this, handle](const Request& request, const Caller<Event>& caller) {
+          return Long([&] { return handle(request, caller); });
+        });
   }
 
-  Tuner& tuner_;
+  absl::StatusOr<wire::RawLookupResponse> Lookup(const CallInfo& call,
+                                                 const wire::RawLookupRequest& request) {
+    const absl::Cleanup count = [&, start = absl::Now()] {
+      node_.monitor.CountLookup(absl::Now() - start);
+    };
+    std::string rest;
+    wire::RawLookupRequest::GetReflection()->GetUnknownFields(request).SerializeToString(&rest);
+    v1::LookupRequest terms;
+    if (!terms.ParseFromString(rest)) return Invalid("this is no LookupRequest");
+    if (terms.queue()) RETURN_IF_ERROR(call.identity.Require(Role::kTune));
+    return cache_.Lookup(request, std::move(terms));
+  }
+
+  void AddAutotuner() {
+    autotuner_.Unary<wire::RawLookupRequest>("Lookup", Role::kRead,
+                                             std::bind_front(&GrpcServer::Lookup, this));
+    AddStream<v1::TuneRequest, v1::TuneEvent>(autotuner_, "Tune", Role::kTune,
+                                              std::bind_front(&Tuner::Tune, &tuner_));
+    AddStream<v1::AdviseRequest, v1::AdviseEvent>(autotuner_, "Advise", Role::kTune,
+                                                  std::bind_front(Advise, std::ref(tuner_)));
+    AddStream<v1::ListCandidatesRequest, v1::ListCandidatesResponse>(
+        autotuner_, "ListCandidates", Role::kTune,
+        std::bind_front(&Tuner::ListCandidates, &tuner_));
+    Add(autotuner_, "ListDevices", Role::kRead, ListDevices);
+    autotuner_.Unary<v1::LookupXlaRequest>(
+        "LookupXla", Role::kRead,
+        [this](const CallInfo& call,
+               const v1::LookupXlaRequest& request) -> absl::StatusOr<v1::LookupXlaResponse> {
+          if (request.queue() || request.tune())
+            RETURN_IF_ERROR(call.identity.Require(Role::kTune));
+          const auto answer = [&] { return LookupXla(tuner_, request, call.gone); };
+          return request.tune() ? Long(answer) : answer();
+        });
+    autotuner_.Unary<v1::PushXlaRequest>(
+        "PushXla", Role::kTune, [this](const CallInfo& call, const v1::PushXlaRequest& request) {
+          return PushXla(node_, request, call.identity.name);
+        });
+  }
+
+  void AddAdmin() {
+    Add(admin_, "Stats", Role::kRead, Stats);
+    Add(admin_, "ListJobs", Role::kRead, ListJobs);
+    Add(admin_, "ListAnswers", Role::kRead, ListAnswers);
+    Add(admin_, "Explain", Role::kRead, Explain);
+    Add(admin_, "Diff", Role::kRead, Diff);
+    Add(admin_, "ListRules", Role::kRead, ListRules);
+    AddStream<v1::ExportRequest, v1::ExportResponse>(admin_, "Export", Role::kRead,
+                                                     std::bind_front(Export, std::ref(node_)));
+    Add(admin_, "Cancel", Role::kAdmin, Cancel);
+    Add(admin_, "Retune", Role::kAdmin, Retune);
+    Add(admin_, "Import", Role::kAdmin, Import);
+    Add(admin_, "Prune", Role::kAdmin, Prune);
+    AddStream<v1::BackupRequest, v1::BackupResponse>(admin_, "Backup", Role::kAdmin,
+                                                     std::bind_front(Backup, std::ref(node_)));
+    admin_.Unary<v1::CheckRequest>("Check", Role::kAdmin,
+                                   [this](const CallInfo&, const v1::CheckRequest&) {
+                                     return CheckStore(node_.store.database());
+                                   });
+    admin_.Unary<v1::SetRuleRequest>("SetRule", Role::kAdmin,
+                                     [this](const CallInfo& call, v1::SetRuleRequest request) {
+                                       if (!call.identity.name.empty())
+                                         request.set_who(call.identity.name);
+                                       return SetRule(node_, request);
+                                     });
+  }
+
+  Node& node_;
+  const Tokens* const tokens_;
+  const bool names_in_certificates_;
+  Tuner tuner_{node_};
+  AnswerCache cache_{tuner_};
+  std::atomic<int> long_calls_ = 0;
+  RpcTable autotuner_{kAutotuner, std::bind_front(&GrpcServer::Admit, this)};
+  RpcTable admin_{kAdmin, std::bind_front(&GrpcServer::Admit, this)};
   int port_ = 0;
   std::unique_ptr<grpc::Server> server_;
 };
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(Tuner& tuner,
-                                                            const std::string& address) {
-  std::unique_ptr<RpcServer> server = std::make_unique<GrpcServer>(tuner, address);
-  if (server->port() != 0) return server;
-  return absl::UnavailableError(absl::StrCat("cannot listen on ", Quoted(address),
-                                             ": it is in use, or is no address of this host"));
+absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(Node& node, const std::string& address,
+                                                            const TlsFiles& tls,
+                                                            const Tokens* tokens) {
+  ASSIGN_OR_RETURN(const auto credentials, CredentialsOf(tls));
+  auto server = std::make_unique<GrpcServer>(node, tokens, !tls.client_ca.empty());
+  if (server->Listen(address, credentials)) return server;
+  return absl::UnavailableError(absl::StrCat(
+      "cannot listen on ", Quoted(address), ": it is in use, or is no address of this host",
+      tls.certificate.empty() ? "" : ", or the TLS files are no matching PEM files"));
 }
 
 }  // namespace autotune

@@ -1,14 +1,13 @@
 #include "server/tuning.h"
 
 #include <spdlog/spdlog.h>
-#include <unistd.h>
 
-#include <array>
 #include <fstream>
 #include <optional>
 #include <utility>
 
 #include "absl/time/clock.h"
+#include "autotune/answer/records.h"
 #include "autotune/base/status.h"
 #include "autotune/base/text.h"
 #include "autotune/problem/algorithm.h"
@@ -19,11 +18,33 @@
 namespace autotune {
 namespace {
 
-std::string HostName() {
-  std::array<char, 256> name{};
-  gethostname(name.data(), name.size() - 1);
-  return Printable(name.data());
-}
+// Ends a search whose job is cancelled.
+class Cancellable : public Profiler {
+ public:
+  Cancellable(Profiler& inner, std::function<bool()> cancelled)
+      : inner_(inner), cancelled_(std::move(cancelled)) {}
+
+  absl::StatusOr<Listing> List(double wait_s) override {
+    return cancelled_() ? JobCancelled() : inner_.List(wait_s);
+  }
+  absl::Status Prepare(absl::Span<const v1::Candidate* const> candidates) override {
+    return inner_.Prepare(candidates);
+  }
+  absl::StatusOr<Outcome> WarmUp(const v1::Candidate& candidate) override {
+    return cancelled_() ? JobCancelled() : inner_.WarmUp(candidate);
+  }
+  absl::StatusOr<Outcome> Measure(const v1::Candidate& candidate, int runs) override {
+    return cancelled_() ? JobCancelled() : inner_.Measure(candidate, runs);
+  }
+  absl::StatusOr<Outcome> Check(const v1::Candidate& candidate) override {
+    return cancelled_() ? JobCancelled() : inner_.Check(candidate);
+  }
+  double ElapsedSeconds() const override { return inner_.ElapsedSeconds(); }
+
+ private:
+  Profiler& inner_;
+  std::function<bool()> cancelled_;
+};
 
 void SaveRecording(const std::filesystem::path& folder, const v1::Recording& recording) {
   const std::filesystem::path path =
@@ -44,21 +65,25 @@ absl::Status WhyNothingPassed(const v1::TuningResult& result) {
                                          " failed, the first since ", result.failures(0).reason()));
 }
 
-absl::StatusOr<v1::TuningResult> Measure(RemoteDevice& device,
+absl::StatusOr<v1::TuningResult> Measure(Node& node, RemoteDevice& device,
                                          const std::filesystem::path& record_folder,
-                                         const Question& question, const v1::SearchOptions& search,
-                                         const ProgressCallback& on_progress) {
-  const v1::CacheState cache_state = question.scope.key.cache_state;
+                                         const Question& question,
+                                         const v1::SearchOptions& search) {
+  const ResultKey& key = question.scope.key;
+  const v1::CacheState cache_state = key.cache_state;
   v1::TuningResult result;
   v1::Recording recording;
-  RETURN_IF_ERROR(device.Profile(question.problem, cache_state, search.effort(), BudgetOf(search),
-                                 [&](Profiler& profiler) -> absl::Status {
-                                   Recorder recorder(profiler, recording);
-                                   ASSIGN_OR_RETURN(
-                                       result, Search(record_folder.empty() ? profiler : recorder,
-                                                      search, on_progress));
-                                   return absl::OkStatus();
-                                 }));
+  const auto body = [&](Profiler& profiler) -> absl::Status {
+    Recorder recorder(profiler, recording);
+    Cancellable outer(record_folder.empty() ? profiler : recorder,
+                      [&] { return node.scheduler.IsCancelled(key); });
+    ASSIGN_OR_RETURN(result, Search(outer, search, [&](const v1::Progress& progress) {
+                       node.scheduler.Report(key, progress);
+                     }));
+    return absl::OkStatus();
+  };
+  RETURN_IF_ERROR(
+      device.Profile(question.problem, cache_state, search.effort(), BudgetOf(search), body));
   *recording.mutable_problem() = *result.mutable_problem() = question.problem.proto();
   *recording.mutable_device() = *result.mutable_device() = device.description();
   recording.set_cache_state(cache_state);
@@ -67,6 +92,7 @@ absl::StatusOr<v1::TuningResult> Measure(RemoteDevice& device,
   for (const v1::Failure& failure : result.failures()) {
     const bool routine =
         failure.kind() == v1::Failure::KNOWN_BAD || failure.kind() == v1::Failure::REFUSED;
+    if (!routine) node.monitor.CountFaultyCandidates(1);
     spdlog::log(routine ? spdlog::level::debug : spdlog::level::warn, "{}: algorithm {} is {}: {}",
                 device.name(), AlgorithmKey(failure.algorithm()),
                 v1::Failure::Kind_Name(failure.kind()), failure.reason());
@@ -75,39 +101,71 @@ absl::StatusOr<v1::TuningResult> Measure(RemoteDevice& device,
   *result.mutable_library() = question.scope.device.libraries(0);
   result.set_cache_state(cache_state);
   result.set_tuned_at_unix_s(absl::ToUnixSeconds(absl::Now()));
-  result.set_tuned_by(absl::StrCat(HostName(), " ", device.name()));
+  result.set_tuned_by(absl::StrCat(node.link.daemon(), " ", device.name()));
+  result.set_id(NewResultId());
   return result;
+}
+
+void CountTuning(Node& node, const Question& question,
+                 const absl::StatusOr<v1::TuningResult>& result) {
+  const v1::Answer answer = result.ok() ? AnswerFrom(question, *result, {}, {}, v1::SOURCE_MEASURED)
+                                        : WithError({}, result.status());
+  v1::DaemonStats::Event event;
+  event.set_problem(question.problem.name().empty() ? question.problem.Summary()
+                                                    : question.problem.name());
+  event.set_failed(!result.ok());
+  event.set_text(answer.has_error() ? answer.error() : answer.description());
+  event.set_time_us(answer.time_us());
+  if (answer.has_default_time_us()) event.set_speedup(answer.default_time_us() / answer.time_us());
+  node.monitor.CountTuning(std::move(event));
 }
 
 }  // namespace
 
-absl::StatusOr<Tuned> RunTuning(Store& store, RemoteDevice& device,
-                                const std::filesystem::path& record_folder,
-                                const Question& question, const v1::SearchOptions& search,
-                                const ProgressCallback& on_progress) {
+absl::StatusOr<Tuned> RunTuning(Node& node, RemoteDevice& device,
+                                const std::filesystem::path& record_folder, const v1::Job& job) {
+  absl::StatusOr<Problem> problem = Problem::Create(job.problem());
+  if (!problem.ok()) return Tuned{problem.status()};
+  const Question question{*std::move(problem), {KeyOf(job), job.device()}};
   const std::string& key = question.problem.key();
-  ASSIGN_OR_RETURN(const std::optional<v1::TuningResult> stored, store.Latest(question.scope.key));
-  if (stored && !WantsFullerSearch(*stored, search)) return Tuned{*stored, false};
+  ASSIGN_OR_RETURN(const std::optional<v1::TuningResult> stored,
+                   node.ledger.Standing(question.scope.key));
+  if (stored && !NeedsMeasuring(job, *stored)) return Tuned{*stored, false};
 
   spdlog::info("{}: tuning {}", device.name(), key);
   absl::StatusOr<v1::TuningResult> fresh =
-      Measure(device, record_folder, question, search, on_progress);
-  if (!fresh.ok())
-    spdlog::warn("{}: {}: {}", device.name(), key, std::string(fresh.status().message()));
-  if (stored && !(fresh.ok() && Supersedes(*fresh, *stored))) return Tuned{*stored, false};
-  if (!fresh.ok()) return Tuned{fresh.status()};
-
-  fresh->set_repeated_for_noise(stored && stored->coverage().noisy());
-  fresh = store.Append(*std::move(fresh));
+      Measure(node, device, record_folder, question, job.search());
+  if (!absl::IsCancelled(fresh.status())) CountTuning(node, question, fresh);
   if (!fresh.ok()) {
-    spdlog::error("{}: {}", key, std::string(fresh.status().message()));
-    return fresh.status();
+    spdlog::warn("{}: {}: {}", device.name(), key, std::string(fresh.status().message()));
+    return Tuned{fresh.status()};
+  }
+  if (stored) {
+    if (job.replaces() != stored->id() && !Supersedes(*fresh, *stored))
+      return Tuned{*stored, false};
+    fresh->set_replaces(stored->id());
+    fresh->set_repeated_for_noise(stored->coverage().noisy());
+  }
+
+  v1::Record record;
+  *record.mutable_result() = *fresh;
+  const absl::StatusOr<v1::Record> standing = node.ledger.Commit(std::move(record));
+  if (!standing.ok()) {
+    spdlog::error("{}: {}", key, std::string(standing.status().message()));
+    return standing.status();
+  }
+  const v1::TuningResult& result = standing->result();
+  if (result.id() != fresh->id()) {
+    spdlog::info("{}: the result of {} came first, and stands", device.name(),
+                 Printable(result.tuned_by()));
+    return Tuned{result};
   }
   spdlog::info(
-      "{}: stored revision {} after {:.1f} s: {} of {} candidates measured, the best in {}",
-      device.name(), fresh->revision(), fresh->coverage().search_s(), fresh->coverage().measured(),
-      fresh->coverage().found(), FormatTime(fresh->kept(0).time_us()));
-  return Tuned{*std::move(fresh)};
+      "{}: stored revision {}{} after {:.1f} s: {} of {} candidates measured, the best in {}",
+      device.name(), result.revision(), result.provisional() ? ", provisional," : "",
+      result.coverage().search_s(), result.coverage().measured(), result.coverage().found(),
+      FormatTime(result.kept(0).time_us()));
+  return Tuned{result};
 }
 
 }  // namespace autotune

@@ -1,23 +1,21 @@
-#ifndef AUTOTUNE_SERVER_TUNING_H_
-#define AUTOTUNE_SERVER_TUNING_H_
+#ifndef SERVER_TUNING_H_
+#define SERVER_TUNING_H_
 
 #include <filesystem>
 
 #include "absl/status/statusor.h"
 #include "autotune/worker/remote_device.h"
-#include "server/scheduler.h"
-#include "storage/store.h"
+#include "server/node.h"
 
 namespace autotune {
 
-// One job: searches on `device`, unless the store has enough by now, and stores what it finds. A
-// search in which nothing passed is not stored, since its cause may pass. If `record_folder` is not
-// empty, every sample is written to a file there.
-absl::StatusOr<Tuned> RunTuning(Store& store, RemoteDevice& device,
-                                const std::filesystem::path& record_folder,
-                                const Question& question, const v1::SearchOptions& search,
-                                const ProgressCallback& on_progress);
+// One started job: searches on `device`, unless there is enough by now, and commits what it finds.
+// The result is the one that stands, which in a cluster may be another daemon's. A search in which
+// nothing passed is not stored, since its cause may pass. If `record_folder` is not empty, every
+// sample is written to a file there.
+absl::StatusOr<Tuned> RunTuning(Node& node, RemoteDevice& device,
+                                const std::filesystem::path& record_folder, const v1::Job& job);
 
 }  // namespace autotune
 
-#endif  // AUTOTUNE_SERVER_TUNING_H_
+#endif  // SERVER_TUNING_H_

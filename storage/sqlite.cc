@@ -2,6 +2,9 @@
 
 #include <sqlite3.h>
 
+#include <cerrno>
+#include <cstring>
+
 #include "absl/cleanup/cleanup.h"
 #include "autotune/base/status.h"
 
@@ -15,6 +18,8 @@ int Bind(sqlite3_stmt* statement, int index, const Value& value) {
   if (const auto* integer = std::get_if<int64_t>(&value)) {
     return sqlite3_bind_int64(statement, index, *integer);
   }
+  if (const auto* real = std::get_if<double>(&value))
+    return sqlite3_bind_double(statement, index, *real);
   if (const auto* text = std::get_if<absl::string_view>(&value)) {
     return sqlite3_bind_text64(statement, index, DataOf(*text), text->size(), SQLITE_STATIC,
                                SQLITE_UTF8);
@@ -49,14 +54,18 @@ absl::StatusOr<std::unique_ptr<Connection>> Connection::Open(const std::string& 
 
 absl::Status Connection::Check(int code) const {
   if (code == SQLITE_OK || code == SQLITE_DONE) return absl::OkStatus();
-  const std::string message = absl::StrCat("SQLite: ", sqlite3_errmsg(database_.get()));
+  std::string message = absl::StrCat(kErrorPrefix, sqlite3_errmsg(database_.get()));
+  if (const int cause = sqlite3_system_errno(database_.get()); code == SQLITE_IOERR && cause != 0) {
+    absl::StrAppend(&message, " (", std::strerror(cause), ")");
+    if (cause == ENOSPC || cause == EDQUOT || cause == EFBIG)
+      return absl::ResourceExhaustedError(message);
+  }
   if (code == SQLITE_FULL) return absl::ResourceExhaustedError(message);
   if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB) return absl::DataLossError(message);
   return absl::InternalError(message);
 }
 
-absl::Status Connection::Run(const char* sql, std::initializer_list<Value> values,
-                             const OnRow& on_row) {
+absl::Status Connection::Run(const char* sql, absl::Span<const Value> values, const OnRow& on_row) {
   auto& owner = statements_[sql];
   if (owner == nullptr) {
     sqlite3_stmt* prepared = nullptr;
@@ -76,7 +85,7 @@ absl::Status Connection::Run(const char* sql, std::initializer_list<Value> value
   }
 }
 
-absl::StatusOr<int64_t> Connection::Integer(const char* sql, std::initializer_list<Value> values) {
+absl::StatusOr<int64_t> Connection::Integer(const char* sql, absl::Span<const Value> values) {
   int64_t result = 0;
   RETURN_IF_ERROR(Run(sql, values, [&](const Row& row) {
     result = row.Integer(0);

@@ -12,6 +12,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "absl/types/span.h"
 
 struct sqlite3;
 struct sqlite3_stmt;
@@ -21,7 +22,10 @@ namespace autotune::sqlite {
 struct Blob {
   absl::string_view bytes;
 };
-using Value = std::variant<int64_t, absl::string_view, Blob>;
+using Value = std::variant<int64_t, double, absl::string_view, Blob>;
+
+// Every error of SQLite's own starts with it.
+inline constexpr const char* kErrorPrefix = "SQLite: ";
 
 // Valid during the callback that receives it.
 class Row {
@@ -45,10 +49,10 @@ class Connection {
   static absl::StatusOr<std::unique_ptr<Connection>> Open(const std::string& path);
 
   // Runs one statement, which stays prepared for the next time.
-  absl::Status Run(const char* sql, std::initializer_list<Value> values = {},
+  absl::Status Run(const char* sql, absl::Span<const Value> values = {},
                    const OnRow& on_row = nullptr);
   // The first column of the last row; 0 if there is none.
-  absl::StatusOr<int64_t> Integer(const char* sql, std::initializer_list<Value> values = {});
+  absl::StatusOr<int64_t> Integer(const char* sql, absl::Span<const Value> values = {});
   // Several statements, without parameters.
   absl::Status RunScript(const std::string& sql);
   // Commits if `body` succeeds, else rolls back.

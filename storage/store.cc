@@ -1,157 +1,94 @@
 #include "storage/store.h"
 
-#include <fcntl.h>
-#include <sys/file.h>
-#include <unistd.h>
-
-#include <cerrno>
-#include <cstring>
-#include <filesystem>
+#include <map>
 #include <utility>
 
+#include "absl/hash/hash.h"
 #include "autotune/base/status.h"
 #include "autotune/base/text.h"
-#include "autotune/problem/algorithm.h"
-#include "autotune/problem/device.h"
-#include "storage/schema.h"
 
 namespace autotune {
 namespace {
 
-using sqlite::Blob;
-using sqlite::Connection;
-using sqlite::Row;
-
-constexpr size_t kMostIdleReaders = 8;
-
-absl::Status MergeStored(absl::string_view bytes, google::protobuf::MessageLite& message) {
-  if (message.MergeFromString(std::string(bytes))) return absl::OkStatus();
-  return absl::DataLossError(absl::StrCat("a stored ", message.GetTypeName(), " is damaged"));
+absl::Status LoadDevices(sqlite::Connection& connection, std::vector<v1::Device>& devices) {
+  return connection.Run(
+      "SELECT device FROM devices WHERE answers > 0 ORDER BY model, library, version", {},
+      [&](const sqlite::Row& row) { return MergeStored(row.Bytes(0), devices.emplace_back()); });
 }
 
-absl::Status SelectReply(Connection& connection, const std::string& build_id,
-                         const v1::Constraints& constraints, const ResultKey& key,
-                         std::optional<v1::Answer>& answer) {
-  return connection.Run(
-      "SELECT answer FROM build_replies WHERE build_id = ? AND problem = ? AND model = ?"
-      " AND library = ? AND version = ? AND cache_state = ? AND constraints = ?",
-      {build_id, key.problem, key.model, key.library, key.version, int64_t{key.cache_state},
-       ConstraintsKey(constraints)},
-      [&](const Row& row) { return MergeStored(row.Bytes(0), answer.emplace()); });
+absl::Status LoadRules(sqlite::Connection& connection, RuleSet& rules) {
+  return tables::ForEachNote(connection, kRulePrefix, [&](const v1::Record& record) {
+    rules.Apply(record.rule());
+    return absl::OkStatus();
+  });
 }
 
 }  // namespace
 
-ResultKey ResultKey::Of(const v1::TuningResult& result) {
-  return {result.problem().key(), ModelOf(result.device()), result.library().name(),
-          result.library().version(), result.cache_state()};
-}
-
-absl::StatusOr<std::unique_ptr<Store>> Store::Open(const std::string& path) {
-  // An absolute path cannot be taken for ":memory:" or a "file:" URI.
-  std::error_code ignored;
-  std::unique_ptr<Store> store(new Store(std::filesystem::absolute(path, ignored)));
-  if (const absl::Status status = store->Initialize(); !status.ok()) {
-    return At(Printable(path), status);
-  }
+absl::StatusOr<std::unique_ptr<Store>> Store::Open(const std::string& path, bool clustered) {
+  ASSIGN_OR_RETURN(std::unique_ptr<Database> database, Database::Open(path));
+  std::unique_ptr<Store> store(new Store(std::move(database), clustered));
+  const absl::Status status =
+      store->Change([&](sqlite::Connection& connection, tables::Changes& changes) -> absl::Status {
+        changes.devices = changes.rules = true;
+        ASSIGN_OR_RETURN(const int64_t joined, connection.Integer("SELECT count(*) FROM cluster"));
+        if (!clustered || joined > 0) return absl::OkStatus();
+        // What a daemon pruned on its own says nothing of the cluster's records.
+        return connection.RunScript(
+            "INSERT INTO cluster VALUES ('', 0); DELETE FROM notes WHERE subject GLOB 'prune|*'");
+      });
+  if (!status.ok()) return At(Printable(path), status);
   return store;
 }
 
-absl::Status Store::Initialize() {
-  lock_fd_ = open(path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0644);
-  if (lock_fd_ < 0) return absl::UnavailableError(std::strerror(errno));
-  if (flock(lock_fd_, LOCK_EX | LOCK_NB) != 0) {
-    if (errno != EWOULDBLOCK) return absl::UnavailableError(std::strerror(errno));
-    return absl::FailedPreconditionError("another daemon is using this store");
-  }
-  ASSIGN_OR_RETURN(writer_, Connection::Open(path_));
-  RETURN_IF_ERROR(Migrate(*writer_, Migrations()));
-  return LoadDevices();
-}
-
-// Closing any descriptor of a file drops the process's POSIX locks on it, SQLite's included. So
-// the lock goes last.
-Store::~Store() {
-  idle_readers_.clear();
-  writer_.reset();
-  if (lock_fd_ >= 0) close(lock_fd_);
-}
-
-absl::Status Store::Read(const std::function<absl::Status(Connection&)>& body) {
-  std::unique_ptr<Connection> reader;
-  if (const std::lock_guard lock(mutex_); !idle_readers_.empty()) {
-    reader = std::move(idle_readers_.back());
-    idle_readers_.pop_back();
-  }
-  if (reader == nullptr) {
-    ASSIGN_OR_RETURN(reader, Connection::Open(path_));
-  }
-  const absl::Status status = body(*reader);
-  const std::lock_guard lock(mutex_);
-  if (idle_readers_.size() < kMostIdleReaders) idle_readers_.push_back(std::move(reader));
-  return status.ok() ? status : At("cannot read the store", status);
-}
-
-absl::Status Store::Write(const std::function<absl::Status(Connection&)>& body) {
-  const std::lock_guard lock(write_mutex_);
-  const absl::Status status = writer_->Transaction([&] { return body(*writer_); });
-  return status.ok() ? status : At("cannot write to the store", status);
-}
-
-absl::StatusOr<std::optional<v1::TuningResult>> Store::Latest(const ResultKey& key,
-                                                              Failures failures) {
-  std::optional<v1::TuningResult> result;
-  RETURN_IF_ERROR(Read([&](Connection& connection) {
-    return connection.Run(
-        "SELECT result, iif(?, failures, '') FROM results WHERE problem = ? AND model = ?"
-        " AND library = ? AND version = ? AND cache_state = ? ORDER BY revision DESC LIMIT 1",
-        {int64_t{failures == Failures::kInclude}, key.problem, key.model, key.library, key.version,
-         int64_t{key.cache_state}},
-        [&](const Row& row) {
-          RETURN_IF_ERROR(MergeStored(row.Bytes(0), result.emplace()));
-          return MergeStored(row.Bytes(1), *result);
-        });
-  }));
-  return result;
-}
-
-absl::StatusOr<v1::TuningResult> Store::Append(v1::TuningResult result) {
-  const ResultKey key = ResultKey::Of(result);
-  v1::TuningResult failures;
-  failures.mutable_failures()->Swap(result.mutable_failures());
-  v1::Device device = result.device();
-  device.clear_libraries();
-  *device.add_libraries() = result.library();
-
-  RETURN_IF_ERROR(Write([&](Connection& connection) -> absl::Status {
-    ASSIGN_OR_RETURN(
-        const int64_t last,
-        connection.Integer(
-            "SELECT max(revision) FROM results WHERE problem = ? AND model = ?"
-            " AND library = ? AND version = ? AND cache_state = ?",
-            {key.problem, key.model, key.library, key.version, int64_t{key.cache_state}}));
-    result.set_revision(last + 1);
-    RETURN_IF_ERROR(connection.Run(
-        "INSERT INTO results VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-        {key.problem, key.model, key.library, key.version, int64_t{key.cache_state}, last + 1,
-         Blob{result.SerializeAsString()}, Blob{failures.SerializeAsString()}}));
-    return connection.Run("INSERT OR IGNORE INTO devices VALUES (?, ?, ?, ?)",
-                          {key.model, key.library, key.version, Blob{device.SerializeAsString()}});
-  }));
-  RETURN_IF_ERROR(LoadDevices());
-  failures.mutable_failures()->Swap(result.mutable_failures());
-  return result;
-}
-
-absl::Status Store::LoadDevices() {
-  const std::lock_guard write_lock(write_mutex_);
+absl::Status Store::Change(
+    const std::function<absl::Status(sqlite::Connection&, tables::Changes&)>& body) {
+  tables::Changes changes;
   std::vector<v1::Device> devices;
-  RETURN_IF_ERROR(writer_->Run(
-      "SELECT device FROM devices ORDER BY model, library, version", {},
-      [&](const Row& row) { return MergeStored(row.Bytes(0), devices.emplace_back()); }));
+  auto rules = std::make_shared<RuleSet>();
+  const auto write = [&](sqlite::Connection& connection) {
+    RETURN_IF_ERROR(body(connection, changes));
+    if (changes.devices) RETURN_IF_ERROR(LoadDevices(connection, devices));
+    return changes.rules ? LoadRules(connection, *rules) : absl::OkStatus();
+  };
+  return database_->Write(write, [&] {
+    const std::lock_guard lock(mutex_);
+    if (changes.devices) devices_ = std::move(devices);
+    if (changes.rules) rules_ = std::move(rules);
+    if (changes.devices || changes.rules || changes.replies) NextEpoch();
+    for (const ResultKey& key : changes.keys) ++stripes_[StampOf(key).stripe];
+  });
+}
+
+Store::Stamp Store::StampOf(const ResultKey& key) const {
+  const auto stripe = static_cast<uint32_t>(absl::HashOf(key) % stripes_.size());
+  return {stripe, stripes_[stripe]};
+}
+
+absl::StatusOr<std::optional<tables::Current>> Store::Current(const ResultKey& key) {
+  std::optional<tables::Current> current;
+  RETURN_IF_ERROR(database_->Read([&](sqlite::Connection& connection) -> absl::Status {
+    ASSIGN_OR_RETURN(current, tables::CurrentOf(connection, key, clustered_));
+    return absl::OkStatus();
+  }));
+  return current;
+}
+
+absl::StatusOr<std::vector<v1::XlaReport>> Store::Reports(const std::string& prefix, size_t limit) {
+  std::vector<v1::XlaReport> reports;
+  const absl::Status status = database_->Read([&](sqlite::Connection& connection) {
+    return tables::ForEachNote(connection, prefix, [&](const v1::Record& record) {
+      reports.push_back(record.report());
+      return reports.size() < limit ? absl::OkStatus() : absl::OutOfRangeError("");
+    });
+  });
+  if (!absl::IsOutOfRange(status)) RETURN_IF_ERROR(status);
+  return reports;
+}
+
+std::shared_ptr<const RuleSet> Store::Rules() const {
   const std::lock_guard lock(mutex_);
-  devices_ = std::move(devices);
-  return absl::OkStatus();
+  return rules_;
 }
 
 std::vector<v1::Device> Store::Devices() const {
@@ -159,34 +96,83 @@ std::vector<v1::Device> Store::Devices() const {
   return devices_;
 }
 
-absl::StatusOr<std::optional<v1::Answer>> Store::FirstReply(const std::string& build_id,
-                                                            const v1::Constraints& constraints,
-                                                            const ResultKey& key) {
-  std::optional<v1::Answer> answer;
-  RETURN_IF_ERROR(Read([&](Connection& connection) {
-    return SelectReply(connection, build_id, constraints, key, answer);
-  }));
-  return answer;
-}
-
-absl::Status Store::Freeze(const std::string& build_id, const v1::Constraints& constraints,
-                           absl::Span<const Reply> replies) {
-  if (replies.empty()) return absl::OkStatus();
-  return Write([&](Connection& connection) {
-    for (const auto& [key, answer] : replies) {
-      std::optional<v1::Answer> first;
-      RETURN_IF_ERROR(SelectReply(connection, build_id, constraints, key, first));
-      if (first) {
-        *answer = *std::move(first);
-        continue;
-      }
-      RETURN_IF_ERROR(connection.Run(
-          "INSERT INTO build_replies (build_id, problem, model, library, version, cache_state,"
-          " constraints, answer) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-          {build_id, key.problem, key.model, key.library, key.version, int64_t{key.cache_state},
-           ConstraintsKey(constraints), Blob{answer->SerializeAsString()}}));
+absl::Status Store::Add(std::vector<v1::Record>& records) {
+  return Change([&](sqlite::Connection& connection, tables::Changes& changes) -> absl::Status {
+    for (v1::Record& record : records) {
+      ASSIGN_OR_RETURN(record, tables::Add(connection, record, clustered_, changes));
     }
     return absl::OkStatus();
+  });
+}
+
+void Store::CountUses(absl::Span<const int64_t> answers) {
+  const std::lock_guard lock(mutex_);
+  for (const int64_t answer : answers) ++uses_[answer];
+}
+
+absl::Status Store::SaveUses() {
+  absl::flat_hash_map<int64_t, int64_t> taken;
+  if (const std::lock_guard lock(mutex_); !uses_.empty()) taken.swap(uses_);
+  if (taken.empty()) return absl::OkStatus();
+  std::vector<std::pair<int64_t, int64_t>> sorted(taken.begin(), taken.end());
+  std::ranges::sort(sorted);
+  return database_->Write([&](sqlite::Connection& connection) {
+    for (const auto& [answer, count] : sorted) {
+      RETURN_IF_ERROR(
+          connection.Run("INSERT INTO uses VALUES (?1, ?2, unixepoch()) ON CONFLICT DO UPDATE SET "
+                         "count = count + ?2, last = unixepoch()",
+                         {answer, count}));
+    }
+    return absl::OkStatus();
+  });
+}
+
+absl::StatusOr<int64_t> Store::Join(const std::string& cluster_id, int64_t log_end) {
+  int64_t cursor = 0;
+  const auto write = [&](sqlite::Connection& connection) -> absl::Status {
+    ASSIGN_OR_RETURN(
+        cursor, connection.Integer("SELECT iif(id = ? AND cursor <= ?, cursor, -1) FROM cluster",
+                                   {cluster_id, log_end}));
+    if (cursor >= 0) return absl::OkStatus();
+    cursor = 0;
+    RETURN_IF_ERROR(connection.Run("UPDATE cluster SET id = ?, cursor = 0", {cluster_id}));
+    return connection.RunScript(
+        "UPDATE results SET standing = 0 WHERE standing = 1; UPDATE notes SET standing = 0 WHERE "
+        "standing = 1;"
+        "UPDATE build_replies SET shared = 0 WHERE shared");
+  };
+  RETURN_IF_ERROR(database_->Write(write, [&] { NextEpoch(); }));
+  return cursor;
+}
+
+absl::StatusOr<std::vector<v1::Record>> Store::Unshared(int limit) {
+  std::vector<v1::Record> records;
+  RETURN_IF_ERROR(database_->ReadSnapshot([&](sqlite::Connection& connection) {
+    RETURN_IF_ERROR(connection.Run(
+        "SELECT record FROM notes WHERE standing = 0 LIMIT ?", {int64_t{limit}},
+        [&](const sqlite::Row& row) { return MergeStored(row.Bytes(0), records.emplace_back()); }));
+    return connection.Run(
+        "SELECT result, failures, revision, standing FROM results WHERE standing = 0 ORDER BY row "
+        "LIMIT ?",
+        {limit - std::ssize(records)}, [&](const sqlite::Row& row) -> absl::Status {
+          ASSIGN_OR_RETURN(*records.emplace_back().mutable_result(),
+                           tables::ResultAt(row, 0, false));
+          return absl::OkStatus();
+        });
+  }));
+  return records;
+}
+
+absl::Status Store::Adopt(absl::Span<const v1::Record> standing,
+                          absl::Span<const v1::Record> offered, std::optional<int64_t> cursor) {
+  return Change([&](sqlite::Connection& connection, tables::Changes& changes) {
+    for (const v1::Record& record : standing)
+      RETURN_IF_ERROR(tables::Adopt(connection, record, changes));
+    for (const v1::Record& record : offered) {
+      if (record.has_result())
+        RETURN_IF_ERROR(tables::Concede(connection, record.result(), changes));
+    }
+    return cursor ? connection.Run("UPDATE cluster SET cursor = ?", {*cursor}) : absl::OkStatus();
   });
 }
 

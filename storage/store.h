@@ -1,83 +1,88 @@
-#ifndef AUTOTUNE_STORAGE_STORE_H_
-#define AUTOTUNE_STORAGE_STORE_H_
+#ifndef STORAGE_STORE_H_
+#define STORAGE_STORE_H_
 
-#include <compare>
+#include <array>
+#include <atomic>
+#include <cstdint>
 #include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
-#include "autotune/v1/result.pb.h"
-#include "autotune/v1/service.pb.h"
-#include "storage/sqlite.h"
+#include "autotune/answer/rules.h"
+#include "storage/database.h"
+#include "storage/tables.h"
 
 namespace autotune {
 
-// What a result is filed under.
-struct ResultKey {
-  std::string problem;
-  std::string model;
-  std::string library;
-  std::string version;
-  v1::CacheState cache_state = v1::CACHE_COLD;
-
-  static ResultKey Of(const v1::TuningResult& result);
-  auto operator<=>(const ResultKey&) const = default;
-};
-
-// The results of one daemon, in one SQLite file. docs/storage.md has the format.
-//
-// Thread-safe. A write is on disk when it returns, and reads do not wait for writes. Errors are
-// sqlite::Connection's; none of them means "not found".
+// The records of one daemon. docs/storage.md has the format. Thread safety and errors are
+// Database's.
 class Store {
  public:
-  // Creates or migrates the file, and owns it until destroyed. FAILED_PRECONDITION: another daemon
-  // owns it, it is another program's, or its format is newer. Such a file is left untouched.
-  static absl::StatusOr<std::unique_ptr<Store>> Open(const std::string& path);
-  Store(const Store&) = delete;
-  Store& operator=(const Store&) = delete;
-  ~Store();
+  // In a `clustered` store, this daemon's own results are provisional until the cluster has them.
+  static absl::StatusOr<std::unique_ptr<Store>> Open(const std::string& path,
+                                                     bool clustered = false);
 
-  enum class Failures : uint8_t { kOmit, kInclude };
-  absl::StatusOr<std::optional<v1::TuningResult>> Latest(const ResultKey& key,
-                                                         Failures failures = Failures::kOmit);
-  // Adds the next revision, and returns it. Earlier ones never change.
-  absl::StatusOr<v1::TuningResult> Append(v1::TuningResult result);
+  Database& database() { return *database_; }
+  bool clustered() const { return clustered_; }
 
+  // Without its failures.
+  absl::StatusOr<std::optional<tables::Current>> Current(const ResultKey& key);
+  // At most `limit`, of those whose subjects start with `prefix`.
+  absl::StatusOr<std::vector<v1::XlaReport>> Reports(const std::string& prefix, size_t limit);
+  std::shared_ptr<const RuleSet> Rules() const;
   // One entry for each device model and library version with a result; each lists that library.
   std::vector<v1::Device> Devices() const;
 
-  struct Reply {
-    ResultKey key;
-    v1::Answer* answer;
+  // Adds records as tables::Add does, and replaces each by the one that stands.
+  absl::Status Add(std::vector<v1::Record>& records);
+
+  // Tells whether an answer may have changed since the stamp was taken. Take it before reading.
+  struct Stamp {
+    uint32_t stripe;
+    uint32_t changes;
   };
-  // What this build was first told, if anything.
-  absl::StatusOr<std::optional<v1::Answer>> FirstReply(const std::string& build_id,
-                                                       const v1::Constraints& constraints,
-                                                       const ResultKey& key);
-  // Records each answer as the build's first, or overwrites it with the one that was.
-  absl::Status Freeze(const std::string& build_id, const v1::Constraints& constraints,
-                      absl::Span<const Reply> replies);
+  Stamp StampOf(const ResultKey& key) const;
+  // For every answer at once. It changes with the rules and the devices.
+  uint64_t epoch() const { return epoch_; }
+  bool IsCurrent(Stamp stamp) const { return stripes_[stamp.stripe] == stamp.changes; }
+  void NextEpoch() { ++epoch_; }
+
+  // Counts are kept in memory, and reach the file at SaveUses.
+  void CountUses(absl::Span<const int64_t> answers);
+  absl::Status SaveUses();
+
+  // The rest is for a cluster's copy.
+
+  // Returns how far the cluster's log has been copied. For another cluster than before, or one
+  // whose log is shorter than that, it starts over, and every record is offered again.
+  absl::StatusOr<int64_t> Join(const std::string& cluster_id, int64_t log_end);
+  // Notes come first, so that a pruning precedes the result that followed it.
+  absl::StatusOr<std::vector<v1::Record>> Unshared(int limit);
+  // Takes records that stand in the cluster, in answer to `offered` or from its log up to `cursor`.
+  absl::Status Adopt(absl::Span<const v1::Record> standing, absl::Span<const v1::Record> offered,
+                     std::optional<int64_t> cursor = std::nullopt);
 
  private:
-  explicit Store(std::string path) : path_(std::move(path)) {}
-  absl::Status Initialize();
-  absl::Status Read(const std::function<absl::Status(sqlite::Connection&)>& body);
-  absl::Status Write(const std::function<absl::Status(sqlite::Connection&)>& body);
-  absl::Status LoadDevices();
+  Store(std::unique_ptr<Database> database, bool clustered)
+      : database_(std::move(database)), clustered_(clustered) {}
+  absl::Status Change(
+      const std::function<absl::Status(sqlite::Connection&, tables::Changes&)>& body);
 
-  const std::string path_;
-  int lock_fd_ = -1;
-  std::mutex write_mutex_;
-  std::unique_ptr<sqlite::Connection> writer_;
+  const std::unique_ptr<Database> database_;
+  const bool clustered_;
+  std::atomic<uint64_t> epoch_ = 0;
+  std::array<std::atomic<uint32_t>, 1 << 18> stripes_{};
   mutable std::mutex mutex_;
-  std::vector<std::unique_ptr<sqlite::Connection>> idle_readers_;
   std::vector<v1::Device> devices_;
+  std::shared_ptr<const RuleSet> rules_;
+  absl::flat_hash_map<int64_t, int64_t> uses_;
 };
 
 }  // namespace autotune
 
-#endif  // AUTOTUNE_STORAGE_STORE_H_
+#endif  // STORAGE_STORE_H_

@@ -2,22 +2,43 @@
 
 #include <fstream>
 
+#include "bench/made_up.h"
+#include "storage/maintenance.h"
+#include "storage/queries.h"
+#include "storage/replies.h"
 #include "storage/schema.h"
 #include "tests/support/testing.h"
 
 namespace autotune {
 namespace {
 
-v1::TuningResult ResultOf(double time_us) {
-  auto result = Proto<v1::TuningResult>(R"(
-    problem { key: "'; DROP TABLE results; --" } device { name: "H100" compute_capability: 90 }
-    library { name: "cudnn" version: "9.19.0" } failures { reason: "it hung" })");
-  result.add_kept()->set_time_us(time_us);
-  return result;
-}
-
 class StoreTest : public ::testing::Test {
  protected:
+  static v1::TuningResult Add(Store& store, const v1::Record& record) {
+    std::vector<v1::Record> records = {record};
+    Must(store.Add(records));
+    return records[0].result();
+  }
+
+  static v1::Record After(const v1::Record& earlier, double time_us) {
+    v1::Record record = MadeUpResult(0, time_us);
+    record.mutable_result()->set_replaces(earlier.result().id());
+    record.mutable_result()->set_revision(earlier.result().revision() + 1);
+    return record;
+  }
+
+  v1::Record Pruning(int64_t through) const {
+    v1::Record record;
+    v1::Pruned& pruned = *record.mutable_pruned();
+    pruned.set_through(through);
+    pruned.set_problem(key.problem);
+    pruned.set_model(key.model);
+    *pruned.mutable_library() = first.result().library();
+    return record;
+  }
+
+  v1::TuningResult Current(Store& store) const { return Must(Must(store.Current(key))).result; }
+
   void RunSql(const std::string& sql) const {
     std::ofstream(path, std::ios::app).close();
     const auto connection = Must(sqlite::Connection::Open(path));
@@ -34,53 +55,105 @@ class StoreTest : public ::testing::Test {
 
   TempFolder folder;
   std::string path = folder / "store.db";
-  ResultKey key = ResultKey::Of(ResultOf(0));
+  v1::Record first = MadeUpResult(0, 20);
+  ResultKey key = ResultKey::Of(first.result());
 };
 
-TEST_F(StoreTest, TheLatestRevisionSurvivesReopening) {
+TEST_F(StoreTest, RevisionsSurviveReopening) {
+  first.mutable_result()->add_failures()->set_reason("'; DROP TABLE results; --");
   {
     const auto store = Must(Store::Open(path));
-    EXPECT_FALSE(Must(store->Latest(key)));
-    EXPECT_EQ(Must(store->Append(ResultOf(20))).revision(), 1);
-    EXPECT_EQ(Must(store->Append(ResultOf(10))).revision(), 2);
+    EXPECT_FALSE(Must(store->Current(key)));
+    EXPECT_EQ(Add(*store, first).revision(), 1);
+    EXPECT_EQ(Add(*store, After(first, 10)).revision(), 2);
   }
   const auto store = Must(Store::Open(path));
-  const v1::TuningResult latest = Must(Must(store->Latest(key, Store::Failures::kInclude)));
-  EXPECT_EQ(latest.kept(0).time_us(), 10);
-  EXPECT_EQ(latest.failures(0).reason(), "it hung");
-  ASSERT_EQ(store->Devices().size(), 1);
-  EXPECT_EQ(store->Devices()[0].libraries(0).version(), "9.19.0");
+  EXPECT_EQ(Current(*store).kept(0).time_us(), 10);
+  EXPECT_EQ(store->Devices().at(0).libraries(0).version(), "9.19.0");
+  Must(Snapshot::Take(*store, [&](Snapshot& snapshot) {
+    EXPECT_EQ(Must(snapshot.History(key)).at(1).result.failures(0).reason(),
+              first.result().failures(0).reason());
+    return absl::OkStatus();
+  }));
+}
+
+TEST_F(StoreTest, TheFirstResultStandsAgainstOneThatDidNotKnowIt) {
+  const auto store = Must(Store::Open(path));
+  Add(*store, first);
+  EXPECT_EQ(Add(*store, MadeUpResult(0, 10)).id(), first.result().id());
 }
 
 TEST_F(StoreTest, NoAnswerCrossesABoundary) {
   const auto store = Must(Store::Open(path));
-  Must(store->Append(ResultOf(10)));
+  Add(*store, first);
   for (std::string ResultKey::* part :
        {&ResultKey::problem, &ResultKey::model, &ResultKey::library, &ResultKey::version}) {
     ResultKey other = key;
     other.*part += "1";
-    EXPECT_FALSE(Must(store->Latest(other)));
+    EXPECT_FALSE(Must(store->Current(other)));
   }
   key.cache_state = v1::CACHE_WARM;
-  EXPECT_FALSE(Must(store->Latest(key)));
+  EXPECT_FALSE(Must(store->Current(key)));
+}
+
+TEST_F(StoreTest, RevisionsGoOnAfterAPruningAndWhatWasPrunedStaysAway) {
+  const auto store = Must(Store::Open(path));
+  Add(*store, first);
+  Add(*store, Pruning(1));
+  EXPECT_THAT(store->Devices(), IsEmpty());
+  Must(store->Adopt({first}, {}));
+  EXPECT_FALSE(Must(store->Current(key)));
+  EXPECT_EQ(Add(*store, MadeUpResult(0)).revision(), 2);
+}
+
+TEST_F(StoreTest, AProvisionalResultIsConfirmedOrGivesWay) {
+  const auto store = Must(Store::Open(path, true));
+  EXPECT_TRUE(Add(*store, first).provisional());
+  Must(store->Adopt({first}, Must(store->Unshared(10))));
+  EXPECT_FALSE(Current(*store).provisional());
+
+  const v1::Record theirs = After(first, 15);
+  Add(*store, After(first, 10));
+  Must(store->Adopt({theirs}, Must(store->Unshared(10))));
+  EXPECT_EQ(Current(*store).id(), theirs.result().id());
+  EXPECT_THAT(Must(store->Unshared(10)), IsEmpty());
+}
+
+TEST_F(StoreTest, AnotherOrAShorterLogGetsEverythingAgain) {
+  const auto store = Must(Store::Open(path, true));
+  for (const auto& [id, end] : {std::pair("a", 7), {"b", 7}, {"b", 6}}) {
+    EXPECT_EQ(Must(store->Join(id, end)), 0);
+    Must(store->Adopt({first}, {}, 7));
+    EXPECT_EQ(Must(store->Join(id, 7)), 7);
+  }
+  Must(store->Join("c", 7));
+  EXPECT_EQ(Must(store->Unshared(10)).size(), 1);
+}
+
+TEST_F(StoreTest, APruningMadeAloneIsNotCarriedIntoACluster) {
+  Add(*Must(Store::Open(path)), Pruning(5));
+  EXPECT_THAT(Must(Must(Store::Open(path, true))->Unshared(10)), IsEmpty());
 }
 
 TEST_F(StoreTest, ABuildsFirstReplyWins) {
   const auto store = Must(Store::Open(path));
-  auto first = Proto<v1::Answer>("source: SOURCE_MISSING");
-  auto second = Proto<v1::Answer>("source: SOURCE_STORED");
-  Must(store->Freeze("build", {}, {{key, &first}, {key, &second}}));
-  EXPECT_EQ(second.source(), v1::SOURCE_MISSING);
-  EXPECT_TRUE(Must(store->FirstReply("build", {}, key)));
-  EXPECT_FALSE(Must(store->FirstReply("other", {}, key)));
-  EXPECT_FALSE(
-      Must(store->FirstReply("build", Proto<v1::Constraints>("max_workspace_bytes: 0"), key)));
+  const std::string subject = ReplySubject("build", {}, key);
+  std::vector<Reply> replies = {{subject, Proto<v1::Answer>("source: SOURCE_MISSING")},
+                                {subject, Proto<v1::Answer>("source: SOURCE_STORED")}};
+  Must(FreezeReplies(store->database(), replies, false));
+  EXPECT_EQ(replies[1].answer.source(), v1::SOURCE_MISSING);
+  EXPECT_TRUE(Must(FirstReply(store->database(), subject)));
+  EXPECT_NE(ReplySubject("other", {}, key), subject);
+  EXPECT_NE(ReplySubject("build", Proto<v1::Constraints>("max_workspace_bytes: 0"), key), subject);
 }
 
-TEST_F(StoreTest, ADamagedRowIsAnErrorAndNoMiss) {
-  Must(Must(Store::Open(path))->Append(ResultOf(10)));
+TEST_F(StoreTest, ADamagedRowIsAnErrorAndNoMissAndTheCheckNamesIt) {
+  Add(*Must(Store::Open(path)), first);
   RunSql("UPDATE results SET result = x'ffff'");
-  EXPECT_TRUE(Fails(Must(Store::Open(path))->Latest(key), Code::kDataLoss, "damaged"));
+  const auto store = Must(Store::Open(path));
+  EXPECT_TRUE(Fails(store->Current(key), Code::kDataLoss, "damaged"));
+  EXPECT_THAT(Must(CheckStore(store->database())).faults(),
+              ElementsAre(HasSubstr(first.result().id())));
 }
 
 TEST_F(StoreTest, HasOneOwner) {
@@ -104,8 +177,14 @@ TEST_F(StoreTest, RefusesWhatIsNoDatabase) {
   ExpectRefusedUntouched(Code::kDataLoss, "not a database");
 }
 
+TEST_F(StoreTest, RefusesAFileThatIsCutOff) {
+  Add(*Must(Store::Open(path)), first);
+  std::filesystem::resize_file(path, std::filesystem::file_size(path) / 2);
+  ExpectRefusedUntouched(Code::kDataLoss, "malformed");
+}
+
 TEST_F(StoreTest, AMigrationIsWholeOrNothing) {
-  Must(Must(Store::Open(path))->Append(ResultOf(10)));
+  Add(*Must(Store::Open(path)), first);
   const auto connection = Must(sqlite::Connection::Open(path));
   std::vector<const char*> scripts(Migrations().begin(), Migrations().end());
   scripts.push_back("DELETE FROM results; this is no SQL");

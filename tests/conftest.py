@@ -18,7 +18,23 @@ needs_cuda = pytest.mark.skipif(
 )
 
 MATMUL = ["matmul", "--m", "8", "--n", "64", "--k", "32"]
-CONV = ["conv", "--n", "1", "--c", "16", "--k", "16", "--h", "8", "--w", "8", "--r", "3", "--s", "3"]
+CONV = [
+    "conv",
+    "--n",
+    "1",
+    "--c",
+    "16",
+    "--k",
+    "16",
+    "--h",
+    "8",
+    "--w",
+    "8",
+    "--r",
+    "3",
+    "--s",
+    "3",
+]
 
 
 def wait_until(condition, seconds=60):
@@ -122,7 +138,9 @@ def start(tmp_path):
     """Starts daemons, by default on the CPU and on one store. They end with the test."""
     daemons = []
 
-    def start_daemon(*flags, db="store.db", device="cpu", env=None, listen="127.0.0.1:0", **options):
+    def start_daemon(
+        *flags, db="store.db", device="cpu", env=None, listen="127.0.0.1:0", **options
+    ):
         flags = ["--db", tmp_path / db, "--listen", listen, *flags]
         if device:
             flags += ["--device", device]

@@ -41,6 +41,8 @@ def test_runtime_compiled_forms_are_listed_with_the_stub_driver(start, stub_driv
 
 
 def test_tf32_override_does_not_reach_the_library(start, h100):
-    overridden = start("--target", "h100", db="b.db", device=None, env={"NVIDIA_TF32_OVERRIDE": "0"})
+    overridden = start(
+        "--target", "h100", db="b.db", device=None, env={"NVIDIA_TF32_OVERRIDE": "0"}
+    )
     ask = ["candidates", "--effort", "quick", *CONV, "--tf32"]
     assert overridden.ask(*ask) == h100.ask(*ask)

@@ -9,7 +9,23 @@ import pytest
 from conftest import BIN, CONV, MATMUL, alive, json_lines, wait_until
 
 # Its reference implementation alone runs for a second or so.
-SLOW = ["conv", "--n", "2", "--c", "64", "--k", "64", "--h", "56", "--w", "56", "--r", "3", "--s", "3"]
+SLOW = [
+    "conv",
+    "--n",
+    "2",
+    "--c",
+    "64",
+    "--k",
+    "64",
+    "--h",
+    "56",
+    "--w",
+    "56",
+    "--r",
+    "3",
+    "--s",
+    "3",
+]
 
 
 def cpu_seconds(pid):

@@ -90,8 +90,9 @@ def test_constraints_are_answered_without_measuring_again(daemon):
     daemon.ask("tune", *CONV)
     frugal = daemon.ask_one("tune", "--max-workspace", "0", "--allow", "nondeterministic", *CONV)
     assert frugal["algorithm"]["workspace_size"] == "0"
-    assert "constraints" in daemon.ask_one("lookup", "--xla-list", *CONV, status=1)["error"]
     assert daemon.tunings == 1
+    daemon.ask("tune", *MATMUL)
+    assert "constraints" in daemon.ask_one("lookup", "--xla-list", *MATMUL, status=1)["error"]
 
 
 def test_no_answer_crosses_a_boundary(daemon):
@@ -136,7 +137,12 @@ def test_the_table_fits_and_the_progress_bar_needs_a_terminal(daemon):
 def test_exit_statuses(daemon, tmp_path):
     assert len(ctl("problems", ROOT / "workloads/resnet50_conv.csv").stdout.splitlines()) == 23
     assert "nowhere.csv" in daemon.ctl("tune", tmp_path / "nowhere.csv", status=2).stderr
-    for wrong in (["tune"], ["frob"], ["tune", "--dtype", "f7", *MATMUL], ["tune", "--budget", "0"]):
+    for wrong in (
+        ["tune"],
+        ["frob"],
+        ["tune", "--dtype", "f7", *MATMUL],
+        ["tune", "--budget", "0"],
+    ):
         daemon.ctl(*wrong, status=2)
     daemon.stop()
     assert daemon.address in daemon.ctl("lookup", *MATMUL, status=3).stderr
@@ -148,4 +154,6 @@ def test_health_and_reflection(daemon):
         assert channel.unary_unary("/grpc.health.v1.Health/Check")(b"") == serving
         reflect = "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo"
         list_services = b"\x3a\x00"
-        assert b"autotune.v1.Autotuner" in next(channel.stream_stream(reflect)(iter([list_services])))
+        assert b"autotune.v1.Autotuner" in next(
+            channel.stream_stream(reflect)(iter([list_services]))
+        )

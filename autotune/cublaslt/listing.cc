@@ -271,8 +271,9 @@ class Lister {
     for (Axis& axis : seed.axes) {
       std::erase_if(axis, [&](const Knobs& change) {
         std::optional<v1::Candidate> candidate = Try(seed.id, Overlay(seed.knobs, change));
-        if (candidate) found.push_back(*std::move(candidate));
-        return !candidate;
+        if (!candidate) return true;
+        found.push_back(*std::move(candidate));
+        return false;
       });
     }
     std::erase_if(seed.axes, [](const Axis& axis) { return axis.empty(); });

@@ -23,8 +23,8 @@ v1::AlgorithmProto MakeAlgorithm(int64_t id, const Knobs& knobs, uint64_t worksp
 }
 
 std::string AlgorithmKey(const v1::AlgorithmProto& algorithm) {
-  return absl::StrCat(algorithm.algo_id(), "{",
-                      absl::StrJoin(KnobsOf(algorithm), ",", absl::PairFormatter("=")), "}");
+  return absl::StrCat(algorithm.algo_id(), ":",
+                      absl::StrJoin(KnobsOf(algorithm), ",", absl::PairFormatter("=")));
 }
 
 bool Admits(const v1::Constraints& constraints, const v1::Candidate& candidate) {

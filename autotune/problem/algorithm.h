@@ -30,7 +30,7 @@ Knobs KnobsOf(const v1::AlgorithmProto& algorithm);
 int64_t KnobOr(const v1::AlgorithmProto& algorithm, int64_t knob, int64_t fallback);
 v1::AlgorithmProto MakeAlgorithm(int64_t id, const Knobs& knobs, uint64_t workspace_bytes);
 
-// "23{2=1,14=3}". The workspace is left out: it follows from the rest.
+// "23:2=1,14=3". The workspace is left out: it follows from the rest.
 std::string AlgorithmKey(const v1::AlgorithmProto& algorithm);
 
 inline uint64_t WorkspaceBytes(const v1::Candidate& candidate) {

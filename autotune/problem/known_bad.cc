@@ -93,7 +93,8 @@ Version ParseVersion(absl::string_view text) {
   Version version = kAlways;
   size_t index = 0;
   for (const absl::string_view part : absl::StrSplit(text, '.')) {
-    if (index == version.size() || !absl::SimpleAtoi(part, &version[index++])) break;
+    if (index == version.size() || !absl::SimpleAtoi(part, &version[index])) break;
+    ++index;
   }
   return version;
 }

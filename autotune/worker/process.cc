@@ -16,6 +16,8 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/strings/match.h"
+#include "absl/strings/strip.h"
 #include "absl/time/clock.h"
 #include "autotune/base/status.h"
 
@@ -24,8 +26,50 @@ namespace {
 
 absl::Status ShuttingDown() { return absl::CancelledError("the daemon is shutting down"); }
 
+std::vector<std::string> WorkerEnvironment(const std::string& library_path) {
+  constexpr std::array kPassed = {"PATH=",
+                                  "HOME=",
+                                  "TMPDIR=",
+                                  "XDG_CACHE_HOME=",
+                                  "LD_",
+                                  "GLIBC_TUNABLES=",
+                                  "CUDA_",
+                                  "CUDNN_",
+                                  "CUBLAS",
+                                  "NVIDIA_",
+                                  "OMP_",
+                                  "GOMP_",
+                                  "DNNL_",
+                                  "ONEDNN_",
+                                  "ASAN_",
+                                  "LSAN_",
+                                  "TSAN_",
+                                  "UBSAN_",
+                                  "AUTOTUNE_SOURCE_DIR="};
+  std::vector<std::string> environment;
+  std::string path = library_path;
+  for (char** next = environ; *next != nullptr; ++next) {
+    absl::string_view entry = *next;
+    if (absl::ConsumePrefix(&entry, "LD_LIBRARY_PATH=")) {
+      absl::StrAppend(&path, path.empty() || entry.empty() ? "" : ":", entry);
+    } else if (std::ranges::any_of(
+                   kPassed, [&](const char* start) { return absl::StartsWith(entry, start); })) {
+      environment.emplace_back(entry);
+    }
+  }
+  if (!path.empty()) environment.push_back("LD_LIBRARY_PATH=" + path);
+  return environment;
+}
+
+std::vector<char*> Pointers(const std::vector<std::string>& words) {
+  std::vector<char*> pointers(words.size() + 1);
+  for (size_t i = 0; i < words.size(); ++i) pointers[i] = const_cast<char*>(words[i].c_str());
+  return pointers;
+}
+
 // Returns an errno value.
-int Spawn(const Command& command, int worker_end, pid_t& pid) {
+int Spawn(const Command& command, const std::vector<std::string>& environment, int worker_end,
+          pid_t& pid) {
   posix_spawn_file_actions_t actions;
   posix_spawnattr_t attributes;
   posix_spawn_file_actions_init(&actions);
@@ -44,11 +88,8 @@ int Spawn(const Command& command, int worker_end, pid_t& pid) {
   posix_spawnattr_setsigmask(&attributes, &none);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK);
 
-  std::vector<char*> argv;
-  argv.reserve(command.size() + 1);
-  for (const std::string& word : command) argv.push_back(const_cast<char*>(word.c_str()));
-  argv.push_back(nullptr);
-  return posix_spawn(&pid, argv[0], &actions, &attributes, argv.data(), environ);
+  return posix_spawn(&pid, command[0].c_str(), &actions, &attributes, Pointers(command).data(),
+                     Pointers(environment).data());
 }
 
 }  // namespace
@@ -58,6 +99,9 @@ std::string SiblingProgram(const std::string& name) {
   return std::filesystem::read_symlink("/proc/self/exe", ignored).replace_filename(name);
 }
 
+WorkerProcess::WorkerProcess(Command command, const std::string& library_path)
+    : command_(std::move(command)), environment_(WorkerEnvironment(library_path)) {}
+
 absl::Status WorkerProcess::Start() {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
@@ -65,7 +109,7 @@ absl::Status WorkerProcess::Start() {
   }
   auto channel = std::make_unique<Channel>(ends[0]);
   pid_t pid = 0;
-  const int error = Spawn(command_, ends[1], pid);
+  const int error = Spawn(command_, environment_, ends[1], pid);
   close(ends[1]);
   if (error != 0) {
     return absl::UnavailableError(
@@ -93,7 +137,7 @@ absl::Status WorkerProcess::Send(const wire::Request& request) {
 
 absl::StatusOr<wire::Reply> WorkerProcess::Receive(absl::Time deadline) {
   for (wire::Reply reply; !cancelled_;) {
-    const absl::Status status =
+    absl::Status status =
         channel_->Receive(reply, std::min(deadline, absl::Now() + absl::Milliseconds(100)));
     if (status.ok()) {
       if (reply.exiting()) Stop();

@@ -27,7 +27,9 @@ std::string SiblingProgram(const std::string& name);
 // CANCELLED follows Cancel. Only Cancel is thread-safe.
 class WorkerProcess {
  public:
-  explicit WorkerProcess(Command command) : command_(std::move(command)) {}
+  // `library_path` goes before LD_LIBRARY_PATH. Of the rest of the environment a worker gets only
+  // what the loader and its libraries read, and so no secret.
+  explicit WorkerProcess(Command command, const std::string& library_path = "");
   WorkerProcess(const WorkerProcess&) = delete;
   WorkerProcess& operator=(const WorkerProcess&) = delete;
   ~WorkerProcess() { Stop(); }
@@ -50,6 +52,7 @@ class WorkerProcess {
   absl::Status Start();
 
   const Command command_;
+  const std::vector<std::string> environment_;
   pid_t pid_ = 0;
   std::unique_ptr<Channel> channel_;
   std::atomic<bool> cancelled_ = false;

@@ -1,38 +1,87 @@
 #include "autotune/worker/remote_device.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/time/clock.h"
 #include "autotune/base/status.h"
+#include "autotune/problem/device.h"
 #include "autotune/worker/candidate_stream.h"
 #include "autotune/worker/remote_profiler.h"
 
 namespace autotune {
 
-absl::StatusOr<int> CountDevices(Command command) {
+namespace {
+
+absl::StatusOr<v1::Device> Describe(WorkerProcess& process) {
+  wire::Request request;
+  request.mutable_describe();
+  ASSIGN_OR_RETURN(const wire::Reply reply, process.Call(request, absl::Seconds(120)));
+  RETURN_IF_ERROR(ErrorOf(reply));
+  return reply.device();
+}
+
+}  // namespace
+
+absl::StatusOr<int> CountDevices(Command command, const std::string& library_path) {
   wire::Request request;
   request.mutable_count();
-  ASSIGN_OR_RETURN(const wire::Reply reply,
-                   WorkerProcess(std::move(command)).Call(request, absl::Seconds(120)));
+  ASSIGN_OR_RETURN(
+      const wire::Reply reply,
+      WorkerProcess(std::move(command), library_path).Call(request, absl::Seconds(120)));
   RETURN_IF_ERROR(ErrorOf(reply));
   return reply.device_count();
 }
 
 RemoteDevice::RemoteDevice(Options options) : options_(std::move(options)) {
-  for (auto& worker : workers_) worker = std::make_unique<Worker>(options_.command);
+  for (auto& worker : workers_) worker = std::make_unique<Worker>(options_);
 }
 
 absl::StatusOr<std::unique_ptr<RemoteDevice>> RemoteDevice::Open(Options options) {
   std::unique_ptr<RemoteDevice> device(new RemoteDevice(std::move(options)));
   Worker& worker = *device->workers_[device->measures() ? kLister : kQuickQueries];
-  wire::Request request;
-  request.mutable_describe();
-  ASSIGN_OR_RETURN(const wire::Reply reply, worker.process.Call(request, absl::Seconds(120)));
-  RETURN_IF_ERROR(ErrorOf(reply));
+  ASSIGN_OR_RETURN(device->description_, Describe(worker.process));
   worker.last_used = absl::Now();
-  device->description_ = reply.device();
   return device;
+}
+
+absl::Status RemoteDevice::Ensure(Worker& worker) {
+  worker.last_used = absl::Now();
+  if (const std::lock_guard lock(fault_mutex_); !fault_.ok()) {
+    if (absl::Now() < next_start_) return fault_;
+  } else if (worker.process.Running()) {
+    return absl::OkStatus();
+  }
+  absl::StatusOr<v1::Device> found = Describe(worker.process);
+  if (absl::IsCancelled(found.status())) return found.status();
+  const auto version = [](const v1::Library& library) { return library.version(); };
+  if (found.ok() &&
+      (ModelOf(*found) != ModelOf(description_) ||
+       !std::ranges::equal(found->libraries(), description_.libraries(), {}, version, version))) {
+    found = Invalid("its device or libraries have changed; restart the daemon");
+  }
+  if (!found.ok()) worker.process.Stop();
+  const std::lock_guard lock(fault_mutex_);
+  pause_ = found.ok() ? absl::ZeroDuration()
+                      : std::clamp(2 * pause_, absl::Seconds(1), absl::Minutes(1));
+  next_start_ = absl::Now() + pause_;
+  return fault_ = found.ok() ? absl::OkStatus()
+                             : absl::FailedPreconditionError(absl::StrCat(
+                                   name(), " is unhealthy: ", found.status().message()));
+}
+
+absl::Status RemoteDevice::Ready() {
+  for (const Role role : {kLister, kRunner}) {
+    const std::lock_guard lock(workers_[role]->mutex);
+    RETURN_IF_ERROR(Ensure(*workers_[role]));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status RemoteDevice::fault() const {
+  const std::lock_guard lock(fault_mutex_);
+  return fault_;
 }
 
 absl::Status RemoteDevice::Profile(const Problem& problem, v1::CacheState cache_state,
@@ -42,6 +91,8 @@ absl::Status RemoteDevice::Profile(const Problem& problem, v1::CacheState cache_
   Worker& runner = *workers_[kRunner];
   const std::scoped_lock lock(lister.mutex, runner.mutex);
   const absl::Cleanup mark = [&] { lister.last_used = runner.last_used = absl::Now(); };
+  RETURN_IF_ERROR(Ensure(lister));
+  RETURN_IF_ERROR(Ensure(runner));
   RemoteProfiler profiler(
       lister.process, runner.process,
       {problem, description_, cache_state, effort, budget_s, options_.hang_timeout});
@@ -53,6 +104,7 @@ absl::Status RemoteDevice::List(const Problem& problem, v1::Effort effort, doubl
   Worker& worker = *workers_[effort == v1::EFFORT_QUICK ? kQuickQueries : kSweepQueries];
   const std::lock_guard lock(worker.mutex);
   const absl::Cleanup mark = [&] { worker.last_used = absl::Now(); };
+  RETURN_IF_ERROR(Ensure(worker));
   CandidateStream stream(worker.process, problem, description_, effort, budget_s);
   for (;;) {
     ASSIGN_OR_RETURN(const Listing listing, stream.Next(1));

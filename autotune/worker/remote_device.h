@@ -16,7 +16,7 @@
 namespace autotune {
 
 // Asks a worker how many devices of its kind the host has. The error says why it has none.
-absl::StatusOr<int> CountDevices(Command command);
+absl::StatusOr<int> CountDevices(Command command, const std::string& library_path);
 
 // One device, as the daemon sees it: a few worker processes, each started when it is needed. Only
 // one of them measures, and a listing never waits for a measurement. Thread-safe.
@@ -29,6 +29,8 @@ class RemoteDevice {
     // False for a described GPU.
     bool measures = true;
     absl::Duration hang_timeout = absl::Seconds(10);
+    // As WorkerProcess takes it.
+    std::string library_path;
   };
 
   // Starts a worker to learn what the device is. The error says why it cannot be used.
@@ -37,6 +39,13 @@ class RemoteDevice {
   const std::string& name() const { return options_.name; }
   bool measures() const { return options_.measures; }
   const v1::Device& description() const { return description_; }
+
+  // Starts the workers that Profile needs. If one does not start, or has other libraries than the
+  // first had, the error is FAILED_PRECONDITION. Every call then gets it at once, for a pause that
+  // doubles from a second up to a minute.
+  absl::Status Ready();
+  // That error, until a worker starts again.
+  absl::Status fault() const;
 
   // Calls `body` with a profiler for the problem. One call runs at a time.
   absl::Status Profile(const Problem& problem, v1::CacheState cache_state, v1::Effort effort,
@@ -55,7 +64,7 @@ class RemoteDevice {
  private:
   enum Role : uint8_t { kRunner, kLister, kQuickQueries, kSweepQueries, kRoleCount };
   struct Worker {
-    explicit Worker(const Command& command) : process(command) {}
+    explicit Worker(const Options& options) : process(options.command, options.library_path) {}
 
     std::mutex mutex;
     WorkerProcess process;
@@ -63,10 +72,15 @@ class RemoteDevice {
   };
 
   explicit RemoteDevice(Options options);
+  absl::Status Ensure(Worker& worker);
 
   const Options options_;
   v1::Device description_;
   std::array<std::unique_ptr<Worker>, kRoleCount> workers_;
+  mutable std::mutex fault_mutex_;
+  absl::Status fault_;
+  absl::Duration pause_;
+  absl::Time next_start_;
 };
 
 }  // namespace autotune

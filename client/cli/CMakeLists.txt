@@ -1,8 +1,9 @@
 autotune_library(autotune_cli
-  SOURCES advise.cc answers.cc listings.cc options.cc output.cc progress_bar.cc table.cc
-  DEPS autotune_connection autotune_formats)
+  SOURCES advise.cc answers.cc browse.cc dashboard.cc filter.cc listings.cc options.cc output.cc
+          progress_bar.cc show.cc steer.cc table.cc transfer.cc xla.cc
+  DEPS autotune_client autotune_formats)
 
-autotune_program(autotunectl SOURCES main.cc DEPS autotune_cli CLI11::CLI11)
+autotune_program(autotunectl SOURCES flags.cc main.cc top.cc DEPS autotune_cli CLI11::CLI11 PkgConfig::ncurses)
 target_compile_definitions(autotunectl PRIVATE AUTOTUNE_VERSION="${PROJECT_VERSION}")
 
-autotune_test(cli_test SOURCES options_test.cc table_test.cc DEPS autotune_cli)
+autotune_test(cli_test SOURCES filter_test.cc options_test.cc table_test.cc DEPS autotune_cli)

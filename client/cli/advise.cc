@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "absl/strings/str_format.h"
 #include "client/cli/commands.h"
 #include "client/cli/output.h"
 #include "client/cli/progress_bar.h"
@@ -15,11 +14,12 @@ absl::StatusOr<v1::Advice> AskAdvice(Connection& connection, v1::AdviseRequest r
   *request.mutable_problem() = input.problem->proto();
   ProgressBar bar;
   v1::Advice advice;
-  RETURN_IF_ERROR(connection.Advise(request, [&](const v1::AdviseEvent& event) {
-    if (event.has_advice()) advice = event.advice();
-    if (event.has_progress())
-      bar.Show(event.forms_done(), event.forms_total(), Label(input), event.progress());
-  }));
+  RETURN_IF_ERROR(
+      connection.Stream<v1::AdviseEvent>("Advise", request, [&](const v1::AdviseEvent& event) {
+        if (event.has_advice()) advice = event.advice();
+        if (event.has_progress())
+          bar.Show(event.forms_done(), event.forms_total(), Label(input), event.progress());
+      }));
   return advice;
 }
 
@@ -30,10 +30,9 @@ void PrintAdvice(const Input& input, const v1::Advice& advice) {
                {"winner", Table::kDetail}});
   for (const v1::Advice::Form& form : advice.forms()) {
     const v1::Answer& answer = form.answer();
-    table.Add(
-        {form.change(), answer.has_time_us() ? FormatTime(answer.time_us()) : "",
-         form.has_speedup() ? absl::StrFormat("%.2fx", form.speedup()) : "", answer.description()},
-        answer.error());
+    table.Add({form.change(), answer.has_time_us() ? FormatTime(answer.time_us()) : "",
+               form.has_speedup() ? SpeedupText(form.speedup()) : "", answer.description()},
+              answer.error());
   }
   PrintParagraph(Label(input));
   Print(table);
@@ -45,8 +44,7 @@ void PrintAdvice(const Input& input, const v1::Advice& advice) {
 
 absl::StatusOr<bool> Advise(const Options& options) {
   ASSIGN_OR_RETURN(const auto request, RequestOf<v1::AdviseRequest>(options));
-  ASSIGN_OR_RETURN(const std::unique_ptr<Connection> connection,
-                   Connection::Create(options.server));
+  ASSIGN_OR_RETURN(const std::unique_ptr<Connection> connection, Connect(options));
   bool complete = true;
   RETURN_IF_ERROR(ReadInputs(options, [&](const Input& input) {
     const absl::StatusOr<v1::Advice> advice = AskAdvice(*connection, request, input);

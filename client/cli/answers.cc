@@ -20,10 +20,6 @@ namespace {
 
 constexpr size_t kBatchSize = 1000;
 
-std::string SourceWord(v1::Source source) {
-  return absl::AsciiStrToLower(v1::Source_Name(source).substr(std::size("SOURCE")));
-}
-
 std::string Caveats(const v1::Answer& answer) {
   std::vector<std::string> notes;
   if (answer.has_error()) notes.push_back(answer.error());
@@ -35,6 +31,7 @@ std::string Caveats(const v1::Answer& answer) {
     notes.push_back(absl::StrCat(answer.coverage().failed(), " failed"));
   if (answer.nondeterministic()) notes.emplace_back("nondeterministic");
   if (answer.reduced_precision()) notes.emplace_back("reduced precision");
+  if (answer.provisional()) notes.emplace_back("provisional");
   if (answer.queued()) notes.emplace_back("queued");
   return absl::StrJoin(notes, "; ");
 }
@@ -65,7 +62,7 @@ class Report {
         {Label(input), SourceWord(answer.source()), answer.description(),
          timed ? FormatTime(answer.time_us()) : "",
          timed ? absl::StrFormat("%.*f", answer.tflops() < 10 ? 3 : 1, answer.tflops()) : "",
-         answer.has_default_time_us() ? absl::StrFormat("%.2fx", speedup) : "",
+         answer.has_default_time_us() ? SpeedupText(speedup) : "",
          answer.has_algorithm() ? FormatBytes(answer.algorithm().workspace_size().value()) : "",
          answer.has_coverage()
              ? absl::StrCat(answer.coverage().measured(), "/", answer.coverage().found())
@@ -156,8 +153,7 @@ class Batch {
 
 absl::StatusOr<bool> AnswerInputs(const Options& options,
                                   const std::function<absl::Status(Connection&, Batch&)>& ask) {
-  ASSIGN_OR_RETURN(const std::unique_ptr<Connection> connection,
-                   Connection::Create(options.server));
+  ASSIGN_OR_RETURN(const std::unique_ptr<Connection> connection, Connect(options));
   Report report(options.json);
   auto batch = std::make_unique<Batch>(report);
   const auto send = [&] {
@@ -193,7 +189,7 @@ absl::StatusOr<bool> Tune(const Options& options) {
       batch.Answer(event.index(), event.answer());
       batch.ReportReady();
     };
-    return connection.Tune(batch.Fill(request), receive, absl::InfiniteFuture());
+    return connection.Stream<v1::TuneEvent>("Tune", batch.Fill(request), receive);
   });
 }
 
@@ -203,7 +199,7 @@ absl::StatusOr<bool> Lookup(const Options& options) {
   request.set_queue(options.queue);
   return AnswerInputs(options, [&](Connection& connection, Batch& batch) -> absl::Status {
     ASSIGN_OR_RETURN(const v1::LookupResponse response,
-                     connection.Lookup(batch.Fill(request), absl::InfiniteFuture()));
+                     connection.Call<v1::LookupResponse>("Lookup", batch.Fill(request)));
     for (int i = 0; i < response.answers_size(); ++i) batch.Answer(i, response.answers(i));
     return absl::OkStatus();
   });

@@ -1,6 +1,7 @@
-// Each command returns whether every problem was answered.
-#ifndef AUTOTUNE_CLIENT_CLI_COMMANDS_H_
-#define AUTOTUNE_CLIENT_CLI_COMMANDS_H_
+// Each command returns whether it did all that was asked: every problem answered, every line taken.
+
+#ifndef CLIENT_CLI_COMMANDS_H_
+#define CLIENT_CLI_COMMANDS_H_
 
 #include "absl/status/statusor.h"
 #include "client/cli/options.h"
@@ -14,6 +15,28 @@ absl::StatusOr<bool> Tune(const Options& options);
 absl::StatusOr<bool> Lookup(const Options& options);
 absl::StatusOr<bool> Advise(const Options& options);
 
+absl::StatusOr<bool> XlaPull(const Options& options);
+absl::StatusOr<bool> XlaPush(const Options& options);
+absl::StatusOr<bool> XlaConfig(const Options& options);
+
+absl::StatusOr<bool> Top(const Options& options);
+absl::StatusOr<bool> Stats(const Options& options);
+absl::StatusOr<bool> Jobs(const Options& options);
+absl::StatusOr<bool> List(const Options& options);
+absl::StatusOr<bool> Show(const Options& options);
+absl::StatusOr<bool> Diff(const Options& options);
+absl::StatusOr<bool> Rules(const Options& options);
+
+absl::StatusOr<bool> SetRule(v1::Rule::Kind kind, bool lift, const Options& options);
+absl::StatusOr<bool> Retune(const Options& options);
+absl::StatusOr<bool> Cancel(const Options& options);
+absl::StatusOr<bool> Prune(const Options& options);
+
+absl::StatusOr<bool> Export(const Options& options);
+absl::StatusOr<bool> Import(const Options& options);
+absl::StatusOr<bool> Backup(const Options& options);
+absl::StatusOr<bool> Check(const Options& options);
+
 }  // namespace autotune::cli
 
-#endif  // AUTOTUNE_CLIENT_CLI_COMMANDS_H_
+#endif  // CLIENT_CLI_COMMANDS_H_

@@ -26,8 +26,8 @@ absl::Status ListOne(Connection& connection, v1::ListCandidatesRequest request, 
       {{"rank", Table::kNumber}, {"workspace", Table::kNumber}, {"algorithm", Table::kDetail}});
   v1::ListCandidatesResponse origin;
   int found = 0;
-  RETURN_IF_ERROR(
-      connection.ListCandidates(request, [&](const v1::ListCandidatesResponse& response) {
+  RETURN_IF_ERROR(connection.Stream<v1::ListCandidatesResponse>(
+      "ListCandidates", request, [&](const v1::ListCandidatesResponse& response) {
         origin = response;
         const std::string heading =
             absl::StrCat(IdentityJson(input), R"(,"device":)", JsonString(response.device()),
@@ -56,18 +56,20 @@ absl::Status ListOne(Connection& connection, v1::ListCandidatesRequest request, 
 }  // namespace
 
 absl::StatusOr<bool> Devices(const Options& options) {
-  ASSIGN_OR_RETURN(const std::unique_ptr<Connection> connection,
-                   Connection::Create(options.server));
-  ASSIGN_OR_RETURN(const v1::ListDevicesResponse response, connection->ListDevices());
+  ASSIGN_OR_RETURN(const std::unique_ptr<Connection> connection, Connect(options));
+  ASSIGN_OR_RETURN(
+      const v1::ListDevicesResponse response,
+      connection->Call<v1::ListDevicesResponse>("ListDevices", v1::ListDevicesRequest()));
   Table table({{"model"}, {"role"}, {"devices", Table::kDetail}, {"libraries", Table::kDetail}});
   for (const v1::DeviceStatus& device : response.devices()) {
     if (options.json) PrintJson(device);
-    constexpr std::array kRoles = {"answers", "deviceless", "tunes"};
+    constexpr std::array kRoles = {"answers", "deviceless", "cluster", "tunes"};
     table.Add({device.model(), kRoles.at(device.role()), absl::StrJoin(device.instances(), ", "),
                absl::StrJoin(device.device().libraries(), ", ",
                              [](std::string* out, const v1::Library& library) {
                                *out += LibraryText(library);
-                             })});
+                             })},
+              absl::StrJoin(device.faults(), "; "));
   }
   if (table.empty()) Complain("The daemon has no device and no stored answers.");
   if (!options.json) Print(table);
@@ -93,8 +95,7 @@ absl::StatusOr<bool> Problems(const Options& options) {
 
 absl::StatusOr<bool> Candidates(const Options& options) {
   ASSIGN_OR_RETURN(const auto request, RequestOf<v1::ListCandidatesRequest>(options));
-  ASSIGN_OR_RETURN(const std::unique_ptr<Connection> connection,
-                   Connection::Create(options.server));
+  ASSIGN_OR_RETURN(const std::unique_ptr<Connection> connection, Connect(options));
   bool complete = true;
   RETURN_IF_ERROR(ReadInputs(options, [&](const Input& input) {
     absl::Status status = input.problem.ok() ? ListOne(*connection, request, input, options.json)

@@ -1,12 +1,16 @@
 #include "client/cli/options.h"
 
+#include <pwd.h>
 #include <re2/re2.h>
+#include <unistd.h>
 
+#include <array>
 #include <cmath>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
 #include "absl/time/time.h"
+#include "client/cli/output.h"
 #include "client/formats/cells.h"
 #include "client/formats/reader.h"
 
@@ -79,15 +83,42 @@ absl::StatusOr<v1::SearchOptions> SearchOf(const Options& options) {
   return search;
 }
 
-absl::Status ReadInputs(const Options& options, const InputSink& sink) {
+std::string UserName() {
+  const passwd* user = getpwuid(getuid());
+  std::array<char, 256> host{};
+  gethostname(host.data(), host.size() - 1);
+  return Printable(
+      absl::StrCat(user != nullptr ? user->pw_name : absl::StrCat(getuid()), "@", host.data()));
+}
+
+absl::Status ReadInputs(const Options& options, const InputSink& sink, Fusions fusions) {
   RETURN_IF_ERROR(options.defaults.Check());
   if (options.kind.has_value() == !options.files.empty()) {
     return Invalid("give either files, or conv or matmul with a shape; see --help");
   }
-  if (!options.kind) return ReadProblemFiles(options.files, options.defaults, sink);
-  absl::StatusOr<Problem> problem =
-      ProblemFromFields(*options.kind, options.fields, options.defaults);
-  return sink({problem.ok() ? problem->name() : "", problem});
+  if (options.kind) {
+    const absl::StatusOr<Problem> problem =
+        ProblemFromFields(*options.kind, options.fields, options.defaults);
+    return sink({problem.ok() ? problem->name() : "", problem});
+  }
+  int64_t passed = 0;
+  int64_t skipped = 0;
+  RETURN_IF_ERROR(ReadProblemFiles(options.files, options.defaults, [&](Input input) {
+    if (input.kind == Input::kForeignFile) {
+      Complain(absl::StrCat("skipped ", input.problem.status().message()));
+      return absl::OkStatus();
+    }
+    const bool skip = input.kind == Input::kFusion && fusions == Fusions::kSkip;
+    ++(skip ? skipped : passed);
+    return skip ? absl::OkStatus() : sink(std::move(input));
+  }));
+  if (skipped > 0)
+    Complain(absl::StrCat("skipped ", skipped,
+                          " of XLA's keys, which are fusions and no library calls"));
+  if (passed == 0)
+    Complain(
+        "the input has no convolution or matmul; HLO has library calls only once it is optimised");
+  return absl::OkStatus();
 }
 
 }  // namespace autotune::cli

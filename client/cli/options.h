@@ -9,14 +9,29 @@
 
 #include "absl/status/statusor.h"
 #include "autotune/base/address.h"
+#include "autotune/v1/admin.pb.h"
 #include "autotune/v1/service.pb.h"
+#include "client/connection.h"
 #include "client/formats/fields.h"
 #include "client/formats/input.h"
 
 namespace autotune::cli {
 
+struct FilterOptions {
+  std::string library;
+  std::string operation;
+  std::string dtype;
+  std::string match;
+  std::string older_than;
+  std::string newer_than;
+  std::string unused_for;
+  std::optional<double> min_speedup;
+  std::optional<double> max_speedup;
+};
+
+// flags.cc says what each is.
 struct Options {
-  std::string server = kDefaultAddress;
+  ConnectionOptions connection = ConnectionOptions::FromEnvironment();
   bool json = false;
 
   std::vector<std::string> files;
@@ -39,6 +54,28 @@ struct Options {
   std::string budget;
   bool heuristic = false;
   bool queue = false;
+
+  std::string out;
+  int key_version = 0;
+  bool tune = false;
+
+  FilterOptions filter;
+  std::string sort = "key";
+  bool reverse = false;
+  int limit = 0;
+  int page = 1;
+  double interval_s = 1;
+  std::string from;
+  std::string to;
+
+  std::string algorithm;
+  std::string why;
+  std::vector<int64_t> job_ids;
+  std::string what = "answers";
+  bool background = false;
+  bool all = false;
+  bool dry_run = false;
+  bool replace = false;
 };
 
 // "4096", "32MiB", "1.5 GB". K, M and G alone are powers of 1,024.
@@ -66,8 +103,24 @@ absl::StatusOr<Request> RequestOf(const Options& options) {
   return request;
 }
 
-// The problem of the flags, or those of the files.
-absl::Status ReadInputs(const Options& options, const InputSink& sink);
+// The problem of the flags, or those of the files. What is skipped is noted on standard error.
+enum class Fusions : uint8_t { kSkip, kKeep };
+absl::Status ReadInputs(const Options& options, const InputSink& sink,
+                        Fusions fusions = Fusions::kSkip);
+
+inline absl::StatusOr<std::unique_ptr<Connection>> Connect(const Options& options) {
+  return Connection::Create(options.connection);
+}
+
+template <typename Response>
+absl::StatusOr<Response> CallAdmin(const Options& options, const char* method,
+                                   const Connection::Message& request) {
+  ASSIGN_OR_RETURN(const auto connection, Connect(options));
+  return connection->Call<Response>(absl::StrCat("Admin/", method), request);
+}
+
+// "login@host"
+std::string UserName();
 
 }  // namespace autotune::cli
 

@@ -4,12 +4,18 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstdio>
 #include <cstdlib>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/strip.h"
+#include "absl/time/clock.h"
 #include "autotune/base/text.h"
+#include "autotune/problem/algorithm.h"
 #include "client/formats/json_lines.h"
 
 namespace autotune::cli {
@@ -62,7 +68,8 @@ void ReportFailure(bool json, const Input& input, const absl::Status& error) {
 }
 
 bool ConcernsEveryProblem(const absl::Status& status) {
-  return absl::IsUnavailable(status) || absl::IsInvalidArgument(status);
+  return absl::IsUnavailable(status) || absl::IsInvalidArgument(status) ||
+         absl::IsUnauthenticated(status) || absl::IsPermissionDenied(status);
 }
 
 std::string IdentityJson(const Input& input) {
@@ -77,6 +84,49 @@ std::string Label(const Input& input) {
 
 std::string LibraryText(const v1::Library& library) {
   return absl::StrCat(library.name(), " ", library.version());
+}
+
+std::string Label(const v1::Problem& problem) {
+  return Label(Input{problem.name(), Problem::Create(problem)});
+}
+
+std::string SourceWord(v1::Source source) {
+  return absl::AsciiStrToLower(absl::StripPrefix(v1::Source_Name(source), "SOURCE_"));
+}
+
+std::string SpeedupText(double speedup) { return absl::StrFormat("%.2fx", speedup); }
+
+std::string AgeText(int64_t since_unix_s) {
+  const int64_t seconds =
+      std::max<int64_t>(absl::ToInt64Seconds(absl::Now() - absl::FromUnixSeconds(since_unix_s)), 0);
+  for (const auto& [unit, length] : {std::pair("d", 86'400), {"h", 3600}, {"m", 60}}) {
+    if (seconds >= 2 * length) return absl::StrCat(seconds / length, unit);
+  }
+  return absl::StrCat(seconds, "s");
+}
+
+std::string DateText(int64_t unix_s) {
+  return absl::FormatTime("%Y-%m-%d %H:%M UTC", absl::FromUnixSeconds(unix_s), absl::UTCTimeZone());
+}
+
+std::string Bar(double part, double whole, int cells, char rest) {
+  const auto filled = static_cast<int>(std::lround(cells * std::clamp(part / whole, 0.0, 1.0)));
+  return std::string(filled, '#') + std::string(cells - filled, rest);
+}
+
+void PrintRule(const v1::Rule& rule) {
+  const bool pin = rule.kind() == v1::Rule::PIN;
+  PrintParagraph(absl::StrCat(
+      rule.lifted() ? (pin ? "Unpinned " : "Undenied ") : (pin ? "Pinned " : "Denied "),
+      rule.any_knobs() ? absl::StrCat(rule.algorithm().algo_id(), ", with any knobs,")
+                       : AlgorithmKey(rule.algorithm()),
+      " of ", LibraryText(rule.library()), " on ", rule.model()));
+  for (const std::string& line :
+       {"for " + (rule.problem().empty() ? "every problem" : rule.problem()),
+        absl::StrCat("by ", rule.who(), " at ", DateText(rule.at_unix_us() / 1'000'000),
+                     rule.why().empty() ? "" : ": ", rule.why())}) {
+    Print(Wrapped(Printable(line), 2, TerminalWidth(STDOUT_FILENO)));
+  }
 }
 
 }  // namespace autotune::cli

@@ -5,6 +5,8 @@
 #include <string>
 
 #include "absl/status/status.h"
+#include "autotune/base/json.h"
+#include "autotune/v1/record.pb.h"
 #include "autotune/v1/service.pb.h"
 #include "client/cli/table.h"
 #include "client/formats/input.h"
@@ -40,6 +42,20 @@ std::string Label(const Input& input);
 
 // "cudnn 9.19.0"
 std::string LibraryText(const v1::Library& library);
+
+std::string Label(const v1::Problem& problem);
+// "stored"
+std::string SourceWord(v1::Source source);
+// "1.25x"
+std::string SpeedupText(double speedup);
+// "45s", "12m", "3h", "20d"
+std::string AgeText(int64_t since_unix_s);
+// "2026-12-25 17:08 UTC"
+std::string DateText(int64_t unix_s);
+// `cells` characters, of which `part` in `whole` are "#".
+std::string Bar(double part, double whole, int cells, char rest);
+
+void PrintRule(const v1::Rule& rule);
 
 }  // namespace autotune::cli
 

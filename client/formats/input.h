@@ -1,20 +1,36 @@
-#ifndef AUTOTUNE_CLIENT_FORMATS_INPUT_H_
-#define AUTOTUNE_CLIENT_FORMATS_INPUT_H_
+#ifndef CLIENT_FORMATS_INPUT_H_
+#define CLIENT_FORMATS_INPUT_H_
 
+#include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 
 #include "absl/status/statusor.h"
 #include "autotune/problem/problem.h"
+#include "autotune/v1/xla.pb.h"
 
 namespace autotune {
 
-// One row or library call of a file.
+// One row, library call or key of a file.
 struct Input {
+  enum Kind : uint8_t {
+    kProblem,
+    // One of XLA's keys that is no library call. It has no problem.
+    kFusion,
+    // A file of a folder that is in no known format. `problem` says so.
+    kForeignFile,
+  };
+
   // Also for a bad one, if it has a name.
   std::string name;
   // An error names the file, the line and the cause.
-  absl::StatusOr<Problem> problem;
+  absl::StatusOr<Problem> problem = absl::InvalidArgumentError("it is a fusion");
+  Kind kind = kProblem;
+  // The rest is for XLA's files. "misses.log:7"
+  std::string where;
+  std::optional<v1::XlaKey> xla_key;
+  std::optional<v1::EncodedXlaResult> xla_result;
 };
 
 // An error from the sink stops the reading.
@@ -22,4 +38,4 @@ using InputSink = std::function<absl::Status(Input)>;
 
 }  // namespace autotune
 
-#endif  // AUTOTUNE_CLIENT_FORMATS_INPUT_H_
+#endif  // CLIENT_FORMATS_INPUT_H_

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstring>
 #include <filesystem>
@@ -14,21 +15,80 @@
 #include "autotune/base/text.h"
 #include "client/formats/csv.h"
 #include "client/formats/json_lines.h"
+#include "client/formats/logs.h"
+#include "client/formats/xla_inputs.h"
+#include "client/formats/xla_results.h"
 
 namespace autotune {
+namespace {
+
+// Sets `foreign` if the error is that the file is in no known format.
+absl::Status ReadAny(TextFile& file, const Defaults& defaults, const InputSink& sink,
+                     bool& foreign) {
+  const absl::string_view head = file.Head();
+  if (IsXlaResults(head)) return ReadXlaResults(file, sink);
+  if (IsLog(head)) return ReadLog(file, sink).status();
+  if (IsJsonLines(head)) return ReadJsonLines(file, defaults, sink);
+  if (IsHlo(head)) return ReadHlo(file, sink);
+  if (IsCsv(head)) return ReadCsv(file, defaults, sink);
+  foreign = true;
+  if (absl::StripAsciiWhitespace(head).empty() && head.size() < TextFile::kHeadBytes / 2)
+    return Invalid(file.name(), ": the file is empty");
+  if (absl::StrContains(head, '\0') || !IsUtf8(head.substr(0, head.find('\n')))) {
+    return Invalid(file.name(), ": this is not UTF-8 text; save it as UTF-8");
+  }
+  // A program may print a lot before its first call.
+  const absl::StatusOr<bool> is_log = ReadLog(file, sink);
+  foreign = is_log.ok() && !*is_log;
+  if (!foreign) return is_log.status();
+  return Invalid(file.name(),
+                 ": this is not JSON lines, HLO, XLA's results, a log of XLA or cuBLASLt, nor CSV "
+                 "with a header such as "
+                 "n,c,h,w,k,r,s or m,n,k");
+}
+
+// In order, without hidden files and folders.
+absl::StatusOr<std::vector<std::string>> FilesIn(const std::string& folder) {
+  namespace fs = std::filesystem;
+  std::vector<std::string> files;
+  std::error_code error;
+  for (fs::recursive_directory_iterator next(folder, error), end; !error && next != end;
+       next.increment(error)) {
+    if (std::error_code ignored; next->path().filename().string().starts_with('.')) {
+      next.disable_recursion_pending();
+    } else if (next->is_regular_file(ignored)) {
+      files.push_back(next->path());
+    }
+  }
+  if (error) return Invalid(Printable(folder), ": ", error.message());
+  std::ranges::sort(files);
+  return files;
+}
+
+absl::Status ReadFolder(const std::string& folder, const Defaults& defaults,
+                        const InputSink& sink) {
+  ASSIGN_OR_RETURN(const std::vector<std::string> paths, FilesIn(folder));
+  bool any = false;
+  for (const std::string& path : paths) {
+    std::ifstream stream(path, std::ios::binary);
+    if (!stream) return Invalid(Printable(path), ": ", std::strerror(errno));
+    TextFile file(stream, path);
+    bool foreign = false;
+    const absl::Status status = ReadAny(file, defaults, sink, foreign);
+    RETURN_IF_ERROR(foreign ? sink({"", status, Input::kForeignFile}) : status);
+    any |= !foreign;
+  }
+  return any ? absl::OkStatus()
+             : Invalid(Printable(folder), ": the folder has no file of problems");
+}
+
+}  // namespace
 
 absl::Status ReadProblems(std::istream& stream, absl::string_view name, const Defaults& defaults,
                           const InputSink& sink) {
   TextFile file(stream, name);
-  const absl::string_view head = file.Head();
-  if (IsJsonLines(head)) return ReadJsonLines(file, defaults, sink);
-  if (IsCsv(head)) return ReadCsv(file, defaults, sink);
-  if (absl::StripAsciiWhitespace(head).empty()) return Invalid(file.name(), ": the file is empty");
-  if (absl::StrContains(head, '\0') || !IsUtf8(head.substr(0, head.find('\n')))) {
-    return Invalid(file.name(), ": this is not UTF-8 text; save it as UTF-8");
-  }
-  return Invalid(file.name(),
-                 ": this is not JSON lines, nor CSV with a header such as n,c,h,w,k,r,s or m,n,k");
+  bool foreign = false;
+  return ReadAny(file, defaults, sink, foreign);
 }
 
 absl::Status ReadProblemFiles(const std::vector<std::string>& paths, const Defaults& defaults,
@@ -36,11 +96,12 @@ absl::Status ReadProblemFiles(const std::vector<std::string>& paths, const Defau
   for (const std::string& path : paths) {
     if (path != "-" && access(path.c_str(), R_OK) != 0)
       return Invalid(Printable(path), ": ", std::strerror(errno));
-    if (std::error_code ignored; std::filesystem::is_directory(path, ignored)) {
-      return Invalid(Printable(path), ": this is a folder");
-    }
   }
   for (const std::string& path : paths) {
+    if (std::error_code ignored; path != "-" && std::filesystem::is_directory(path, ignored)) {
+      RETURN_IF_ERROR(ReadFolder(path, defaults, sink));
+      continue;
+    }
     std::ifstream file;
     if (path != "-") file.open(path, std::ios::binary);
     RETURN_IF_ERROR(

@@ -16,7 +16,8 @@ namespace autotune {
 absl::Status ReadProblems(std::istream& stream, absl::string_view name, const Defaults& defaults,
                           const InputSink& sink);
 
-// "-" is standard input. A path that cannot be opened fails before anything is read.
+// A path may be a folder, and "-" is standard input. A path that cannot be opened fails before
+// anything is read.
 absl::Status ReadProblemFiles(const std::vector<std::string>& paths, const Defaults& defaults,
                               const InputSink& sink);
 

@@ -46,6 +46,13 @@ absl::StatusOr<bool> TextFile::ReadLine(absl::string_view& line) {
   return true;
 }
 
+absl::string_view TextFile::ReadBytes(size_t most) {
+  if (position_ == buffer_.size()) Fill();
+  const absl::string_view bytes = absl::string_view(buffer_).substr(position_, most);
+  position_ += bytes.size();
+  return bytes;
+}
+
 std::string TextFile::Where(int64_t line) const { return absl::StrCat(name_, ":", line); }
 
 }  // namespace autotune

@@ -25,6 +25,9 @@ class TextFile {
   // The next line, without its LF, CRLF or CR; false at the end. Valid until the next call.
   absl::StatusOr<bool> ReadLine(absl::string_view& line);
 
+  // Up to `most` bytes; none at the end. Valid until the next call.
+  absl::string_view ReadBytes(size_t most);
+
   const std::string& name() const { return name_; }
   int64_t line_number() const { return line_number_; }
   // "convs.csv:7"

@@ -1,4 +1,4 @@
-#include "server/catalog.h"
+#include "autotune/answer/catalog.h"
 
 #include <algorithm>
 #include <functional>
@@ -15,9 +15,13 @@ namespace {
 
 constexpr size_t kMaxTargetTextBytes = 256;
 
+bool Measures(v1::DeviceStatus::Role role) { return role >= v1::DeviceStatus::CLUSTER; }
+
 void SortByRole(std::vector<CatalogEntry>& entries) {
   std::ranges::stable_sort(entries, std::greater(), &CatalogEntry::role);
 }
+
+}  // namespace
 
 absl::Status CheckTarget(const v1::Target& target) {
   if (!v1::CacheState_IsValid(target.cache_state())) return Invalid("unknown cache state");
@@ -37,8 +41,6 @@ absl::Status CheckTarget(const v1::Target& target) {
   return absl::OkStatus();
 }
 
-}  // namespace
-
 std::vector<v1::DeviceStatus> ListModels(std::vector<CatalogEntry> entries) {
   SortByRole(entries);
   std::vector<v1::DeviceStatus> models;
@@ -51,7 +53,8 @@ std::vector<v1::DeviceStatus> ListModels(std::vector<CatalogEntry> entries) {
       model->set_role(entry.role);
       *model->mutable_device() = entry.device;
     }
-    if (!entry.instance.empty()) model->add_instances(entry.instance);
+    if (!entry.instance.empty() && std::ranges::count(model->instances(), entry.instance) == 0)
+      model->add_instances(entry.instance);
     for (const v1::Library& library : entry.device.libraries()) {
       if (std::ranges::none_of(model->device().libraries(), [&](const v1::Library& other) {
             return other.name() == library.name() && other.version() == library.version();
@@ -66,13 +69,13 @@ std::vector<v1::DeviceStatus> ListModels(std::vector<CatalogEntry> entries) {
 absl::StatusOr<Catalog> Catalog::For(const v1::Target& target, std::vector<CatalogEntry> entries) {
   RETURN_IF_ERROR(CheckTarget(target));
   SortByRole(entries);
-  const bool tunes = !entries.empty() && entries.front().role == v1::DeviceStatus::TUNES;
+  const bool tunes = !entries.empty() && Measures(entries.front().role);
   std::set<std::string> known;
   std::set<std::string> meant;
   for (const CatalogEntry& entry : entries) {
     const std::string model = ModelOf(entry.device);
     known.insert(model);
-    if (target.device().empty() ? !tunes || entry.role == v1::DeviceStatus::TUNES
+    if (target.device().empty() ? !tunes || entry.role == entries.front().role
                                 : NamesModel(target.device(), model)) {
       meant.insert(model);
     }
@@ -98,7 +101,13 @@ absl::StatusOr<Catalog> Catalog::For(const v1::Target& target, std::vector<Catal
 
 absl::StatusOr<Scope> Catalog::ScopeOf(const Problem& problem) const {
   RETURN_IF_ERROR(no_device_);
-  const std::string name = LibraryFor(problem, entries_.front().device);
+  ASSIGN_OR_RETURN(Scope scope, ScopeOf(LibraryFor(problem, entries_.front().device)));
+  scope.key.problem = problem.key();
+  return scope;
+}
+
+absl::StatusOr<Scope> Catalog::ScopeOf(const std::string& name) const {
+  RETURN_IF_ERROR(no_device_);
   const auto named = std::ranges::find(target_.libraries(), name, &v1::Library::name);
   const bool is_named = named != target_.libraries().end();
 
@@ -109,7 +118,7 @@ absl::StatusOr<Scope> Catalog::ScopeOf(const Problem& problem) const {
     const v1::Library* library = FindLibrary(entry.device, name);
     if (library == nullptr || (is_named && library->version() != named->version())) continue;
     if (chosen == nullptr) chosen = &entry;
-    if (chosen->role == v1::DeviceStatus::TUNES && entry.role != chosen->role) break;
+    if (Measures(chosen->role) && entry.role != chosen->role) break;
     versions.insert(library->version());
   }
   if (versions.size() > 1) {
@@ -118,10 +127,8 @@ absl::StatusOr<Scope> Catalog::ScopeOf(const Problem& problem) const {
   if (versions.empty()) {
     return absl::NotFoundError(absl::StrCat("the daemon has no ", name, " answers for ", model_));
   }
-  Scope scope{{problem.key(), model_, name, *versions.begin(), target_.cache_state()},
-              (chosen != nullptr ? *chosen : entries_.front()).device,
-              chosen != nullptr ? chosen->role : v1::DeviceStatus::ANSWERS_ONLY,
-              chosen != nullptr ? chosen->instance : ""};
+  Scope scope{{"", model_, name, *versions.begin(), target_.cache_state()},
+              (chosen != nullptr ? *chosen : entries_.front()).device};
   scope.device.clear_libraries();
   v1::Library& library = *scope.device.add_libraries();
   library.set_name(name);

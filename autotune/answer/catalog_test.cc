@@ -1,4 +1,4 @@
-#include "server/catalog.h"
+#include "autotune/answer/catalog.h"
 
 #include "tests/support/testing.h"
 
@@ -23,11 +23,18 @@ TEST(Catalog, TheDeviceThatTunesIsMeantByDefault) {
                                         Entry("H100", "9.19.0", v1::DeviceStatus::TUNES)}));
   EXPECT_THAT(scope.key.model, HasSubstr("H100"));
   EXPECT_EQ(scope.key.version, "9.19.0");
-  EXPECT_EQ(scope.role, v1::DeviceStatus::TUNES);
 }
 
 TEST(Catalog, WithoutOneTheOnlyKnownIsMeant) {
   EXPECT_EQ(Must(Resolve("", {Entry("A100", "9.10.2")})).key.version, "9.10.2");
+}
+
+TEST(Catalog, OwnDevicesComeBeforeTheClusters) {
+  std::vector entries = {Entry("V100", "9.1.0"),
+                         Entry("A100", "9.10.2", v1::DeviceStatus::CLUSTER)};
+  EXPECT_THAT(Must(Resolve("", entries)).key.model, HasSubstr("A100"));
+  entries.push_back(Entry("H100", "9.19.0", v1::DeviceStatus::TUNES));
+  EXPECT_THAT(Must(Resolve("", entries)).key.model, HasSubstr("H100"));
 }
 
 TEST(Catalog, SeveralAreListed) {
@@ -37,11 +44,10 @@ TEST(Catalog, SeveralAreListed) {
                     Code::kInvalidArgument, "9.10.2, 9.19.0"));
 }
 
-TEST(Catalog, AnotherVersionIsNeverTunedOnThisOne) {
+TEST(Catalog, ANamedVersionIsNeverTakenForAnother) {
   const Scope scope = Must(Resolve("libraries { name: 'cudnn' version: '9.20.0' }",
                                    {Entry("H100", "9.19.0", v1::DeviceStatus::TUNES)}));
   EXPECT_EQ(scope.key.version, "9.20.0");
-  EXPECT_EQ(scope.role, v1::DeviceStatus::ANSWERS_ONLY);
 }
 
 TEST(Catalog, AnUnknownDeviceSaysWhatIsKnown) {
@@ -50,4 +56,5 @@ TEST(Catalog, AnUnknownDeviceSaysWhatIsKnown) {
 }
 
 }  // namespace
+
 }  // namespace autotune

@@ -1,5 +1,6 @@
-#include "server/answers.h"
+#include "autotune/answer/answers.h"
 
+#include "autotune/base/status.h"
 #include "autotune/problem/algorithm.h"
 #include "autotune/problem/known_bad.h"
 #include "autotune/search/choose.h"
@@ -39,22 +40,42 @@ v1::Answer WithError(v1::Answer answer, const absl::Status& error) {
 }
 
 // The table of known-bad algorithms grows, so it applies to stored results too.
-bool MayServe(const Question& question, const v1::Constraints& constraints,
-              const v1::Candidate& candidate) {
-  return Admits(constraints, candidate) &&
-         !KnownBad(question.problem, question.scope.device, candidate.algorithm());
+std::string Exclusion(const Question& question, const v1::Constraints& constraints,
+                      const RuleSet& rules, const v1::Candidate& candidate) {
+  v1::Constraints relevant = constraints;
+  if (question.problem.is_convolution()) relevant.clear_within_xla_list();
+  if (!Admits(relevant, candidate)) return "outside the constraints";
+  if (rules.DenialOf(question.scope.key, candidate.algorithm()) != nullptr) return "denied";
+  return KnownBad(question.problem, question.scope.device, candidate.algorithm())
+             ? "known to be bad"
+             : "";
+}
+
+absl::StatusOr<Question> QuestionOf(const v1::TuningResult& result) {
+  ASSIGN_OR_RETURN(Problem problem, Problem::Create(result.problem()));
+  Scope scope{ResultKey::Of(result), result.device()};
+  scope.device.clear_libraries();
+  *scope.device.add_libraries() = result.library();
+  return Question{std::move(problem), std::move(scope)};
 }
 
 v1::Answer AnswerFrom(const Question& question, const v1::TuningResult& result,
-                      const v1::Constraints& constraints, v1::Source source) {
-  const Choice choice = Choose(result, [&](const v1::Candidate& candidate) {
-    return MayServe(question, constraints, candidate);
-  });
+                      const v1::Constraints& constraints, const RuleSet& rules, v1::Source source) {
+  const auto admitted = [&](const v1::Candidate& candidate) {
+    return Exclusion(question, constraints, rules, candidate).empty();
+  };
+  Choice choice = Choose(result, admitted);
+  if (const v1::Rule* pin = rules.PinOf(question.scope.key);
+      pin != nullptr && admitted(pin->measurement().candidate())) {
+    choice.winner = &pin->measurement();
+    source = v1::SOURCE_PINNED;
+  }
   v1::Answer answer;
   if (choice.winner == nullptr) {
     answer = WithError(
         Miss(question),
-        absl::NotFoundError("it is tuned, but no checked candidate meets the constraints"));
+        absl::NotFoundError(
+            "it is tuned, but no checked candidate is left under the constraints and denials"));
   } else {
     answer = Offering(question, choice.winner->candidate(), source);
     answer.set_time_us(choice.winner->time_us());
@@ -65,6 +86,8 @@ v1::Answer AnswerFrom(const Question& question, const v1::TuningResult& result,
   }
   *answer.mutable_coverage() = result.coverage();
   answer.set_revision(result.revision());
+  answer.set_id(result.id());
+  if (result.provisional()) answer.set_provisional(true);
   return answer;
 }
 

@@ -1,6 +1,6 @@
 // Which device model and library version a request means.
-#ifndef AUTOTUNE_SERVER_CATALOG_H_
-#define AUTOTUNE_SERVER_CATALOG_H_
+#ifndef AUTOTUNE_ANSWER_CATALOG_H_
+#define AUTOTUNE_ANSWER_CATALOG_H_
 
 #include <optional>
 #include <string>
@@ -8,8 +8,8 @@
 
 #include "absl/status/statusor.h"
 #include "autotune/problem/problem.h"
+#include "autotune/problem/result_key.h"
 #include "autotune/v1/service.pb.h"
-#include "storage/store.h"
 
 namespace autotune {
 
@@ -24,14 +24,14 @@ struct CatalogEntry {
 // One entry for each model, with its instances and every library version, those that run first.
 std::vector<v1::DeviceStatus> ListModels(std::vector<CatalogEntry> entries);
 
-// Where one problem's answer is filed, and what could make one.
+// INVALID_ARGUMENT if it is malformed.
+absl::Status CheckTarget(const v1::Target& target);
+
+// Where one problem's answer is filed.
 struct Scope {
   ResultKey key;
   // With the library of the key alone.
   v1::Device device;
-  v1::DeviceStatus::Role role;
-  // Empty for ANSWERS_ONLY.
-  std::string instance;
 };
 
 // The entries of the one device model that a request means.
@@ -40,9 +40,17 @@ class Catalog {
   // INVALID_ARGUMENT if the target is malformed, or means several models, which it lists.
   static absl::StatusOr<Catalog> For(const v1::Target& target, std::vector<CatalogEntry> entries);
 
-  // NOT_FOUND if the daemon knows no such device. INVALID_ARGUMENT if several versions could be
+  // NOT_FOUND if the daemon knows no such device.
+  absl::StatusOr<std::string> Model() const {
+    if (!no_device_.ok()) return no_device_;
+    return model_;
+  }
+
+  // That error, or INVALID_ARGUMENT if several versions could be
   // meant. A version that is named but unknown gives a scope with no answers.
   absl::StatusOr<Scope> ScopeOf(const Problem& problem) const;
+  // The same for a library by its name, with no problem in the key.
+  absl::StatusOr<Scope> ScopeOf(const std::string& name) const;
 
  private:
   Catalog() = default;
@@ -55,4 +63,4 @@ class Catalog {
 
 }  // namespace autotune
 
-#endif  // AUTOTUNE_SERVER_CATALOG_H_
+#endif  // AUTOTUNE_ANSWER_CATALOG_H_

@@ -1,0 +1,41 @@
+// The forms of an answer.
+#ifndef AUTOTUNE_ANSWER_ANSWERS_H_
+#define AUTOTUNE_ANSWER_ANSWERS_H_
+
+#include "absl/status/status.h"
+#include "autotune/answer/catalog.h"
+#include "autotune/answer/rules.h"
+#include "autotune/problem/problem.h"
+#include "autotune/v1/service.pb.h"
+
+namespace autotune {
+
+// A problem that has a place in the store.
+struct Question {
+  Problem problem;
+  Scope scope;
+};
+
+// The one that a stored result answers.
+absl::StatusOr<Question> QuestionOf(const v1::TuningResult& result);
+
+v1::Answer Miss(const Question& question);
+
+// Makes `answer` a miss with a reason.
+v1::Answer WithError(v1::Answer answer, const absl::Status& error);
+
+// The pin, or else the result's choice under the constraints. A miss if none of its candidates
+// meets them.
+v1::Answer AnswerFrom(const Question& question, const v1::TuningResult& result,
+                      const v1::Constraints& constraints, const RuleSet& rules, v1::Source source);
+
+// With no time in it.
+v1::Answer HeuristicAnswer(const Question& question, const v1::Candidate& pick);
+
+// Why the candidate cannot be served: the constraints, a denial or a known fault. Empty if it can.
+std::string Exclusion(const Question& question, const v1::Constraints& constraints,
+                      const RuleSet& rules, const v1::Candidate& candidate);
+
+}  // namespace autotune
+
+#endif  // AUTOTUNE_ANSWER_ANSWERS_H_

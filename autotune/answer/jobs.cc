@@ -1,0 +1,35 @@
+#include "autotune/answer/jobs.h"
+
+#include "autotune/search/choose.h"
+#include "autotune/search/search.h"
+
+namespace autotune {
+
+v1::Job JobOf(const Question& question, const v1::SearchOptions& search) {
+  v1::Job job;
+  *job.mutable_problem() = question.problem.proto();
+  *job.mutable_device() = question.scope.device;
+  job.set_cache_state(question.scope.key.cache_state);
+  *job.mutable_search() = search;
+  return job;
+}
+
+ResultKey KeyOf(const v1::Job& job) {
+  const v1::Library& library = job.device().libraries().empty() ? v1::Library::default_instance()
+                                                                : job.device().libraries(0);
+  return {job.problem().key(), ModelOf(job.device()), library.name(), library.version(),
+          job.cache_state()};
+}
+
+int64_t Fullness(const v1::Job& job) {
+  // The longest budget has fewer than 2^40 microseconds.
+  return (int64_t{!job.replaces().empty()} << 41) +
+         (int64_t{job.search().effort() == v1::EFFORT_FULL} << 40) +
+         static_cast<int64_t>(BudgetOf(job.search()) * 1e6);
+}
+
+bool NeedsMeasuring(const v1::Job& job, const v1::TuningResult& current) {
+  return job.replaces() == current.id() || WantsFullerSearch(current, job.search());
+}
+
+}  // namespace autotune

@@ -1,0 +1,44 @@
+// What the daemon's own queue and the cluster's both know of a job.
+
+#ifndef AUTOTUNE_ANSWER_JOBS_H_
+#define AUTOTUNE_ANSWER_JOBS_H_
+
+#include <cstdint>
+#include <optional>
+
+#include "absl/status/status.h"
+#include "autotune/answer/answers.h"
+#include "autotune/v1/admin.pb.h"
+
+namespace autotune {
+
+v1::Job JobOf(const Question& question, const v1::SearchOptions& search);
+ResultKey KeyOf(const v1::Job& job);
+
+// Orders the jobs for one key by how much they ask for.
+int64_t Fullness(const v1::Job& job);
+
+// Whether the job has something to measure, given the current result.
+bool NeedsMeasuring(const v1::Job& job, const v1::TuningResult& current);
+
+inline absl::Status JobCancelled() { return absl::CancelledError("an operator cancelled the job"); }
+
+// What one daemon's callers want for one key.
+struct Demand {
+  ResultKey key;
+  // Empty if they want nothing any more.
+  std::optional<v1::Job> job;
+  // Among its caller's problems. Empty if no caller waits.
+  std::optional<int64_t> position;
+  // It was queued as background work.
+  bool lasting = false;
+};
+
+struct QueueLengths {
+  int64_t waiting = 0;
+  int64_t background = 0;
+};
+
+}  // namespace autotune
+
+#endif  // AUTOTUNE_ANSWER_JOBS_H_

@@ -1,0 +1,160 @@
+#include "autotune/answer/records.h"
+
+#include <cmath>
+#include <random>
+
+#include "absl/strings/str_format.h"
+#include "absl/time/clock.h"
+#include "autotune/answer/catalog.h"
+#include "autotune/answer/rules.h"
+#include "autotune/base/digest.h"
+#include "autotune/base/status.h"
+#include "autotune/base/text.h"
+#include "autotune/xla/call.h"
+#include "autotune/xla/result.h"
+
+namespace autotune {
+namespace {
+
+constexpr size_t kMaxLabelBytes = 1024;
+constexpr size_t kMaxRecordBytes = 4 << 20;
+constexpr int64_t kMaxRevision = int64_t{1} << 40;
+
+absl::Status CheckLabel(const char* name, const std::string& text) {
+  if (text.empty()) return Invalid(name, " is missing");
+  if (text.size() > kMaxLabelBytes) {
+    return Invalid(name, " is longer than the limit of ", kMaxLabelBytes, " bytes");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckScope(const std::string& model, const v1::Library& library,
+                        v1::CacheState state) {
+  v1::Target target;
+  target.set_device(model);
+  target.set_cache_state(state);
+  *target.add_libraries() = library;
+  if (model.empty() || Printable(model) != model)
+    return Invalid("the device has no printable name");
+  return CheckTarget(target);
+}
+
+absl::Status CheckMeasurement(const v1::Measurement& measurement) {
+  const v1::Candidate& candidate = measurement.candidate();
+  if (!candidate.has_algorithm() || candidate.algorithm().algo_id() < 0)
+    return Invalid("a candidate has no algorithm");
+  if (!std::isnormal(measurement.time_us()) || measurement.time_us() < 0 ||
+      !std::isfinite(measurement.spread_us()) || measurement.spread_us() < 0 ||
+      measurement.samples() < 1) {
+    return Invalid("a candidate needs a time above 0, a spread and samples");
+  }
+  if (candidate.xla_position().index() < 0 ||
+      candidate.xla_position().index() >= xla::kHeuristicListLength) {
+    return Invalid("a candidate's position is outside XLA's list");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckResult(const v1::TuningResult& result) {
+  ASSIGN_OR_RETURN(const Problem problem, Problem::Create(result.problem()));
+  if (problem.proto().SerializeAsString() != result.problem().SerializeAsString()) {
+    return Invalid("the problem is not in canonical form, or its key is not ", problem.key());
+  }
+  RETURN_IF_ERROR(CheckLabel("the device's name", result.device().name()));
+  RETURN_IF_ERROR(CheckScope(ModelOf(result.device()), result.library(), result.cache_state()));
+  if (result.library().name() != LibraryFor(problem, result.device())) {
+    return Invalid(result.library().name(), " does not run this problem on this device");
+  }
+  if (result.id().size() != 16 ||
+      result.id().find_first_not_of("0123456789abcdef") != std::string::npos) {
+    return Invalid("the id is not 16 hexadecimal digits");
+  }
+  if (result.revision() < 1 || result.revision() > kMaxRevision)
+    return Invalid("the revision is out of range");
+  if (result.kept().empty()) return Invalid("the result has no candidate");
+  for (const v1::Measurement& measurement : result.kept())
+    RETURN_IF_ERROR(CheckMeasurement(measurement));
+  return absl::OkStatus();
+}
+
+absl::Status CheckRule(const v1::Rule& rule) {
+  if (rule.kind() != v1::Rule::PIN && rule.kind() != v1::Rule::DENY)
+    return Invalid("the rule is no pin or denial");
+  RETURN_IF_ERROR(CheckScope(rule.model(), rule.library(), rule.cache_state()));
+  RETURN_IF_ERROR(CheckLabel("who", rule.who()));
+  if (!rule.lifted() || !rule.why().empty()) RETURN_IF_ERROR(CheckLabel("why", rule.why()));
+  if (rule.kind() == v1::Rule::PIN || !rule.problem().empty())
+    RETURN_IF_ERROR(CheckLabel("the problem's key", rule.problem()));
+  if (rule.at_unix_us() < 1 ||
+      rule.at_unix_us() > absl::ToUnixMicros(absl::Now() + absl::Hours(24))) {
+    return Invalid("the rule's time is missing, or in the future");
+  }
+  if (!rule.has_algorithm() || rule.algorithm().tuning_knobs_size() > 32)
+    return Invalid("the rule names no algorithm, or too many knobs");
+  return rule.kind() == v1::Rule::PIN ? CheckMeasurement(rule.measurement()) : absl::OkStatus();
+}
+
+absl::Status CheckReport(const v1::XlaReport& report) {
+  RETURN_IF_ERROR(CheckLabel("XLA's device", report.key().device()));
+  if (report.key().hlo().empty() || report.key().version() < 0)
+    return Invalid("the key has no HLO, or a negative version");
+  if (report.library_version().size() > 256 || report.reported_by().size() > kMaxLabelBytes) {
+    return Invalid("the library version, or the reporter's name, is too long");
+  }
+  ASSIGN_OR_RETURN(const xla::Decoded decoded, xla::Decode(report.result()));
+  return xla::Validate(decoded);
+}
+
+}  // namespace
+
+std::string ResultSubject(const ResultKey& key) { return "result|" + key.ToString(); }
+std::string PruneSubject(const ResultKey& key) { return "prune|" + key.ToString(); }
+
+std::string FusionReportPrefix(const std::string& xla_device) {
+  return absl::StrCat("report|", Digest(xla_device), "|fusion|");
+}
+
+std::string ReportPrefix(const v1::XlaKey& key) {
+  return absl::StrCat(xla::IsLibraryKey(key.hlo())
+                          ? absl::StrCat("report|", Digest(key.device()), "|call|")
+                          : FusionReportPrefix(key.device()),
+                      Digest(key.hlo()), "|");
+}
+
+ResultKey KeyOf(const v1::Pruned& pruned) {
+  return {pruned.problem(), pruned.model(), pruned.library().name(), pruned.library().version(),
+          pruned.cache_state()};
+}
+
+std::string SubjectOf(const v1::Record& record) {
+  if (record.has_result()) return ResultSubject(ResultKey::Of(record.result()));
+  if (record.has_rule()) return SubjectOf(record.rule());
+  if (record.has_report()) {
+    const v1::XlaReport& report = record.report();
+    return absl::StrCat(ReportPrefix(report.key()), report.key().version(), "|",
+                        report.library_version());
+  }
+  if (record.pruned().kind() == v1::Pruned::ANSWER) return PruneSubject(KeyOf(record.pruned()));
+  return "prune|" + v1::Pruned::Kind_Name(record.pruned().kind());
+}
+
+int64_t RankOf(const v1::Record& record) {
+  if (record.has_result()) return record.result().revision();
+  return record.has_rule() ? record.rule().at_unix_us() : record.pruned().through();
+}
+
+std::string NewResultId() {
+  std::random_device random;
+  return absl::StrFormat("%08x%08x", random(), random());
+}
+
+absl::Status Validate(const v1::Record& record) {
+  if (record.ByteSizeLong() > kMaxRecordBytes)
+    return Invalid("the record is larger than the limit of ", FormatBytes(kMaxRecordBytes));
+  if (record.has_result()) return CheckResult(record.result());
+  if (record.has_rule()) return CheckRule(record.rule());
+  return record.has_report() ? CheckReport(record.report())
+                             : Invalid("this is no result, rule or report");
+}
+
+}  // namespace autotune

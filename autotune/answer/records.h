@@ -1,0 +1,36 @@
+// Records: every change to a store is one of these, in a file, a daemon or a cluster alike.
+
+#ifndef AUTOTUNE_ANSWER_RECORDS_H_
+#define AUTOTUNE_ANSWER_RECORDS_H_
+
+#include <cstdint>
+#include <string>
+
+#include "absl/status/status.h"
+#include "autotune/problem/result_key.h"
+#include "autotune/v1/record.pb.h"
+
+namespace autotune {
+
+// What a record is about. Stable across releases.
+std::string SubjectOf(const v1::Record& record);
+std::string ResultSubject(const ResultKey& key);
+std::string PruneSubject(const ResultKey& key);
+// The start of the subjects of the reports for one of XLA's keys, or for all of a device's fusions.
+std::string ReportPrefix(const v1::XlaKey& key);
+std::string FusionReportPrefix(const std::string& xla_device);
+
+// Of two records with one subject, the higher rank stands. At equal ranks, the first does.
+int64_t RankOf(const v1::Record& record);
+
+ResultKey KeyOf(const v1::Pruned& pruned);
+
+// 16 random hexadecimal digits.
+std::string NewResultId();
+
+// For a record from outside. INVALID_ARGUMENT names the first fault.
+absl::Status Validate(const v1::Record& record);
+
+}  // namespace autotune
+
+#endif  // AUTOTUNE_ANSWER_RECORDS_H_

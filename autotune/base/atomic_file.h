@@ -1,0 +1,37 @@
+#ifndef AUTOTUNE_BASE_ATOMIC_FILE_H_
+#define AUTOTUNE_BASE_ATOMIC_FILE_H_
+
+#include <cstdio>
+#include <filesystem>
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+
+namespace autotune {
+
+// A file that appears whole on Commit, or not at all. Until then, one at that path stays as it is.
+class AtomicFile {
+ public:
+  // INVALID_ARGUMENT if nothing can be written there.
+  static absl::StatusOr<std::unique_ptr<AtomicFile>> Create(const std::filesystem::path& path);
+  AtomicFile(const AtomicFile&) = delete;
+  AtomicFile& operator=(const AtomicFile&) = delete;
+  ~AtomicFile();
+
+  // An error shows in Commit.
+  void Write(absl::string_view bytes) { std::fwrite(bytes.data(), 1, bytes.size(), file_); }
+  absl::Status Commit();
+
+ private:
+  AtomicFile() = default;
+
+  std::filesystem::path path_;
+  std::string temporary_;
+  FILE* file_ = nullptr;
+};
+
+}  // namespace autotune
+
+#endif  // AUTOTUNE_BASE_ATOMIC_FILE_H_

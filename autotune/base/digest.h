@@ -1,0 +1,15 @@
+#ifndef AUTOTUNE_BASE_DIGEST_H_
+#define AUTOTUNE_BASE_DIGEST_H_
+
+#include <string>
+
+#include "absl/strings/string_view.h"
+
+namespace autotune {
+
+// SHA-256, as unpadded URL-safe base64.
+std::string Digest(absl::string_view bytes);
+
+}  // namespace autotune
+
+#endif  // AUTOTUNE_BASE_DIGEST_H_

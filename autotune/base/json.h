@@ -1,0 +1,28 @@
+// Protos as JSON.
+
+#ifndef AUTOTUNE_BASE_JSON_H_
+#define AUTOTUNE_BASE_JSON_H_
+
+#include <google/protobuf/message.h>
+
+#include <string>
+
+#include "absl/status/status.h"
+#include "absl/strings/string_view.h"
+
+namespace autotune {
+
+enum class JsonDefaults : uint8_t { kPrint, kOmit };
+
+// On one line, with the proto's own field names. Equal messages give equal text.
+std::string ToJson(const google::protobuf::Message& message,
+                   JsonDefaults defaults = JsonDefaults::kPrint);
+std::string JsonString(const std::string& text);
+
+enum class JsonUnknown : uint8_t { kRefuse, kIgnore };
+absl::Status FromJson(absl::string_view json, google::protobuf::Message& message,
+                      JsonUnknown fields = JsonUnknown::kRefuse);
+
+}  // namespace autotune
+
+#endif  // AUTOTUNE_BASE_JSON_H_

@@ -1,0 +1,50 @@
+// XLA's calls to cuDNN and cuBLAS, as problems and as keys.
+#ifndef AUTOTUNE_XLA_CALL_H_
+#define AUTOTUNE_XLA_CALL_H_
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "autotune/problem/problem.h"
+#include "autotune/xla/instruction.h"
+
+namespace autotune::xla {
+
+// Whether `text` has a convolution's or matmul's custom_call_target in it.
+bool MentionsLibraryCall(absl::string_view text);
+
+// Whether a key's HLO is such a call, and no fusion.
+bool IsLibraryKey(absl::string_view hlo);
+
+struct Call {
+  // Empty if the instruction has none.
+  std::string name;
+  // Without the quotes.
+  std::string target;
+  // With the scratch buffer, if there is one, last.
+  std::vector<Shape> results;
+  std::vector<Shape> operands;
+  // Those that a key has, in order.
+  std::vector<std::pair<std::string, std::string>> attributes;
+
+  // Empty if there is none.
+  absl::string_view Attribute(absl::string_view key) const;
+};
+
+// The text of a named operand's shape; empty if it is unknown.
+using ShapeLookup = std::function<absl::string_view(absl::string_view name)>;
+absl::StatusOr<Call> CallOf(const Instruction& instruction, const ShapeLookup& shape_of = nullptr);
+absl::StatusOr<Call> ParseCall(absl::string_view hlo);
+
+// UNIMPLEMENTED says why a sound call cannot be tuned.
+absl::StatusOr<Problem> ProblemOf(const Call& call);
+
+// What XLA's key holds for the call: the instruction as it was before tuning. A matmul's scratch
+// buffer depends on the GPU.
+absl::StatusOr<std::string> KeyHloOf(const Call& call, int compute_capability = 90);
+
+}  // namespace autotune::xla
+
+#endif  // AUTOTUNE_XLA_CALL_H_

@@ -1,0 +1,141 @@
+// The commands that print one table: stats, jobs, list, diff and rules.
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <set>
+
+#include "absl/strings/ascii.h"
+#include "autotune/answer/jobs.h"
+#include "client/cli/commands.h"
+#include "client/cli/dashboard.h"
+#include "client/cli/filter.h"
+#include "client/cli/output.h"
+
+namespace autotune::cli {
+
+absl::StatusOr<bool> Stats(const Options& options) {
+  ASSIGN_OR_RETURN(const auto stats,
+                   CallAdmin<v1::StatsResponse>(options, "Stats", v1::StatsRequest()));
+  options.json ? PrintJson(stats) : Print(RenderDashboard(stats, TerminalWidth(STDOUT_FILENO)));
+  return true;
+}
+
+absl::StatusOr<bool> Jobs(const Options& options) {
+  v1::ListJobsRequest request;
+  request.set_limit(options.limit);
+  ASSIGN_OR_RETURN(const auto response,
+                   CallAdmin<v1::ListJobsResponse>(options, "ListJobs", request));
+  Table table({{"id", Table::kNumber},
+               {"problem"},
+               {"for"},
+               {"age", Table::kNumber},
+               {"state", Table::kDetail}});
+  for (const v1::JobStatus& status : response.jobs()) {
+    if (options.json) PrintJson(status);
+    const ResultKey key = KeyOf(status.job());
+    table.Add({absl::StrCat(status.id()), Label(status.job().problem()),
+               status.background() ? "background" : "a caller", AgeText(status.queued_at_unix_s()),
+               status.runner().empty()
+                   ? absl::StrCat("queued for ", key.library, " ", key.version)
+                   : absl::StrCat("on ", status.runner(), ", ", ProgressText(status.progress()))});
+  }
+  if (options.json) return true;
+  Print(table);
+  PrintParagraph(absl::StrCat(response.jobs_size(), " of ", response.total(), " jobs."));
+  return true;
+}
+
+absl::StatusOr<bool> List(const Options& options) {
+  v1::ListAnswersRequest request;
+  ASSIGN_OR_RETURN(*request.mutable_filter(), FilterOf(options));
+  v1::ListAnswersRequest::Order order = {};
+  v1::ListAnswersRequest::Order_Parse("BY_" + absl::AsciiStrToUpper(options.sort), &order);
+  request.set_order(order);
+  request.set_reverse(options.reverse);
+  request.set_limit(options.limit > 0 ? options.limit : 50);
+  request.set_offset(int64_t{options.page - 1} * request.limit());
+  ASSIGN_OR_RETURN(const auto response,
+                   CallAdmin<v1::ListAnswersResponse>(options, "ListAnswers", request));
+
+  std::set<std::string> scopes;
+  const auto scope = [](const v1::Answer& answer) {
+    return absl::StrCat(answer.device(), ", with ", LibraryText(answer.library()));
+  };
+  for (const auto& entry : response.entries()) scopes.insert(scope(entry.answer()));
+  Table table({{"id", Table::kNumber},
+               {"problem"},
+               {"time", Table::kNumber},
+               {"speed-up", Table::kNumber},
+               {"age", Table::kNumber},
+               {"uses", Table::kNumber},
+               {"winner", Table::kDetail}});
+  for (const auto& entry : response.entries()) {
+    const v1::Answer& answer = entry.answer();
+    if (options.json) {
+      PrintJson(absl::StrCat(R"("problem":)", ToJson(entry.problem()), R"(,"tuned_at_unix_s":")",
+                             entry.tuned_at_unix_s(), R"(","uses":")", entry.uses(), "\""),
+                answer);
+    }
+    table.Add(
+        {answer.id().substr(0, 8), Label(entry.problem()),
+         answer.has_time_us() ? FormatTime(answer.time_us()) : "",
+         answer.has_default_time_us() ? SpeedupText(answer.default_time_us() / answer.time_us())
+                                      : "",
+         AgeText(entry.tuned_at_unix_s()), absl::StrCat(entry.uses()),
+         absl::StrCat(answer.source() == v1::SOURCE_PINNED ? "pinned: " : "", answer.description(),
+                      answer.error(), answer.cache_state() == v1::CACHE_WARM ? ", warm L2" : "",
+                      answer.provisional() ? ", provisional" : "")},
+        scopes.size() > 1 ? scope(answer) : "");
+  }
+  if (options.json) return true;
+  Print(table);
+  const int64_t pages =
+      std::max<int64_t>((response.total() + request.limit() - 1) / request.limit(), 1);
+  PrintParagraph(absl::StrCat(response.total(), " answers",
+                              scopes.size() == 1 ? " for " + *scopes.begin() : "", "; page ",
+                              options.page, " of ", pages, "."));
+  return true;
+}
+
+absl::StatusOr<bool> Diff(const Options& options) {
+  v1::DiffRequest request;
+  request.set_from(Printable(options.from));
+  request.set_to(Printable(options.to));
+  request.set_limit(options.limit);
+  ASSIGN_OR_RETURN(*request.mutable_filter(), FilterOf(options));
+  ASSIGN_OR_RETURN(const auto diff, CallAdmin<v1::DiffResponse>(options, "Diff", request));
+  if (options.json) {
+    PrintJson(diff);
+    return true;
+  }
+  Table table({{"problem"},
+               {"from", Table::kNumber},
+               {"to", Table::kNumber},
+               {"speed-up", Table::kNumber},
+               {"now", Table::kDetail}});
+  for (const v1::DiffResponse::Change& change : diff.changes()) {
+    table.Add({Label(change.problem()), FormatTime(change.from().time_us()),
+               FormatTime(change.to().time_us()), SpeedupText(change.speedup()),
+               change.to().description()});
+  }
+  Print(table);
+  PrintParagraph(absl::StrCat(
+      "From ", request.from(), " to ", request.to(), ": of ", diff.shared(), " shared problems, ",
+      diff.faster(), " are faster and ", diff.slower(), " slower by over 2%",
+      diff.shared() > 0
+          ? ". The geometric mean speed-up is " + SpeedupText(diff.geometric_mean_speedup())
+          : "",
+      ". ", diff.only_from(), " more have no answer for ", request.to(), "."));
+  return true;
+}
+
+absl::StatusOr<bool> Rules(const Options& options) {
+  ASSIGN_OR_RETURN(const auto response,
+                   CallAdmin<v1::ListRulesResponse>(options, "ListRules", v1::ListRulesRequest()));
+  for (const v1::Rule& rule : response.rules()) options.json ? PrintJson(rule) : PrintRule(rule);
+  if (response.rules().empty() && !options.json) PrintParagraph("Nothing is pinned or denied.");
+  return true;
+}
+
+}  // namespace autotune::cli

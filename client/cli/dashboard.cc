@@ -1,0 +1,119 @@
+#include "client/cli/dashboard.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_format.h"
+#include "autotune/answer/jobs.h"
+#include "autotune/base/text.h"
+#include "client/cli/output.h"
+
+namespace autotune::cli {
+namespace {
+
+std::string Headline(const v1::StatsResponse& stats, int width) {
+  const v1::DaemonStats& own = stats.daemons(0);
+  std::string first = absl::StrCat("autotuned ", own.version(), " on ", own.name(), ", up ",
+                                   AgeText(own.started_at_unix_s()));
+  if (own.cluster() == v1::DaemonStats::CONNECTED)
+    absl::StrAppend(&first, ", in a cluster of ", stats.daemons_size());
+  if (own.cluster() == v1::DaemonStats::DISCONNECTED)
+    absl::StrAppend(&first, ", CUT OFF from its cluster");
+  const auto total = [&](int64_t (v1::DaemonStats::*field)() const) {
+    int64_t sum = 0;
+    for (const v1::DaemonStats& daemon : stats.daemons()) sum += (daemon.*field)();
+    return sum;
+  };
+  using S = v1::DaemonStats;
+  const std::array lines = {
+      first,
+      absl::StrCat(
+          "Store: ", own.answers(), " answers in ", FormatBytes(own.store_bytes()),
+          total(&S::provisional) > 0 ? absl::StrCat(", ", total(&S::provisional), " provisional")
+                                     : "",
+          total(&S::storage_errors) > 0 ? absl::StrCat(", ", total(&S::storage_errors), " ERRORS")
+                                        : ""),
+      absl::StrCat(
+          "Asked: ", total(&S::hits) + total(&S::misses), " problems",
+          stats.has_hit_rate() ? absl::StrFormat(", %.1f%% hits", 100 * stats.hit_rate()) : "",
+          stats.has_lookup_p50_us()
+              ? absl::StrCat("; lookup median ", FormatTime(stats.lookup_p50_us()), ", 99% ",
+                             FormatTime(stats.lookup_p99_us()))
+              : ""),
+      absl::StrCat("Queue: ", stats.waiting_jobs(), " waited for, ", stats.background_jobs(),
+                   " in the background"),
+      absl::StrCat("Tuned: ", total(&S::tunings), ", of which ", total(&S::failed_tunings),
+                   " failed; ", total(&S::faulty_candidates), " faulty candidates")};
+  std::string text;
+  for (const std::string& line : lines) text += Wrapped(Printable(line), 0, width);
+  return text;
+}
+
+std::string Activity(const v1::DaemonStats& daemon, const v1::DaemonStats::Instance& instance) {
+  if (!instance.fault().empty()) return instance.fault();
+  for (const v1::JobStatus& status : daemon.running()) {
+    const ResultKey key = KeyOf(status.job());
+    const v1::Library* library = FindLibrary(instance.device(), key.library);
+    if (!absl::EndsWith(" " + status.runner(), " " + instance.name()) || library == nullptr ||
+        library->version() != key.version)
+      continue;
+    const v1::Progress& progress = status.progress();
+    return absl::StrCat("[", Bar(progress.tried(), std::max(progress.found(), 1), 10, '-'), "] ",
+                        ProgressText(progress), ": ", Label(status.job().problem()));
+  }
+  return instance.measures() ? "idle" : "deviceless";
+}
+
+Table DeviceTable(const v1::StatsResponse& stats) {
+  Table table({{"device"}, {"model"}, {"doing", Table::kDetail}});
+  for (const v1::DaemonStats& daemon : stats.daemons()) {
+    const std::string prefix = stats.daemons_size() > 1 ? daemon.name() + " " : "";
+    if (daemon.instances().empty() && !prefix.empty())
+      table.Add({daemon.name(), "none", "answers only"});
+    for (const v1::DaemonStats::Instance& instance : daemon.instances()) {
+      table.Add({prefix + instance.name(), instance.device().name(), Activity(daemon, instance)});
+    }
+  }
+  return table;
+}
+
+Table RecentTable(const v1::StatsResponse& stats) {
+  std::vector<const v1::DaemonStats::Event*> events;
+  for (const v1::DaemonStats& daemon : stats.daemons()) {
+    for (const v1::DaemonStats::Event& event : daemon.recent()) events.push_back(&event);
+  }
+  std::ranges::stable_sort(events, std::greater(), &v1::DaemonStats::Event::at_unix_s);
+  events.resize(std::min<size_t>(events.size(), 10));
+  Table table({{"ago", Table::kNumber},
+               {"problem"},
+               {"time", Table::kNumber},
+               {"speed-up", Table::kNumber},
+               {"winner", Table::kDetail}});
+  for (const v1::DaemonStats::Event* event : events) {
+    table.Add({AgeText(event->at_unix_s()), event->problem(),
+               event->failed() ? "FAILED" : FormatTime(event->time_us()),
+               event->speedup() > 0 ? SpeedupText(event->speedup()) : "", event->text()});
+  }
+  return table;
+}
+
+}  // namespace
+
+std::string ProgressText(const v1::Progress& progress) {
+  return absl::StrCat(absl::AsciiStrToLower(v1::Progress::Phase_Name(progress.phase())), " ",
+                      progress.tried(), "/", progress.found(),
+                      progress.has_best_us() ? ", best " + FormatTime(progress.best_us()) : "");
+}
+
+std::string RenderDashboard(const v1::StatsResponse& stats, int width) {
+  if (stats.daemons().empty()) return "";
+  std::string text = Headline(stats, width);
+  for (const Table& table : {DeviceTable(stats), RecentTable(stats)}) {
+    if (!table.empty()) absl::StrAppend(&text, "\n", table.Render(width));
+  }
+  return text;
+}
+
+}  // namespace autotune::cli

@@ -1,0 +1,18 @@
+#ifndef CLIENT_CLI_DASHBOARD_H_
+#define CLIENT_CLI_DASHBOARD_H_
+
+#include <string>
+
+#include "autotune/v1/admin.pb.h"
+
+namespace autotune::cli {
+
+// What `stats` prints and `top` shows, as printable lines of at most `width` columns.
+std::string RenderDashboard(const v1::StatsResponse& stats, int width);
+
+// "racing 120/3312, best 41.0 us"
+std::string ProgressText(const v1::Progress& progress);
+
+}  // namespace autotune::cli
+
+#endif  // CLIENT_CLI_DASHBOARD_H_

@@ -1,0 +1,30 @@
+// How an operator names stored answers and algorithms.
+
+#ifndef CLIENT_CLI_FILTER_H_
+#define CLIENT_CLI_FILTER_H_
+
+#include <cstdint>
+#include <functional>
+
+#include "absl/status/statusor.h"
+#include "autotune/v1/admin.pb.h"
+#include "client/cli/options.h"
+
+namespace autotune::cli {
+
+// "90m", "12h", "30d" or "2w", in seconds. A bare number is refused, since it could mean days.
+absl::StatusOr<int64_t> ParseAge(absl::string_view text);
+
+absl::StatusOr<v1::Filter> FilterOf(const Options& options);
+
+// "23:2=1,14=3", as `show` prints it. "23" alone sets `any_knobs`.
+absl::Status ParseAlgorithm(absl::string_view text, v1::SetRuleRequest& request);
+
+// Calls `act` for each id or problem of the command line. One that fails for its own reasons is
+// reported, and makes the result false.
+absl::StatusOr<bool> ForEachSelector(const Options& options,
+                                     const std::function<absl::Status(const v1::Selector&)>& act);
+
+}  // namespace autotune::cli
+
+#endif  // CLIENT_CLI_FILTER_H_

@@ -1,0 +1,276 @@
+#include "client/cli/flags.h"
+
+#include "absl/strings/str_replace.h"
+#include "client/cli/commands.h"
+#include "client/formats/cells.h"
+
+namespace autotune::cli {
+namespace {
+
+void AddShapeFlags(CLI::App& command, const char* name, ProblemKind kind, Options& options) {
+  CLI::App& form = *command.add_subcommand(name, "One problem, given by flags");
+  form.callback([&options, kind] { options.kind = kind; });
+  for (const FieldSpec& spec : FieldsOf(kind)) {
+    const std::string field = spec.name;
+    if (field == "dtype" || field == "layout" || field == "direction") continue;
+    std::string names = "--" + absl::StrReplaceAll(field, {{"_", "-"}});
+    if (field.find('_') != std::string::npos) names += ",--" + field;
+    const auto store = [&options, field](const CLI::results_t& values) {
+      options.fields[field] = Trimmed(values.back());
+      return true;
+    };
+    CLI::Option* option = form.add_option(names, store, spec.help);
+    if (spec.is_switch) option->expected(0, 1)->default_str("true");
+  }
+}
+
+void AddInputFlags(CLI::App& command, Options& options) {
+  command.add_option("FILE", options.files, "Files or folders of problems; - is standard input");
+  command.add_option("--dtype", options.defaults.dtype, "Where the input names no type")
+      ->capture_default_str();
+  command.add_option("--layout", options.defaults.layout, "Where it names no layout")
+      ->capture_default_str();
+  command
+      .add_option("--direction", options.defaults.direction,
+                  "forward, backward_input or backward_filter")
+      ->capture_default_str();
+  command.add_option("--conv-batch", options.defaults.conv_batch,
+                     "Replaces every convolution's batch size");
+  AddShapeFlags(command, "conv", ProblemKind::kConvolution, options);
+  AddShapeFlags(command, "matmul", ProblemKind::kMatmul, options);
+  command.require_subcommand(0, 1);
+}
+
+void AddLibraryFlag(CLI::App& command, Options& options) {
+  command.add_option("--library", options.libraries, "Such as cudnn=9.19.0")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+}
+
+void AddTargetFlags(CLI::App& command, Options& options) {
+  command.add_option("--device", options.device, "A device model, or words of one, such as h100");
+  AddLibraryFlag(command, options);
+}
+
+void AddSearchFlags(CLI::App& command, Options& options) {
+  command.add_option("--effort", options.effort, "quick tries the library's suggestions only")
+      ->check(CLI::IsMember({"quick", "full"}))
+      ->capture_default_str();
+  command.add_option("--budget", options.budget, "Seconds for each problem; default 60");
+}
+
+void AddAnswerFlags(CLI::App& command, Options& options) {
+  command.add_option("--cache", options.cache, "The state of L2 before each timed run")
+      ->check(CLI::IsMember({"cold", "warm"}))
+      ->capture_default_str();
+  command.add_option("--max-workspace", options.max_workspace, "Such as 0 or 32MiB");
+  command.add_option("--allow", options.allow, "nondeterministic,reduced-precision")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+}
+
+void AddReplyFlags(CLI::App& command, Options& options) {
+  command.add_option("--build", options.build,
+                     "Under this id, a problem's first reply never changes");
+}
+
+void AddMissFlags(CLI::App& command, Options& options) {
+  command.add_flag("--heuristic", options.heuristic,
+                   "Answer a miss with the library's unmeasured pick");
+  command.add_flag("--queue", options.queue, "Tune a miss in the background");
+}
+
+void AddFilterFlags(CLI::App& command, Options& options) {
+  FilterOptions& filter = options.filter;
+  // An unset shell variable must not widen a filter.
+  const auto add = [&](const char* name, auto& value, const char* help) {
+    command.add_option(name, value, help)->group("Filter")->check([](const std::string& text) {
+      return Trimmed(text).empty() ? "it is empty" : "";
+    });
+  };
+  add("--device", options.device, "Words of a device model, such as h100");
+  add("--library", filter.library, "Such as cudnn or cudnn=9.19.0");
+  add("--operation", filter.operation,
+      "matmul, conv, forward, backward_input, backward_filter or fused");
+  add("--dtype", filter.dtype, "Of the input");
+  add("--match", filter.match, "Part of the name or the key");
+  add("--older-than", filter.older_than, "Tuned that long ago, such as 30d");
+  add("--newer-than", filter.newer_than, "Tuned since then");
+  add("--unused-for", filter.unused_for, "Not served by this daemon since then");
+  add("--min-speedup", filter.min_speedup, "Over the default");
+  add("--max-speedup", filter.max_speedup, "Over the default");
+}
+
+class Declarer {
+ public:
+  Declarer(CLI::App& app, Options& options) : app_(app), options_(options) {}
+
+  void Connection() {
+    ConnectionOptions& connection = options_.connection;
+    app_.add_option("--server", connection.addresses,
+                    "HOST:PORT, or several with commas (AUTOTUNED_SERVER)")
+        ->capture_default_str();
+    app_.add_option("--token-file", connection.token_file,
+                    "Holds a bearer token (AUTOTUNED_TOKEN_FILE, or AUTOTUNED_TOKEN itself)");
+    app_.add_flag("--tls", connection.tls,
+                  "Use TLS with the system's authorities (AUTOTUNED_TLS=1)");
+    app_.add_option("--tls-ca", connection.ca_file,
+                    "Use TLS with this authority (AUTOTUNED_TLS_CA)");
+    app_.add_option("--tls-cert", connection.certificate_file,
+                    "For mutual TLS (AUTOTUNED_TLS_CERT)");
+    app_.add_option("--tls-key", connection.key_file, "Its private key (AUTOTUNED_TLS_KEY)");
+  }
+
+  void Tuning() {
+    group_ = "Tuning";
+    Add("devices", Devices, "What the daemon can tune on or answer for");
+    Add("problems", Problems, "Print the problems in the files; needs no daemon", {AddInputFlags});
+    Add("candidates", Candidates, "List every candidate, unmeasured",
+        {AddInputFlags, AddTargetFlags, AddSearchFlags});
+    CLI::App& tune =
+        Add("tune", Tune, "Answer from the store, and measure what is missing",
+            {AddInputFlags, AddTargetFlags, AddSearchFlags, AddAnswerFlags, AddReplyFlags});
+    CLI::App& lookup = Add("lookup", Lookup, "Answer from the store alone",
+                           {AddInputFlags, AddTargetFlags, AddSearchFlags, AddAnswerFlags,
+                            AddReplyFlags, AddMissFlags});
+    for (CLI::App* command : {&tune, &lookup}) {
+      command->add_flag("--xla-list", options_.xla_list,
+                        "Only matmul algorithms in the list that XLA asks for");
+    }
+    Add("advise", Advise, "Tune a convolution's equivalent layouts, and rank them",
+        {AddInputFlags, AddTargetFlags, AddSearchFlags, AddAnswerFlags});
+  }
+
+  void Xla() {
+    CLI::App& xla = *app_.add_subcommand("xla", "Give XLA its answers, or take its own")
+                         ->group(group_)
+                         ->require_subcommand(1);
+    CLI::App& pull =
+        Add("pull", XlaPull, "Write the results for XLA's keys",
+            {AddTargetFlags, AddSearchFlags, AddAnswerFlags, AddReplyFlags, AddMissFlags}, &xla);
+    pull.add_option("--out", options_.out, "A results file, or a cache folder")->required();
+    pull.add_flag("--tune", options_.tune, "Wait until the misses are tuned");
+    CLI::App& push = Add("push", XlaPush, "Share what XLA measured itself", {AddLibraryFlag}, &xla);
+    for (CLI::App* command : {&pull, &push}) {
+      command
+          ->add_option("FILE", options_.files,
+                       command == &pull ? "HLO, XLA's log of misses, or results" : "XLA's results")
+          ->required();
+      command
+          ->add_option("--key-version", options_.key_version, "XLA's, where a file leaves it out")
+          ->check(CLI::PositiveNumber);
+    }
+    Add("config", XlaConfig, "Print answers as backend_config JSON",
+        {AddInputFlags, AddTargetFlags, AddAnswerFlags, AddReplyFlags}, &xla)
+        .add_flag("--heuristic", options_.heuristic,
+                  "Answer a miss with the library's unmeasured pick");
+  }
+
+  void Seeing() {
+    group_ = "Seeing";
+    Add("top", Top, "A live dashboard; q quits")
+        .add_option("--interval", options_.interval_s, "In seconds")
+        ->check(CLI::Range(0.1, 3600.0));
+    Add("stats", Stats, "The dashboard, once");
+    CLI::App& jobs = Add("jobs", Jobs, "What is running and queued");
+    CLI::App& list = Add("list", List, "Stored answers", {AddFilterFlags});
+    list.add_option("--sort", options_.sort, "The last four put the largest first")
+        ->check(CLI::IsMember({"key", "name", "time", "speedup", "age", "uses"}));
+    list.add_flag("--reverse", options_.reverse, "In the opposite order");
+    list.add_option("--page", options_.page, "From 1")->check(CLI::Range(1, 1'000'000'000));
+    Add("show", Show, "Explain one answer, given by its id or its problem",
+        {AddInputFlags, AddTargetFlags, AddAnswerFlags});
+    CLI::App& diff =
+        Add("diff", Diff, "Compare two library versions, or two devices", {AddFilterFlags});
+    diff.add_option("FROM", options_.from, "Such as 9.10.2, or a100")->required();
+    diff.add_option("TO", options_.to, "Such as 9.19.0, or h100")->required();
+    for (CLI::App* command : {&jobs, &list, &diff})
+      command->add_option("--limit", options_.limit, "How many to print")
+          ->check(CLI::Range(1, 10'000));
+    Add("rules", Rules, "The pins and denials in force");
+  }
+
+  void Steering() {
+    group_ = "Steering";
+    AddRule("pin", v1::Rule::PIN, false, "Keep serving one checked algorithm for a problem");
+    AddRule("unpin", v1::Rule::PIN, true, "Lift a pin");
+    AddRule("deny", v1::Rule::DENY, false, "Never serve an algorithm, for one problem or for all");
+    AddRule("undeny", v1::Rule::DENY, true, "Lift a denial");
+    CLI::App& retune = Add("retune", Retune, "Tune stored problems again, the most used first",
+                           {AddFilterFlags, AddSearchFlags});
+    retune.add_option("--to", options_.to, "The library version to tune for");
+    CLI::App& cancel = Add("cancel", Cancel, "End jobs");
+    cancel.add_option("ID", options_.job_ids, "From `jobs`");
+    cancel.add_flag("--background", options_.background, "Every job that no caller waits for");
+    CLI::App& prune =
+        Add("prune", Prune, "Remove answers, builds' replies or XLA's reports", {AddFilterFlags});
+    prune.add_option("WHAT", options_.what)
+        ->check(CLI::IsMember({"answers", "builds", "reports"}))
+        ->capture_default_str();
+    for (CLI::App* command : {&retune, &prune}) {
+      command->add_flag("--all", options_.all, "In place of a filter");
+      command->add_flag("--dry-run", options_.dry_run, "Only count");
+    }
+  }
+
+  void Store() {
+    group_ = "The store";
+    Add("export", Export, "Write answers, rules and reports as sorted JSON lines", {AddFilterFlags})
+        .add_option("FILE,--out", options_.out, "Default: standard output");
+    CLI::App& import_lines = Add("import", Import, "Add an export, and report its conflicts");
+    import_lines.add_option("FILE", options_.files, "- is standard input")->required();
+    import_lines.add_flag("--replace", options_.replace,
+                          "A conflicting result becomes the next revision");
+    Add("backup", Backup, "Copy the store while it is in use")
+        .add_option("FILE,--out", options_.out, "On this host")
+        ->required();
+    Add("check", Check, "Verify the store and every record in it");
+  }
+
+  std::map<CLI::App*, Command> commands;
+
+ private:
+  using FlagSet = void (*)(CLI::App&, Options&);
+
+  CLI::App& Add(const char* name, Command run, const char* help,
+                std::initializer_list<FlagSet> flag_sets = {}, CLI::App* parent = nullptr) {
+    CLI::App& command =
+        *(parent != nullptr ? parent : &app_)->add_subcommand(name, help)->group(group_);
+    for (const FlagSet add_flags : flag_sets) add_flags(command, options_);
+    commands.emplace(&command, std::move(run));
+    return command;
+  }
+
+  void AddRule(const char* name, v1::Rule::Kind kind, bool lift, const char* help) {
+    CLI::App& command = Add(name, std::bind_front(SetRule, kind, lift), help,
+                            {AddInputFlags, AddTargetFlags, AddAnswerFlags});
+    command.add_option("--why,--reason", options_.why, "Kept with your name and the time")
+        ->required(!lift);
+    if (kind == v1::Rule::PIN && lift) return;
+    command.add_option(
+        "--algorithm", options_.algorithm,
+        "As `show` prints it; a denial of 23 alone covers all knobs. Default: the one served");
+  }
+
+  CLI::App& app_;
+  Options& options_;
+  const char* group_ = "";
+};
+
+}  // namespace
+
+std::map<CLI::App*, Command> AddCommands(CLI::App& app, Options& options) {
+  app.fallthrough()->require_subcommand(1);
+  app.set_version_flag("--version", AUTOTUNE_VERSION);
+  app.add_flag("--json", options.json, "Print one JSON object per line");
+  Declarer declarer(app, options);
+  declarer.Connection();
+  declarer.Tuning();
+  declarer.Xla();
+  declarer.Seeing();
+  declarer.Steering();
+  declarer.Store();
+  return declarer.commands;
+}
+
+}  // namespace autotune::cli

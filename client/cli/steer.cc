@@ -1,0 +1,109 @@
+// The commands that change what is served: pin, deny and their opposites, retune, cancel and prune.
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "client/cli/commands.h"
+#include "client/cli/filter.h"
+#include "client/cli/output.h"
+
+namespace autotune::cli {
+namespace {
+
+// A command that would touch everything must say so.
+absl::StatusOr<v1::Filter> RequiredFilter(const Options& options) {
+  ASSIGN_OR_RETURN(v1::Filter filter, FilterOf(options));
+  if ((filter.ByteSizeLong() == 0) != options.all)
+    return Invalid("give either a filter or --all; see --help");
+  return filter;
+}
+
+}  // namespace
+
+absl::StatusOr<bool> SetRule(v1::Rule::Kind kind, bool lift, const Options& options) {
+  v1::SetRuleRequest request;
+  request.set_kind(kind);
+  request.set_lift(lift);
+  request.set_who(UserName());
+  request.set_why(IsUtf8(options.why) ? options.why : Printable(options.why));
+  if (!options.algorithm.empty()) RETURN_IF_ERROR(ParseAlgorithm(options.algorithm, request));
+  const auto set = [&](const v1::Selector& selector) -> absl::Status {
+    *request.mutable_selector() = selector;
+    ASSIGN_OR_RETURN(const auto rule, CallAdmin<v1::Rule>(options, "SetRule", request));
+    options.json ? PrintJson(rule) : PrintRule(rule);
+    return absl::OkStatus();
+  };
+  if (kind == v1::Rule::PIN || options.kind || !options.files.empty())
+    return ForEachSelector(options, set);
+
+  // Here a library may go without its version.
+  Options versioned = options;
+  const bool bare = options.libraries.size() == 1 && !absl::StrContains(options.libraries[0], '=');
+  if (bare) versioned.libraries.clear();
+  v1::Selector every_problem;
+  ASSIGN_OR_RETURN(*every_problem.mutable_target(), TargetOf(versioned));
+  if (bare)
+    every_problem.mutable_target()->add_libraries()->set_name(
+        absl::AsciiStrToLower(Printable(options.libraries[0])));
+  RETURN_IF_ERROR(set(every_problem));
+  return true;
+}
+
+absl::StatusOr<bool> Retune(const Options& options) {
+  v1::RetuneRequest request;
+  ASSIGN_OR_RETURN(*request.mutable_filter(), RequiredFilter(options));
+  ASSIGN_OR_RETURN(*request.mutable_search(), SearchOf(options));
+  request.set_to_version(Printable(options.to));
+  request.set_dry_run(options.dry_run);
+  ASSIGN_OR_RETURN(const auto response, CallAdmin<v1::RetuneResponse>(options, "Retune", request));
+  options.json ? PrintJson(response)
+               : PrintParagraph(absl::StrCat(
+                     options.dry_run ? "Would queue " : "Queued ", response.queued(), " of ",
+                     response.matched(), " answers",
+                     response.already_tuned() > 0
+                         ? absl::StrCat("; ", response.already_tuned(), " are tuned already")
+                         : "",
+                     "."));
+  if (response.left_out() > 0)
+    Complain(absl::StrCat(response.left_out(), " were left out: ", response.reason()));
+  return response.left_out() == 0;
+}
+
+absl::StatusOr<bool> Cancel(const Options& options) {
+  if (options.job_ids.empty() && !options.background)
+    return Invalid("give the ids of jobs, or --background");
+  v1::CancelRequest request;
+  request.mutable_ids()->Add(options.job_ids.begin(), options.job_ids.end());
+  request.set_background(options.background);
+  ASSIGN_OR_RETURN(const auto response, CallAdmin<v1::CancelResponse>(options, "Cancel", request));
+  options.json ? PrintJson(response)
+               : PrintParagraph(absl::StrCat("Cancelled ", response.cancelled(), " jobs."));
+  const bool complete = response.cancelled() >= request.ids_size();
+  if (!complete) Complain("some of those jobs do not exist, or have ended");
+  return complete;
+}
+
+absl::StatusOr<bool> Prune(const Options& options) {
+  v1::PruneRequest request;
+  request.set_dry_run(options.dry_run);
+  ASSIGN_OR_RETURN(v1::Filter filter, RequiredFilter(options));
+  if (options.what == "answers") {
+    *request.mutable_answers() = filter;
+  } else {
+    options.what == "builds" ? request.set_builds_older_than_s(filter.older_than_s())
+                             : request.set_reports_older_than_s(filter.older_than_s());
+    filter.clear_older_than_s();
+    if (filter.ByteSizeLong() > 0)
+      return Invalid(options.what, " are pruned by --older-than or --all alone");
+  }
+  ASSIGN_OR_RETURN(const auto response, CallAdmin<v1::PruneResponse>(options, "Prune", request));
+  options.json
+      ? PrintJson(response)
+      : PrintParagraph(absl::StrCat(
+            options.dry_run ? "Would prune " : "Pruned ", response.pruned(), " ",
+            options.what == "builds" ? "replies to builds" : options.what,
+            response.pinned() > 0 ? absl::StrCat("; ", response.pinned(), " pinned ones stay") : "",
+            "."));
+  return true;
+}
+
+}  // namespace autotune::cli

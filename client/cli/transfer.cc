@@ -1,0 +1,139 @@
+// The commands that move or check a whole store: export, import, backup and check.
+
+#include <map>
+
+#include "absl/strings/ascii.h"
+#include "autotune/base/atomic_file.h"
+#include "client/cli/commands.h"
+#include "client/cli/filter.h"
+#include "client/cli/output.h"
+#include "client/formats/records.h"
+
+namespace autotune::cli {
+namespace {
+
+class Importer {
+ public:
+  using Outcome = v1::ImportResponse::Outcome;
+
+  Importer(const Options& options, Connection& connection)
+      : json_(options.json), connection_(connection) {
+    request_.set_replace(options.replace);
+  }
+
+  absl::Status Add(const std::string& where, absl::StatusOr<v1::Record> record) {
+    // A line's outcome comes after those of the lines before it.
+    const size_t bytes = record.ok() ? record->ByteSizeLong() : 0;
+    if (!record.ok() || places_.size() == 1000 || bytes_ + bytes > (4 << 20))
+      RETURN_IF_ERROR(Flush());
+    if (!record.ok()) {
+      Outcome outcome;
+      outcome.set_kind(Outcome::INVALID);
+      outcome.set_reason(std::string(record.status().message()));
+      Count(where, outcome);
+      return absl::OkStatus();
+    }
+    bytes_ += bytes;
+    places_.push_back(where);
+    *request_.add_records() = *std::move(record);
+    return absl::OkStatus();
+  }
+
+  absl::Status Flush() {
+    if (places_.empty()) return absl::OkStatus();
+    ASSIGN_OR_RETURN(const auto response,
+                     connection_.Call<v1::ImportResponse>("Admin/Import", request_));
+    for (int i = 0; i < response.outcomes_size(); ++i) Count(places_.at(i), response.outcomes(i));
+    places_.clear();
+    request_.clear_records();
+    bytes_ = 0;
+    return absl::OkStatus();
+  }
+
+  bool Finish() {
+    if (!json_) {
+      PrintParagraph(absl::StrCat(counts_[Outcome::ADDED], " added, ", counts_[Outcome::UNCHANGED],
+                                  " unchanged, ", counts_[Outcome::CONFLICT], " in conflict, ",
+                                  counts_[Outcome::INVALID], " invalid."));
+    }
+    return counts_[Outcome::CONFLICT] + counts_[Outcome::INVALID] == 0;
+  }
+
+ private:
+  void Count(const std::string& where, const Outcome& outcome) {
+    ++counts_[outcome.kind()];
+    if (!outcome.reason().empty()) Complain(where + ": " + outcome.reason());
+    if (json_) PrintJson(R"("where":)" + JsonString(where), outcome);
+  }
+
+  const bool json_;
+  Connection& connection_;
+  v1::ImportRequest request_;
+  std::vector<std::string> places_;
+  size_t bytes_ = 0;
+  std::map<Outcome::Kind, int64_t> counts_;
+};
+
+}  // namespace
+
+absl::StatusOr<bool> Export(const Options& options) {
+  v1::ExportRequest request;
+  ASSIGN_OR_RETURN(*request.mutable_filter(), FilterOf(options));
+  ASSIGN_OR_RETURN(const auto connection, Connect(options));
+  std::unique_ptr<AtomicFile> file;
+  if (!options.out.empty() && options.out != "-") {
+    ASSIGN_OR_RETURN(file, AtomicFile::Create(options.out));
+  }
+  RETURN_IF_ERROR(connection->Stream<v1::ExportResponse>(
+      "Admin/Export", request, [&](const v1::ExportResponse& chunk) {
+        for (const v1::Record& record : chunk.records()) {
+          const std::string line = ToJson(record, JsonDefaults::kOmit) + "\n";
+          file != nullptr ? file->Write(line) : Print(line);
+        }
+      }));
+  if (file != nullptr) RETURN_IF_ERROR(file->Commit());
+  return true;
+}
+
+absl::StatusOr<bool> Import(const Options& options) {
+  ASSIGN_OR_RETURN(const auto connection, Connect(options));
+  Importer importer(options, *connection);
+  for (const std::string& path : options.files) {
+    const absl::Status read = ReadRecords(path, std::bind_front(&Importer::Add, &importer));
+    RETURN_IF_ERROR(read.ok() ? importer.Flush() : read);
+  }
+  return importer.Finish();
+}
+
+absl::StatusOr<bool> Backup(const Options& options) {
+  // A store in use has this file beside it, and would lose every later write.
+  if (std::error_code ignored; std::filesystem::exists(options.out + "-wal", ignored)) {
+    return Invalid(Printable(options.out),
+                   " is a store in use, or one that was not closed; name another file");
+  }
+  ASSIGN_OR_RETURN(const auto connection, Connect(options));
+  ASSIGN_OR_RETURN(const auto file, AtomicFile::Create(options.out));
+  size_t bytes = 0;
+  RETURN_IF_ERROR(connection->Stream<v1::BackupResponse>("Admin/Backup", v1::BackupRequest(),
+                                                         [&](const v1::BackupResponse& chunk) {
+                                                           file->Write(chunk.data());
+                                                           bytes += chunk.data().size();
+                                                         }));
+  RETURN_IF_ERROR(file->Commit());
+  options.json ? Print(absl::StrCat(R"({"bytes":")", bytes, "\"}\n"))
+               : PrintParagraph(absl::StrCat("Wrote ", FormatBytes(bytes), "."));
+  return true;
+}
+
+absl::StatusOr<bool> Check(const Options& options) {
+  ASSIGN_OR_RETURN(const auto response,
+                   CallAdmin<v1::CheckResponse>(options, "Check", v1::CheckRequest()));
+  for (const std::string& fault : response.faults()) Complain(fault);
+  options.json
+      ? PrintJson(response)
+      : PrintParagraph(absl::StrCat("Checked ", response.records(), " records: the store is ",
+                                    response.faults().empty() ? "sound." : "DAMAGED."));
+  return response.faults().empty();
+}
+
+}  // namespace autotune::cli

@@ -1,0 +1,44 @@
+#ifndef CLIENT_MATMUL_PLAN_H_
+#define CLIENT_MATMUL_PLAN_H_
+
+#include <cublasLt.h>
+
+#include <cstdint>
+#include <memory>
+
+#include "absl/status/statusor.h"
+#include "autotune/v1/service.pb.h"
+#include "autotune/verify/buffers.h"
+
+namespace autotune {
+
+// For a request's target, so that its answers fit this process.
+v1::Library LoadedCublasLt();
+
+// An answer as a cublasLtMatmulAlgo_t, built and checked by the code that measured it. Not
+// thread-safe.
+class MatmulPlan {
+ public:
+  // NOT_FOUND for a miss, and FAILED_PRECONDITION for an answer under another cuBLASLt version. The
+  // handle must outlive the plan, and be on the answer's device model.
+  static absl::StatusOr<MatmulPlan> Create(cublasLtHandle_t handle, const v1::Problem& problem,
+                                           const v1::Answer& answer);
+
+  // For a caller's own cublasLtMatmul, with descriptors that the problem describes.
+  const cublasLtMatmulAlgo_t& algo() const;
+  uint64_t workspace_bytes() const;
+
+  // Queues one run, with alpha 1 and beta 0 or 1. The slots are those of the canonical problem, so
+  // a row-major problem's B goes in kLhs, and its A in kRhs.
+  absl::Status Launch(const Buffers& buffers, cudaStream_t stream);
+
+ private:
+  struct Parts;
+  explicit MatmulPlan(std::shared_ptr<Parts> parts) : parts_(std::move(parts)) {}
+
+  std::shared_ptr<Parts> parts_;
+};
+
+}  // namespace autotune
+
+#endif  // CLIENT_MATMUL_PLAN_H_

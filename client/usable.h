@@ -1,0 +1,28 @@
+#ifndef CLIENT_USABLE_H_
+#define CLIENT_USABLE_H_
+
+#include "autotune/base/status.h"
+#include "autotune/problem/problem.h"
+#include "autotune/v1/service.pb.h"
+
+namespace autotune {
+
+// The problem in canonical form, if `answer` has an algorithm for it under the `loaded` library.
+inline absl::StatusOr<Problem> AnsweredProblem(const v1::Problem& description,
+                                               const v1::Answer& answer,
+                                               const v1::Library& loaded) {
+  ASSIGN_OR_RETURN(Problem problem, Problem::Create(description));
+  if (!answer.has_algorithm()) return absl::NotFoundError("the answer is a miss");
+  if (answer.key() != problem.key())
+    return Invalid("the answer is for another problem: ", answer.key());
+  if (answer.library().name() != loaded.name() || answer.library().version() != loaded.version()) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("the answer is for ", answer.library().name(), " ", answer.library().version(),
+                     ", and this process has ", loaded.name(), " ", loaded.version()));
+  }
+  return problem;
+}
+
+}  // namespace autotune
+
+#endif  // CLIENT_USABLE_H_

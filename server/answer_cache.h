@@ -1,0 +1,42 @@
+#ifndef SERVER_ANSWER_CACHE_H_
+#define SERVER_ANSWER_CACHE_H_
+
+#include <cstdint>
+#include <mutex>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "autotune/base/aging_map.h"
+#include "autotune/v1/internal.pb.h"
+#include "server/tuner.h"
+
+namespace autotune {
+
+// Lookup, from the bytes of a problem to the bytes of its answer. A hit parses nothing and reads
+// no table, and is never staler than the last acknowledged write. Thread-safe.
+class AnswerCache {
+ public:
+  static constexpr size_t kMaxBytes = 96 << 20;
+
+  explicit AnswerCache(Tuner& tuner) : tuner_(tuner) {}
+
+  // `terms` is the request without its problems.
+  absl::StatusOr<wire::RawLookupResponse> Lookup(const wire::RawLookupRequest& request,
+                                                 v1::LookupRequest terms);
+
+ private:
+  struct Entry {
+    std::string encoded;
+    uint64_t epoch;
+    Store::Stamp stamp;
+    int64_t answer;
+  };
+
+  Tuner& tuner_;
+  std::mutex mutex_;
+  AgingMap<Entry> entries_{kMaxBytes};
+};
+
+}  // namespace autotune
+
+#endif  // SERVER_ANSWER_CACHE_H_

@@ -1,0 +1,133 @@
+#include "server/daemon.h"
+
+#include <arpa/inet.h>
+#include <spdlog/spdlog.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/time/clock.h"
+#include "server/cluster_sync.h"
+#include "server/metrics.h"
+#include "server/runner.h"
+
+namespace autotune {
+namespace {
+
+bool IsLoopback(const std::string& host) {
+  in_addr address{};
+  return host == "localhost" || host == "[::1]" ||
+         (inet_pton(AF_INET, host.c_str(), &address) == 1 &&
+          ntohl(address.s_addr) >> 24 == IN_LOOPBACKNET);
+}
+
+absl::Status CheckFlags(const DaemonFlags& flags) {
+  ASSIGN_OR_RETURN(const std::string host, HostOf(flags.listen));
+  if (flags.tls.certificate.empty() != flags.tls.key.empty() ||
+      (flags.tls.key.empty() && !flags.tls.client_ca.empty())) {
+    return Invalid("TLS needs both --tls-cert and --tls-key");
+  }
+  const bool secured =
+      !flags.tls.certificate.empty() && !(flags.tokens.empty() && flags.tls.client_ca.empty());
+  if (!IsLoopback(host) && !secured && !flags.insecure) {
+    return Invalid(
+        "listening beyond loopback needs --tls-cert and --tls-key, with --tokens or "
+        "--tls-client-ca; or else --insecure");
+  }
+  if (!flags.metrics.empty()) {
+    ASSIGN_OR_RETURN(const std::string metrics_host, HostOf(flags.metrics));
+    if (!IsLoopback(metrics_host) && !flags.insecure && !flags.insecure_metrics) {
+      return Invalid(
+          "metrics have no TLS or authentication, so serving them beyond loopback needs "
+          "--insecure-metrics");
+    }
+  }
+  return flags.cluster.empty() ? absl::OkStatus() : postgres::CheckUrl(flags.cluster);
+}
+
+std::string DaemonName() {
+  std::array<char, 256> host{};
+  gethostname(host.data(), host.size() - 1);
+  return absl::StrCat(Printable(host.data()), "/", getpid());
+}
+
+// They are blocked before any thread starts, so that the main thread alone takes them.
+sigset_t TakeOverSignals() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int number : {SIGTERM, SIGINT, SIGHUP}) sigaddset(&signals, number);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  // A closed log pipe, or a file size limit, should fail the write and no more.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  return signals;
+}
+
+void LogError(const absl::Status& status) {
+  if (!status.ok()) spdlog::error("{}", std::string(status.message()));
+}
+
+void KeepHouse(const DaemonFlags& flags, const sigset_t& signals, Node& node, RpcServer& server,
+               Tokens& tokens) {
+  constexpr timespec kPeriod = {0, 500'000'000};
+  for (absl::Time saved = absl::Now();;) {
+    const int signal = sigtimedwait(&signals, nullptr, &kPeriod);
+    if (signal == SIGTERM || signal == SIGINT) return;
+    if (signal == SIGHUP && !flags.tokens.empty()) {
+      const absl::Status loaded = tokens.Load(flags.tokens);
+      loaded.ok() ? spdlog::info("read the tokens again")
+                  : LogError(At("the tokens stay as they were", loaded));
+    }
+    const Devices& devices = node.fleet.own();
+    for (const auto& device : devices) device->StopIdleWorkers(absl::Seconds(flags.idle_timeout_s));
+    server.SetDevicesHealthy(
+        std::ranges::all_of(devices, [](const auto& device) { return device->fault().ok(); }));
+    node.scheduler.FailStranded([&](const ResultKey& key) { return node.fleet.CanMeasure(key); });
+    LogError(node.backlog.Sweep());
+    if (absl::Now() - saved < absl::Minutes(1)) continue;
+    saved = absl::Now();
+    LogError(node.store.SaveUses());
+  }
+}
+
+}  // namespace
+
+absl::Status RunDaemon(const DaemonFlags& flags) {
+  RETURN_IF_ERROR(CheckFlags(flags));
+  Tokens tokens;
+  if (!flags.tokens.empty()) RETURN_IF_ERROR(tokens.Load(flags.tokens));
+  const sigset_t signals = TakeOverSignals();
+  ASSIGN_OR_RETURN(const Devices devices, OpenDevices(flags.devices));
+  ClusterLink link(flags.cluster, DaemonName(), absl::Seconds(flags.lease_s));
+  ASSIGN_OR_RETURN(const std::unique_ptr<Store> store, Store::Open(flags.db, link.configured()));
+  Node node(*store, devices, link, flags.max_jobs);
+  LogError(node.backlog.Restore());
+  const absl::Cleanup save = [&] {
+    LogError(node.backlog.Sweep());
+    LogError(store->SaveUses());
+  };
+
+  ClusterSync sync(node);
+  RETURN_IF_ERROR(sync.Start());
+  std::unique_ptr<MetricsServer> metrics;
+  if (!flags.metrics.empty()) {
+    ASSIGN_OR_RETURN(metrics, MetricsServer::Start(node, flags.metrics));
+    spdlog::info("metrics on {}:{}", Printable(*HostOf(flags.metrics)), metrics->port());
+  }
+  // The server goes first, and stops the node as it goes. That lets the runners end.
+  std::vector<std::jthread> runners;
+  ASSIGN_OR_RETURN(
+      const std::unique_ptr<RpcServer> server,
+      RpcServer::Start(node, flags.listen, flags.tls, flags.tokens.empty() ? nullptr : &tokens));
+  runners = StartRunners(node, flags.record);
+  spdlog::info("listening on {}:{}", Printable(*HostOf(flags.listen)), server->port());
+
+  KeepHouse(flags, signals, node, *server, tokens);
+  spdlog::info("shutting down");
+  return absl::OkStatus();
+}
+
+}  // namespace autotune

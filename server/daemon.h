@@ -1,0 +1,36 @@
+#ifndef SERVER_DAEMON_H_
+#define SERVER_DAEMON_H_
+
+#include <cstddef>
+#include <string>
+
+#include "absl/status/status.h"
+#include "autotune/base/address.h"
+#include "server/devices.h"
+#include "server/service.h"
+
+namespace autotune {
+
+// main.cc says what each is.
+struct DaemonFlags {
+  std::string db = "autotuned.db";
+  std::string listen = kDefaultAddress;
+  std::string metrics;
+  DeviceFlags devices;
+  std::string record;
+  double idle_timeout_s = 60;
+  size_t max_jobs = 100'000;
+  std::string cluster;
+  double lease_s = 15;
+  TlsFiles tls;
+  std::string tokens;
+  bool insecure = false;
+  bool insecure_metrics = false;
+};
+
+// Serves until SIGTERM or SIGINT. SIGHUP reads the tokens again. INVALID_ARGUMENT is a wrong flag.
+absl::Status RunDaemon(const DaemonFlags& flags);
+
+}  // namespace autotune
+
+#endif  // SERVER_DAEMON_H_

@@ -1,0 +1,46 @@
+#ifndef SERVER_FLEET_H_
+#define SERVER_FLEET_H_
+
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "autotune/answer/catalog.h"
+#include "server/devices.h"
+#include "storage/cluster_link.h"
+#include "storage/store.h"
+
+namespace autotune {
+
+// Whether a key's results are made on such a device.
+bool Runs(const v1::Device& device, const ResultKey& key);
+
+// Every device that the daemon knows: its own, the cluster's live ones, and the store's.
+// Thread-safe.
+class Fleet {
+ public:
+  Fleet(const Devices& own, Store& store, const ClusterLink& link)
+      : own_(own), store_(store), link_(link) {}
+
+  const Devices& own() const { return own_; }
+  std::vector<CatalogEntry> Entries() const;
+
+  // FAILED_PRECONDITION says why no device can measure for the key.
+  absl::Status CanMeasure(const ResultKey& key) const;
+  // One of the daemon's own that can list the key's candidates.
+  absl::StatusOr<RemoteDevice*> ListerFor(const ResultKey& key) const;
+
+  void SetClusterDevices(std::vector<v1::Device> devices);
+
+ private:
+  const Devices& own_;
+  Store& store_;
+  const ClusterLink& link_;
+  mutable std::mutex mutex_;
+  std::vector<v1::Device> cluster_;
+};
+
+}  // namespace autotune
+
+#endif  // SERVER_FLEET_H_

@@ -1,0 +1,40 @@
+#ifndef SERVER_MONITOR_H_
+#define SERVER_MONITOR_H_
+
+#include <cstdint>
+#include <mutex>
+#include <optional>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "autotune/v1/admin.pb.h"
+
+namespace autotune {
+
+// Counts what the daemon does. Thread-safe.
+class Monitor {
+ public:
+  static constexpr int kLatencyBuckets = 26;
+
+  Monitor();
+
+  void CountAnswers(int64_t hits, int64_t misses);
+  void CountLookup(absl::Duration latency);
+  void CountRefusal();
+  void CountFaultyCandidates(int64_t count);
+  void CountTuning(v1::DaemonStats::Event event);
+
+  // With the fields that it counts.
+  v1::DaemonStats Counts() const;
+
+ private:
+  mutable std::mutex mutex_;
+  v1::DaemonStats counts_;
+};
+
+// Fills in the hit rate and the latencies from the response's daemons.
+void Summarize(v1::StatsResponse& response);
+
+}  // namespace autotune
+
+#endif  // SERVER_MONITOR_H_

@@ -1,0 +1,38 @@
+#ifndef STORAGE_LEDGER_H_
+#define STORAGE_LEDGER_H_
+
+#include <optional>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "storage/cluster_link.h"
+#include "storage/replies.h"
+#include "storage/store.h"
+
+namespace autotune {
+
+// Decides what stands: the cluster if it can be reached, else the store alone. Either way the store
+// has the outcome when a call returns. Errors are the store's. Thread-safe.
+class Ledger {
+ public:
+  Ledger(Store& store, ClusterLink& link) : store_(store), link_(link) {}
+
+  // Replaces each record by the one that stands for its subject.
+  absl::Status Commit(std::vector<v1::Record>& records);
+  absl::StatusOr<v1::Record> Commit(v1::Record record);
+
+  // The current result, even if the store's copy of the cluster was behind.
+  absl::StatusOr<std::optional<v1::TuningResult>> Standing(const ResultKey& key);
+
+  // Records each answer as its build's first, or overwrites it with the one that was. Those that
+  // the cluster should have seen, and has not, are marked provisional.
+  absl::Status Freeze(std::vector<Reply>& replies);
+
+ private:
+  Store& store_;
+  ClusterLink& link_;
+};
+
+}  // namespace autotune
+
+#endif  // STORAGE_LEDGER_H_
