@@ -20,3 +20,5 @@ if(AUTOTUNE_TESTS)
   add_subdirectory(bench)
   add_subdirectory(tests)
 endif()
+
+include(cmake/Install.cmake)

@@ -3,6 +3,10 @@ autotune_library(autotune_simulation SOURCES rules.cc simulation.cc DEPS autotun
 autotune_library(autotune_made_up SOURCES made_up.cc DEPS autotune_answer)
 
 autotune_program(replay_bench SOURCES replay_bench.cc DEPS autotune_simulation)
+pkg_check_modules(hiredis REQUIRED IMPORTED_TARGET hiredis)
+autotune_program(serving_bench
+  SOURCES serving_bench.cc
+  DEPS autotune_client autotune_made_up autotune_storage PkgConfig::hiredis)
 autotune_program(live_bench SOURCES live_bench.cc DEPS autotune_formats autotune_simulation autotune_supervisor)
 if(AUTOTUNE_HAS_CUDA)
   autotune_program(listing_bench SOURCES listing_bench.cc DEPS autotune_cuda autotune_formats)

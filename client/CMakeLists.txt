@@ -1,10 +1,14 @@
 autotune_library(autotune_client
   SOURCES client.cc connection.cc exported.cc
   DEPS autotune_answer autotune_text_file PkgConfig::grpc)
+target_compile_features(autotune_client PUBLIC cxx_std_17)
+set_target_properties(autotune_client PROPERTIES EXPORT_NAME client)
 
 if(AUTOTUNE_HAS_CUDA)
   autotune_library(autotune_client_cudnn SOURCES cudnn_plan.cc DEPS autotune_client autotune_cudnn_plan)
   autotune_library(autotune_client_cublaslt SOURCES matmul_plan.cc DEPS autotune_client autotune_cublaslt_plan)
+  set_target_properties(autotune_client_cudnn PROPERTIES EXPORT_NAME cudnn)
+  set_target_properties(autotune_client_cublaslt PROPERTIES EXPORT_NAME cublaslt)
   autotune_test(plan_test
     SOURCES plan_test.cc ../autotune/cublaslt/stand_in.cc
     DEPS autotune_client_cublaslt autotune_client_cudnn autotune_cublaslt ${BLAS_LIBRARY})

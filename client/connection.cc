@@ -84,7 +84,10 @@ class GrpcConnection : public Connection {
   absl::Status Exchange(const std::string& method, const Message& request, Message& response,
                         const std::function<void()>& on_event, absl::Time deadline) override {
     const std::string path =
-        absl::StrCat("/autotune.v1.", absl::StrContains(method, '/') ? "" : "Autotuner/", method);
+        method.starts_with('/')
+            ? method
+            : absl::StrCat("/autotune.v1.", absl::StrContains(method, '/') ? "" : "Autotuner/",
+                           method);
     grpc::Status status;
     bool heard = false;
     size_t index = current_;

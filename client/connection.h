@@ -28,7 +28,7 @@ struct ConnectionOptions {
 };
 
 // The daemon's calls by name, with no gRPC in sight. UNAVAILABLE means that no daemon answers.
-// Thread-safe.
+// A name that starts with a slash is a whole gRPC path. Thread-safe.
 //
 //   connection->Call<v1::LookupResponse>("Lookup", request);
 //   connection->Call<v1::StatsResponse>("Admin/Stats", request);

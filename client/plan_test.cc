@@ -1,0 +1,61 @@
+// cuDNN is the real one, deviceless. cuBLASLt's device calls are the stand-in's.
+
+#include <array>
+
+#include "autotune/problem/algorithm.h"
+#include "client/cudnn_plan.h"
+#include "client/matmul_plan.h"
+#include "tests/support/testing.h"
+
+namespace autotune {
+namespace {
+
+v1::Answer AnswerFor(const Problem& problem, const v1::Library& library, const Knobs& knobs = {}) {
+  v1::Answer answer;
+  answer.set_key(problem.key());
+  *answer.mutable_library() = library;
+  *answer.mutable_algorithm() = MakeAlgorithm(0, knobs, 0);
+  return answer;
+}
+
+TEST(MatmulPlan, RunsTheAnswersAlgorithm) {
+  const Problem problem = ProblemOf("m=1 n=2 k=2");
+  MatmulPlan plan = Must(MatmulPlan::Create(nullptr, problem.proto(),
+                                            AnswerFor(problem, LoadedCublasLt(), {{kLtTile, 15}})));
+  uint32_t tile = 0;
+  size_t written = 0;
+  cublasLtMatmulAlgoConfigGetAttribute(&plan.algo(), CUBLASLT_ALGO_CONFIG_TILE_ID, &tile,
+                                       sizeof(tile), &written);
+  EXPECT_EQ(tile, 15);
+  std::array<float, 2> a = {1, 2};
+  std::array<float, 4> b = {1, 2, 3, 4};
+  std::array<float, 2> d = {};
+  Buffers buffers;
+  buffers.tensors[kLhs] = b.data();
+  buffers.tensors[kRhs] = a.data();
+  buffers.tensors[kOut] = d.data();
+  Must(plan.Launch(buffers, nullptr));
+  EXPECT_THAT(d, ElementsAre(7, 10));
+}
+
+TEST(Plans, RefuseAnotherVersionAnotherProblemAndAMiss) {
+  const Problem conv = ProblemOf("n=1 c=8 k=8 h=8 r=3");
+  const std::string h100 = Contents(SourcePath("devices/h100_cudnn.json"));
+  v1::Answer answer = AnswerFor(conv, LoadedCudnn());
+  EXPECT_TRUE(
+      Fails(ConvolutionPlan::CreateFor(h100, ProblemOf("n=2 c=8 k=8 h=8 r=3").proto(), answer),
+            Code::kInvalidArgument, "another problem"));
+  answer.mutable_library()->set_version("9.0.0");
+  EXPECT_TRUE(Fails(ConvolutionPlan::CreateFor(h100, conv.proto(), answer),
+                    Code::kFailedPrecondition, "cudnn 9.0.0"));
+  EXPECT_TRUE(Fails(ConvolutionPlan::CreateFor(h100, conv.proto(), {}), Code::kNotFound));
+
+  const Problem matmul = ProblemOf("m=1 n=2 k=2");
+  answer = AnswerFor(matmul, LoadedCublasLt());
+  answer.mutable_library()->set_version("12.0.0");
+  EXPECT_TRUE(Fails(MatmulPlan::Create(nullptr, matmul.proto(), answer), Code::kFailedPrecondition,
+                    "cublaslt 12.0.0"));
+}
+
+}  // namespace
+}  // namespace autotune

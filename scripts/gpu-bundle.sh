@@ -11,6 +11,7 @@ if [[ ${1:-} == --from ]]; then
   build=$2
   shift 2
 else
+  "$root/scripts/install-deps.sh" --test
   "$root/scripts/build.sh" >&2
 fi
 archive=$(realpath -m "${1:-$build/gpu-bundle.tar.gz}")

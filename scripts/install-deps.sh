@@ -1,17 +1,21 @@
 #!/usr/bin/env bash
-# Installs the Debian or Ubuntu packages that are missing. With --lint, the linters too.
-# CUDA and cuDNN are optional, and the build uses them where it finds them.
+# Installs the Debian or Ubuntu packages that the build needs. --test adds what the tests need,
+# --lint the linters and the fuzzer, and --deploy the tools that check deploy/. CUDA and cuDNN are
+# optional, and are used where they are found.
 set -euo pipefail
 
 packages=(
-  ca-certificates ccache cmake g++ ninja-build patchelf pkg-config python3 python3-grpcio python3-pytest
+  ca-certificates ccache cmake dpkg-dev file g++ ninja-build pkg-config python3
   libabsl-dev libblas-dev libcli11-dev libcsv-dev libdnnl-dev libgmock-dev libgrpc++-dev
-  libgtest-dev libprotobuf-dev librapidcheck-dev libre2-dev libspdlog-dev libsqlite3-dev
-  libutf8proc-dev nlohmann-json3-dev protobuf-compiler protobuf-compiler-grpc
+  libgtest-dev libhiredis-dev libncurses-dev libpq-dev libprotobuf-dev librapidcheck-dev libre2-dev
+  libspdlog-dev libsqlite3-dev libssl-dev libutf8proc-dev nlohmann-json3-dev prometheus-cpp-dev
+  protobuf-compiler zlib1g-dev
 )
-if [[ ${1:-} == --lint ]]; then
-  packages+=(clang-format-19 clang-tidy-19 python3-venv shellcheck)
-fi
+case ${1:-} in
+  --test) packages+=(git ncurses-base openssl patchelf postgresql python3-grpcio python3-pytest python3-venv) ;;
+  --lint) packages+=(clang-19 clang-format-19 clang-tidy-19 libclang-rt-19-dev python3-venv shellcheck) ;;
+  --deploy) packages+=(prometheus systemd) ;;
+esac
 
 if ! command -v dpkg-query >/dev/null; then
   echo "This is not Debian or Ubuntu. The build needs the equivalents of: ${packages[*]}" >&2

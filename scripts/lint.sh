@@ -11,13 +11,14 @@ fi
 files() { git ls-files -z --cached --others --exclude-standard "$@"; }
 
 files '*.h' '*.cc' '*.cu' | xargs -0 clang-format-19 --dry-run --Werror
-files '*.sh' .ci/run | xargs -0 shellcheck
+files '*.sh' '*.bash' .ci/run | xargs -0 shellcheck --shell=bash
 "$tools/bin/ruff" check .
 "$tools/bin/ruff" format --check .
 files '*.py' ':!:*tests/*' | xargs -0 "$tools/bin/mypy"
 
 # Each target is checked as one unit, so that the heavy headers are parsed once for all its files.
-cmake --preset default -B build/lint -DCMAKE_UNITY_BUILD=ON >/dev/null
-cmake --build build/lint --target generated_code >/dev/null
-run-clang-tidy-19 -quiet -j "$(nproc)" -p build/lint -extra-arg=-Wno-unknown-warning-option \
+# Clang 19 takes the inside of GCC 12's std::stable_sort for a use of something deprecated.
+scripts/build.sh generated_code >/dev/null
+run-clang-tidy-19 -quiet -j "$(nproc)" -p build -extra-arg=-Wno-unknown-warning-option \
+  -extra-arg=-Wno-deprecated-declarations \
   '^(?!.*/generated/)' 2>&1 | { grep -vE '^(\[ *[0-9]+/|[0-9]+ warnings? generated|$)' || true; }

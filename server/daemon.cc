@@ -112,16 +112,16 @@ absl::Status RunDaemon(const DaemonFlags& flags) {
 
   ClusterSync sync(node);
   RETURN_IF_ERROR(sync.Start());
-  std::unique_ptr<MetricsServer> metrics;
-  if (!flags.metrics.empty()) {
-    ASSIGN_OR_RETURN(metrics, MetricsServer::Start(node, flags.metrics));
-    spdlog::info("metrics on {}:{}", Printable(*HostOf(flags.metrics)), metrics->port());
-  }
   // The server goes first, and stops the node as it goes. That lets the runners end.
   std::vector<std::jthread> runners;
   ASSIGN_OR_RETURN(
       const std::unique_ptr<RpcServer> server,
       RpcServer::Start(node, flags.listen, flags.tls, flags.tokens.empty() ? nullptr : &tokens));
+  std::unique_ptr<MetricsServer> metrics;
+  if (!flags.metrics.empty()) {
+    ASSIGN_OR_RETURN(metrics, MetricsServer::Start(node, flags.metrics));
+    spdlog::info("metrics on {}:{}", Printable(*HostOf(flags.metrics)), metrics->port());
+  }
   runners = StartRunners(node, flags.record);
   spdlog::info("listening on {}:{}", Printable(*HostOf(flags.listen)), server->port());
 

@@ -60,6 +60,7 @@ absl::Status AttachMeasurement(const Selected& selected, const RuleSet& rules, v
 absl::StatusOr<v1::Rule> DraftRule(Node& node, const v1::SetRuleRequest& request,
                                    const RuleSet& rules) {
   const bool pin = request.kind() == v1::Rule::PIN;
+  if (!pin && request.kind() != v1::Rule::DENY) return Invalid("the rule is no pin or denial");
   const v1::Selector& selector = request.selector();
   std::optional<Selected> selected;
   if (pin || selector.by_case() != v1::Selector::BY_NOT_SET) {

@@ -1,5 +1,6 @@
 """Real daemons on loopback, and the real autotunectl."""
 
+import contextlib
 import json
 import os
 import re
@@ -18,23 +19,12 @@ needs_cuda = pytest.mark.skipif(
 )
 
 MATMUL = ["matmul", "--m", "8", "--n", "64", "--k", "32"]
-CONV = [
-    "conv",
-    "--n",
-    "1",
-    "--c",
-    "16",
-    "--k",
-    "16",
-    "--h",
-    "8",
-    "--w",
-    "8",
-    "--r",
-    "3",
-    "--s",
-    "3",
-]
+CONV = "conv --n 1 --c 16 --k 16 --h 8 --w 8 --r 3 --s 3".split()
+# Its reference implementation alone runs for seconds.
+SLOW = "conv --n 1 --c 64 --k 64 --h 56 --w 56 --r 3 --s 3".split()
+TOKENS = {role: f"{role}-token-for-tests-only" for role in ("read", "tune", "admin")}
+
+plain_build = pytest.mark.skipif("san" in BUILD.name, reason="it needs a build without sanitizers")
 
 
 def wait_until(condition, seconds=60):
@@ -61,6 +51,31 @@ def ctl(*words, status=0, **options):
     return done
 
 
+def refusal(tmp_path, *flags, db="other.db", listen="127.0.0.1:0"):
+    done = subprocess.run(
+        [BIN / "autotuned", "--db", tmp_path / db, "--listen", listen, *flags],
+        capture_output=True,
+        text=True,
+        timeout=60,
+        env=os.environ | {"CUDA_VISIBLE_DEVICES": ""},
+    )
+    assert done.returncode in (1, 2)
+    return done.stderr
+
+
+def rpc(address, method, request=b"", token=None):
+    """The status of a call, unary or streaming."""
+    import grpc
+
+    with grpc.insecure_channel(address, [("grpc.enable_http_proxy", 0)]) as channel:
+        call = channel.unary_stream(f"/{method}")(
+            request, metadata=[("authorization", f"Bearer {token}")] if token else [], timeout=60
+        )
+        with contextlib.suppress(grpc.RpcError):
+            list(call)
+        return call.code()
+
+
 def alive(pid):
     try:
         return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
@@ -69,11 +84,11 @@ def alive(pid):
 
 
 class Daemon:
-    def __init__(self, log_path, flags, env, **options):
+    def __init__(self, log_path, flags, env, programs=BIN, **options):
         self.log_path = log_path
         with log_path.open("w") as log:
             self.process = subprocess.Popen(
-                [BIN / "autotuned", *map(str, flags)],
+                [programs / "autotuned", *map(str, flags)],
                 stderr=log,
                 env=os.environ | {"OMP_NUM_THREADS": "1"} | env,
                 **options,
@@ -152,6 +167,7 @@ def start(tmp_path):
     yield start_daemon
     for daemon in daemons:
         daemon.kill()
+    assert not [daemon.log for daemon in daemons if "Sanitizer" in daemon.log]
 
 
 @pytest.fixture
@@ -180,3 +196,34 @@ def matmuls(tmp_path):
         return path
 
     return write
+
+
+@pytest.fixture
+def tokens(tmp_path):
+    """With a byte order mark and CRLF, as a Windows editor saves it."""
+    lines = [f"{role}\tthe-{role}  {token}  # a note" for role, token in TOKENS.items()]
+    (tmp_path / "tokens").write_text("\r\n".join(lines), encoding="utf-8-sig")
+    return tmp_path / "tokens"
+
+
+@pytest.fixture(scope="session")
+def pems(tmp_path_factory):
+    """NAME.crt and NAME.key: ca signs server and client, and other-ca signs stranger."""
+    folder = tmp_path_factory.mktemp("pems")
+    for name, signer in {
+        "ca": "",
+        "other-ca": "",
+        "server": "ca",
+        "client": "ca",
+        "stranger": "other-ca",
+    }.items():
+        command = (
+            f"openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN={name}"
+        )
+        command += f" -keyout {name}.key -out {name}.crt"
+        if signer:
+            command += f" -CA {signer}.crt -CAkey {signer}.key -addext basicConstraints=CA:FALSE"
+        if name == "server":
+            command += " -addext subjectAltName=IP:127.0.0.1"
+        subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
+    return folder

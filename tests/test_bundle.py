@@ -5,11 +5,11 @@ import subprocess
 import tarfile
 
 import pytest
-from conftest import BUILD, ROOT, needs_cuda
+from conftest import BUILD, ROOT, needs_cuda, plain_build
 
 pytestmark = [
     needs_cuda,
-    pytest.mark.skipif("asan" in BUILD.name, reason="the bundle is made from a plain build"),
+    plain_build,
 ]
 
 

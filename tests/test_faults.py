@@ -2,30 +2,12 @@
 
 import os
 import signal
-import subprocess
+import shutil
 from pathlib import Path
 
+import grpc
 import pytest
-from conftest import BIN, CONV, MATMUL, alive, json_lines, wait_until
-
-# Its reference implementation alone runs for a second or so.
-SLOW = [
-    "conv",
-    "--n",
-    "2",
-    "--c",
-    "64",
-    "--k",
-    "64",
-    "--h",
-    "56",
-    "--w",
-    "56",
-    "--r",
-    "3",
-    "--s",
-    "3",
-]
+from conftest import BIN, CONV, MATMUL, SLOW, alive, json_lines, refusal, wait_until
 
 
 def cpu_seconds(pid):
@@ -91,18 +73,6 @@ def test_an_idle_worker_gives_its_device_back(start):
     daemon.ask("tune", *CONV)
 
 
-def refusal(tmp_path, *flags, db="other.db", listen="127.0.0.1:0"):
-    done = subprocess.run(
-        [BIN / "autotuned", "--db", tmp_path / db, "--listen", listen, *flags],
-        capture_output=True,
-        text=True,
-        timeout=60,
-        env=os.environ | {"CUDA_VISIBLE_DEVICES": ""},
-    )
-    assert done.returncode in (1, 2)
-    return done.stderr
-
-
 def test_a_second_daemon_gets_neither_the_store_nor_the_port(daemon, tmp_path):
     assert "another daemon" in refusal(tmp_path, "--device", "none", db="store.db")
     assert "cannot listen" in refusal(tmp_path, "--device", "none", listen=daemon.address)
@@ -117,3 +87,36 @@ def test_auto_falls_back_to_the_cpu_and_says_why(start):
     daemon = start(device="auto", env={"CUDA_VISIBLE_DEVICES": ""})
     assert "using the CPU, since no GPU works" in daemon.log
     assert daemon.ask_one("devices")["instances"] == ["cpu"]
+
+
+def test_a_worker_that_dies_at_every_start_backs_off_and_shows_as_unhealthy(start, tmp_path):
+    for program in ("autotuned", "autotuned-cpu-worker"):
+        shutil.copy(BIN / program, tmp_path)
+    daemon = start("--idle-timeout", "0", programs=tmp_path)
+    daemon.ask("tune", *MATMUL)
+    wait_until(lambda: not daemon.workers())
+    worker, starts = tmp_path / "autotuned-cpu-worker", tmp_path / "starts"
+    worker.rename(tmp_path / "good")
+    worker.write_text(f"#!/bin/sh\ndate +%s.%N >> {starts}\nexit 7\n")
+    worker.chmod(0o755)
+
+    def healthy():
+        with grpc.insecure_channel(daemon.address, [("grpc.enable_http_proxy", 0)]) as channel:
+            return (
+                channel.unary_unary("/grpc.health.v1.Health/Check")(b"\x0a\x07devices")
+                == b"\x08\x01"
+            )
+
+    for _ in range(20):
+        assert "exited with status 7" in daemon.ask_one("tune", *CONV, status=1)["error"]
+    assert "unhealthy" in daemon.ask_one("devices")["faults"][0]
+    assert "unhealthy" in daemon.ctl("stats").stdout
+    wait_until(lambda: not healthy())
+    daemon.ask("lookup", *MATMUL)
+    times = wait_until(
+        lambda: len(lines := starts.read_text().split()) >= 3 and list(map(float, lines))
+    )
+    assert (times[1] - times[0] >= 1, times[2] - times[1] >= 2) == (True, True)
+    (tmp_path / "good").rename(worker)
+    wait_until(healthy)
+    daemon.ask("tune", *CONV)

@@ -7,7 +7,9 @@ autotune_library(autotune_cublaslt
   SOURCES capabilities.cc listing.cc operation.cc
   DEPS autotune_cublaslt_plan autotune_worker)
 
-autotune_test(cublaslt_descriptors_test SOURCES descriptors_test.cc DEPS autotune_cublaslt_plan)
+autotune_test(cublaslt_descriptors_test 
+  SOURCES descriptors_test.cc log_round_trip_test.cc
+  DEPS autotune_cublaslt_plan)
 # This program defines the calls that need a device, and so takes them over from the real library.
 autotune_test(cublaslt_operation_test
   SOURCES operation_test.cc stand_in.cc

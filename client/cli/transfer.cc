@@ -47,6 +47,7 @@ class Importer {
     places_.clear();
     request_.clear_records();
     bytes_ = 0;
+    std::fflush(stdout);
     return absl::OkStatus();
   }
 

@@ -1,11 +1,9 @@
 # A project of its own, built against an installed autotuned.
 cmake_minimum_required(VERSION 3.25)
 project(autotuned_examples LANGUAGES C CXX)
-set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
-if(NOT TARGET autotuned::client)
-  find_package(autotuned REQUIRED)
-endif()
+
+find_package(autotuned REQUIRED)
 
 add_executable(lookup_example lookup.cc)
 target_link_libraries(lookup_example autotuned::client)

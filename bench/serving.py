@@ -1,0 +1,214 @@
+"""How fast the daemon serves: python3 bench/serving.py store|cluster FOLDER
+
+FOLDER keeps the stores of made-up answers between runs; a million take 2 GB. `store` needs
+redis-server, and `cluster` needs PostgreSQL. Every ratio is of times from one run.
+"""
+
+import argparse
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parent.parent
+sys.path.insert(0, str(ROOT / "scripts"))
+from local_postgres import LocalPostgres, free_port  # noqa: E402
+
+BIN = Path(os.environ.get("AUTOTUNE_BUILD", ROOT / "build")) / "bin"
+
+
+@contextmanager
+def running(*command: object, **options: Any) -> Iterator["subprocess.Popen[str]"]:
+    process = subprocess.Popen([str(word) for word in command], text=True, **options)
+    try:
+        yield process
+    finally:
+        process.terminate()
+        process.wait()
+
+
+@dataclass
+class Daemon:
+    address: str
+    pid: int
+    start_s: float
+
+    def figure(self, file: str, name: str) -> int:
+        return int(re.findall(rf"{name}:\s*(\d+)", Path(f"/proc/{self.pid}/{file}").read_text())[0])
+
+    def stats(self) -> Any:
+        output = subprocess.check_output(
+            [BIN / "autotunectl", "--server", self.address, "--json", "stats"]
+        )
+        return json.loads(output)["daemons"][0]
+
+
+@contextmanager
+def daemon(store: Path, *flags: str) -> Iterator[Daemon]:
+    log, start = store.with_suffix(".log"), time.monotonic()
+    command = [
+        BIN / "autotuned",
+        "--db",
+        store,
+        "--device",
+        "none",
+        "--listen",
+        "127.0.0.1:0",
+        *flags,
+    ]
+    with log.open("w") as file, running(*command, stderr=file) as process:
+        while not (ready := re.search(r"listening on (\S+)\n", log.read_text())):
+            if process.poll() is not None:
+                sys.exit(log.read_text())
+            time.sleep(0.001)
+        yield Daemon(ready[1], process.pid, time.monotonic() - start)
+
+
+def filled(folder: Path, count: int) -> Path:
+    path = folder / f"{count}.db"
+    if not path.exists():
+        subprocess.run([BIN / "serving_bench", "fill", path, str(count)], check=True)
+    return path
+
+
+def timed(seconds: float, *cases: tuple[str, str, int, int]) -> list[dict[str, float]]:
+    specs = [",".join(map(str, case)) for case in cases]
+    output = subprocess.check_output([BIN / "serving_bench", "time", str(seconds), *specs])
+    return [json.loads(line) for line in output.splitlines()]
+
+
+def ratio(
+    what: str, first: dict[str, float], second: dict[str, float], field: str = "median_us"
+) -> None:
+    print(
+        f"{what}: {first[field]:.1f} us / {second[field]:.1f} us = {first[field] / second[field]:.3g}"
+    )
+
+
+def store(folder: Path, answers: int, seconds: float) -> None:
+    few, working = answers // 100, answers // 20
+    redis = f"127.0.0.1:{free_port()}"
+    with ExitStack() as stack:
+        big, small = (
+            stack.enter_context(daemon(filled(folder, count))) for count in (answers, few)
+        )
+        for name, one in (("large", big), ("small", small)):
+            print(
+                f"start, {name} store: {1e3 * one.start_s:.0f} ms, {one.figure('io', 'rchar') >> 10} KiB read"
+            )
+        stack.enter_context(
+            running(
+                "redis-server",
+                "--bind",
+                "127.0.0.1",
+                "--port",
+                redis.split(":")[1],
+                "--save",
+                "",
+                stdout=subprocess.DEVNULL,
+            )
+        )
+        single = ("one", big.address, answers, working)
+        health, lookup, batch, cached, mget, at_few = timed(
+            3 * seconds,
+            ("health", big.address, 1, 1),
+            single,
+            ("batch", big.address, answers, working),
+            ("cached", big.address, answers, working),
+            ("redis", redis, answers, working),
+            ("one", small.address, few, few),
+        )
+        ratio("lookup / health check", lookup, health)
+        ratio("batch of 1,000 / lookup", batch, lookup)
+        ratio("batch of 1,000 / Redis MGET", batch, mget)
+        ratio("large store / small store", lookup, at_few)
+        ratio("lookup / client's cache", lookup, cached)
+        (idle,) = timed(seconds, single)
+        before = int(big.stats()["answers"])
+        with running(BIN / "serving_bench", "write", big.address, before):
+            (busy,) = timed(seconds, single)
+        ratio(
+            f"99th percentile, during {int(big.stats()['answers']) - before} writes / idle",
+            busy,
+            idle,
+            "p99_us",
+        )
+        health, uniform, at_few = timed(
+            3 * seconds,
+            ("health", big.address, 1, 1),
+            ("unwarmed", big.address, answers, answers),
+            ("one", small.address, few, few),
+        )
+        ratio("uniform keys: lookup / health check", uniform, health)
+        ratio("uniform keys: large store / small store", uniform, at_few)
+        (sweep,) = timed(seconds, ("unwarmed_batch", big.address, answers, answers))
+        ratio("uniform keys: batch of 1,000 / lookup", sweep, uniform)
+        print(f"peak memory: {big.figure('status', 'VmHWM') >> 10} MiB")
+
+
+def cluster(folder: Path, answers: int, seconds: float) -> None:
+    count, working = answers // 10, answers // 20
+    for old in folder.glob("cluster-*"):
+        old.unlink()
+    shutil.copy(filled(folder, count), folder / "cluster-first.db")
+    with ExitStack() as stack:
+        postgres = stack.enter_context(LocalPostgres())
+        url = postgres.new_database()
+        alone = stack.enter_context(daemon(filled(folder, count)))
+        start = time.monotonic()
+        first = stack.enter_context(daemon(folder / "cluster-first.db", "--cluster", url))
+        while int(first.stats()["provisional"]) > 0:
+            time.sleep(0.2)
+        print(f"contributing {count} answers: {time.monotonic() - start:.1f} s")
+        shared, single = timed(
+            2 * seconds,
+            ("one", first.address, count, working),
+            ("one", alone.address, count, working),
+        )
+        ratio("hit in a cluster / hit alone", shared, single)
+
+        start = time.monotonic()
+        new = stack.enter_context(daemon(folder / "cluster-new.db", "--cluster", url))
+        samples = []
+        while not samples or int(new.stats()["answers"]) < count:
+            samples += timed(0.5, ("unwarmed", new.address, count, count))
+        print(
+            f"catching up on {count} answers: {time.monotonic() - start:.1f} s, serving after {new.start_s:.2f} s"
+        )
+        (after,) = timed(1, ("unwarmed", new.address, count, count))
+        for field in ("median_us", "p99_us"):
+            ratio(
+                f"{field} of the worst half second meanwhile / afterwards",
+                max(samples, key=lambda s: s[field]),
+                after,
+                field,
+            )
+
+        commits = "SELECT sum(xact_commit) FROM pg_stat_database"
+        before, cpu_before = int(postgres.query(commits)), postgres.cpu_seconds()
+        time.sleep(6 * seconds)
+        each = 2 * 6 * seconds
+        print(
+            f"PostgreSQL for each idle daemon: {(int(postgres.query(commits)) - before) / each:.2f} transactions/s, {100 * (postgres.cpu_seconds() - cpu_before) / each:.3f}% of a core"
+        )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("what", choices=["store", "cluster"])
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--answers", type=int, default=1_000_000)
+    parser.add_argument("--seconds", type=float, default=5)
+    arguments = parser.parse_args()
+    arguments.folder.mkdir(parents=True, exist_ok=True)
+    (store if arguments.what == "store" else cluster)(
+        arguments.folder, arguments.answers, arguments.seconds
+    )

@@ -1,0 +1,159 @@
+"""Looking up and tuning problems."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, Self
+
+from autotuned._connection import Connection, Error, File, Unavailable
+from autotuned.problems import Problem
+
+__all__ = ["Answer", "Client", "Error", "Unavailable", "lookup", "tune"]
+
+_PROBLEMS_PER_CALL = 5000
+
+
+@dataclass(frozen=True)
+class Answer:
+    name: str
+    key: str
+    #: "MEASURED", "STORED", "PINNED", "HEURISTIC", "REPORTED" or "MISSING".
+    source: str
+    #: The AlgorithmProto's id, knobs and workspace. The id is None for a miss.
+    algo_id: int | None
+    knobs: Mapping[int, int]
+    workspace_bytes: int
+    description: str
+    time_us: float | None
+    default_time_us: float | None
+    #: Why it is a miss, unless it is just not tuned yet.
+    error: str | None
+    #: The whole autotune.v1.Answer, in its JSON form.
+    fields: Mapping[str, Any] = field(repr=False)
+
+    @classmethod
+    def from_fields(cls, fields: Mapping[str, Any]) -> Self:
+        algorithm = fields.get("algorithm", {})
+        return cls(
+            name=fields.get("name", ""),
+            key=fields.get("key", ""),
+            source=fields["source"].removeprefix("SOURCE_"),
+            algo_id=int(algorithm.get("algo_id", 0)) if "algorithm" in fields else None,
+            knobs={int(k): int(v) for k, v in algorithm.get("tuning_knobs", {}).items()},
+            workspace_bytes=int(algorithm.get("workspace_size", 0)),
+            description=fields.get("description", ""),
+            time_us=fields.get("time_us"),
+            default_time_us=fields.get("default_time_us"),
+            error=fields.get("error"),
+            fields=fields,
+        )
+
+
+class Client:
+    """One daemon, or several HOST:PORT with commas. Thread-safe.
+
+    The connection's settings default to autotunectl's environment variables. The others hold for
+    every call, and mean what its flags mean. `libraries` is like {"cudnn": "9.19.0"}.
+    """
+
+    def __init__(
+        self,
+        server: str | None = None,
+        *,
+        token: str | None = None,
+        tls: bool = False,
+        tls_ca: File | None = None,
+        tls_cert: File | None = None,
+        tls_key: File | None = None,
+        device: str = "",
+        libraries: Mapping[str, str] | None = None,
+        cache: Literal["cold", "warm"] = "cold",
+        max_workspace: int | None = None,
+        allow_nondeterministic: bool = False,
+        allow_reduced_precision: bool = False,
+        effort: Literal["full", "quick"] = "full",
+        budget_s: float | None = None,
+        build_id: str = "",
+    ) -> None:
+        self._connection = Connection(server, token, tls, tls_ca, tls_cert, tls_key)
+        self._libraries = dict(libraries or {})
+        self._target = {"device": device, "cache_state": f"CACHE_{cache.upper()}"}
+        self._terms = {
+            "constraints": {
+                "max_workspace_bytes": max_workspace,
+                "allow_nondeterministic": allow_nondeterministic,
+                "allow_reduced_precision": allow_reduced_precision,
+            },
+            "search": {"effort": f"EFFORT_{effort.upper()}", "budget_s": budget_s},
+            "build_id": build_id,
+        }
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def lookup(
+        self,
+        problems: Iterable[Problem],
+        *,
+        heuristic: bool = False,
+        queue: bool = False,
+        timeout: float | None = 30,
+    ) -> list[Answer]:
+        """Stored answers, in order. A miss or a bad problem is an answer with no algorithm."""
+        answers = []
+        for batch in _batches(problems):
+            request = self._request(problems=batch, heuristic=heuristic, queue=queue)
+            *_, reply = self._connection.call("Lookup", request, "LookupResponse", timeout)
+            answers += [Answer.from_fields(answer) for answer in reply["answers"]]
+        return answers
+
+    def tune(self, problems: Iterable[Problem], *, timeout: float | None = None) -> list[Answer]:
+        """The same, after waiting until the misses are measured."""
+        answers = []
+        for batch in _batches(problems):
+            events = self._connection.call(
+                "Tune", self._request(problems=batch), "TuneEvent", timeout
+            )
+            by_index = {
+                event.get("index", 0): event["answer"] for event in events if "answer" in event
+            }
+            answers += [Answer.from_fields(by_index[index]) for index in range(len(batch))]
+        return answers
+
+    def lookup_xla(
+        self, request: Mapping[str, Any], libraries: Mapping[str, str], timeout: float | None = None
+    ) -> list[dict[str, Any]]:
+        """The entries for a LookupXlaRequest in its JSON form. The client's own `libraries` win."""
+        whole = self._request(libraries, **request)
+        *_, reply = self._connection.call("LookupXla", whole, "LookupXlaResponse", timeout)
+        return list(reply.get("entries", []))
+
+    def _request(self, libraries: Mapping[str, str] | None = None, **fields: Any) -> dict[str, Any]:
+        versions = [
+            {"name": n, "version": v} for n, v in {**(libraries or {}), **self._libraries}.items()
+        ]
+        return {"target": {**self._target, "libraries": versions}, **self._terms, **fields}
+
+
+def _batches(problems: Iterable[Problem]) -> list[list[Problem]]:
+    if isinstance(problems, Mapping):
+        raise TypeError("give a list of problems")
+    listed = list(problems)
+    return [listed[i : i + _PROBLEMS_PER_CALL] for i in range(0, len(listed), _PROBLEMS_PER_CALL)]
+
+
+def lookup(problems: Iterable[Problem], server: str | None = None) -> list[Answer]:
+    """Client.lookup, with the default settings."""
+    with Client(server) as client:
+        return client.lookup(problems)
+
+
+def tune(problems: Iterable[Problem], server: str | None = None) -> list[Answer]:
+    """Client.tune, with the default settings."""
+    with Client(server) as client:
+        return client.tune(problems)

@@ -1,0 +1,63 @@
+# What `cmake --install` and CPack put in place.
+include(GNUInstallDirs)
+include(CMakePackageConfigHelpers)
+
+# The daemon finds its workers beside itself.
+set(programs autotuned autotunectl autotuned-cpu-worker)
+set(libraries autotune_answer autotune_base autotune_client autotune_problem autotune_protos
+              autotune_search autotune_text_file autotune_xla)
+set(headers client/client.h client/connection.h)
+
+if(AUTOTUNE_HAS_CUDA)
+  list(APPEND programs autotuned-cuda-worker)
+  list(APPEND headers autotune/verify/buffers.h client/cudnn_plan.h client/matmul_plan.h)
+  list(APPEND libraries autotune_client_cublaslt autotune_client_cudnn autotune_cublaslt_plan
+                        autotune_cudnn_plan cuda_headers)
+  set_target_properties(autotuned-cuda-worker PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+endif()
+
+install(TARGETS ${programs} COMPONENT programs)
+install(FILES deploy/autotuned.conf deploy/systemd/autotuned.service deploy/prometheus/alerts.yml
+              devices/h100_cudnn.json devices/h100_xla.txtpb
+  DESTINATION ${CMAKE_INSTALL_DATADIR}/autotuned COMPONENT programs)
+foreach(program autotuned autotunectl)
+  install(FILES deploy/completion.bash RENAME ${program}
+    DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions COMPONENT programs)
+endforeach()
+install(DIRECTORY docs/ DESTINATION ${CMAKE_INSTALL_DOCDIR} COMPONENT programs)
+
+# These go outside the prefix, so only the .deb has them.
+install(FILES deploy/autotuned.conf DESTINATION /etc/autotuned COMPONENT system EXCLUDE_FROM_ALL)
+install(FILES deploy/systemd/autotuned.service DESTINATION /lib/systemd/system COMPONENT system EXCLUDE_FROM_ALL)
+
+set(includes ${CMAKE_INSTALL_INCLUDEDIR}/autotuned)
+set(package ${CMAKE_INSTALL_LIBDIR}/cmake/autotuned)
+install(TARGETS ${libraries} EXPORT autotuned
+  ARCHIVE DESTINATION ${CMAKE_INSTALL_LIBDIR}/autotuned COMPONENT dev INCLUDES DESTINATION ${includes})
+foreach(header IN LISTS headers)
+  cmake_path(GET header PARENT_PATH folder)
+  install(FILES ${header} DESTINATION ${includes}/${folder} COMPONENT dev)
+endforeach()
+install(DIRECTORY protos/autotune/v1 ${PROJECT_BINARY_DIR}/generated/autotune/v1
+  DESTINATION ${includes}/autotune COMPONENT dev
+  FILES_MATCHING PATTERN *.proto PATTERN *.pb.h PATTERN internal.* EXCLUDE PATTERN worker.* EXCLUDE)
+install(EXPORT autotuned NAMESPACE autotuned:: FILE targets.cmake DESTINATION ${package} COMPONENT dev)
+write_basic_package_version_file(autotuned-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES cmake/autotuned-config.cmake ${PROJECT_BINARY_DIR}/autotuned-config-version.cmake
+  DESTINATION ${package} COMPONENT dev)
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_CONTACT "The autotuned project")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "Finds the fastest correct cuDNN and cuBLASLt algorithms")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_COMPONENTS_ALL programs system dev)
+set(CPACK_COMPONENT_PROGRAMS_GROUP daemon)
+set(CPACK_COMPONENT_SYSTEM_GROUP daemon)
+set(CPACK_DEB_COMPONENT_INSTALL ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_DAEMON_PACKAGE_NAME autotuned)
+set(CPACK_DEBIAN_DAEMON_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_DAEMON_PACKAGE_CONTROL_EXTRA ${PROJECT_SOURCE_DIR}/deploy/debian/conffiles)
+set(CPACK_DEBIAN_DEV_PACKAGE_DEPENDS
+  "libabsl-dev, libgrpc++-dev, libprotobuf-dev, libre2-dev, libssl-dev, libutf8proc-dev, pkg-config")
+include(CPack)

@@ -1,0 +1,55 @@
+"""program.py CUDNN_VERSION plain|autotuned [OPTION VALUE]: prints a training step's HLO for an H100."""
+
+import sys
+from pathlib import Path
+
+import autotuned.jax
+import jax
+import jax.numpy as jnp
+from jax.experimental import topologies
+
+
+def conv(x, w):
+    return jax.lax.conv_general_dilated(
+        x, w, (1, 1), "SAME", dimension_numbers=("NHWC", "HWIO", "NHWC")
+    )
+
+
+def block(x, weights):
+    y = jax.nn.relu(conv(x, weights[0]))
+    y = jax.nn.relu(conv(y, weights[1]))
+    return jnp.square(jax.nn.relu(x + conv(y, weights[2]))).astype(jnp.float32).mean()
+
+
+def step(x, weights, a, b, c):
+    return jax.grad(block, (0, 1))(x, weights), a @ b, jnp.cos(c).T
+
+
+cudnn, how, *option = sys.argv[1:]
+target = (Path(__file__).parents[2] / "devices/h100_xla.txtpb").read_text().replace("9.19.0", cudnn)
+devices = topologies.get_topology_desc(
+    platform="cuda", topology="1x1x1", target_config=target
+).devices
+sharding = jax.sharding.NamedSharding(jax.sharding.Mesh(devices, "x"), jax.sharding.PartitionSpec())
+
+
+def array(*shape):
+    return jax.ShapeDtypeStruct(shape, jnp.float16, sharding=sharding)
+
+
+weights = [array(1, 1, 256, 64), array(3, 3, 64, 64), array(1, 1, 64, 256)]
+arguments = array(8, 28, 28, 256), weights, array(256, 512), array(512, 128), array(256, 512)
+options = {"xla_gpu_enable_triton_gemm": False, "xla_gpu_use_new_autotune_cache_format": False}
+if how == "plain":
+    print(
+        jax.jit(step)
+        .lower(*arguments)
+        .compile(options | dict([option] if option else []))
+        .as_text()
+    )
+else:
+    print(
+        autotuned.jax.compile(
+            step, *arguments, on_miss="heuristic", compiler_options=options
+        ).executable.as_text()
+    )

@@ -1,0 +1,307 @@
+"""Real daemons that share a real PostgreSQL."""
+
+import os
+import pty
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from conftest import BIN, CONV, MATMUL, ROOT, SLOW, ctl, json_lines, wait_until
+
+sys.path.insert(0, str(ROOT / "scripts"))
+from local_postgres import LocalPostgres  # noqa: E402
+
+
+@pytest.fixture(scope="module")
+def server():
+    with LocalPostgres() as postgres:
+        yield postgres
+
+
+@pytest.fixture
+def url(server):
+    server.start()
+    return server.new_database()
+
+
+@pytest.fixture
+def join(start, url):
+    return lambda name, device="cpu", **options: start(
+        "--cluster", url, "--lease", "2", db=f"{name}.db", device=device, **options
+    )
+
+
+def own(daemon):
+    return daemon.ask_one("stats")["daemons"][0]
+
+
+def settled(*daemons):
+    """Waits until they are connected and hold the same records, and returns those."""
+
+    def agree():
+        if any((s["cluster"], s["provisional"]) != ("CONNECTED", "0") for s in map(own, daemons)):
+            return None
+        exports = {daemon.ctl("export").stdout for daemon in daemons}
+        return len(exports) == 1 and [json_lines(exports.pop())]
+
+    return wait_until(agree)[0]
+
+
+def sees_a_device(daemon):
+    wait_until(lambda: any(d["role"] == "CLUSTER" for d in daemon.ask("devices")))
+    return daemon
+
+
+def outputs(client):
+    return [
+        {k: v for k, v in answer.items() if k != "source"}
+        for answer in json_lines(client.communicate()[0])
+    ]
+
+
+def test_three_daemons_asked_for_50_problems_tune_each_once(join, matmuls):
+    daemons = [join("a"), join("b"), sees_a_device(join("front", "none"))]
+    path = matmuls(50)
+    clients = [daemon.start_ctl("tune", path) for daemon in daemons]
+    first, second, third = map(outputs, clients)
+    assert [client.returncode for client in clients] == [0, 0, 0]
+    assert len(first) == 50
+    assert first == second == third
+    assert daemons[0].tunings + daemons[1].tunings == 50
+    assert min(daemons[0].tunings, daemons[1].tunings) > 0
+    assert len(daemons[2].ask_one("devices")["instances"]) == 2
+    wait_until(lambda: sum(int(d["tunings"]) for d in daemons[2].ask_one("stats")["daemons"]) == 50)
+    for daemon in daemons:
+        daemon.stop()
+
+
+def test_the_job_of_a_killed_daemon_is_taken_over_and_progress_arrives(join):
+    first = join("a")
+    front = sees_a_device(join("front", "none"))
+    acknowledged = first.ask_one("tune", *MATMUL)
+    ours, theirs = pty.openpty()
+    client = subprocess.Popen(
+        [BIN / "autotunectl", "--server", front.address, "tune", *SLOW],
+        stdout=subprocess.DEVNULL,
+        stderr=theirs,
+    )
+    assert b"] 0/1 " in os.read(ours, 4096)
+    os.kill(first.workers()[1], signal.SIGSTOP)
+    assert front.ask_one("jobs")["runner"].endswith(f"/{first.process.pid} cpu")
+    second = join("b")
+    first.kill()
+    assert client.wait() == 0
+    assert second.tunings == 1
+    records = settled(join("a"), second, front)
+    assert len(records) == 2
+    assert acknowledged["id"] in {record["result"]["id"] for record in records}
+
+
+def test_a_late_result_from_an_expired_lease_replaces_nothing(join):
+    slow = join("a")
+    client = slow.start_ctl("tune", *SLOW)
+    wait_until(lambda: slow.tunings == 1)
+    slow.process.send_signal(signal.SIGSTOP)
+    other = join("b")
+    answer = other.ask_one("tune", *SLOW)
+    slow.process.send_signal(signal.SIGCONT)
+    assert outputs(client)[0]["id"] == answer["id"]
+    assert "came first" in slow.log
+    assert [r["result"]["revision"] for r in settled(slow, other)] == ["1"]
+
+
+def test_postgresql_stopping_in_mid_run_loses_nothing(server, join, matmuls):
+    daemons = [join("a"), join("b")]
+    clients = [daemon.start_ctl("tune", matmuls(40)) for daemon in daemons]
+    confirmed = json_lines(clients[0].stdout.readline())[0]
+    server.stop()
+    rest = json_lines(clients[0].stdout.read()) + outputs(clients[1])
+    assert [client.wait() for client in clients] == [0, 0]
+    assert not confirmed.get("provisional")
+    assert rest[-1]["provisional"]
+    assert daemons[0].ask_one("lookup", "--build", "during", matmuls(1))["provisional"]
+    alone = daemons[0].ask_one("tune", *CONV)
+    daemons[1].ask("deny", "--algorithm", "999", "--why", "said during the outage")
+    daemons[0].kill()
+    daemons[0] = join("a")
+    assert own(daemons[0])["cluster"] == "DISCONNECTED"
+    assert daemons[0].ask_one("lookup", *CONV)["provisional"]
+
+    server.start()
+    records = settled(*daemons)
+    ids = {record["result"]["id"] for record in records if "result" in record}
+    assert (len(ids), len(records)) == (41, 42)
+    assert {alone["id"], *(a["id"] for a in [confirmed, *rest] if not a.get("provisional"))} <= ids
+    assert not any(a.get("provisional") for a in daemons[0].ask("lookup", matmuls(40)))
+
+
+def test_a_hit_does_not_wait_for_a_frozen_postgresql(server, join):
+    daemon = join("a")
+    daemon.ask("tune", *MATMUL)
+    frozen = server.processes()
+    try:
+        for pid in frozen:
+            os.kill(pid, signal.SIGSTOP)
+        daemon.ask("lookup", *MATMUL)
+        assert "without the cluster" not in daemon.log
+        assert daemon.ask_one("tune", *CONV)["provisional"]
+    finally:
+        for pid in frozen:
+            os.kill(pid, signal.SIGCONT)
+    assert len(settled(daemon)) == 2
+
+
+def test_a_joining_store_contributes_and_the_first_answer_stands(start, join):
+    member = join("a")
+    first = member.ask_one("tune", *MATMUL)
+    alone = start(db="b.db")
+    lost, brought = alone.ask_one("tune", *MATMUL), alone.ask_one("tune", *CONV)
+    alone.stop()
+    joined = join("b", "none")
+    assert {r["result"]["id"] for r in settled(member, joined)} == {first["id"], brought["id"]}
+    assert [h["id"] for h in joined.ask_one("show", *MATMUL)["history"]] == [lost["id"]]
+
+
+def test_steering_reaches_every_daemon_also_one_that_was_offline(join, matmuls):
+    tuner, offline = join("a"), join("b", "none")
+    front = sees_a_device(join("front", "none"))
+    front.ask("tune", matmuls(2))
+    winner = front.ask_one("tune", *CONV)
+    settled(tuner, offline)
+    offline.stop()
+    front.ask("deny", *CONV, "--why", "wrong")
+    front.ask("pin", *CONV, "--why", "steady")
+    front.ask("prune", "--match", "p1")
+    front.ask("retune", "--match", "p2")
+    wait_until(lambda: front.ask_one("lookup", matmuls(1, 2))["revision"] == "2")
+    daemons = [tuner, front, join("b", "none"), join("new", "none")]
+    settled(*daemons)
+    for daemon in daemons:
+        served = daemon.ask_one("lookup", *CONV)
+        assert (served["source"], served["algorithm"] != winner["algorithm"]) == (
+            "SOURCE_PINNED",
+            True,
+        )
+        assert [a.get("revision") for a in daemon.ask("lookup", matmuls(2), status=1)] == [
+            None,
+            "2",
+        ]
+    assert tuner.ask_one("tune", matmuls(1))["revision"] == "2"
+    assert "its own uses" in front.ctl("prune", "--unused-for", "1d", status=1).stderr
+
+
+def test_a_build_id_holds_across_daemons(join):
+    first, second = join("a"), join("b")
+    guess = first.ask_one("lookup", "--heuristic", "--build", "job", *CONV)
+    second.ask("tune", *CONV)
+    assert second.ask_one("lookup", "--build", "job", *CONV) == guess
+
+
+def test_with_no_matching_device_alive_the_caller_is_told(join):
+    tuner = join("a")
+    front = sees_a_device(join("front", "none"))
+    front.ask("tune", *MATMUL)
+    client = front.start_ctl("tune", *SLOW)
+    wait_until(lambda: tuner.tunings == 2)
+    tuner.kill()
+    assert "no live device" in outputs(client)[0]["error"]
+    assert "no live device" in front.ask_one("tune", *CONV, status=1)["error"]
+
+
+def test_jobs_take_turns_outlive_their_daemon_and_can_be_cancelled(join, matmuls):
+    tuner = join("a")
+    front = sees_a_device(join("front", "none"))
+    tuner.ask("tune", *MATMUL)
+    runner = tuner.workers()[1]
+    os.kill(runner, signal.SIGSTOP)
+    stuck = front.start_ctl("tune", *CONV)
+    wait_until(lambda: tuner.tunings == 2)
+    front.ask("lookup", "--queue", matmuls(1, 99), status=1)
+    many = front.start_ctl("tune", matmuls(20))
+    wait_until(lambda: len(tuner.ask("jobs")) == 22)
+    one = tuner.start_ctl("tune", matmuls(1, 50))
+    jobs = wait_until(lambda: (jobs := front.ask("jobs")) and len(jobs) == 23 and jobs)
+    order = [job["job"]["problem"]["name"] for job in jobs]
+    assert (order[1:4], order[-1]) == (["p1", "p50", "p2"], "p99")
+
+    many.kill()
+    wait_until(lambda: len(tuner.ask("jobs")) == 3)
+    tuner.ask("cancel", jobs[0]["id"])
+    assert "cancelled" in outputs(stuck)[0]["error"]
+    front.kill()
+    wait_until(lambda: own(tuner)["running"][0]["id"] == jobs[0]["id"])
+    os.kill(runner, signal.SIGCONT)
+    assert one.wait() == 0
+    wait_until(lambda: tuner.ask("list", "--match", "p99"))
+
+
+def test_a_client_fails_over_also_in_mid_call(join, matmuls):
+    first, second = join("a", "none"), join("b")
+    sees_a_device(first)
+    addresses = f"{first.address},{second.address}"
+    client = subprocess.Popen(
+        [BIN / "autotunectl", "--server", addresses, "--json", "tune", matmuls(30)],
+        stdout=subprocess.PIPE,
+        text=True,
+    )
+    text = client.stdout.readline()
+    first.kill()
+    assert [a["name"] for a in json_lines(text + client.stdout.read())] == [
+        f"p{m}" for m in range(1, 31)
+    ]
+    assert client.wait() == 0
+    ctl("--server", addresses, "lookup", matmuls(30))
+
+
+def test_a_restored_database_gets_everything_again(server, url, join):
+    daemon = join("a")
+    daemon.ask("tune", *MATMUL)
+    daemon.stop()
+    server.query(
+        "DELETE FROM autotuned_records; UPDATE autotuned_meta SET id = gen_random_uuid()", url
+    )
+    assert len(settled(join("a"), join("b", "none"))) == 1
+
+
+def test_a_newer_format_is_refused(server, url, join):
+    join("a", "none").stop()
+    server.query("UPDATE autotuned_meta SET format = 99", url)
+    with pytest.raises(AssertionError, match="format 99 is newer"):
+        join("a", "none")
+
+
+@pytest.mark.parametrize(
+    "fixture", sorted(ROOT.glob("tests/data/stores/*.sql")), ids=lambda path: path.stem
+)
+def test_a_cluster_of_every_format_opens_whole(server, url, join, fixture):
+    server.query(fixture.read_text(), url)
+    daemon = join("a", "none")
+    assert settled(daemon) == json_lines(fixture.with_suffix(".jsonl").read_text())
+    assert daemon.ask_one("lookup", "--build", "early", *MATMUL)["revision"] == "1"
+    assert len(daemon.ask("jobs")) == 1
+
+
+def test_secrets_reach_no_log_reply_command_line_or_worker(start, url):
+    secret = "hunter2hunter2"
+    with_password = url.replace("tuner@", f"tuner:{secret}@")
+    daemon = start(
+        "--cluster",
+        with_password,
+        env={"PGPASSWORD": secret, "AUTOTUNED_CLUSTER": with_password, "OTHER": secret},
+    )
+    daemon.ask("tune", *MATMUL)
+    assert own(daemon)["cluster"] == "CONNECTED"
+    seen = [
+        daemon.log,
+        daemon.ctl("--json", "stats").stdout,
+        Path(f"/proc/{daemon.process.pid}/cmdline").read_text(),
+    ]
+    seen += [Path(f"/proc/{pid}/environ").read_text() for pid in daemon.workers()]
+    assert len(seen) == 5
+    assert not any(secret in text for text in seen)
+    for broken in (url.replace("tuner@", f"tuner:p@{secret}@"), f"{with_password}?x%"):
+        with pytest.raises(AssertionError, match="percent-encoded") as refusal:
+            start("--cluster", broken, db="other.db")
+        assert secret not in str(refusal.value)
