@@ -32,7 +32,11 @@ struct Buffers {
   void* workspace = nullptr;
   uint64_t workspace_bytes = 0;
 
-  bool operator==(const Buffers&) const = default;
+  // Spelt out, since clients may compile as C++17.
+  bool operator==(const Buffers& other) const {
+    return tensors == other.tensors && workspace == other.workspace &&
+           workspace_bytes == other.workspace_bytes;
+  }
 };
 
 }  // namespace autotune

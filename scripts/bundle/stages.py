@@ -13,6 +13,7 @@ from functools import partial
 from pathlib import Path
 
 from harness import BIN, HERE, Stage, Word, gtest_names
+from xla_stage import xla
 
 FORMS = [HERE / "tests/data/conv_forms.csv", HERE / "tests/data/matmul_forms.csv"]
 LAYER = "n,c,k,h,w,r,s,pad,dtype\n32,64,64,56,56,3,3,1,f16\n"
@@ -94,7 +95,7 @@ def bench(words: list[Word], part: slice, with_peers: bool, stage: Stage) -> Non
 
 
 def all_stages() -> dict[str, Callable[[Stage], None]]:
-    stages: dict[str, Callable[[Stage], None]] = {"gpu": gpu, "host": host}
+    stages: dict[str, Callable[[Stage], None]] = {"gpu": gpu, "host": host, "xla": xla}
     twelve: list[Word] = [HERE / "bench/gpu_convs.csv", HERE / "bench/gpu_matmuls.csv"]
     for i in range(3):
         stages[f"peers-{i + 1}"] = partial(bench, twelve, slice(4 * i, 4 * i + 4), True)
