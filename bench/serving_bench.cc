@@ -63,12 +63,17 @@ class Case {
                                               .cache_bytes = 256 << 20,
                                               .cache_lifetime = absl::Hours(1)}));
     if (kind_ == "health" || kind_.starts_with("unwarmed")) return absl::OkStatus();
-    std::vector<v1::Problem> all(working_set_);
-    for (int64_t i = 0; i < working_set_; ++i) all[i] = ProblemAt(i);
-    ASSIGN_OR_RETURN(const std::vector<v1::Answer> answers, client_->Lookup(all, absl::Minutes(5)));
-    return std::ranges::all_of(answers, &v1::Answer::has_algorithm)
-               ? absl::OkStatus()
-               : absl::NotFoundError("a key is missing");
+    for (int64_t first = 0; first < working_set_; first += kBatchKeys) {
+      v1::LookupRequest request;
+      for (int64_t i = first; i < std::min(first + kBatchKeys, working_set_); ++i) *request.add_problems() = ProblemAt(i);
+      if (kind_ == "cached") {
+        RETURN_IF_ERROR(client_->Lookup(std::vector(request.problems().begin(), request.problems().end())).status());
+        continue;
+      }
+      ASSIGN_OR_RETURN(const auto response, connection_->Call<v1::LookupResponse>("Lookup", request));
+      if (!std::ranges::all_of(response.answers(), &v1::Answer::has_algorithm)) return absl::NotFoundError("a key is missing");
+    }
+    return absl::OkStatus();
   }
 
   // A sample covers encoding the request, the call, and decoding the reply.

@@ -46,8 +46,9 @@ void ClusterSync::Loop(const std::stop_token& stop) {
 
 absl::Status ClusterSync::Connect() {
   ASSIGN_OR_RETURN(connection_, node_.link.Connect());
-  ASSIGN_OR_RETURN(const cluster::Identity identity, cluster::Enter(*connection_));
-  ASSIGN_OR_RETURN(cursor_, node_.store.Join(identity.id, identity.log_end));
+  ASSIGN_OR_RETURN(const Store::Position known, node_.store.CopiedSoFar());
+  ASSIGN_OR_RETURN(const std::string log, cluster::Enter(*connection_, known.log, known.cursor));
+  ASSIGN_OR_RETURN(cursor_, node_.store.Join(log));
   node_.scheduler.MarkAllChanged();
   log_has_more_ = may_have_unshared_ = busy_ = true;
   next_beat_ = next_progress_ = absl::InfinitePast();
@@ -77,11 +78,13 @@ absl::Status ClusterSync::Step() {
   if (heard(cluster::kJobsChannel)) node_.scheduler.Wake();
   log_has_more_ |= heard(cluster::kRecordsChannel);
 
-  if (heard(cluster::kDevicesChannel) || absl::Now() >= next_beat_) RETURN_IF_ERROR(Beat());
+  
   RETURN_IF_ERROR(ExchangeRecords());
   const std::vector<Demand> demands = node_.scheduler.TakeChanges(kBatch);
-  if (!demands.empty())
-    RETURN_IF_ERROR(cluster::Publish(*connection_, node_.link.daemon(), demands));
+  if (!demands.empty()) RETURN_IF_ERROR(cluster::Publish(*connection_, node_.link.daemon(), demands));
+  had_jobs_ |= !demands.empty();
+  // It comes after the writes, so that a daemon whose disk is full offers no devices.
+  if (heard(cluster::kDevicesChannel) || absl::Now() >= next_beat_) RETURN_IF_ERROR(Beat());
   const bool progress_due = absl::Now() >= next_progress_;
   if (progress_due) {
     next_progress_ = absl::Now() + std::min(kProgressPeriod, node_.link.lease() / 5);

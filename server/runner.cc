@@ -76,7 +76,10 @@ class DeviceRunner {
     });
     if (!claimed.ok() || !*claimed) return false;
     const cluster::Claimed& claim = **claimed;
-    if (!node_.scheduler.Start(claim.job, name_, claim.id)) return true;
+    if (!node_.scheduler.Start(claim.job, name_, claim.id)) {
+      // Another of this daemon's devices has been at it since an outage.
+      return node_.link.With([&](postgres::Connection& connection) { return cluster::Release(connection, claim.id, name_, node_.link.lease()); }).ok();
+    }
 
     std::optional<absl::StatusOr<Tuned>> outcome =
         claim.attempt <= kMostAttempts ? Run(claim.job)

@@ -53,12 +53,18 @@ void Scheduler::Update(Entry entry) {
   if (job.rank) queued_.erase(*std::exchange(job.rank, std::nullopt));
   if (!job.runner.empty()) {
     running_.emplace(job.id, entry);
-    return;
+ if (job.claim != 0 && !IsBackground(job)) changed_.emplace(Rank{false, 0, job.id}, entry->first);
+ return;
   }
   running_.erase(job.id);
   Rank rank = {true, 0, job.id};
   for (const Request& request : job.requests) {
     if (request.mailbox != nullptr) rank = std::min(rank, {false, request.turn, job.id});
+  }
+  // In a long outage, ended jobs would pile up here. The cluster then hears only of those that are left.
+  if (changed_.size() > 2 * max_jobs_ + 1000) {
+    changed_.clear();
+    for (const auto& [place, queued] : queued_) changed_.emplace(place, queued->first);
   }
   if (clustered_) changed_.emplace(rank, entry->first);
   if (job.requests.empty()) {
@@ -178,7 +184,7 @@ void Scheduler::Conclude(Entry entry, const v1::Job& ran, absl::StatusOr<Tuned> 
   job.progress.Clear();
   End(entry, std::move(outcome), [&](const Request& request) {
     const v1::Job& order = request.order;
-    const bool asks_more = Fullness(order) > Fullness(ran) ||
+    const bool asks_more = Fullness(order.search()) > Fullness(ran.search()) ||
                            (!order.replaces().empty() && order.replaces() != ran.replaces());
     return !again && !(asks_more && (!result || NeedsMeasuring(order, *result)));
   });
@@ -296,7 +302,7 @@ std::vector<Demand> Scheduler::TakeChanges(size_t limit) {
   while (!changed_.empty() && demands.size() < limit) {
     Demand demand{std::move(changed_.extract(changed_.begin()).mapped())};
     if (const auto entry = jobs_.find(demand.key); entry != jobs_.end()) {
-      if (!entry->second.runner.empty()) continue;
+      if (!entry->second.runner.empty() && entry->second.claim == 0) continue;
       demand.job = Fullest(entry->second);
       for (const Request& request : entry->second.requests) {
         demand.lasting |= request.mailbox == nullptr;

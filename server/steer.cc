@@ -79,7 +79,7 @@ absl::StatusOr<v1::Rule> DraftRule(Node& node, const v1::SetRuleRequest& request
   if (request.has_algorithm()) {
     *rule.mutable_algorithm() = request.algorithm();
   } else {
-    if (request.lift() || !selected) return Invalid("name the algorithm");
+    if (!pin) return Invalid("name the algorithm");
     if (selected->history.empty()) return absl::NotFoundError("it is not tuned");
     const v1::Answer served = AnswerFrom(selected->question, selected->history[0].result,
                                          selector.constraints(), rules, v1::SOURCE_STORED);
@@ -243,6 +243,9 @@ absl::StatusOr<v1::CancelResponse> Cancel(Node& node, const v1::CancelRequest& r
   // Jobs that are in both queues count once.
   response.set_cancelled(std::max(node.scheduler.Cancel(request), shared.value_or(0)));
   RETURN_IF_ERROR(node.backlog.Sweep());
+  if (node.link.configured() && !shared.ok()) {
+    return absl::FailedPreconditionError(absl::StrCat(response.cancelled(), " jobs of this daemon are cancelled, but the cluster's queue cannot be reached; cancel again later"));
+  }
   return response;
 }
 

@@ -37,6 +37,28 @@ void Conflict(const v1::Record& standing, ImportOutcome& outcome) {
                                            : "the store has another report for the key");
 }
 
+using AddRecord = std::function<absl::Status(v1::Record)>;
+
+// Calls `read`, which must go on where it stopped, until it ends by itself. A chunk is sent outside
+// its snapshot: one held for a stalled caller would make the store's log grow without end.
+absl::Status SendInChunks(Node& node, const Caller<v1::ExportResponse>& caller, const std::function<absl::Status(Snapshot&, const AddRecord&)>& read) {
+  for (bool full = true; full;) {
+    v1::ExportResponse chunk;
+    size_t bytes = 0;
+    const AddRecord add = [&](v1::Record record) {
+      bytes += record.ByteSizeLong();
+      *chunk.add_records() = std::move(record);
+      return bytes < (256 << 10) ? absl::OkStatus() : absl::OutOfRangeError("the chunk is full");
+    };
+    const absl::Status status = Snapshot::Take(node.store, [&](Snapshot& snapshot) { return read(snapshot, add); });
+    full = absl::IsOutOfRange(status);
+    if (!full) RETURN_IF_ERROR(status);
+    if (bytes > 0) caller.send(chunk);
+    if (caller.gone()) return CallerGone();
+  }
+  return absl::OkStatus();
+}
+
 // Sets the outcome, unless the record is to be offered.
 absl::Status Screen(Snapshot& snapshot, bool replace, v1::Record& record, ImportOutcome& outcome) {
   if (!record.has_result()) {
@@ -71,38 +93,35 @@ absl::Status Screen(Snapshot& snapshot, bool replace, v1::Record& record, Import
 
 absl::Status Export(Node& node, const v1::ExportRequest& request,
                     const Caller<v1::ExportResponse>& caller) {
-  v1::ExportResponse chunk;
-  size_t bytes = 0;
-  const auto add = [&](v1::Record record) {
-    bytes += record.ByteSizeLong();
-    *chunk.add_records() = std::move(record);
-    if (bytes < (256 << 10)) return absl::OkStatus();
-    bytes = 0;
-    caller.send(std::exchange(chunk, {}));
-    return caller.gone() ? CallerGone() : absl::OkStatus();
-  };
   const bool filtered = request.filter().ByteSizeLong() > 0;
-  const std::shared_ptr<const RuleSet> rules = node.store.Rules();
   std::set<std::string> pins;
   v1::ListAnswersRequest all;
   *all.mutable_filter() = request.filter();
-  RETURN_IF_ERROR(Snapshot::Take(node.store, [&](Snapshot& snapshot) {
-    RETURN_IF_ERROR(snapshot.ForEach(all, [&](Listed listed) {
-      if (const v1::Rule* pin = rules->PinOf(ResultKey::Of(listed.result)))
-        pins.insert(SubjectOf(*pin));
+  std::optional<ResultKey> last_key;
+  RETURN_IF_ERROR(SendInChunks(node, caller, [&](Snapshot& snapshot, const AddRecord& add) {
+    const std::optional<ResultKey> after = last_key;
+    const auto take = [&](Listed listed) {
+      last_key = ResultKey::Of(listed.result);
+      const std::shared_ptr<const RuleSet> rules = node.store.Rules();
+      if (const v1::Rule* pin = rules->PinOf(*last_key)) pins.insert(SubjectOf(*pin));
       v1::Record record;
       listed.result.clear_provisional();
       *record.mutable_result() = std::move(listed.result);
       return add(std::move(record));
-    }));
-    RETURN_IF_ERROR(snapshot.ForEachNote(kRulePrefix, [&](v1::Record record) {
-      const bool wanted =
-          !filtered || record.rule().kind() == v1::Rule::DENY || pins.contains(SubjectOf(record));
-      return wanted ? add(std::move(record)) : absl::OkStatus();
-    }));
-    return filtered ? absl::OkStatus() : snapshot.ForEachNote("report|", add);
+    };
+    return snapshot.ForEach(all, take, after ? &*after : nullptr);
   }));
-  caller.send(chunk);
+  for (const char* prefix : {kRulePrefix, "report|"}) {
+    std::string last_subject;
+    RETURN_IF_ERROR(SendInChunks(node, caller, [&](Snapshot& snapshot, const AddRecord& add) {
+      const auto take = [&](v1::Record record) {
+        last_subject = SubjectOf(record);
+        const bool wanted = !filtered || record.rule().kind() == v1::Rule::DENY || pins.contains(last_subject);
+        return wanted ? add(std::move(record)) : absl::OkStatus();
+      };
+      return snapshot.ForEachNote(prefix, take, std::string(last_subject));
+    }));
+  }
   return absl::OkStatus();
 }
 

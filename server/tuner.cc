@@ -48,8 +48,11 @@ absl::StatusOr<Tuner::Known> Tuner::Recall(const v1::Problem& description, const
   Known known;
   absl::StatusOr<Problem> problem = Problem::Create(description);
   absl::StatusOr<Scope> scope = problem.ok() ? terms.catalog.ScopeOf(*problem) : problem.status();
-  if (!scope.ok()) {
-    known.answer = WithError({}, scope.status());
+  if (absl::IsNotFound(scope.status()) && !terms.build_id.empty()) {
+    // Such a miss has no key to be kept under, so a later call could get another reply.
+    return absl::FailedPreconditionError(absl::StrCat("under a build id the device and library must be known, but ", scope.status().message()));
+  }
+  if (!scope.ok()) { known.answer = WithError({}, scope.status());
     if (description.name().size() <= Problem::kMaxNameBytes)
       known.answer.set_name(description.name());
     if (problem.ok()) known.answer.set_key(problem->key());
@@ -243,24 +246,25 @@ absl::Status Tuner::Tune(const v1::TuneRequest& request, const Caller<v1::TuneEv
 
 absl::Status Tuner::ListCandidates(const v1::ListCandidatesRequest& request,
                                    const Caller<v1::ListCandidatesResponse>& caller) {
-  constexpr size_t kPerMessage = 1000;
+  constexpr int kPerMessage = 1000;
   RETURN_IF_ERROR(CheckLimits(1, "", request.search()));
   ASSIGN_OR_RETURN(const Question question, Ask(request.problem(), request.target()));
-  v1::ListCandidatesResponse response;
-  response.set_device(question.scope.key.model);
-  *response.mutable_library() = question.scope.device.libraries(0);
-  return List(question, request.search(), [&](const Listing& listing) {
+  // They are sent afterwards, so that a caller that stops reading keeps no worker from others.
+  std::vector<v1::ListCandidatesResponse> responses(1);
+  RETURN_IF_ERROR(List(question, request.search(), [&](const Listing& listing) {
     for (const v1::Candidate& candidate : listing.candidates) {
-      *response.add_candidates() = candidate;
-      if (response.candidates_size() < static_cast<int>(kPerMessage)) continue;
-      caller.send(response);
-      response.clear_candidates();
+      if (responses.back().candidates_size() == kPerMessage) responses.emplace_back();
+      *responses.back().add_candidates() = candidate;
     }
-    response.set_cut_short(listing.cut_short);
-    if (listing.done || !response.candidates().empty()) caller.send(response);
-    response.clear_candidates();
+    responses.back().set_cut_short(listing.cut_short);
     return !caller.gone();
-  });
+  }));
+  for (v1::ListCandidatesResponse& response : responses) {
+    response.set_device(question.scope.key.model);
+    *response.mutable_library() = question.scope.device.libraries(0);
+    caller.send(response);
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace autotune

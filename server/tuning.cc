@@ -106,6 +106,21 @@ absl::StatusOr<v1::TuningResult> Measure(Node& node, RemoteDevice& device,
   return result;
 }
 
+// For a search that covered less than the stored one. The attempt is recorded all the same, or every
+// such request would measure again.
+void KeepCandidates(const v1::TuningResult& stored, v1::TuningResult& attempt) {
+  v1::Coverage coverage = stored.coverage();
+  if (attempt.coverage().effort() == v1::EFFORT_FULL) {
+    coverage.set_effort(v1::EFFORT_FULL);
+    coverage.set_cut_short(attempt.coverage().cut_short());
+  }
+  coverage.set_budget_s(attempt.coverage().budget_s());
+  *attempt.mutable_coverage() = coverage;
+  *attempt.mutable_kept() = stored.kept();
+  attempt.set_tuned_by(stored.tuned_by());
+  attempt.set_tuned_at_unix_s(stored.tuned_at_unix_s());
+}
+
 void CountTuning(Node& node, const Question& question,
                  const absl::StatusOr<v1::TuningResult>& result) {
   const v1::Answer answer = result.ok() ? AnswerFrom(question, *result, {}, {}, v1::SOURCE_MEASURED)
@@ -141,8 +156,7 @@ absl::StatusOr<Tuned> RunTuning(Node& node, RemoteDevice& device,
     return Tuned{fresh.status()};
   }
   if (stored) {
-    if (job.replaces() != stored->id() && !Supersedes(*fresh, *stored))
-      return Tuned{*stored, false};
+    if (job.replaces() != stored->id() && !Supersedes(*fresh, *stored)) KeepCandidates(*stored, *fresh);
     fresh->set_replaces(stored->id());
     fresh->set_repeated_for_noise(stored->coverage().noisy());
   }

@@ -314,19 +314,22 @@ class XlaLookup {
     if (request_.build_id().empty()) return absl::OkStatus();
     const Libraries& libraries = request_.target().libraries();
     std::vector<Reply> replies;
-    replies.reserve(items_.size());
+    std::vector<v1::Answer*> fresh;
     for (const Item& item : items_) {
       const v1::XlaKey& key = item.entry->key();
-      const ResultKey subject{key.hlo(), key.device(), "xla",
-                              absl::StrCat(key.version(), " ", Stated(libraries, kCudnn), " ",
-                                           Stated(libraries, kCublasLt)),
-                              request_.target().cache_state()};
-      replies.push_back(
-          {ReplySubject(request_.build_id(), constraints_, subject), item.entry->answer()});
+      const std::string subject = ReplySubject(request_.build_id(), constraints_,
+          {key.hlo(), key.device(), "xla", absl::StrCat(key.version(), " ", Stated(libraries, kCudnn), " ", Stated(libraries, kCublasLt)), request_.target().cache_state()});
+      ASSIGN_OR_RETURN(std::optional<v1::Answer> first, FirstReply(store_.database(), subject));
+      if (first) {
+        if (first->source() == v1::SOURCE_MEASURED) first->set_source(v1::SOURCE_STORED);
+        *item.entry->mutable_answer() = *std::move(first);
+      } else {
+        replies.push_back({subject, item.entry->answer()});
+        fresh.push_back(item.entry->mutable_answer());
+      }
     }
     RETURN_IF_ERROR(tuner_.node().ledger.Freeze(replies));
-    for (size_t i = 0; i < items_.size(); ++i)
-      *items_[i].entry->mutable_answer() = std::move(replies[i].answer);
+    for (size_t i = 0; i < fresh.size(); ++i) *fresh[i] = std::move(replies[i].answer);
     return absl::OkStatus();
   }
 

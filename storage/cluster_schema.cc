@@ -12,8 +12,8 @@ constexpr int64_t kClusterFormat = 1;
 // It does nothing where it has run already, since several daemons may start at once.
 constexpr const char* kCreate = R"sql(DO $$ BEGIN
   IF to_regclass('autotuned_meta') IS NOT NULL THEN RETURN; END IF;
-  CREATE TABLE autotuned_meta (format bigint NOT NULL, id uuid NOT NULL);
-  INSERT INTO autotuned_meta VALUES (1, gen_random_uuid());
+  CREATE TABLE autotuned_meta (format bigint NOT NULL, id uuid NOT NULL, generation uuid NOT NULL);
+  INSERT INTO autotuned_meta VALUES (1, gen_random_uuid(), gen_random_uuid());
   CREATE TABLE autotuned_records (
     seq bigserial PRIMARY KEY,
     subject bytea NOT NULL,
@@ -53,6 +53,15 @@ constexpr const char* kCreate = R"sql(DO $$ BEGIN
   CREATE INDEX ON autotuned_jobs (lease_until) WHERE holder IS NOT NULL;
 END $$)sql";
 
+// A daemon that freezes while it sends a batch keeps its lock, and no timeout of the server's ends
+// that. The others time out, connect again, and come here.
+constexpr const char* kEvictStalled = R"sql(DO $$ BEGIN
+  PERFORM pg_terminate_backend(pid) FROM pg_stat_activity
+  WHERE datname = current_database() AND usename = current_user AND wait_event = 'ClientRead'
+    AND state_change < now() - interval '4 s'
+    AND pid IN (SELECT pid FROM pg_locks WHERE locktype = 'advisory' AND classid = 1096045902 AND granted);
+END $$)sql";
+
 }  // namespace
 
 postgres::Statement Take(Lock lock) {
@@ -61,11 +70,9 @@ postgres::Statement Take(Lock lock) {
           {static_cast<int64_t>(lock)}};
 }
 
-absl::StatusOr<Identity> Enter(postgres::Connection& connection) {
+absl::StatusOr<std::string> Enter(postgres::Connection& connection, const std::string& known_log, int64_t cursor) {
   ASSIGN_OR_RETURN(const postgres::Rows meta,
-                   connection.Query({Take(Lock::kSchema),
-                                     {kCreate},
-                                     {"SELECT format, id::text::bytea FROM autotuned_meta"}}));
+                   connection.Query({{kEvictStalled}, Take(Lock::kSchema), {kCreate}, {"SELECT format FROM autotuned_meta"}}));
   if (meta.size() != 1)
     return absl::FailedPreconditionError("the cluster's table autotuned_meta must have one row");
   if (meta[0].Integer(0) > kClusterFormat) {
@@ -73,13 +80,12 @@ absl::StatusOr<Identity> Enter(postgres::Connection& connection) {
                                                       " is newer than this daemon's ",
                                                       kClusterFormat, "; upgrade autotuned"));
   }
-  ASSIGN_OR_RETURN(const postgres::Rows end,
-                   connection.Query({{"LISTEN autotuned_records"},
-                                     {"LISTEN autotuned_jobs"},
-                                     {"LISTEN autotuned_outcomes"},
-                                     {"LISTEN autotuned_devices"},
-                                     {"SELECT max(seq) FROM autotuned_records"}}));
-  return Identity{meta[0].Bytes(1), end.at(0).Integer(0)};
+  ASSIGN_OR_RETURN(const postgres::Rows log,
+                   connection.Query({{"LISTEN autotuned_records"}, {"LISTEN autotuned_jobs"}, {"LISTEN autotuned_outcomes"}, {"LISTEN autotuned_devices"},
+                                     {"UPDATE autotuned_meta SET generation = gen_random_uuid() WHERE (id || '/' || generation)::bytea = $1"
+                                      " AND $2 > (SELECT coalesce(max(seq), 0) FROM autotuned_records)", {known_log, cursor}},
+                                     {"SELECT (id || '/' || generation)::bytea FROM autotuned_meta"}}));
+  return log.at(0).Bytes(0);
 }
 
 }  // namespace autotune::cluster

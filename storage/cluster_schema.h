@@ -22,15 +22,10 @@ inline constexpr const char* kDevicesChannel = "autotuned_devices";
 enum class Lock : uint8_t { kSchema = 1, kRecords = 2, kJobs = 3, kReplies = 4 };
 postgres::Statement Take(Lock lock);
 
-struct Identity {
-  // It differs from one database to the next.
-  std::string id;
-  int64_t log_end;
-};
-
-// Creates or migrates the tables, and listens on every channel. FAILED_PRECONDITION for a newer
-// format.
-absl::StatusOr<Identity> Enter(postgres::Connection& connection);
+// Creates or migrates the tables, listens on every channel, and returns the name of the log:
+// "CLUSTER/GENERATION". A daemon that has copied `known_log` past its end shows that the database
+// was restored, which starts a new generation. FAILED_PRECONDITION for a newer format.
+absl::StatusOr<std::string> Enter(postgres::Connection& connection, const std::string& known_log, int64_t cursor);
 
 }  // namespace autotune::cluster
 

@@ -2,6 +2,7 @@
 
 #include "autotune/base/status.h"
 #include "storage/cluster_records.h"
+#include "storage/queries.h"
 
 namespace autotune {
 
@@ -26,7 +27,18 @@ absl::StatusOr<std::optional<v1::TuningResult>> Ledger::Standing(const ResultKey
       link_.With([&](postgres::Connection& connection) { return cluster::Fetch(connection, key); });
   if (shared.ok() && !shared->empty()) RETURN_IF_ERROR(store_.Adopt(*shared, {}));
   ASSIGN_OR_RETURN(std::optional<tables::Current> current, store_.Current(key));
-  return current ? std::optional(std::move(current->result)) : std::nullopt;
+  if (!current) return std::nullopt;
+  if (!shared.ok() || !current->result.provisional()) return std::move(current->result);
+  // Another daemon may be waiting for it, so it does not wait its turn to be offered.
+  v1::Record whole;
+  RETURN_IF_ERROR(Snapshot::Take(store_, [&](Snapshot& snapshot) -> absl::Status {
+    ASSIGN_OR_RETURN(const std::vector<Listed> history, snapshot.History(key));
+    *whole.mutable_result() = history.empty() ? current->result : history[0].result;
+    return absl::OkStatus();
+  }));
+  whole.mutable_result()->clear_provisional();
+  ASSIGN_OR_RETURN(const v1::Record standing, Commit(std::move(whole)));
+  return standing.result();
 }
 
 absl::Status Ledger::Freeze(std::vector<Reply>& replies) {

@@ -98,7 +98,7 @@ absl::StatusOr<std::unique_ptr<Connection>> Connection::Open(const std::string& 
   PQsetNoticeProcessor(raw, [](void* /*argument*/, const char* /*notice*/) {}, nullptr);
   // Each statement must see what was committed while the one before it waited for a lock.
   RETURN_IF_ERROR(self->Run({{"SET default_transaction_isolation = 'read committed'"},
-                             {"SET idle_in_transaction_session_timeout = '10s'"},
+                             {"SET tcp_keepalives_idle = 30"},
                              {"SET statement_timeout = '60s'"}})
                       .status());
   return self;

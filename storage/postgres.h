@@ -44,7 +44,7 @@ class Connection {
 
   static absl::StatusOr<std::unique_ptr<Connection>> Open(const std::string& url);
 
-  // One transaction in one round trip, so that a stalled daemon holds no lock. Returns each
+  // One transaction in one round trip, so that locks are held briefly. Returns each
   // statement's rows.
   absl::StatusOr<std::vector<Rows>> Run(const std::vector<Statement>& statements,
                                         absl::Duration timeout = kTimeout);

@@ -28,15 +28,10 @@ absl::Status LoadRules(sqlite::Connection& connection, RuleSet& rules) {
 absl::StatusOr<std::unique_ptr<Store>> Store::Open(const std::string& path, bool clustered) {
   ASSIGN_OR_RETURN(std::unique_ptr<Database> database, Database::Open(path));
   std::unique_ptr<Store> store(new Store(std::move(database), clustered));
-  const absl::Status status =
-      store->Change([&](sqlite::Connection& connection, tables::Changes& changes) -> absl::Status {
-        changes.devices = changes.rules = true;
-        ASSIGN_OR_RETURN(const int64_t joined, connection.Integer("SELECT count(*) FROM cluster"));
-        if (!clustered || joined > 0) return absl::OkStatus();
-        // What a daemon pruned on its own says nothing of the cluster's records.
-        return connection.RunScript(
-            "INSERT INTO cluster VALUES ('', 0); DELETE FROM notes WHERE subject GLOB 'prune|*'");
-      });
+  const absl::Status status = store->Change([](sqlite::Connection& /*connection*/, tables::Changes& changes) {
+    changes.devices = changes.rules = true;
+    return absl::OkStatus();
+  });
   if (!status.ok()) return At(Printable(path), status);
   return store;
 }
@@ -127,22 +122,31 @@ absl::Status Store::SaveUses() {
   });
 }
 
-absl::StatusOr<int64_t> Store::Join(const std::string& cluster_id, int64_t log_end) {
-  int64_t cursor = 0;
-  const auto write = [&](sqlite::Connection& connection) -> absl::Status {
-    ASSIGN_OR_RETURN(
-        cursor, connection.Integer("SELECT iif(id = ? AND cursor <= ?, cursor, -1) FROM cluster",
-                                   {cluster_id, log_end}));
-    if (cursor >= 0) return absl::OkStatus();
-    cursor = 0;
-    RETURN_IF_ERROR(connection.Run("UPDATE cluster SET id = ?, cursor = 0", {cluster_id}));
-    return connection.RunScript(
-        "UPDATE results SET standing = 0 WHERE standing = 1; UPDATE notes SET standing = 0 WHERE "
-        "standing = 1;"
-        "UPDATE build_replies SET shared = 0 WHERE shared");
+absl::StatusOr<Store::Position> Store::CopiedSoFar() {
+  Position position;
+  RETURN_IF_ERROR(database_->Read([&](sqlite::Connection& connection) {
+    return connection.Run("SELECT id, cursor FROM cluster", {}, [&](const sqlite::Row& row) {
+      position = {std::string(row.Bytes(0)), row.Integer(1)};
+      return absl::OkStatus();
+    });
+  }));
+  return position;
+}
+
+absl::StatusOr<int64_t> Store::Join(const std::string& log) {
+  ASSIGN_OR_RETURN(const Position known, CopiedSoFar());
+  if (known.log == log) return known.cursor;
+  const auto write = [&](sqlite::Connection& connection) {
+    if (known.log.substr(0, known.log.find('/')) != log.substr(0, log.find('/'))) {
+      RETURN_IF_ERROR(connection.Run("DELETE FROM notes WHERE subject GLOB 'prune|*'"));
+    }
+    RETURN_IF_ERROR(connection.RunScript(
+        "UPDATE results SET standing = 0 WHERE standing = 1; UPDATE notes SET standing = 0 WHERE standing = 1;"
+        "UPDATE build_replies SET shared = 0 WHERE shared; DELETE FROM cluster"));
+    return connection.Run("INSERT INTO cluster VALUES (?, 0)", {log});
   };
   RETURN_IF_ERROR(database_->Write(write, [&] { NextEpoch(); }));
-  return cursor;
+  return 0;
 }
 
 absl::StatusOr<std::vector<v1::Record>> Store::Unshared(int limit) {

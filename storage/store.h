@@ -58,9 +58,15 @@ class Store {
 
   // The rest is for a cluster's copy.
 
-  // Returns how far the cluster's log has been copied. For another cluster than before, or one
-  // whose log is shorter than that, it starts over, and every record is offered again.
-  absl::StatusOr<int64_t> Join(const std::string& cluster_id, int64_t log_end);
+  struct Position {
+    // "CLUSTER/GENERATION"
+    std::string log;
+    int64_t cursor = 0;
+  };
+  absl::StatusOr<Position> CopiedSoFar();
+  // Returns how far that log has been copied. For another log than before it starts over, and every
+  // record is offered again, except that prunings stay out of another cluster.
+  absl::StatusOr<int64_t> Join(const std::string& log);
   // Notes come first, so that a pruning precedes the result that followed it.
   absl::StatusOr<std::vector<v1::Record>> Unshared(int limit);
   // Takes records that stand in the cluster, in answer to `offered` or from its log up to `cursor`.

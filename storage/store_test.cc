@@ -119,20 +119,16 @@ TEST_F(StoreTest, AProvisionalResultIsConfirmedOrGivesWay) {
   EXPECT_THAT(Must(store->Unshared(10)), IsEmpty());
 }
 
-TEST_F(StoreTest, AnotherOrAShorterLogGetsEverythingAgain) {
+TEST_F(StoreTest, AnotherLogGetsEverythingAgainButAnotherClusterNoPruning) {
   const auto store = Must(Store::Open(path, true));
-  for (const auto& [id, end] : {std::pair("a", 7), {"b", 7}, {"b", 6}}) {
-    EXPECT_EQ(Must(store->Join(id, end)), 0);
-    Must(store->Adopt({first}, {}, 7));
-    EXPECT_EQ(Must(store->Join(id, 7)), 7);
-  }
-  Must(store->Join("c", 7));
-  EXPECT_EQ(Must(store->Unshared(10)).size(), 1);
-}
-
-TEST_F(StoreTest, APruningMadeAloneIsNotCarriedIntoACluster) {
-  Add(*Must(Store::Open(path)), Pruning(5));
-  EXPECT_THAT(Must(Must(Store::Open(path, true))->Unshared(10)), IsEmpty());
+  Must(store->Join("a/1"));
+  Must(store->Adopt({MadeUpResult(1), Pruning(5)}, {}, 7));
+  EXPECT_EQ(Must(store->Join("a/1")), 7);
+  EXPECT_THAT(Must(store->Unshared(10)), IsEmpty());
+  EXPECT_EQ(Must(store->Join("a/2")), 0);
+  EXPECT_EQ(Must(store->Unshared(10)).size(), 2);
+  Must(store->Join("b/1"));
+  EXPECT_THAT(Must(store->Unshared(10)), ElementsAre(testing::Property(&v1::Record::has_result, true)));
 }
 
 TEST_F(StoreTest, ABuildsFirstReplyWins) {

@@ -2,6 +2,7 @@
 
 import os
 import pty
+import resource
 import signal
 import subprocess
 import sys
@@ -255,14 +256,41 @@ def test_a_client_fails_over_also_in_mid_call(join, matmuls):
     ctl("--server", addresses, "lookup", matmuls(30))
 
 
-def test_a_restored_database_gets_everything_again(server, url, join):
+def test_a_restored_database_gets_everything_again(server, url, join, matmuls):
+    first, second = join("a"), join("b")
+    first.ask("tune", matmuls(2))
+    settled(first, second)
+    first.stop()
+    second.ask("tune", *MATMUL)
+    settled(second)
+    second.stop()
+    server.query("TRUNCATE autotuned_records RESTART IDENTITY", url)
+    # The log grows past the second daemon's place in it before that one is back.
+    first = join("a")
+    first.ask("tune", matmuls(3, 10))
+    assert len(settled(first, join("b"))) == 6
+
+
+def test_a_frozen_daemons_lock_is_taken_from_it(server, url, join):
     daemon = join("a")
-    daemon.ask("tune", *MATMUL)
-    daemon.stop()
-    server.query(
-        "DELETE FROM autotuned_records; UPDATE autotuned_meta SET id = gen_random_uuid()", url
-    )
-    assert len(settled(join("a"), join("b", "none"))) == 1
+    psql = subprocess.Popen([server.programs / "psql", "-XAtq", url], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    psql.stdin.write(b"BEGIN; SELECT pg_advisory_xact_lock(1096045902, 2);\n")
+    psql.stdin.flush()
+    psql.stdout.readline()
+    assert daemon.ask_one("tune", *MATMUL)["provisional"]
+    assert len(settled(daemon)) == 1
+    psql.kill()
+
+
+def test_a_daemon_with_a_full_disk_strands_no_caller(join, tmp_path):
+    tuner = join("a")
+    front = sees_a_device(join("front", "none"))
+    front.ask("tune", *MATMUL)
+    resource.prlimit(tuner.process.pid, resource.RLIMIT_FSIZE, ((tmp_path / "a.db-wal").stat().st_size,) * 2)
+    front.ask("deny", "--algorithm", "999", "--why", "it cannot be copied")
+    wait_until(lambda: own(tuner)["cluster"] == "DISCONNECTED")
+    assert "no live device" in front.ask_one("tune", *CONV, status=1)["error"]
+    tuner.ask("lookup", *MATMUL)
 
 
 def test_a_newer_format_is_refused(server, url, join):

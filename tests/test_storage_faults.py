@@ -85,6 +85,7 @@ def test_damage_inside_the_file_is_an_error_and_the_check_finds_it(start, daemon
 
 def test_a_client_that_stops_reading_holds_up_nobody(daemon, results, matmuls):
     daemon.ctl("import", "-", input="".join(map(results, range(8000))))
+    assert len(daemon.ctl("export").stdout.splitlines()) == 8000
     stalled = [daemon.start_ctl("export"), daemon.start_ctl("tune", matmuls(1000))]
     for client in stalled:
         client.stdout.readline()
@@ -100,6 +101,7 @@ def test_a_request_past_the_limits_is_refused(daemon):
     for request, code in {
         b"\x0a\x00" * 10_001: grpc.StatusCode.INVALID_ARGUMENT,
         b"\x22\x81\x02" + b"x" * 257: grpc.StatusCode.INVALID_ARGUMENT,
+        b"\x0a\x00" * (7 << 20): grpc.StatusCode.INVALID_ARGUMENT,
         b"\x0a\x01\xff": grpc.StatusCode.INVALID_ARGUMENT,
         b"\x0a\x00" * (9 << 20): grpc.StatusCode.RESOURCE_EXHAUSTED,
     }.items():

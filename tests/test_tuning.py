@@ -157,3 +157,15 @@ def test_health_and_reflection(daemon):
         assert b"autotune.v1.Autotuner" in next(
             channel.stream_stream(reflect)(iter([list_services]))
         )
+
+
+def test_a_search_that_covers_less_changes_no_answer_and_is_not_repeated(daemon):
+    quick = daemon.ask_one("tune", "--effort", "quick", *CONV)
+    for _ in range(3):
+        assert daemon.ask_one("tune", "--budget", "1us", *CONV)["time_us"] == quick["time_us"]
+    assert daemon.tunings == 2
+
+
+def test_under_a_build_id_a_miss_that_could_not_be_kept_is_an_error(daemon):
+    refused = daemon.ctl("lookup", "--build", "job", "--device", "h100", *CONV, status=1)
+    assert (refused.stdout, "under a build id" in refused.stderr) == ("", True)

@@ -17,6 +17,7 @@ ResultKey KeyOf(const v1::Job& job);
 
 // Orders the jobs for one key by how much they ask for.
 int64_t Fullness(const v1::Job& job);
+int64_t Fullness(const v1::SearchOptions& search);
 
 // Whether the job has something to measure, given the current result.
 bool NeedsMeasuring(const v1::Job& job, const v1::TuningResult& current);

@@ -17,10 +17,11 @@
 namespace autotune::cuda {
 namespace {
 
-// They would change what the libraries offer, behind the back of the problem's key.
+// They would change what the libraries offer, behind the back of the problem's key. The last
+// would put launch overhead into every time.
 void ClearOverrides() {
   for (const char* name : {"NVIDIA_TF32_OVERRIDE", "CUBLAS_EMULATE_SINGLE_PRECISION",
-                           "CUBLAS_EMULATE_DOUBLE_PRECISION"}) {
+                           "CUBLAS_EMULATE_DOUBLE_PRECISION", "CUDA_LAUNCH_BLOCKING"}) {
     unsetenv(name);
   }
 }

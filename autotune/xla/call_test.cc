@@ -127,6 +127,11 @@ TEST(XlaCall, AConfigCarriesItsResultAndLosesItInTheKey) {
   EXPECT_EQ(Must(UntunedConfig(tuned)), Must(UntunedConfig(call.Attribute("backend_config"))));
 }
 
+TEST(XlaCall, AKeyKeepsXlasSpellingOfNumbers) {
+  const std::string config = R"({"alpha_imag":1.0000000116860974e-07,"alpha_real":0.0099999997764825821,"beta":0.5})";
+  EXPECT_EQ(Must(UntunedConfig(config)), config);
+}
+
 TEST(XlaSamples, KeysRebuiltFromModulesAreThoseThatXlaLogged) {
   std::set<std::string> logged;
   const std::string lines = Contents(SourcePath("tests/data/xla/keys.jsonl"));

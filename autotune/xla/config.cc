@@ -11,6 +11,8 @@
 #include "autotune/base/text.h"
 #include "autotune/problem/algorithm.h"
 #include "autotune/xla/instruction.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 
 namespace autotune::xla {
 namespace {
@@ -44,6 +46,19 @@ auto WithJson(absl::string_view attribute, const Body& body)
 
 std::string TextOf(const Json& value) {
   return value.is_string() ? value.get<std::string>() : value.dump();
+}
+
+// As protobuf prints it, since a key is compared byte for byte: a double has 15 digits or 17.
+std::string Dump(const Json& value) {
+  if (value.is_number_float()) {
+    const std::string brief = absl::StrFormat("%.15g", value.get<double>());
+    double read = 0;
+    return absl::SimpleAtod(brief, &read) && read == value.get<double>() ? brief : absl::StrFormat("%.17g", value.get<double>());
+  }
+  if (!value.is_structured()) return value.dump();
+  std::vector<std::string> parts;
+  for (const auto& item : value.items()) parts.push_back((value.is_object() ? Json(item.key()).dump() + ":" : "") + Dump(item.value()));
+  return absl::StrCat(value.is_object() ? "{" : "[", absl::StrJoin(parts, ","), value.is_object() ? "}" : "]");
 }
 
 // Proto JSON may quote any number.
@@ -122,7 +137,7 @@ absl::StatusOr<std::string> UntunedConfig(absl::string_view attribute) {
     for (const char* tuned : {"algorithm", "algorithm_proto", "selected_algorithm"})
       part.erase(tuned);
     if (part.contains("autotune_workspace_size")) part["autotune_workspace_size"] = "0";
-    return whole.dump();
+    return Dump(whole);
   });
 }
 
@@ -137,7 +152,7 @@ absl::StatusOr<std::string> TunedConfig(absl::string_view attribute, const Probl
       part["selected_algorithm"] = absl::StrCat(result.gemm().algorithm());
       part["autotune_workspace_size"] = absl::StrCat(result.gemm().autotune_workspace_size());
     }
-    return whole.dump();
+    return Dump(whole);
   });
 }
 

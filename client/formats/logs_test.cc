@@ -24,6 +24,10 @@ TEST(Logs, ALinearLayerHasOneKeyFromALogAndFromCsv) {
   EXPECT_EQ(ReadText(std::string(300'000, '.') + "\nepoch 1\n" + kLinear + "loss 0.5\n"), csv);
 }
 
+TEST(Logs, ACallThatCameThroughCublasIsTheSameProblem) {
+  EXPECT_EQ(ReadText(absl::StrReplaceAll(kLinear, {{"transa=OP_T", "transa=OP_T smCountTarget=132"}})), ReadText(kLinear));
+}
+
 TEST(Logs, PointersGiveTheAlignment) {
   EXPECT_THAT(ReadText(absl::StrReplaceAll(kLinear, {{"0X7F0001000000", "0X7F0001000010"}})),
               ElementsAre(HasSubstr("align=16")));

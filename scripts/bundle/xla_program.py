@@ -4,7 +4,9 @@ It writes OUT.hlo and OUT.npz, and prints its times. Where OUT's folder has the 
 tuning, it also prints how far these are from those.
 """
 
+import ctypes
 import json
+import re
 import statistics
 import sys
 import time
@@ -51,6 +53,12 @@ def step(
     return [*gradients, jax.nn.relu(conv(x[..., :64], middle) + bias), conv(line, taps), a @ b]
 
 
+def loaded_cublaslt() -> str:
+    paths = re.findall(r"/.*/libcublasLt\.so\S*", Path("/proc/self/maps").read_text())
+    version = ctypes.CDLL(paths[0]).cublasLtGetVersion() if paths else 0
+    return f"cublaslt={version // 10000}.{version // 100 % 100}.{version % 100}"
+
+
 def main(out: Path, option: list[str]) -> None:
     random = numpy.random.default_rng(0)
     arguments = [jnp.asarray(random.standard_normal(shape) / 16, jnp.float16) for shape in SHAPES]
@@ -79,6 +87,7 @@ def main(out: Path, option: list[str]) -> None:
     ]
     figures["error"] = float(numpy.max(errors))
     print(json.dumps(figures))
+    out.with_suffix(".cublaslt").write_text(loaded_cublaslt())
 
 
 if __name__ == "__main__":

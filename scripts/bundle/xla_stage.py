@@ -56,6 +56,19 @@ def engines_in(stage: Stage, name: str) -> list[str]:
     return [engine_of(conv["algorithm"]) for conv in convs]
 
 
+def described(candidate: dict[str, Any]) -> dict[str, str]:
+    """A cuBLASLt algorithm, by what both its description and the library's trace show."""
+    words = dict(re.findall(r"\b(tile|stages|cluster|option|split_k)=(\S+)", candidate["description"]))
+    return words | {"id": candidate["algorithm"]["algo_id"]}
+
+
+def traced(algo_id: str, rest: str) -> dict[str, str]:
+    names = {"tile": "tile", "stages": "stages", "clusterShape": "cluster", "customOption": "option", "numSplitsK": "split_k"}
+    pairs = re.findall(r"(\w+)=(?:[A-Z_]+_)?(\S+)", rest)
+    words = {names[name]: value for name, value in pairs if name in names and value not in ("0", "AUTO", "UNDEFINED") and (name, value) != ("numSplitsK", "1")}
+    return words | {"id": algo_id}
+
+
 class Checks:
     def __init__(self, stage: Stage, ctl: list[Word]) -> None:
         self.stage, self.ctl = stage, ctl
@@ -74,6 +87,8 @@ class Checks:
         stage.step("devices.jsonl", *ctl, "devices")
         libraries = stage.objects("devices.jsonl")[0]["device"]["libraries"]
         self.stated = [f"--library={x['name']}={x['version']}" for x in libraries]
+        theirs = stage.text("own.cublaslt")
+        stage.expect(f"XLA and the daemon both have {theirs}", f"--library={theirs}" in self.stated)
 
     def candidates(self, hlo: str, *flags: str) -> list[dict[str, Any]]:
         (self.stage.folder / "call.hlo").write_text(hlo)
@@ -199,15 +214,7 @@ class Checks:
             ran = re.findall(
                 r"rows=4096 cols=512 .*algo=\[algoId=(\d+)([^\]]*)\]", log.read_text()
             )[-1:]
-            words = candidate["description"].split()
-            same = [
-                algo_id == candidate["algorithm"]["algo_id"]
-                and all(
-                    f"{name}={value}" in words
-                    for name, value in re.findall(r"(tile|stages)=MATMUL_[A-Z]+_(\d\w+)", rest)
-                )
-                for algo_id, rest in ran
-            ]
+            same = [traced(*call) == described(candidate) for call in ran]
             self.stage.expect(
                 f"position {index} is {candidate['description']}, and XLA ran {ran}", same == [True]
             )

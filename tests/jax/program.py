@@ -22,7 +22,7 @@ def block(x, weights):
 
 
 def step(x, weights, a, b, c):
-    return jax.grad(block, (0, 1))(x, weights), a @ b, jnp.cos(c).T
+    return jax.grad(block, (0, 1))(x, weights), 0.01 * (a @ b), jnp.cos(c).T
 
 
 cudnn, how, *option = sys.argv[1:]

@@ -155,6 +155,12 @@ def test_one_call_compiles_with_the_daemons_algorithms(h100, misses, tmp_path):
         "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
     }
     h100.compile("plain", **cache)
+    # On a GPU, plain JAX would have left its own picks here.
+    picks = tmp_path / "jax/xla_gpu_per_fusion_autotune_cache_dir"
+    h100.ask("xla", "pull", misses, "--heuristic", "--out", f"{picks}/", status=1)
+    for pick in picks.glob("*.textproto"):
+        if "algo_id" in pick.read_text():
+            pick.write_text("algorithm { algo_id: 4242 }")
     for _ in range(2):
         done = h100.compile("autotuned", AUTOTUNED_SERVER=h100.address, **cache)
         assert "autotuned:" not in done.stderr

@@ -14,6 +14,8 @@ import jax
 from autotuned import _xla
 from autotuned.client import Answer, Client
 
+_FOLDER = "xla_gpu_per_fusion_autotune_cache_dir"
+
 
 @dataclass(frozen=True)
 class Compiled:
@@ -41,13 +43,18 @@ def compile(
     XLA rewrites convolutions before it tunes them, so a first compilation, with tuning off, finds
     the real problems. It warns of each call that the daemon fails, or whose answer XLA passes over.
     Raises autotuned.Unavailable if no daemon answers.
+
+    By default XLA makes most f16 and bf16 dots Triton fusions, which it tunes itself. With the
+    compiler option xla_gpu_enable_triton_gemm=False they become cuBLASLt calls, for the daemon.
     """
     if on_miss not in ("tune", "queue", "heuristic", "skip"):
         raise ValueError(f"on_miss={on_miss!r} is not tune, queue, heuristic or skip")
     jitted: Any = function if hasattr(function, "lower") else jax.jit(function)
     lowered = jitted.lower(*args, **kwargs)
     options = {**(compiler_options or {}), **_xla.OLD_CACHE_FORMAT}
-    survey = lowered.compile(options | {"xla_gpu_autotune_level": 0})
+    # With JAX's own folder, XLA would load its earlier picks here, and then keep them.
+    with tempfile.TemporaryDirectory() as empty:
+        survey = lowered.compile(options | {"xla_gpu_autotune_level": 0, _FOLDER: empty})
     device = min(jax.tree.leaves(survey.output_shardings)[0].device_set, key=lambda d: int(d.id))
     key, libraries = _xla.key_of(device), _xla.cublaslt_version()
 
@@ -82,7 +89,7 @@ def _taking(folder: str, files: Mapping[str, str], options: Mapping[str, Any]) -
     # answers. Disabling a pass that does not exist changes that key, and nothing else.
     marker = "autotuned-" + hashlib.sha256(repr(sorted(files.items())).encode()).hexdigest()[:16]
     return {
-        "xla_gpu_per_fusion_autotune_cache_dir": folder,
+        _FOLDER: folder,
         "xla_disable_hlo_passes": ",".join(
             filter(None, [options.get("xla_disable_hlo_passes"), marker])
         ),
