@@ -65,13 +65,18 @@ class Case {
     if (kind_ == "health" || kind_.starts_with("unwarmed")) return absl::OkStatus();
     for (int64_t first = 0; first < working_set_; first += kBatchKeys) {
       v1::LookupRequest request;
-      for (int64_t i = first; i < std::min(first + kBatchKeys, working_set_); ++i) *request.add_problems() = ProblemAt(i);
+      for (int64_t i = first; i < std::min(first + kBatchKeys, working_set_); ++i)
+        *request.add_problems() = ProblemAt(i);
       if (kind_ == "cached") {
-        RETURN_IF_ERROR(client_->Lookup(std::vector(request.problems().begin(), request.problems().end())).status());
+        RETURN_IF_ERROR(
+            client_->Lookup(std::vector(request.problems().begin(), request.problems().end()))
+                .status());
         continue;
       }
-      ASSIGN_OR_RETURN(const auto response, connection_->Call<v1::LookupResponse>("Lookup", request));
-      if (!std::ranges::all_of(response.answers(), &v1::Answer::has_algorithm)) return absl::NotFoundError("a key is missing");
+      ASSIGN_OR_RETURN(const auto response,
+                       connection_->Call<v1::LookupResponse>("Lookup", request));
+      if (!std::ranges::all_of(response.answers(), &v1::Answer::has_algorithm))
+        return absl::NotFoundError("a key is missing");
     }
     return absl::OkStatus();
   }

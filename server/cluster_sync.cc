@@ -78,10 +78,10 @@ absl::Status ClusterSync::Step() {
   if (heard(cluster::kJobsChannel)) node_.scheduler.Wake();
   log_has_more_ |= heard(cluster::kRecordsChannel);
 
-  
   RETURN_IF_ERROR(ExchangeRecords());
   const std::vector<Demand> demands = node_.scheduler.TakeChanges(kBatch);
-  if (!demands.empty()) RETURN_IF_ERROR(cluster::Publish(*connection_, node_.link.daemon(), demands));
+  if (!demands.empty())
+    RETURN_IF_ERROR(cluster::Publish(*connection_, node_.link.daemon(), demands));
   had_jobs_ |= !demands.empty();
   // It comes after the writes, so that a daemon whose disk is full offers no devices.
   if (heard(cluster::kDevicesChannel) || absl::Now() >= next_beat_) RETURN_IF_ERROR(Beat());

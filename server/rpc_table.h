@@ -3,6 +3,7 @@
 #ifndef SERVER_RPC_TABLE_H_
 #define SERVER_RPC_TABLE_H_
 
+#include <google/protobuf/wire_format_lite.h>
 #include <grpcpp/impl/codegen/proto_utils.h>
 #include <grpcpp/impl/service_type.h>
 #include <grpcpp/server_context.h>
@@ -16,7 +17,6 @@
 #include "autotune/base/status.h"
 #include "server/auth.h"
 #include "server/tuner.h"
-#include <google/protobuf/wire_format_lite.h>
 
 namespace autotune {
 
@@ -25,8 +25,8 @@ struct CallInfo {
   std::function<bool()> gone;
 };
 
-// It adds the handlers that a generated service would. Being free to choose their types, it parses a
-// request only once its caller is admitted, and lets Lookup work on encoded problems.
+// It adds the handlers that a generated service would. Being free to choose their types, it parses
+// a request only once its caller is admitted, and lets Lookup work on encoded problems.
 class RpcTable : public grpc::Service {
  public:
   // Runs `body` for a caller that has `role`.
@@ -45,24 +45,27 @@ class RpcTable : public grpc::Service {
                                             const grpc::ByteBuffer* bytes, Response* response) {
       return ToGrpc(gate_(*context, role, [&](const CallInfo& call) -> absl::Status {
         Request request;
- RETURN_IF_ERROR(Decode(*bytes, request));
- ASSIGN_OR_RETURN(*response, handle(call, request));
+        RETURN_IF_ERROR(Decode(*bytes, request));
+        ASSIGN_OR_RETURN(*response, handle(call, request));
         return absl::OkStatus();
       }));
     };
     Add(method, grpc::internal::RpcMethod::NORMAL_RPC,
-        new grpc::internal::RpcMethodHandler<RpcTable, grpc::ByteBuffer, Response, grpc::ByteBuffer, Lite>(serve, this));
+        new grpc::internal::RpcMethodHandler<RpcTable, grpc::ByteBuffer, Response, grpc::ByteBuffer,
+                                             Lite>(serve, this));
   }
 
   // `handle` takes (const Request&, const Caller<Event>&), and returns a Status.
   template <typename Request, typename Event, typename Handle>
   void Stream(const char* method, Role role, Handle handle) {
     const auto serve = [this, role, handle](RpcTable*, grpc::ServerContext* context,
-                                            const grpc::ByteBuffer* bytes, grpc::ServerWriter<Event>* writer) {
+                                            const grpc::ByteBuffer* bytes,
+                                            grpc::ServerWriter<Event>* writer) {
       return ToGrpc(gate_(*context, role, [&](const CallInfo& call) {
         Request request;
- RETURN_IF_ERROR(Decode(*bytes, request));
- return handle(request, Caller<Event>{[writer](const Event& event) { writer->Write(event); }, call.gone});
+        RETURN_IF_ERROR(Decode(*bytes, request));
+        return handle(request, Caller<Event>{[writer](const Event& event) { writer->Write(event); },
+                                             call.gone});
       }));
     };
     Add(method, grpc::internal::RpcMethod::SERVER_STREAMING,
@@ -71,18 +74,22 @@ class RpcTable : public grpc::Service {
 
  private:
   // Millions of empty items fit in a request, and would take far more memory once parsed.
-  static absl::Status Decode(const grpc::ByteBuffer& bytes, google::protobuf::MessageLite& request) {
+  static absl::Status Decode(const grpc::ByteBuffer& bytes,
+                             google::protobuf::MessageLite& request) {
     constexpr int kMostOtherFields = 32;
     grpc::Slice slice;
     if (bytes.Length() == 0) return absl::OkStatus();
-    if (!bytes.TrySingleSlice(&slice).ok() && !bytes.DumpToSingleSlice(&slice).ok()) return Invalid("the request cannot be read");
+    if (!bytes.TrySingleSlice(&slice).ok() && !bytes.DumpToSingleSlice(&slice).ok())
+      return Invalid("the request cannot be read");
     const auto size = static_cast<int>(slice.size());
     google::protobuf::io::CodedInputStream fields(slice.begin(), size);
     for (int count = 0; const uint32_t tag = fields.ReadTag(); ++count) {
-      if (count == kMaxProblemsPerCall + kMostOtherFields) return Invalid("a call takes at most ", kMaxProblemsPerCall, " items");
+      if (count == kMaxProblemsPerCall + kMostOtherFields)
+        return Invalid("a call takes at most ", kMaxProblemsPerCall, " items");
       if (!google::protobuf::internal::WireFormatLite::SkipField(&fields, tag)) break;
     }
-    return request.ParseFromArray(slice.begin(), size) ? absl::OkStatus() : Invalid("the request is malformed");
+    return request.ParseFromArray(slice.begin(), size) ? absl::OkStatus()
+                                                       : Invalid("the request is malformed");
   }
 
   static grpc::Status ToGrpc(const absl::Status& status) {

@@ -78,7 +78,11 @@ class DeviceRunner {
     const cluster::Claimed& claim = **claimed;
     if (!node_.scheduler.Start(claim.job, name_, claim.id)) {
       // Another of this daemon's devices has been at it since an outage.
-      return node_.link.With([&](postgres::Connection& connection) { return cluster::Release(connection, claim.id, name_, node_.link.lease()); }).ok();
+      return node_.link
+          .With([&](postgres::Connection& connection) {
+            return cluster::Release(connection, claim.id, name_, node_.link.lease());
+          })
+          .ok();
     }
 
     std::optional<absl::StatusOr<Tuned>> outcome =

@@ -53,15 +53,17 @@ void Scheduler::Update(Entry entry) {
   if (job.rank) queued_.erase(*std::exchange(job.rank, std::nullopt));
   if (!job.runner.empty()) {
     running_.emplace(job.id, entry);
- if (job.claim != 0 && !IsBackground(job)) changed_.emplace(Rank{false, 0, job.id}, entry->first);
- return;
+    if (job.claim != 0 && !IsBackground(job))
+      changed_.emplace(Rank{false, 0, job.id}, entry->first);
+    return;
   }
   running_.erase(job.id);
   Rank rank = {true, 0, job.id};
   for (const Request& request : job.requests) {
     if (request.mailbox != nullptr) rank = std::min(rank, {false, request.turn, job.id});
   }
-  // In a long outage, ended jobs would pile up here. The cluster then hears only of those that are left.
+  // In a long outage, ended jobs would pile up here. The cluster then hears only of those that are
+  // left.
   if (changed_.size() > 2 * max_jobs_ + 1000) {
     changed_.clear();
     for (const auto& [place, queued] : queued_) changed_.emplace(place, queued->first);

@@ -244,7 +244,10 @@ absl::StatusOr<v1::CancelResponse> Cancel(Node& node, const v1::CancelRequest& r
   response.set_cancelled(std::max(node.scheduler.Cancel(request), shared.value_or(0)));
   RETURN_IF_ERROR(node.backlog.Sweep());
   if (node.link.configured() && !shared.ok()) {
-    return absl::FailedPreconditionError(absl::StrCat(response.cancelled(), " jobs of this daemon are cancelled, but the cluster's queue cannot be reached; cancel again later"));
+    return absl::FailedPreconditionError(
+        absl::StrCat(response.cancelled(),
+                     " jobs of this daemon are cancelled, but the cluster's queue cannot be "
+                     "reached; cancel again later"));
   }
   return response;
 }

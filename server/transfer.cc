@@ -41,7 +41,8 @@ using AddRecord = std::function<absl::Status(v1::Record)>;
 
 // Calls `read`, which must go on where it stopped, until it ends by itself. A chunk is sent outside
 // its snapshot: one held for a stalled caller would make the store's log grow without end.
-absl::Status SendInChunks(Node& node, const Caller<v1::ExportResponse>& caller, const std::function<absl::Status(Snapshot&, const AddRecord&)>& read) {
+absl::Status SendInChunks(Node& node, const Caller<v1::ExportResponse>& caller,
+                          const std::function<absl::Status(Snapshot&, const AddRecord&)>& read) {
   for (bool full = true; full;) {
     v1::ExportResponse chunk;
     size_t bytes = 0;
@@ -50,7 +51,8 @@ absl::Status SendInChunks(Node& node, const Caller<v1::ExportResponse>& caller, 
       *chunk.add_records() = std::move(record);
       return bytes < (256 << 10) ? absl::OkStatus() : absl::OutOfRangeError("the chunk is full");
     };
-    const absl::Status status = Snapshot::Take(node.store, [&](Snapshot& snapshot) { return read(snapshot, add); });
+    const absl::Status status =
+        Snapshot::Take(node.store, [&](Snapshot& snapshot) { return read(snapshot, add); });
     full = absl::IsOutOfRange(status);
     if (!full) RETURN_IF_ERROR(status);
     if (bytes > 0) caller.send(chunk);
@@ -116,7 +118,8 @@ absl::Status Export(Node& node, const v1::ExportRequest& request,
     RETURN_IF_ERROR(SendInChunks(node, caller, [&](Snapshot& snapshot, const AddRecord& add) {
       const auto take = [&](v1::Record record) {
         last_subject = SubjectOf(record);
-        const bool wanted = !filtered || record.rule().kind() == v1::Rule::DENY || pins.contains(last_subject);
+        const bool wanted =
+            !filtered || record.rule().kind() == v1::Rule::DENY || pins.contains(last_subject);
         return wanted ? add(std::move(record)) : absl::OkStatus();
       };
       return snapshot.ForEachNote(prefix, take, std::string(last_subject));

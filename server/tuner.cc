@@ -50,9 +50,11 @@ absl::StatusOr<Tuner::Known> Tuner::Recall(const v1::Problem& description, const
   absl::StatusOr<Scope> scope = problem.ok() ? terms.catalog.ScopeOf(*problem) : problem.status();
   if (absl::IsNotFound(scope.status()) && !terms.build_id.empty()) {
     // Such a miss has no key to be kept under, so a later call could get another reply.
-    return absl::FailedPreconditionError(absl::StrCat("under a build id the device and library must be known, but ", scope.status().message()));
+    return absl::FailedPreconditionError(absl::StrCat(
+        "under a build id the device and library must be known, but ", scope.status().message()));
   }
-  if (!scope.ok()) { known.answer = WithError({}, scope.status());
+  if (!scope.ok()) {
+    known.answer = WithError({}, scope.status());
     if (description.name().size() <= Problem::kMaxNameBytes)
       known.answer.set_name(description.name());
     if (problem.ok()) known.answer.set_key(problem->key());

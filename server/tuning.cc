@@ -106,8 +106,8 @@ absl::StatusOr<v1::TuningResult> Measure(Node& node, RemoteDevice& device,
   return result;
 }
 
-// For a search that covered less than the stored one. The attempt is recorded all the same, or every
-// such request would measure again.
+// For a search that covered less than the stored one. The attempt is recorded all the same, or
+// every such request would measure again.
 void KeepCandidates(const v1::TuningResult& stored, v1::TuningResult& attempt) {
   v1::Coverage coverage = stored.coverage();
   if (attempt.coverage().effort() == v1::EFFORT_FULL) {
@@ -156,7 +156,8 @@ absl::StatusOr<Tuned> RunTuning(Node& node, RemoteDevice& device,
     return Tuned{fresh.status()};
   }
   if (stored) {
-    if (job.replaces() != stored->id() && !Supersedes(*fresh, *stored)) KeepCandidates(*stored, *fresh);
+    if (job.replaces() != stored->id() && !Supersedes(*fresh, *stored))
+      KeepCandidates(*stored, *fresh);
     fresh->set_replaces(stored->id());
     fresh->set_repeated_for_noise(stored->coverage().noisy());
   }

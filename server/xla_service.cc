@@ -317,8 +317,12 @@ class XlaLookup {
     std::vector<v1::Answer*> fresh;
     for (const Item& item : items_) {
       const v1::XlaKey& key = item.entry->key();
-      const std::string subject = ReplySubject(request_.build_id(), constraints_,
-          {key.hlo(), key.device(), "xla", absl::StrCat(key.version(), " ", Stated(libraries, kCudnn), " ", Stated(libraries, kCublasLt)), request_.target().cache_state()});
+      const std::string subject =
+          ReplySubject(request_.build_id(), constraints_,
+                       {key.hlo(), key.device(), "xla",
+                        absl::StrCat(key.version(), " ", Stated(libraries, kCudnn), " ",
+                                     Stated(libraries, kCublasLt)),
+                        request_.target().cache_state()});
       ASSIGN_OR_RETURN(std::optional<v1::Answer> first, FirstReply(store_.database(), subject));
       if (first) {
         if (first->source() == v1::SOURCE_MEASURED) first->set_source(v1::SOURCE_STORED);

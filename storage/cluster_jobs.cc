@@ -96,11 +96,14 @@ absl::StatusOr<Renewal> Renew(postgres::Connection& connection, int64_t id,
   return cancelled.empty() ? Renewal::kGoOn : Renewal::kCancelled;
 }
 
-absl::Status Release(postgres::Connection& connection, int64_t id, const std::string& holder, absl::Duration pause) {
+absl::Status Release(postgres::Connection& connection, int64_t id, const std::string& holder,
+                     absl::Duration pause) {
   return connection
-      .Run({{"UPDATE autotuned_jobs SET holder = NULL, lease_until = now() + $3 * interval '1 ms', attempts = "
+      .Run({{"UPDATE autotuned_jobs SET holder = NULL, lease_until = now() + $3 * interval '1 ms', "
+             "attempts = "
              "attempts - 1"
-             " WHERE id = $1 AND holder = $2 AND outcome IS NULL", {id, holder, absl::ToInt64Milliseconds(pause)}},
+             " WHERE id = $1 AND holder = $2 AND outcome IS NULL",
+             {id, holder, absl::ToInt64Milliseconds(pause)}},
             {"NOTIFY autotuned_jobs"}})
       .status();
 }

@@ -39,7 +39,8 @@ absl::StatusOr<Renewal> Renew(postgres::Connection& connection, int64_t id,
                               const std::string& holder, const v1::Progress& progress,
                               absl::Duration lease);
 // Both do nothing if the job has another holder by now.
-absl::Status Release(postgres::Connection& connection, int64_t id, const std::string& holder, absl::Duration pause = absl::ZeroDuration());
+absl::Status Release(postgres::Connection& connection, int64_t id, const std::string& holder,
+                     absl::Duration pause = absl::ZeroDuration());
 absl::Status Finish(postgres::Connection& connection, int64_t id, const std::string& holder,
                     const wire::JobOutcome& outcome);
 

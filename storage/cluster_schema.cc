@@ -70,9 +70,13 @@ postgres::Statement Take(Lock lock) {
           {static_cast<int64_t>(lock)}};
 }
 
-absl::StatusOr<std::string> Enter(postgres::Connection& connection, const std::string& known_log, int64_t cursor) {
+absl::StatusOr<std::string> Enter(postgres::Connection& connection, const std::string& known_log,
+                                  int64_t cursor) {
   ASSIGN_OR_RETURN(const postgres::Rows meta,
-                   connection.Query({{kEvictStalled}, Take(Lock::kSchema), {kCreate}, {"SELECT format FROM autotuned_meta"}}));
+                   connection.Query({{kEvictStalled},
+                                     Take(Lock::kSchema),
+                                     {kCreate},
+                                     {"SELECT format FROM autotuned_meta"}}));
   if (meta.size() != 1)
     return absl::FailedPreconditionError("the cluster's table autotuned_meta must have one row");
   if (meta[0].Integer(0) > kClusterFormat) {
@@ -80,11 +84,17 @@ absl::StatusOr<std::string> Enter(postgres::Connection& connection, const std::s
                                                       " is newer than this daemon's ",
                                                       kClusterFormat, "; upgrade autotuned"));
   }
-  ASSIGN_OR_RETURN(const postgres::Rows log,
-                   connection.Query({{"LISTEN autotuned_records"}, {"LISTEN autotuned_jobs"}, {"LISTEN autotuned_outcomes"}, {"LISTEN autotuned_devices"},
-                                     {"UPDATE autotuned_meta SET generation = gen_random_uuid() WHERE (id || '/' || generation)::bytea = $1"
-                                      " AND $2 > (SELECT coalesce(max(seq), 0) FROM autotuned_records)", {known_log, cursor}},
-                                     {"SELECT (id || '/' || generation)::bytea FROM autotuned_meta"}}));
+  ASSIGN_OR_RETURN(
+      const postgres::Rows log,
+      connection.Query({{"LISTEN autotuned_records"},
+                        {"LISTEN autotuned_jobs"},
+                        {"LISTEN autotuned_outcomes"},
+                        {"LISTEN autotuned_devices"},
+                        {"UPDATE autotuned_meta SET generation = gen_random_uuid() WHERE (id || "
+                         "'/' || generation)::bytea = $1"
+                         " AND $2 > (SELECT coalesce(max(seq), 0) FROM autotuned_records)",
+                         {known_log, cursor}},
+                        {"SELECT (id || '/' || generation)::bytea FROM autotuned_meta"}}));
   return log.at(0).Bytes(0);
 }
 

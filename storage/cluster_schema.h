@@ -25,7 +25,8 @@ postgres::Statement Take(Lock lock);
 // Creates or migrates the tables, listens on every channel, and returns the name of the log:
 // "CLUSTER/GENERATION". A daemon that has copied `known_log` past its end shows that the database
 // was restored, which starts a new generation. FAILED_PRECONDITION for a newer format.
-absl::StatusOr<std::string> Enter(postgres::Connection& connection, const std::string& known_log, int64_t cursor);
+absl::StatusOr<std::string> Enter(postgres::Connection& connection, const std::string& known_log,
+                                  int64_t cursor);
 
 }  // namespace autotune::cluster
 

@@ -44,7 +44,8 @@ absl::Status Snapshot::Take(Store& store, const std::function<absl::Status(Snaps
   });
 }
 
-absl::Status Snapshot::Select(const char* columns, const v1::Filter& filter, const ResultKey* after, const std::string& tail, int64_t limit, int64_t offset,
+absl::Status Snapshot::Select(const char* columns, const v1::Filter& filter, const ResultKey* after,
+                              const std::string& tail, int64_t limit, int64_t offset,
                               const sqlite::Connection::OnRow& on_row) {
   RETURN_IF_ERROR(CheckFilter(filter));
   std::string models = "\n";
@@ -76,7 +77,8 @@ absl::Status Snapshot::Select(const char* columns, const v1::Filter& filter, con
   where(filter.has_max_speedup(), "speedup <= ?", filter.max_speedup());
   if (after != nullptr) {
     sql += " AND (model, library, version, problem, cache_state) > (?, ?, ?, ?, ?)";
-    values.insert(values.end(), {after->model, after->library, after->version, after->problem, int64_t{after->cache_state}});
+    values.insert(values.end(), {after->model, after->library, after->version, after->problem,
+                                 int64_t{after->cache_state}});
   }
   values.insert(values.end(), {limit > 0 ? limit : -1, offset});
   return connection_.Run(absl::StrCat(sql, tail, " LIMIT ? OFFSET ?").c_str(), values, on_row);
@@ -93,7 +95,8 @@ absl::StatusOr<int64_t> Snapshot::Count(const v1::Filter& filter) {
 }
 
 absl::Status Snapshot::ForEach(const v1::ListAnswersRequest& page,
-                               const std::function<absl::Status(Listed)>& take, const ResultKey* after) {
+                               const std::function<absl::Status(Listed)>& take,
+                               const ResultKey* after) {
   // In the order of ListAnswersRequest.Order.
   constexpr std::array kOrders = {"",         "name",     "-time_us",
                                   "-speedup", "tuned_at", "-ifnull(u.count, 0)"};
@@ -105,8 +108,8 @@ absl::Status Snapshot::ForEach(const v1::ListAnswersRequest& page,
   for (const char* column : {"model", "library", "version", "problem"})
     absl::StrAppend(&order, column, direction, ", ");
   absl::StrAppend(&order, "cache_state", direction);
-  return Select("current, ifnull(u.count, 0)", page.filter(), after, order, page.limit(), page.offset(),
-                [&](const sqlite::Row& answer) {
+  return Select("current, ifnull(u.count, 0)", page.filter(), after, order, page.limit(),
+                page.offset(), [&](const sqlite::Row& answer) {
                   return connection_.Run(
                       "SELECT result, failures, revision, standing FROM results WHERE row = ?",
                       {answer.Integer(0)}, [&](const sqlite::Row& row) -> absl::Status {
@@ -118,8 +121,9 @@ absl::Status Snapshot::ForEach(const v1::ListAnswersRequest& page,
 }
 
 absl::Status Snapshot::ForEachNote(const std::string& prefix,
-                                   const std::function<absl::Status(v1::Record)>& take, const std::string& after) {
- return tables::ForEachNote(connection_, prefix, take, after);
+                                   const std::function<absl::Status(v1::Record)>& take,
+                                   const std::string& after) {
+  return tables::ForEachNote(connection_, prefix, take, after);
 }
 
 absl::StatusOr<std::vector<Listed>> Snapshot::History(const ResultKey& key) {

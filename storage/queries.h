@@ -27,9 +27,12 @@ class Snapshot {
   // INVALID_ARGUMENT for a malformed filter.
   absl::StatusOr<int64_t> Count(const v1::Filter& filter);
   // Current results, with their failures. A limit of 0 is none. `after` is for going on by key.
- absl::Status ForEach(const v1::ListAnswersRequest& page, const std::function<absl::Status(Listed)>& take, const ResultKey* after = nullptr);
+  absl::Status ForEach(const v1::ListAnswersRequest& page,
+                       const std::function<absl::Status(Listed)>& take,
+                       const ResultKey* after = nullptr);
   absl::Status ForEachNote(const std::string& prefix,
-                           const std::function<absl::Status(v1::Record)>& take, const std::string& after = "");
+                           const std::function<absl::Status(v1::Record)>& take,
+                           const std::string& after = "");
 
   // Every result for the key, the current one first and then the newest.
   absl::StatusOr<std::vector<Listed>> History(const ResultKey& key);
@@ -43,8 +46,9 @@ class Snapshot {
 
  private:
   Snapshot(Store& store, sqlite::Connection& connection) : store_(store), connection_(connection) {}
-  absl::Status Select(const char* columns, const v1::Filter& filter, const ResultKey* after, const std::string& tail,
-                      int64_t limit, int64_t offset, const sqlite::Connection::OnRow& on_row);
+  absl::Status Select(const char* columns, const v1::Filter& filter, const ResultKey* after,
+                      const std::string& tail, int64_t limit, int64_t offset,
+                      const sqlite::Connection::OnRow& on_row);
 
   Store& store_;
   sqlite::Connection& connection_;

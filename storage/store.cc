@@ -28,10 +28,11 @@ absl::Status LoadRules(sqlite::Connection& connection, RuleSet& rules) {
 absl::StatusOr<std::unique_ptr<Store>> Store::Open(const std::string& path, bool clustered) {
   ASSIGN_OR_RETURN(std::unique_ptr<Database> database, Database::Open(path));
   std::unique_ptr<Store> store(new Store(std::move(database), clustered));
-  const absl::Status status = store->Change([](sqlite::Connection& /*connection*/, tables::Changes& changes) {
-    changes.devices = changes.rules = true;
-    return absl::OkStatus();
-  });
+  const absl::Status status =
+      store->Change([](sqlite::Connection& /*connection*/, tables::Changes& changes) {
+        changes.devices = changes.rules = true;
+        return absl::OkStatus();
+      });
   if (!status.ok()) return At(Printable(path), status);
   return store;
 }
@@ -141,7 +142,8 @@ absl::StatusOr<int64_t> Store::Join(const std::string& log) {
       RETURN_IF_ERROR(connection.Run("DELETE FROM notes WHERE subject GLOB 'prune|*'"));
     }
     RETURN_IF_ERROR(connection.RunScript(
-        "UPDATE results SET standing = 0 WHERE standing = 1; UPDATE notes SET standing = 0 WHERE standing = 1;"
+        "UPDATE results SET standing = 0 WHERE standing = 1; UPDATE notes SET standing = 0 WHERE "
+        "standing = 1;"
         "UPDATE build_replies SET shared = 0 WHERE shared; DELETE FROM cluster"));
     return connection.Run("INSERT INTO cluster VALUES (?, 0)", {log});
   };

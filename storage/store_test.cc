@@ -128,7 +128,8 @@ TEST_F(StoreTest, AnotherLogGetsEverythingAgainButAnotherClusterNoPruning) {
   EXPECT_EQ(Must(store->Join("a/2")), 0);
   EXPECT_EQ(Must(store->Unshared(10)).size(), 2);
   Must(store->Join("b/1"));
-  EXPECT_THAT(Must(store->Unshared(10)), ElementsAre(testing::Property(&v1::Record::has_result, true)));
+  EXPECT_THAT(Must(store->Unshared(10)),
+              ElementsAre(testing::Property(&v1::Record::has_result, true)));
 }
 
 TEST_F(StoreTest, ABuildsFirstReplyWins) {

@@ -191,9 +191,11 @@ absl::StatusOr<std::optional<Current>> CurrentOf(Connection& connection, const R
 }
 
 absl::Status ForEachNote(Connection& connection, const std::string& prefix,
-                         const std::function<absl::Status(v1::Record)>& take, const std::string& after) {
+                         const std::function<absl::Status(v1::Record)>& take,
+                         const std::string& after) {
   return connection.Run(
-      "SELECT record FROM notes WHERE subject >= max(?1, ?2) AND subject != ?2 AND subject < ?1 || char(1114111) ORDER BY "
+      "SELECT record FROM notes WHERE subject >= max(?1, ?2) AND subject != ?2 AND subject < ?1 || "
+      "char(1114111) ORDER BY "
       "subject",
       {prefix, after}, [&](const Row& row) {
         v1::Record record;

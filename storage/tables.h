@@ -41,7 +41,8 @@ absl::StatusOr<std::optional<Current>> CurrentOf(sqlite::Connection& connection,
 
 // Rules, reports and prunings whose subjects start with `prefix` and come after `after`, in order.
 absl::Status ForEachNote(sqlite::Connection& connection, const std::string& prefix,
-                         const std::function<absl::Status(v1::Record)>& take, const std::string& after = "");
+                         const std::function<absl::Status(v1::Record)>& take,
+                         const std::string& after = "");
 
 // Adds a record as this daemon's own if it can stand, and returns the one that does stand. A result
 // can if there is none, or if it names the current one in `replaces`.

@@ -273,7 +273,9 @@ def test_a_restored_database_gets_everything_again(server, url, join, matmuls):
 
 def test_a_frozen_daemons_lock_is_taken_from_it(server, url, join):
     daemon = join("a")
-    psql = subprocess.Popen([server.programs / "psql", "-XAtq", url], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    psql = subprocess.Popen(
+        [server.programs / "psql", "-XAtq", url], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    )
     psql.stdin.write(b"BEGIN; SELECT pg_advisory_xact_lock(1096045902, 2);\n")
     psql.stdin.flush()
     psql.stdout.readline()
@@ -286,7 +288,9 @@ def test_a_daemon_with_a_full_disk_strands_no_caller(join, tmp_path):
     tuner = join("a")
     front = sees_a_device(join("front", "none"))
     front.ask("tune", *MATMUL)
-    resource.prlimit(tuner.process.pid, resource.RLIMIT_FSIZE, ((tmp_path / "a.db-wal").stat().st_size,) * 2)
+    resource.prlimit(
+        tuner.process.pid, resource.RLIMIT_FSIZE, ((tmp_path / "a.db-wal").stat().st_size,) * 2
+    )
     front.ask("deny", "--algorithm", "999", "--why", "it cannot be copied")
     wait_until(lambda: own(tuner)["cluster"] == "DISCONNECTED")
     assert "no live device" in front.ask_one("tune", *CONV, status=1)["error"]

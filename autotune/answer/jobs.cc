@@ -23,10 +23,13 @@ ResultKey KeyOf(const v1::Job& job) {
 
 // The longest budget has fewer than 2^40 microseconds.
 int64_t Fullness(const v1::SearchOptions& search) {
-  return (int64_t{search.effort() == v1::EFFORT_FULL} << 40) + static_cast<int64_t>(BudgetOf(search) * 1e6);
+  return (int64_t{search.effort() == v1::EFFORT_FULL} << 40) +
+         static_cast<int64_t>(BudgetOf(search) * 1e6);
 }
 
-int64_t Fullness(const v1::Job& job) { return (int64_t{!job.replaces().empty()} << 41) + Fullness(job.search()); }
+int64_t Fullness(const v1::Job& job) {
+  return (int64_t{!job.replaces().empty()} << 41) + Fullness(job.search());
+}
 
 bool NeedsMeasuring(const v1::Job& job, const v1::TuningResult& current) {
   return job.replaces() == current.id() || WantsFullerSearch(current, job.search());

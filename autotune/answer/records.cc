@@ -135,7 +135,8 @@ std::string SubjectOf(const v1::Record& record) {
                         report.library_version());
   }
   if (record.pruned().kind() == v1::Pruned::ANSWER) return PruneSubject(KeyOf(record.pruned()));
-  return absl::StrCat("prune|", v1::Pruned::Kind_Name(record.pruned().kind()), "|", record.pruned().through());
+  return absl::StrCat("prune|", v1::Pruned::Kind_Name(record.pruned().kind()), "|",
+                      record.pruned().through());
 }
 
 int64_t RankOf(const v1::Record& record) {

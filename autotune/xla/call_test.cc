@@ -128,7 +128,8 @@ TEST(XlaCall, AConfigCarriesItsResultAndLosesItInTheKey) {
 }
 
 TEST(XlaCall, AKeyKeepsXlasSpellingOfNumbers) {
-  const std::string config = R"({"alpha_imag":1.0000000116860974e-07,"alpha_real":0.0099999997764825821,"beta":0.5})";
+  const std::string config =
+      R"({"alpha_imag":1.0000000116860974e-07,"alpha_real":0.0099999997764825821,"beta":0.5})";
   EXPECT_EQ(Must(UntunedConfig(config)), config);
 }
 

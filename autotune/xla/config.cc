@@ -7,12 +7,12 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "autotune/base/status.h"
 #include "autotune/base/text.h"
 #include "autotune/problem/algorithm.h"
 #include "autotune/xla/instruction.h"
-#include "absl/strings/str_format.h"
-#include "absl/strings/str_join.h"
 
 namespace autotune::xla {
 namespace {
@@ -53,12 +53,16 @@ std::string Dump(const Json& value) {
   if (value.is_number_float()) {
     const std::string brief = absl::StrFormat("%.15g", value.get<double>());
     double read = 0;
-    return absl::SimpleAtod(brief, &read) && read == value.get<double>() ? brief : absl::StrFormat("%.17g", value.get<double>());
+    return absl::SimpleAtod(brief, &read) && read == value.get<double>()
+               ? brief
+               : absl::StrFormat("%.17g", value.get<double>());
   }
   if (!value.is_structured()) return value.dump();
   std::vector<std::string> parts;
-  for (const auto& item : value.items()) parts.push_back((value.is_object() ? Json(item.key()).dump() + ":" : "") + Dump(item.value()));
-  return absl::StrCat(value.is_object() ? "{" : "[", absl::StrJoin(parts, ","), value.is_object() ? "}" : "]");
+  for (const auto& item : value.items())
+    parts.push_back((value.is_object() ? Json(item.key()).dump() + ":" : "") + Dump(item.value()));
+  return absl::StrCat(value.is_object() ? "{" : "[", absl::StrJoin(parts, ","),
+                      value.is_object() ? "}" : "]");
 }
 
 // Proto JSON may quote any number.

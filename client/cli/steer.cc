@@ -29,7 +29,8 @@ absl::StatusOr<bool> SetRule(v1::Rule::Kind kind, bool lift, const Options& opti
   const auto set = [&](const v1::Selector& selector) -> absl::Status {
     *request.mutable_selector() = selector;
     // If the daemon chose it, a call repeated after a failover would deny the runner-up too.
-    if (kind == v1::Rule::DENY && !lift && options.algorithm.empty() && selector.by_case() != v1::Selector::BY_NOT_SET) {
+    if (kind == v1::Rule::DENY && !lift && options.algorithm.empty() &&
+        selector.by_case() != v1::Selector::BY_NOT_SET) {
       ASSIGN_OR_RETURN(const auto now, CallAdmin<v1::Explanation>(options, "Explain", selector));
       if (!now.answer().has_algorithm()) return absl::NotFoundError(now.answer().error());
       *request.mutable_algorithm() = now.answer().algorithm();

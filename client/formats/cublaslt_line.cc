@@ -209,8 +209,8 @@ absl::StatusOr<Problem> ProblemOfLtLine(absl::string_view line) {
 
   const int64_t aux_ld = operation.Integer("epilogueAuxLd", 0);
   operation.Take("epilogueAuxBatchStride");
- // cuBLAS sets it on every call that it passes on. It is a hint to the heuristic alone.
- operation.Take("smCountTarget");
+  // cuBLAS sets it on every call that it passes on. It is a hint to the heuristic alone.
+  operation.Take("smCountTarget");
   operation.RefuseTheRest();
   RETURN_IF_ERROR(status);
   if (a != Extent{d.rows, a.columns, d.batch} || b != Extent{a.columns, d.columns, d.batch} ||

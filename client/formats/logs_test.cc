@@ -25,7 +25,9 @@ TEST(Logs, ALinearLayerHasOneKeyFromALogAndFromCsv) {
 }
 
 TEST(Logs, ACallThatCameThroughCublasIsTheSameProblem) {
-  EXPECT_EQ(ReadText(absl::StrReplaceAll(kLinear, {{"transa=OP_T", "transa=OP_T smCountTarget=132"}})), ReadText(kLinear));
+  EXPECT_EQ(
+      ReadText(absl::StrReplaceAll(kLinear, {{"transa=OP_T", "transa=OP_T smCountTarget=132"}})),
+      ReadText(kLinear));
 }
 
 TEST(Logs, PointersGiveTheAlignment) {

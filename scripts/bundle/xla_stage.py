@@ -58,14 +58,28 @@ def engines_in(stage: Stage, name: str) -> list[str]:
 
 def described(candidate: dict[str, Any]) -> dict[str, str]:
     """A cuBLASLt algorithm, by what both its description and the library's trace show."""
-    words = dict(re.findall(r"\b(tile|stages|cluster|option|split_k)=(\S+)", candidate["description"]))
+    words = dict(
+        re.findall(r"\b(tile|stages|cluster|option|split_k)=(\S+)", candidate["description"])
+    )
     return words | {"id": candidate["algorithm"]["algo_id"]}
 
 
 def traced(algo_id: str, rest: str) -> dict[str, str]:
-    names = {"tile": "tile", "stages": "stages", "clusterShape": "cluster", "customOption": "option", "numSplitsK": "split_k"}
+    names = {
+        "tile": "tile",
+        "stages": "stages",
+        "clusterShape": "cluster",
+        "customOption": "option",
+        "numSplitsK": "split_k",
+    }
     pairs = re.findall(r"(\w+)=(?:[A-Z_]+_)?(\S+)", rest)
-    words = {names[name]: value for name, value in pairs if name in names and value not in ("0", "AUTO", "UNDEFINED") and (name, value) != ("numSplitsK", "1")}
+    words = {
+        names[name]: value
+        for name, value in pairs
+        if name in names
+        and value not in ("0", "AUTO", "UNDEFINED")
+        and (name, value) != ("numSplitsK", "1")
+    }
     return words | {"id": algo_id}
 
 
