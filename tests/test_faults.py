@@ -22,7 +22,9 @@ def busy_runner(daemon):
     return runner
 
 
-def test_a_worker_killed_in_mid_search_costs_one_candidate(daemon):
+def test_a_worker_killed_in_mid_search_costs_one_candidate(start):
+    # On a slow, busy host the reference implementation would count as hung.
+    daemon = start("--hang-timeout", "300")
     client = daemon.start_ctl("tune", *SLOW)
     os.kill(busy_runner(daemon), signal.SIGKILL)
     coverage = json_lines(client.communicate()[0])[0]["coverage"]

@@ -154,7 +154,7 @@ TEST(XlaSamples, KeysRebuiltFromModulesAreThoseThatXlaLogged) {
   }
   RecordProperty("keys", static_cast<int>(logged.size()));
   EXPECT_THAT(logged, Not(IsEmpty()));
-  EXPECT_EQ(rebuilt, logged);
+  EXPECT_THAT(rebuilt, ::testing::ContainerEq(logged));
 }
 
 }  // namespace
