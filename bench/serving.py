@@ -177,7 +177,7 @@ def cluster(folder: Path, answers: int, seconds: float) -> None:
 
         start = time.monotonic()
         new = stack.enter_context(daemon(folder / "cluster-new.db", "--cluster", url))
-        samples = []
+        samples: list[dict[str, float]] = []
         while not samples or int(new.stats()["answers"]) < count:
             samples += timed(0.5, ("unwarmed", new.address, count, count))
         print(

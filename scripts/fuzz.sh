@@ -14,9 +14,9 @@ mkdir -p "$out"
 flags=(-std=c++20 -O1 -g1 -DNDEBUG -w "-fsanitize=fuzzer,address,undefined" -fno-sanitize-recover=all -I . -isystem build/generated)
 for unit in build/{autotune/{problem,xla},client/formats}/CMakeFiles/autotune_*.dir/Unity/*.cxx client/formats/fuzz.cc; do
   printf '%s\0' -c "$unit" -o "$out/$(tr / - <<<"$unit").o"
-done | xargs -0 -n 4 -P "$(nproc)" ccache clang++-19 "${flags[@]}"
+done | xargs -0 -n 4 -P "$(nproc)" ccache clang++-22 "${flags[@]}"
 read -ra libraries < <(pkg-config --libs absl_flat_hash_map absl_statusor absl_time libcrypto libutf8proc protobuf re2)
-clang++-19 "${flags[@]}" "$out"/*.o build/autotune/base/libautotune_base.a build/protos/libautotune_protos.a \
+clang++-22 "${flags[@]}" "$out"/*.o build/autotune/base/libautotune_base.a build/protos/libautotune_protos.a \
   "${libraries[@]}" -lcsv -o "$out/fuzz"
 
 declare -A seeds=([hlo]=tests/data/xla/hlo [log]=tests/data/logs [results]=tests/data/results)

@@ -13,7 +13,7 @@ packages=(
 )
 case ${1:-} in
   --test) packages+=(git ncurses-base openssl patchelf postgresql python3-grpcio python3-pytest python3-venv) ;;
-  --lint) packages+=(clang-19 clang-format-19 clang-tidy-19 libclang-rt-19-dev python3-venv shellcheck) ;;
+  --lint) packages+=(clang-22 clang-format-22 clang-tidy-22 libclang-rt-22-dev python3-venv shellcheck) ;;
   --deploy) packages+=(prometheus systemd) ;;
 esac
 

@@ -10,15 +10,16 @@ if [[ ! -x $tools/bin/mypy ]]; then
 fi
 files() { git ls-files -z --cached --others --exclude-standard "$@"; }
 
-files '*.h' '*.cc' '*.cu' | xargs -0 clang-format-19 --dry-run --Werror
+files '*.h' '*.cc' '*.cu' | xargs -0 clang-format-22 --dry-run --Werror
 files '*.sh' '*.bash' .ci/run | xargs -0 shellcheck --shell=bash
 "$tools/bin/ruff" check .
 "$tools/bin/ruff" format --check .
 files '*.py' ':!:*tests/*' | xargs -0 "$tools/bin/mypy"
 
 # Each target is checked as one unit, so that the heavy headers are parsed once for all its files.
-# Clang 19 takes the inside of GCC 12's std::stable_sort for a use of something deprecated.
+# Before version 22, clang-tidy also walks the system's headers, which takes three times as long.
+# Clang takes the inside of GCC 12's std::stable_sort for a use of something deprecated.
 scripts/build.sh generated_code >/dev/null
-run-clang-tidy-19 -quiet -j "$(nproc)" -p build -extra-arg=-Wno-unknown-warning-option \
+run-clang-tidy-22 -quiet -j "$(nproc)" -p build -extra-arg=-Wno-unknown-warning-option \
   -extra-arg=-Wno-deprecated-declarations \
   '^(?!.*/generated/)' 2>&1 | { grep -vE '^(\[ *[0-9]+/|[0-9]+ warnings? generated|$)' || true; }

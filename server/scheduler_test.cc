@@ -121,7 +121,7 @@ TEST_F(SchedulerTest, EveryOneOfManyConcurrentCallersIsAnswered) {
         seen = scheduler.AwaitWork(seen, absl::Minutes(1));
     });
   }
-  for (std::vector<std::jthread> callers(8); std::jthread & caller : callers) {
+  for (std::vector<std::jthread> callers(8); std::jthread& caller : callers) {
     caller = std::jthread([&] {
       for (int i = 0; i < 100; ++i) {
         Mailbox mailbox;

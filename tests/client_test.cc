@@ -45,7 +45,7 @@ TEST(Client, ABatchMayPassTheLimitOfOneCall) {
 
 TEST(Client, ThreadsShareOne) {
   const auto client = NewClient();
-  for (std::vector<std::jthread> threads(8); std::jthread & thread : threads) {
+  for (std::vector<std::jthread> threads(8); std::jthread& thread : threads) {
     thread = std::jthread([&] {
       for (int m = 6; m < 9; ++m) EXPECT_TRUE(Must(client->Tune({Matmul(m)}))[0].has_algorithm());
     });

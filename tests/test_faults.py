@@ -1,8 +1,8 @@
 """Processes that are killed, and daemons that must not start."""
 
 import os
-import signal
 import shutil
+import signal
 from pathlib import Path
 
 import grpc

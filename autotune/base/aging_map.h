@@ -40,7 +40,7 @@ class AgingMap {
       old_ = std::exchange(young_, {});
       young_bytes_ = 0;
     }
-    young_bytes_ += key.size() + entry.bytes + 2 * (sizeof(key) + sizeof(entry));
+    young_bytes_ += key.size() + entry.bytes + 2 * sizeof(std::pair<std::string, Entry>);
     return &young_.insert_or_assign(std::move(key), std::move(entry)).first->second.value;
   }
 
