@@ -131,16 +131,19 @@ def store(folder: Path, answers: int, seconds: float) -> None:
         ratio("batch of 1,000 / Redis MGET", batch, mget)
         ratio("large store / small store", lookup, at_few)
         ratio("lookup / client's cache", lookup, cached)
-        (idle,) = timed(seconds, single)
+        # A health check touches no store, so it shows what the writes cost any call on this host.
+        control = ("health", big.address, 1, 1)
+        idle, idle_health = timed(2 * seconds, single, control)
         before = int(big.stats()["answers"])
         with running(BIN / "serving_bench", "write", big.address, before):
-            (busy,) = timed(seconds, single)
+            busy, busy_health = timed(2 * seconds, single, control)
         ratio(
             f"99th percentile, during {int(big.stats()['answers']) - before} writes / idle",
             busy,
             idle,
             "p99_us",
         )
+        ratio("the same for a health check", busy_health, idle_health, "p99_us")
         health, uniform, at_few = timed(
             3 * seconds,
             ("health", big.address, 1, 1),

@@ -1,5 +1,6 @@
 """A throwaway PostgreSQL from the distribution's package, on loopback, for tests and benchmarks."""
 
+import contextlib
 import os
 import pwd
 import shutil
@@ -78,13 +79,12 @@ class LocalPostgres:
         return [main, *map(int, Path(f"/proc/{main}/task/{main}/children").read_text().split())]
 
     def cpu_seconds(self) -> float:
-        return (
-            sum(
-                int(Path(f"/proc/{pid}/schedstat").read_text().split()[0])
-                for pid in self.processes()
-            )
-            / 1e9
-        )
+        total_ns = 0
+        for pid in self.processes():
+            # The backend of the last query may be just ending.
+            with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+                total_ns += int(Path(f"/proc/{pid}/schedstat").read_text().split()[0])
+        return total_ns / 1e9
 
     def _run(self, program: str, *words: str, stdin: str = "") -> str:
         command = [str(self.programs / program), *words]
