@@ -4,6 +4,7 @@
 import argparse
 import json
 import statistics
+import textwrap
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
@@ -80,7 +81,7 @@ def draw(suites: dict[str, Suite], path: Path) -> None:
 
     rcParams["svg.fonttype"] = "none"
     figure, panels = pyplot.subplots(
-        1, len(suites), figsize=(4.6 * len(suites), 3.4), squeeze=False, layout="constrained"
+        1, len(suites), figsize=(4.6 * len(suites), 4.2), squeeze=False, layout="constrained"
     )
     for panel, (name, suite) in zip(panels[0], suites.items(), strict=True):
         for rule in suite:
@@ -95,11 +96,11 @@ def draw(suites: dict[str, Suite], path: Path) -> None:
             )
         panel.set_xscale("log")
         panel.set_yscale("symlog", linthresh=0.1)
-        panel.set_ylim(bottom=-0.01)
+        panel.set_ylim(-0.01, 2 * panel.get_ylim()[1])
         panel.yaxis.set_major_formatter("{x:g}%")
         panel.set(xlabel="median search time, s", ylabel="regret: median, 5th to 95th percentile")
-        panel.set_title(name, fontsize=10)
-        panel.legend(fontsize=8)
+        panel.set_title(textwrap.fill(name, 45), fontsize=10)
+    figure.legend(*panels[0][0].get_legend_handles_labels(), loc="outside lower center", ncols=4)
     figure.savefig(path, metadata={"Date": None} if path.suffix == ".svg" else None)
 
 
