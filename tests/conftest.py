@@ -6,6 +6,7 @@ import os
 import re
 import subprocess
 import time
+import urllib.request
 from pathlib import Path
 
 import pytest
@@ -108,6 +109,11 @@ class Daemon:
     @property
     def tunings(self):
         return self.log.count(": tuning ")
+
+    def metrics(self):
+        address = re.search(r"metrics on ([\d.:]+)", self.log)[1]
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        return direct.open(f"http://{address}/metrics").read().decode()
 
     def ctl(self, *words, **options):
         return ctl("--server", self.address, *words, **options)

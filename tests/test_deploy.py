@@ -3,7 +3,6 @@
 import re
 import shutil
 import subprocess
-import urllib.request
 
 import pytest
 from conftest import BIN, BUILD, MATMUL, ROOT, plain_build
@@ -83,13 +82,7 @@ def test_the_alerts_fire_and_name_metrics_that_exist(start):
     gone = start(device="none", db="gone.db")
     gone.stop()
     daemon = start("--metrics", "127.0.0.1:0", "--cluster", f"postgresql://{gone.address}/none")
-    address = re.search(r"metrics on ([\d.:]+)", daemon.log)[1]
-    text = (
-        urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        .open(f"http://{address}/metrics")
-        .read()
-        .decode()
-    )
+    text = daemon.metrics()
     ours = "".join(line for line in text.splitlines(keepends=True) if "autotuned_" in line)
     output("promtool", "check", "metrics", input=ours)
     alerts = (ROOT / "deploy/prometheus/alerts.yml").read_text()

@@ -11,7 +11,6 @@ import signal
 import struct
 import subprocess
 import termios
-import urllib.request
 
 import pytest
 from conftest import BIN, CONV, MATMUL, SLOW, json_lines, wait_until
@@ -289,13 +288,7 @@ def test_metrics_and_json_logs(start):
     daemon.ask("tune", *MATMUL)
     for _ in range(3):
         daemon.ask("lookup", *MATMUL)
-    address = re.search(r"metrics on ([\d.:]+)", daemon.log)[1]
-    text = (
-        urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        .open(f"http://{address}/metrics")
-        .read()
-        .decode()
-    )
+    text = daemon.metrics()
     values = dict(
         line.rsplit(" ", 1) for line in text.splitlines() if line.startswith("autotuned_")
     )
