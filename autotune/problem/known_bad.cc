@@ -20,6 +20,12 @@ constexpr Version kNotFixed = {std::numeric_limits<int>::max(), 0, 0};
 constexpr Version kCublasOfCuda13Point2 = {13, 3, 0};
 constexpr int64_t kNvjet = 66;
 
+// Both ends count.
+struct Capabilities {
+  int min = 0;
+  int max = std::numeric_limits<int>::max();
+};
+
 struct Suspect {
   const Problem& problem;
   const v1::Device& device;
@@ -28,9 +34,9 @@ struct Suspect {
 
 struct Rule {
   const char* library;
-  Version since;
-  Version fixed_in;
-  int min_compute_capability;
+  Version since = kAlways;
+  Version fixed_in = kNotFixed;
+  Capabilities capabilities = {};
   int64_t algo_id;
   bool (*applies)(const Suspect&);
   const char* reason;
@@ -46,7 +52,8 @@ bool DropsEndOfK(const Suspect& suspect) {
 bool WideClusterUnderMps(const Suspect& suspect) {
   // The cublasLtClusterShape_t values of 1, 2 or 3 blocks. "Auto" may pick a wide one.
   constexpr std::array<int64_t, 5> kNarrow = {2, 3, 5, 17, 32};
-  return suspect.device.partial_mps() &&
+  const v1::DataType type = suspect.problem.matmul().a().type();
+  return suspect.device.partial_mps() && (type == v1::F16 || type == v1::BF16 || IsFp8(type)) &&
          std::ranges::count(kNarrow, KnobOr(suspect.algorithm, kLtClusterShape, 0)) == 0;
 }
 
@@ -73,20 +80,34 @@ bool InXlaErrata(const Suspect& suspect) {
 }
 
 constexpr auto kRules = std::to_array<Rule>({
-    {kCublasLt,
-     {12, 6, 3},
-     kNotFixed,
-     90,
-     kNvjet,
-     DropsEndOfK,
-     "this split-K drops the end of K (NVIDIA issue 6580689)"},
-    {kCublasLt, kAlways, kNotFixed, 90, kNvjet, WideClusterUnderMps,
-     "clusters of 4 or more leave output unwritten under partial MPS (NVIDIA issue 6862950)"},
-    {kCublasLt, kAlways, kCublasOfCuda13Point2, 90, kNvjet, AccumulatesScaledC,
-     "fp8 with beta hangs when the scale of C is 0 (fixed in CUDA 13.2)"},
-    {kCublasLt, kAlways, kCublasOfCuda13Point2, 90, kNvjet, LeadingBytesOverflow,
-     "a leading dimension in bytes overflows int32 (fixed in CUDA 13.2)"},
-    {kCudnn, kAlways, kNotFixed, 0, 42, InXlaErrata, "these knobs are on XLA's errata list"},
+    {.library = kCublasLt,
+     .since = {12, 6, 3},
+     .capabilities = {.min = 90},
+     .algo_id = kNvjet,
+     .applies = DropsEndOfK,
+     .reason = "this split-K drops the end of K (NVIDIA issue 6580689)"},
+    {.library = kCublasLt,
+     .since = {12, 6, 3},
+     .capabilities = {90, 90},
+     .algo_id = kNvjet,
+     .applies = WideClusterUnderMps,
+     .reason = "clusters of 4 or more give wrong results under partial MPS (NVIDIA issue 6862950)"},
+    {.library = kCublasLt,
+     .fixed_in = kCublasOfCuda13Point2,
+     .capabilities = {.min = 90},
+     .algo_id = kNvjet,
+     .applies = AccumulatesScaledC,
+     .reason = "fp8 with beta hangs when the scale of C is 0 (fixed in CUDA 13.2)"},
+    {.library = kCublasLt,
+     .fixed_in = kCublasOfCuda13Point2,
+     .capabilities = {.min = 90},
+     .algo_id = kNvjet,
+     .applies = LeadingBytesOverflow,
+     .reason = "a leading dimension in bytes overflows int32 (fixed in CUDA 13.2)"},
+    {.library = kCudnn,
+     .algo_id = 42,
+     .applies = InXlaErrata,
+     .reason = "these knobs are on XLA's errata list"},
 });
 
 Version ParseVersion(absl::string_view text) {
@@ -109,7 +130,8 @@ std::optional<std::string> KnownBad(const Problem& problem, const v1::Device& de
     if (library == nullptr || library->name() != rule.library) continue;
     const Version version = ParseVersion(library->version());
     if (version >= rule.since && version < rule.fixed_in &&
-        device.compute_capability() >= rule.min_compute_capability &&
+        device.compute_capability() >= rule.capabilities.min &&
+        device.compute_capability() <= rule.capabilities.max &&
         rule.applies({problem, device, algorithm})) {
       return rule.reason;
     }

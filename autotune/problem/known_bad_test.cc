@@ -7,10 +7,10 @@
 namespace autotune {
 namespace {
 
-v1::Device WithCublas(int compute_capability, int major, int minor) {
+v1::Device WithCublas(int compute_capability, int major, int minor, int patch = 0) {
   v1::Device device;
   device.set_compute_capability(compute_capability);
-  AddLibrary(device, kCublasLt, major, minor, 0);
+  AddLibrary(device, kCublasLt, major, minor, patch);
   return device;
 }
 
@@ -34,6 +34,36 @@ TEST(KnownBad, WideClustersAreBadOnlyUnderPartialMps) {
   device.set_partial_mps(true);
   EXPECT_THAT(Must(KnownBad(problem, device, wide)), HasSubstr("MPS"));
   EXPECT_FALSE(KnownBad(problem, device, MakeAlgorithm(66, {{kLtClusterShape, 3}}, 0)));
+}
+
+bool BadUnderMps(v1::Device device, const std::string& type, int cluster_shape) {
+  device.set_partial_mps(true);
+  return KnownBad(ProblemOf("m=64 n=64 k=64 trans_b=1 dtype=" + type), device,
+                  MakeAlgorithm(66, {{kLtClusterShape, cluster_shape}}, 0))
+      .has_value();
+}
+
+TEST(KnownBad, MpsFaultIsScopedByDeviceVersionAndType) {
+  constexpr int kTwoByTwo = 6;
+  for (const char* type : {"f16", "bf16", "f8e4m3"}) {
+    EXPECT_TRUE(BadUnderMps(WithCublas(90, 13, 1), type, kTwoByTwo)) << type;
+  }
+  EXPECT_FALSE(BadUnderMps(WithCublas(90, 13, 1), "f32", kTwoByTwo));
+  EXPECT_FALSE(BadUnderMps(WithCublas(90, 13, 1), "s8", kTwoByTwo));
+  EXPECT_FALSE(BadUnderMps(WithCublas(100, 13, 1), "f16", kTwoByTwo));
+  EXPECT_TRUE(BadUnderMps(WithCublas(90, 12, 6, 3), "f16", kTwoByTwo));
+  EXPECT_FALSE(BadUnderMps(WithCublas(90, 12, 6, 2), "f16", kTwoByTwo));
+}
+
+TEST(KnownBad, MpsFaultSparesOnlyClustersOfUpToThreeBlocks) {
+  // 1x1, 2x1, 1x2, 3x1 and 1x3.
+  for (const int shape : {2, 3, 5, 17, 32}) {
+    EXPECT_FALSE(BadUnderMps(WithCublas(90, 13, 1), "f16", shape)) << shape;
+  }
+  // Auto, 4x1, 2x2, 1x4, 5x1 and 2x3.
+  for (const int shape : {0, 4, 6, 8, 18, 33}) {
+    EXPECT_TRUE(BadUnderMps(WithCublas(90, 13, 1), "f16", shape)) << shape;
+  }
 }
 
 TEST(KnownBad, FixedVersionIsSpared) {
