@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <limits>
+#include <optional>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
@@ -37,8 +38,11 @@ struct Rule {
   Version since = kAlways;
   Version fixed_in = kNotFixed;
   Capabilities capabilities = {};
+  // For cuDNN: the unfused graph that `algo_id` is an engine of. Each graph has its own numbering.
+  std::optional<v1::Convolution::Direction> graph = std::nullopt;
   int64_t algo_id;
-  bool (*applies)(const Suspect&);
+  // Null if the fields above say it all.
+  bool (*applies)(const Suspect&) = nullptr;
   const char* reason;
 };
 
@@ -70,13 +74,28 @@ bool LeadingBytesOverflow(const Suspect& suspect) {
       });
 }
 
+bool HasThreeSpatialDimensions(const Suspect& suspect) {
+  return suspect.problem.convolution().spatial_size() == 3;
+}
+
 bool InXlaErrata(const Suspect& suspect) {
-  const v1::Convolution& conv = suspect.problem.convolution();
-  if (conv.direction() != v1::Convolution::FORWARD || conv.has_fusion()) return false;
   const auto knob = [&](int64_t type) { return KnobOr(suspect.algorithm, type, -1); };
   const bool first = knob(2) == 2 && knob(5) == 0;
   const bool second = knob(2) == 1 && knob(5) == 1;
   return (first || second) && knob(4) == 3 && knob(6) == 0 && knob(7) == 0;
+}
+
+// The fault is in a cuBLASLt kernel that these engines call: seen in 13.5.1, and said to be fixed
+// in 13.6.1. A convolution's answer is filed under cuDNN's version alone, so the caller's cuBLAS is
+// unknown, and the rule holds whichever one the tuner has.
+constexpr Rule IllegalAccessOnSm120(v1::Convolution::Direction graph, int64_t engine) {
+  return {
+      .library = kCudnn,
+      .since = {9, 23, 0},
+      .capabilities = {120, 120},
+      .graph = graph,
+      .algo_id = engine,
+      .reason = "it makes illegal memory accesses with some cuBLAS versions (PyTorch PR 190112)"};
 }
 
 constexpr auto kRules = std::to_array<Rule>({
@@ -105,9 +124,35 @@ constexpr auto kRules = std::to_array<Rule>({
      .applies = LeadingBytesOverflow,
      .reason = "a leading dimension in bytes overflows int32 (fixed in CUDA 13.2)"},
     {.library = kCudnn,
+     .graph = v1::Convolution::FORWARD,
      .algo_id = 42,
      .applies = InXlaErrata,
      .reason = "these knobs are on XLA's errata list"},
+    // Reported for a huge bf16 tensor, but the sizes, types and devices it spares are not known.
+    {.library = kCudnn,
+     .since = {9, 8, 0},
+     .fixed_in = {9, 15, 0},
+     .graph = v1::Convolution::FORWARD,
+     .algo_id = 23,
+     .applies = HasThreeSpatialDimensions,
+     .reason = "it gives wrong results in 3-D (PyTorch issue 163539; fixed in cuDNN 9.15)"},
+    {.library = kCudnn,
+     .graph = v1::Convolution::BACKWARD_INPUT,
+     .algo_id = 23,
+     .applies = HasThreeSpatialDimensions,
+     .reason = "it has numerical faults in 3-D (PyTorch PR 171747)"},
+    // The check compares values with a tolerance, so it passes this one. Seen only on sm_86, and a
+    // ban on Hopper makes depthwise models several times slower (PyTorch PR 189207).
+    {.library = kCudnn,
+     .since = {9, 23, 1},
+     .fixed_in = {9, 24, 0},
+     .capabilities = {86, 86},
+     .graph = v1::Convolution::FORWARD,
+     .algo_id = 5,
+     .reason = "its results vary from run to run (PyTorch PR 188318; fixed in cuDNN 9.24)"},
+    IllegalAccessOnSm120(v1::Convolution::FORWARD, 58),
+    IllegalAccessOnSm120(v1::Convolution::BACKWARD_INPUT, 63),
+    IllegalAccessOnSm120(v1::Convolution::BACKWARD_FILTER, 63),
 });
 
 Version ParseVersion(absl::string_view text) {
@@ -120,19 +165,24 @@ Version ParseVersion(absl::string_view text) {
   return version;
 }
 
+bool IsUnfused(const v1::Convolution& conv, v1::Convolution::Direction direction) {
+  return conv.direction() == direction && !conv.has_fusion();
+}
+
 }  // namespace
 
 std::optional<std::string> KnownBad(const Problem& problem, const v1::Device& device,
                                     const v1::AlgorithmProto& algorithm) {
   for (const Rule& rule : kRules) {
     if (rule.algo_id != algorithm.algo_id()) continue;
+    if (rule.graph.has_value() && !IsUnfused(problem.convolution(), *rule.graph)) continue;
     const v1::Library* library = FindLibrary(device, LibraryFor(problem, device));
     if (library == nullptr || library->name() != rule.library) continue;
     const Version version = ParseVersion(library->version());
     if (version >= rule.since && version < rule.fixed_in &&
         device.compute_capability() >= rule.capabilities.min &&
         device.compute_capability() <= rule.capabilities.max &&
-        rule.applies({problem, device, algorithm})) {
+        (rule.applies == nullptr || rule.applies({problem, device, algorithm}))) {
       return rule.reason;
     }
   }
