@@ -29,13 +29,14 @@ set(where HINTS ${roots} PATH_SUFFIXES include lib64 lib)
 find_path(CUDART_INCLUDE_DIR cuda_runtime_api.h ${where})
 find_path(CUBLASLT_INCLUDE_DIR cublasLt.h ${where})
 find_path(CUDNN_INCLUDE_DIR cudnn_graph.h ${where})
-find_library(CUDART_LIBRARY cudart_static ${where})
+# The shared runtime, so that tests can put a stand-in under the shipped worker.
+find_library(CUDART_SHARED_LIBRARY NAMES cudart libcudart.so.13 libcudart.so.12 NAMES_PER_DIR ${where})
 find_library(CUBLASLT_LIBRARY NAMES cublasLt libcublasLt.so.13 libcublasLt.so.12 NAMES_PER_DIR ${where})
 find_library(CUDNN_LIBRARY NAMES cudnn libcudnn.so.9 NAMES_PER_DIR ${where})
 # Only tests use the stub driver, and nothing links it.
 find_file(CUDA_STUB_DRIVER libcuda.so HINTS ${roots} PATH_SUFFIXES lib64/stubs lib/stubs NO_DEFAULT_PATH)
 
-foreach(part NVCC CUDART_INCLUDE_DIR CUBLASLT_INCLUDE_DIR CUDNN_INCLUDE_DIR CUDART_LIBRARY
+foreach(part NVCC CUDART_INCLUDE_DIR CUBLASLT_INCLUDE_DIR CUDNN_INCLUDE_DIR CUDART_SHARED_LIBRARY
              CUBLASLT_LIBRARY CUDNN_LIBRARY)
   if(NOT ${part})
     message(STATUS "The CUDA worker is left out: ${part} was not found")

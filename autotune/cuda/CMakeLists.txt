@@ -9,7 +9,7 @@ autotune_compile_cuda(kernels kernels.cu)
 autotune_library(autotune_cuda
   SOURCES description.cc gpu_backend.cc gpu_device.cc ${kernels}
   DEPS autotune_cublaslt autotune_cudnn autotune_gpu_timer nlohmann_json::nlohmann_json
-       ${CUDART_LIBRARY} ${CMAKE_DL_LIBS} rt)
+       ${CUDART_SHARED_LIBRARY})
 
 autotune_program(autotuned-cuda-worker SOURCES main.cc DEPS autotune_cuda)
 
