@@ -69,6 +69,7 @@ absl::Status GpuTimer::Enqueue(Plan& plan, const Buffers& buffers, const Pattern
 absl::StatusOr<double> GpuTimer::Sample(Plan& plan, const Buffers& buffers,
                                         const Pattern& pattern) {
   signals_->gate_open = 0;
+  signals_->gate_timed_out = 0;
   std::atomic_thread_fence(std::memory_order_seq_cst);
   const absl::Status queued = Enqueue(plan, buffers, pattern);
   signals_->gate_open = 1;
@@ -127,8 +128,11 @@ absl::StatusOr<Timing> GpuTimer::Time(Plan& plan, const Buffers& buffers,
   Timing timing;
   for (int run = 0; run < runs; ++run) {
     ASSIGN_OR_RETURN(timing.samples_us.emplace_back(), Sample(plan, buffers, pattern));
+    // The work ran as it was queued, so the host's delays are in the sample.
+    timing.noisy |= signals_->gate_timed_out != 0;
   }
-  ASSIGN_OR_RETURN(timing.noisy, Disturbed());
+  ASSIGN_OR_RETURN(const bool disturbed, Disturbed());
+  timing.noisy |= disturbed;
   return timing;
 }
 

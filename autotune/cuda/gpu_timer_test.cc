@@ -29,6 +29,7 @@ struct StandInGpu : verify::HostDevice, Plan {
   uint64_t WorkspaceBytes() const override { return 0; }
   absl::Status Launch(const Buffers& /*buffers*/) override {
     if (gate != nullptr && gate->gate_open != 0) log += "EARLY ";
+    if (gate != nullptr && stalls) gate->gate_timed_out = 1;
     if (std::exchange(load_us, 0) > 0) {
       std::this_thread::sleep_for(std::chrono::milliseconds(5));
       now_us += 5000;
@@ -48,6 +49,7 @@ struct StandInGpu : verify::HostDevice, Plan {
   double load_us = 0;
   double clock_ghz = 2;
   int64_t gap_ns = 0;
+  bool stalls = false;
   absl::Status launch_status;
   Signals* gate = nullptr;
 };
@@ -92,6 +94,13 @@ TEST_F(GpuTimerTest, AFailedLaunchStillOpensTheGate) {
   device.launch_status = absl::InternalError("refused");
   EXPECT_TRUE(Fails(timer->Time(device, {}, v1::CACHE_COLD, 1, 100), Code::kInternal, "refused"));
   EXPECT_EQ(device.log, "gate flush event ");
+}
+
+TEST_F(GpuTimerTest, ASampleWhoseGateTimedOutIsFlagged) {
+  device.stalls = true;
+  EXPECT_TRUE(Time(v1::CACHE_COLD).noisy);
+  device.stalls = false;
+  EXPECT_FALSE(Time(v1::CACHE_COLD).noisy);
 }
 
 TEST_F(GpuTimerTest, ThrottlingIsNoticed) {

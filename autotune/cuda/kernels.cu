@@ -20,7 +20,10 @@ __device__ int64_t NowNs() {
 
 __global__ void Gate(Signals* signals, int64_t timeout_ns) {
   const int64_t start = NowNs();
-  while (signals->gate_open == 0 && NowNs() - start < timeout_ns) {
+  while (signals->gate_open == 0) {
+    if (NowNs() - start < timeout_ns) continue;
+    signals->gate_timed_out = 1;
+    return;
   }
 }
 

@@ -13,6 +13,8 @@ namespace autotune::cuda {
 // In pinned host memory, which the GPU reads and writes directly.
 struct Signals {
   volatile int32_t gate_open;
+  // Set by a gate that gave up waiting.
+  volatile int32_t gate_timed_out;
   // What the last probe saw.
   volatile int64_t cycles;
   volatile int64_t elapsed_ns;
