@@ -9,6 +9,7 @@ target_compile_options(client_test PRIVATE -O0)
 set_target_properties(client_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY bin)
 
 if(AUTOTUNE_HAS_CUDA)
+  add_subdirectory(rehearsal)
   autotune_program(gpu_record
     SOURCES gpu_record.cc
     DEPS autotune_cublaslt autotune_cudnn_plan autotune_formats autotune_supervisor)

@@ -84,6 +84,8 @@ TEST_F(Gpu, TheCheckCatchesFaultsOnTheDevice) {
 
 TEST_F(Gpu, ChecksTensorsPast2To31Elements) {
   const Problem problem = ProblemOf("m=65600 n=32768 k=16 dtype=f16");
+  if (problem.TensorBytes() > description.memory_bytes())
+    GTEST_SKIP() << "it has too little memory";
   const auto session = Must(Session::Open(*backend, problem, v1::CACHE_COLD));
   EXPECT_EQ(Must(session->Check(Suggestions(problem).at(0))).value_or(v1::Failure()).reason(), "");
 }

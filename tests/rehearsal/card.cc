@@ -1,0 +1,122 @@
+#include "tests/rehearsal/card.h"
+
+#include <dlfcn.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <sstream>
+
+namespace rehearsal {
+namespace {
+
+// The runtime reads the list up to its first entry that is no GPU.
+int CountVisible(int gpus) {
+  const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
+  if (visible == nullptr) return gpus;
+  std::istringstream list(visible);
+  int count = 0;
+  for (int ordinal = 0; list >> ordinal && ordinal >= 0 && ordinal < gpus; list.ignore()) ++count;
+  return count;
+}
+
+uint8_t& ByteAt(const Range& range, int64_t offset) {
+  return static_cast<uint8_t*>(const_cast<void*>(range.start))[offset];
+}
+
+}  // namespace
+
+void LogRefusal(const std::string& why) {
+  std::fprintf(stderr, "the rehearsal card refuses: %s\n", why.c_str());
+}
+
+void* RealFunction(const std::string& library, const char* name) {
+  void* const loaded = dlopen(library.c_str(), RTLD_NOW);
+  void* const function = loaded != nullptr ? dlsym(loaded, name) : nullptr;
+  if (function == nullptr) {
+    LogRefusal(dlerror());
+    std::abort();
+  }
+  return function;
+}
+
+// The card is never destroyed, since programs free memory as they exit.
+Card::Access::Access()
+    : card_([]() -> Card& {
+        static Card* const kCard = new Card();
+        return *kCard;
+      }()),
+      lock_(card_.mutex_) {}
+
+Card::Card() : visible_gpus_(CountVisible(CurrentSettings()->gpus)) {
+  if (visible_gpus_ == 0) health_ = cudaErrorNoDevice;
+  if (CurrentSettings()->driver_version / 1000 < CUDART_VERSION / 1000) {
+    health_ = cudaErrorInsufficientDriver;
+  }
+}
+
+cudaError_t Card::Use(cudaStream_t stream) {
+  if (health_ != cudaSuccess) return health_;
+  // The default stream waits for all others, and they for it.
+  if (stream == nullptr) return cudaSuccess;
+  if (!streams.contains(stream)) {
+    return Refuse(cudaErrorInvalidResourceHandle, "a stream that does not exist");
+  }
+  if (busy_stream_ != nullptr && busy_stream_ != stream) {
+    return Refuse(cudaErrorIllegalState, "work on two streams, with nothing to order it");
+  }
+  busy_stream_ = stream;
+  return cudaSuccess;
+}
+
+cudaError_t Card::Synchronize() {
+  timeline.Drain();
+  busy_stream_ = nullptr;
+  return health_;
+}
+
+void Card::EnqueueFault() {
+  timeline.Enqueue([this](double start_us) {
+    health_ = cudaErrorIllegalAddress;
+    return start_us;
+  });
+}
+
+cudaError_t Card::Run(Launch launch) {
+  if (loaded_kernels_.insert(launch.tiling.kernel).second) {
+    timeline.Drain();
+    WaitUntilUs(NowUs() + 1e3 * timeline.settings().first_use_ms);
+  }
+  if (const cudaError_t error = Use(launch.stream); error != cudaSuccess) return error;
+  const Mischief mischief = launch.plant.mischief;
+  if (mischief == Mischief::kFault) EnqueueFault();
+  timeline.Enqueue(
+      [this, mischief, tiling = launch.tiling, factor = launch.plant.time_factor](double start_us) {
+        if (mischief == Mischief::kHang) {
+          for (;;) pause();
+        }
+        return timeline.RunKernel(start_us, tiling, factor);
+      });
+
+  // A workspace that is smaller than was said shows as a write past its end.
+  if (launch.workspace.bytes > 0) {
+    memory.Settle(launch.workspace);
+    ByteAt(launch.workspace, 0) = ByteAt(launch.workspace, launch.workspace.bytes - 1) = 1;
+  }
+  Effect& effect = launch.effect;
+  const Range output = effect.output;
+  const Range beyond{&ByteAt(output, output.bytes), 1};
+  const bool strays = mischief == Mischief::kStrayWrite && memory.Holds(beyond);
+  if (strays) effect.touched.push_back(beyond);
+  effect.apply = [compute = std::move(effect.apply), mischief, output, strays] {
+    compute();
+    // The top bit of the last element's exponent.
+    if (mischief == Mischief::kWrongResult) ByteAt(output, output.bytes - 1) ^= 0x40;
+    if (strays) ByteAt(output, output.bytes) = 0;
+  };
+  memory.Defer(std::move(effect));
+  return cudaSuccess;
+}
+
+}  // namespace rehearsal
