@@ -1,0 +1,295 @@
+// The calls of cuBLASLt that need a device. Descriptors and their attributes are the real
+// library's.
+#include <algorithm>
+#include <cstring>
+#include <vector>
+
+#include "tests/rehearsal/card.h"
+#include "tests/rehearsal/elements.h"
+#include "tests/rehearsal/lt_space.h"
+
+// NOLINTNEXTLINE(readability-identifier-naming): the library's name for it.
+struct cublasLtContext {};
+
+namespace rehearsal {
+namespace {
+
+constexpr int kLongestList = 8;
+
+cublasStatus_t CheckHandle(cublasLtHandle_t handle) {
+  if (Card::Access()->handles.contains(handle)) return CUBLAS_STATUS_SUCCESS;
+  return Refuse(CUBLAS_STATUS_NOT_INITIALIZED, "a cuBLASLt handle that does not exist");
+}
+
+// Calls visit(attribute, field) for each attribute that has a setter.
+template <typename Config, typename Visit>
+void ForEachKnob(Config& config, const Visit& visit) {
+  visit(CUBLASLT_ALGO_CONFIG_TILE_ID, config.tile);
+  visit(CUBLASLT_ALGO_CONFIG_STAGES_ID, config.stages);
+  visit(CUBLASLT_ALGO_CONFIG_CUSTOM_OPTION, config.option);
+  visit(CUBLASLT_ALGO_CONFIG_REDUCTION_SCHEME, config.reduction);
+  visit(CUBLASLT_ALGO_CONFIG_CTA_SWIZZLING, config.swizzle);
+  visit(CUBLASLT_ALGO_CONFIG_SPLITK_NUM, config.splits);
+  visit(CUBLASLT_ALGO_CONFIG_INNER_SHAPE_ID, config.inner_shape);
+  visit(CUBLASLT_ALGO_CONFIG_CLUSTER_SHAPE_ID, config.cluster);
+}
+
+int32_t IdOf(const cublasLtMatmulAlgo_t* algo) {
+  return LtAttribute<int32_t>(cublasLtMatmulAlgoConfigGetAttribute, algo, CUBLASLT_ALGO_CONFIG_ID);
+}
+
+LtConfig ConfigOf(const cublasLtMatmulAlgo_t* algo) {
+  LtConfig config{IdOf(algo)};
+  ForEachKnob(config, [&]<typename T>(cublasLtMatmulAlgoConfigAttributes_t attribute, T& field) {
+    field = LtAttribute<T>(cublasLtMatmulAlgoConfigGetAttribute, algo, attribute);
+  });
+  return config;
+}
+
+// The id has no setter, so its place is found by asking the real getter.
+cublasLtMatmulAlgo_t AlgoOf(const LtConfig& config) {
+  const auto with_byte = [](size_t offset, int value) {
+    cublasLtMatmulAlgo_t algo{};
+    reinterpret_cast<uint8_t*>(&algo)[offset] = value;
+    return algo;
+  };
+  size_t offset = 0;
+  for (cublasLtMatmulAlgo_t algo = with_byte(0, 77); IdOf(&algo) != 77;) {
+    algo = with_byte(++offset, 77);
+  }
+  cublasLtMatmulAlgo_t algo = with_byte(offset, config.id);
+  ForEachKnob(config, [&](cublasLtMatmulAlgoConfigAttributes_t attribute, const auto& field) {
+    cublasLtMatmulAlgoConfigSetAttribute(&algo, attribute, &field, sizeof(field));
+  });
+  return algo;
+}
+
+template <typename T>
+cublasStatus_t ReplyWith(const std::vector<T>& values, void* buffer, size_t bytes,
+                         size_t* written) {
+  *written = values.size() * sizeof(T);
+  if (bytes == 0) return CUBLAS_STATUS_SUCCESS;
+  if (bytes != *written) return Refuse(CUBLAS_STATUS_INVALID_VALUE, "a capability's size");
+  std::memcpy(buffer, values.data(), bytes);
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t CheckCall(cublasLtHandle_t handle, const LtMatmul& matmul) {
+  if (const cublasStatus_t status = CheckHandle(handle); status != CUBLAS_STATUS_SUCCESS) {
+    return status;
+  }
+  const std::string why = matmul.Contradiction();
+  return why.empty() ? CUBLAS_STATUS_SUCCESS : Refuse(CUBLAS_STATUS_INVALID_VALUE, why);
+}
+
+bool Suits(cublasLtMatmulPreference_t preference, const LtKernel& kernel) {
+  const auto get = cublasLtMatmulPreferenceGetAttribute;
+  for (const auto attribute :
+       {CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES,
+        CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES}) {
+    if (LtAttribute<uint32_t>(get, preference, attribute) <
+        FindFamily(kernel.config.id)->alignment_bytes) {
+      return false;
+    }
+  }
+  return (kernel.config.reduction &
+          ~LtAttribute<uint32_t>(get, preference, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK)) ==
+             0 &&
+         static_cast<uint64_t>(kernel.workspace_bytes) <=
+             LtAttribute<uint64_t>(get, preference, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES);
+}
+
+cublasLtMatmulHeuristicResult_t ResultOf(const LtKernel& kernel, const cublasLtMatmulAlgo_t& algo) {
+  return {algo, static_cast<size_t>(kernel.workspace_bytes), CUBLAS_STATUS_SUCCESS,
+          static_cast<float>(kernel.tiling.Waves())};
+}
+
+std::array<double, 2> Coefficient(const void* host, cudaDataType_t type) {
+  return {Load(host, 0, type), IsComplex(type) ? Load(host, 1, type) : 0};
+}
+
+// What it reads, and the auxiliary output.
+std::vector<Range> TouchedBy(const LtMatmul& matmul, const LtOperands& operands) {
+  std::vector<Range> ranges = {matmul.a.At(operands.a), matmul.b.At(operands.b)};
+  if (operands.beta != std::array{0.0, 0.0}) ranges.push_back(matmul.c.At(operands.c));
+  if (matmul.Has(CUBLASLT_EPILOGUE_BIAS)) ranges.push_back(matmul.BiasRange());
+  if (matmul.HasAux()) ranges.push_back(matmul.AuxRange());
+  for (const float* scale : matmul.scales) {
+    if (scale != nullptr) ranges.push_back({scale, sizeof(float)});
+  }
+  return ranges;
+}
+
+// Empty if the pointers will do.
+std::string FaultInPointers(const Memory& memory, const LtMatmul& matmul,
+                            const LtOperands& operands, const LtKernel& kernel,
+                            const Range& workspace) {
+  std::vector<Range> ranges = TouchedBy(matmul, operands);
+  ranges.push_back(matmul.d.At(operands.d));
+  if (workspace.bytes > 0) ranges.push_back(workspace);
+  if (!std::ranges::all_of(ranges, [&](const Range& range) { return memory.Holds(range); })) {
+    return "a matmul's operand that does not lie in device memory";
+  }
+  for (const void* matrix :
+       {operands.a, operands.b, operands.c, static_cast<const void*>(operands.d)}) {
+    if (!Range{matrix}.AlignedTo(FindFamily(kernel.config.id)->alignment_bytes)) {
+      return "a matrix that is less aligned than its algorithm needs";
+    }
+  }
+  if (operands.c == operands.d && matmul.c != matmul.d) return "C as D with another layout";
+  if (workspace.bytes < kernel.workspace_bytes) return "a workspace that is too small";
+  return workspace.AlignedTo(256) ? "" : "a workspace that is not aligned to 256 bytes";
+}
+
+}  // namespace
+}  // namespace rehearsal
+
+using namespace rehearsal;  // NOLINT(google-build-using-namespace)
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
+cublasStatus_t cublasLtCreate(cublasLtHandle_t* handle) {
+  const Card::Access card;
+  if (card->Health() != cudaSuccess) return CUBLAS_STATUS_NOT_INITIALIZED;
+  card->handles.insert(*handle = new cublasLtContext());
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasLtDestroy(cublasLtHandle_t handle) {
+  const cublasStatus_t status = CheckHandle(handle);
+  if (Card::Access()->handles.erase(handle) > 0) delete handle;
+  return status;
+}
+
+cublasStatus_t cublasLtMatmulAlgoGetIds(cublasLtHandle_t handle, cublasComputeType_t /*compute*/,
+                                        cudaDataType_t /*scale*/, cudaDataType_t a,
+                                        cudaDataType_t /*b*/, cudaDataType_t /*c*/,
+                                        cudaDataType_t /*d*/, int most, int ids[], int* count) {
+  *count = 0;
+  for (const LtFamily& family : LtFamilies()) {
+    if (*count < most && family.Takes(a)) ids[(*count)++] = family.id;
+  }
+  return CheckHandle(handle);
+}
+
+cublasStatus_t cublasLtMatmulAlgoInit(cublasLtHandle_t handle, cublasComputeType_t /*compute*/,
+                                      cudaDataType_t /*scale*/, cudaDataType_t a,
+                                      cudaDataType_t /*b*/, cudaDataType_t /*c*/,
+                                      cudaDataType_t /*d*/, int id, cublasLtMatmulAlgo_t* algo) {
+  const LtFamily* family = FindFamily(id);
+  if (family == nullptr || !family->Takes(a)) return CUBLAS_STATUS_NOT_SUPPORTED;
+  *algo = AlgoOf({id});
+  return CheckHandle(handle);
+}
+
+cublasStatus_t cublasLtMatmulAlgoCapGetAttribute(const cublasLtMatmulAlgo_t* algo,
+                                                 cublasLtMatmulAlgoCapAttributes_t capability,
+                                                 void* buffer, size_t bytes, size_t* written) {
+  const LtFamily* family = FindFamily(IdOf(algo));
+  if (family == nullptr) return Refuse(CUBLAS_STATUS_INVALID_VALUE, "an algorithm with no id");
+  const auto one = [&](auto value) {
+    return ReplyWith(std::vector{value}, buffer, bytes, written);
+  };
+  switch (capability) {
+    case CUBLASLT_ALGO_CAP_TILE_IDS:
+      return ReplyWith(family->tiles, buffer, bytes, written);
+    case CUBLASLT_ALGO_CAP_STAGES_IDS:
+      return ReplyWith(family->stages, buffer, bytes, written);
+    case CUBLASLT_ALGO_CAP_CUSTOM_OPTION_MAX:
+      return one(family->last_option);
+    case CUBLASLT_ALGO_CAP_SPLITK_SUPPORT:
+      return one(int32_t{family->reduction_mask != 0});
+    case CUBLASLT_ALGO_CAP_REDUCTION_SCHEME_MASK:
+      return one(family->reduction_mask);
+    case CUBLASLT_ALGO_CAP_CTA_SWIZZLING_SUPPORT:
+      return one(uint32_t{family->swizzles});
+    case CUBLASLT_ALGO_CAP_NUMERICAL_IMPL_FLAGS:
+      return one(family->numerical_flags);
+    case CUBLASLT_ALGO_CAP_MIN_ALIGNMENT_A_BYTES:
+    case CUBLASLT_ALGO_CAP_MIN_ALIGNMENT_B_BYTES:
+    case CUBLASLT_ALGO_CAP_MIN_ALIGNMENT_C_BYTES:
+    case CUBLASLT_ALGO_CAP_MIN_ALIGNMENT_D_BYTES:
+      return one(family->alignment_bytes);
+    default:
+      return Refuse(CUBLAS_STATUS_INVALID_VALUE, "capability " + std::to_string(capability));
+  }
+}
+
+cublasStatus_t cublasLtMatmulAlgoCheck(cublasLtHandle_t handle, cublasLtMatmulDesc_t operation,
+                                       cublasLtMatrixLayout_t a, cublasLtMatrixLayout_t b,
+                                       cublasLtMatrixLayout_t c, cublasLtMatrixLayout_t d,
+                                       const cublasLtMatmulAlgo_t* algo,
+                                       cublasLtMatmulHeuristicResult_t* result) {
+  const LtMatmul matmul(operation, a, b, c, d);
+  if (const auto status = CheckCall(handle, matmul); status != CUBLAS_STATUS_SUCCESS) return status;
+  const std::optional<LtKernel> kernel = KernelFor(matmul, ConfigOf(algo));
+  if (!kernel) return CUBLAS_STATUS_NOT_SUPPORTED;
+  *result = ResultOf(*kernel, result->algo);
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t handle,
+                                              cublasLtMatmulDesc_t operation,
+                                              cublasLtMatrixLayout_t a, cublasLtMatrixLayout_t b,
+                                              cublasLtMatrixLayout_t c, cublasLtMatrixLayout_t d,
+                                              cublasLtMatmulPreference_t preference, int most,
+                                              cublasLtMatmulHeuristicResult_t results[],
+                                              int* count) {
+  // The real library logs what it was asked before it refuses a null handle, and tests read that.
+  if (handle == nullptr) {
+    return reinterpret_cast<decltype(&cublasLtMatmulAlgoGetHeuristic)>(
+        RealFunction("libcublasLt.so." + std::to_string(CUBLAS_VER_MAJOR), __func__))(
+        handle, operation, a, b, c, d, preference, most, results, count);
+  }
+  const LtMatmul matmul(operation, a, b, c, d);
+  if (const auto status = CheckCall(handle, matmul); status != CUBLAS_STATUS_SUCCESS) return status;
+  if (most <= 0) return Refuse(CUBLAS_STATUS_INVALID_VALUE, "a list with no room");
+  const bool by_id =
+      LtAttribute<uint32_t>(cublasLtMatmulPreferenceGetAttribute, preference,
+                            CUBLASLT_MATMUL_PREF_SEARCH_MODE) == CUBLASLT_SEARCH_LIMITED_BY_ALGO_ID;
+  *count = 0;
+  for (const LtKernel& kernel : Suggestable(matmul)) {
+    if (*count == std::min(most, kLongestList)) break;
+    if (!Suits(preference, kernel) || (by_id && kernel.config.id != IdOf(&results[*count].algo))) {
+      continue;
+    }
+    results[(*count)++] = ResultOf(kernel, AlgoOf(kernel.config));
+  }
+  return *count > 0 ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_NOT_SUPPORTED;
+}
+
+cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t operation,
+                              const void* alpha, const void* a_data, cublasLtMatrixLayout_t a,
+                              const void* b_data, cublasLtMatrixLayout_t b, const void* beta,
+                              const void* c_data, cublasLtMatrixLayout_t c, void* d_data,
+                              cublasLtMatrixLayout_t d, const cublasLtMatmulAlgo_t* algo,
+                              void* workspace, size_t workspace_bytes, cudaStream_t stream) {
+  const LtMatmul matmul(operation, a, b, c, d);
+  if (const auto status = CheckCall(handle, matmul); status != CUBLAS_STATUS_SUCCESS) return status;
+  const std::optional<LtKernel> kernel =
+      algo != nullptr ? KernelFor(matmul, ConfigOf(algo)) : std::nullopt;
+  if (!kernel) return Refuse(CUBLAS_STATUS_NOT_SUPPORTED, "an algorithm that fails AlgoCheck");
+
+  const Card::Access card;
+  if (card->memory.AllocationOf(alpha) || card->memory.AllocationOf(beta)) {
+    return Refuse(CUBLAS_STATUS_INVALID_VALUE, "alpha or beta on the device, in host mode");
+  }
+  const LtOperands operands{Coefficient(alpha, matmul.scale_type),
+                            Coefficient(beta, matmul.scale_type),
+                            a_data,
+                            b_data,
+                            c_data,
+                            d_data};
+  const std::string why = FaultInPointers(card->memory, matmul, operands, *kernel,
+                                          {workspace, static_cast<int64_t>(workspace_bytes)});
+  if (!why.empty()) return Refuse(CUBLAS_STATUS_INVALID_VALUE, why);
+  const Plant plant = card->timeline.settings().PlantOn("cublaslt", kernel->config.id);
+  if (plant.mischief == Mischief::kNoMemory) return CUBLAS_STATUS_ALLOC_FAILED;
+  const cudaError_t error = card->Run({stream,
+                                       kernel->tiling,
+                                       plant,
+                                       {workspace, kernel->workspace_bytes},
+                                       {matmul.d.At(d_data), TouchedBy(matmul, operands),
+                                        [=] { Multiply(matmul, operands, kernel->arithmetic); }}});
+  return error == cudaSuccess ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_EXECUTION_FAILED;
+}
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
