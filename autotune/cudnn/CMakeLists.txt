@@ -4,7 +4,7 @@ autotune_library(autotune_cudnn_plan
   DEPS autotune_problem cuda_headers ${CUDNN_LIBRARY})
 
 autotune_library(autotune_cudnn
-  SOURCES listing.cc operation.cc
+  SOURCES explorer.cc listing.cc operation.cc
   DEPS autotune_cudnn_plan autotune_worker)
 
 autotune_test(cudnn_test
