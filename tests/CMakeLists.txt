@@ -10,6 +10,9 @@ set_target_properties(client_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY bin)
 
 if(AUTOTUNE_HAS_CUDA)
   add_subdirectory(rehearsal)
+  autotune_library(autotune_brute_force
+    SOURCES support/brute_force.cc
+    DEPS autotune_cudnn_plan)
   autotune_program(gpu_record
     SOURCES gpu_record.cc
     DEPS autotune_cublaslt autotune_cudnn_plan autotune_formats autotune_supervisor)

@@ -35,11 +35,6 @@ constexpr double kMostCandidates = 500'000;
 // Each alternative changes one aspect of a config.
 using Axis = std::vector<Knobs>;
 
-Knobs Overlay(Knobs base, const Knobs& changes) {
-  for (const auto& [knob, value] : changes) base[knob] = value;
-  return base;
-}
-
 Axis Enumerate(LtKnob knob, int64_t count) {
   Axis axis;
   for (int64_t value = 0; value < count; ++value) {

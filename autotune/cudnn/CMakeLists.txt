@@ -4,9 +4,9 @@ autotune_library(autotune_cudnn_plan
   DEPS autotune_problem cuda_headers ${CUDNN_LIBRARY})
 
 autotune_library(autotune_cudnn
-  SOURCES explorer.cc listing.cc operation.cc
+  SOURCES explorer.cc listing.cc operation.cc space.cc
   DEPS autotune_cudnn_plan autotune_worker)
 
 autotune_test(cudnn_test
   SOURCES graph_test.cc listing_test.cc
-  DEPS autotune_cudnn nlohmann_json::nlohmann_json)
+  DEPS autotune_brute_force autotune_cudnn nlohmann_json::nlohmann_json)

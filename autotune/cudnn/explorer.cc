@@ -10,12 +10,16 @@ absl::StatusOr<int64_t> PlanWorkspace(const Engine& engine, const Descriptor& co
 
 }  // namespace
 
+bool IsUnnotedTransform(const v1::Convolution& conv, int64_t engine) {
+  return conv.direction() == v1::Convolution::BACKWARD_FILTER && engine == 17;
+}
+
 Engine* Explorer::Find(int64_t index) {
   const auto [entry, is_new] = engines_.try_emplace(index);
   std::optional<Engine>& engine = entry->second;
   if (is_new) {
     absl::StatusOr<Engine> made = Engine::Create(graph_, index);
-    if (made.ok() && Admissible(*made)) engine = *std::move(made);
+    if (Made(made) && Admissible(*made)) engine = *std::move(made);
   }
   return engine ? &*engine : nullptr;
 }
@@ -29,7 +33,7 @@ std::optional<v1::Candidate> Explorer::Try(int64_t index, const Knobs& knobs) {
   const absl::StatusOr<int64_t> workspace =
       compiled ? config->Get<int64_t>(CUDNN_ATTR_ENGINECFG_WORKSPACE_SIZE)
                : PlanWorkspace(*engine, *config);
-  if (!workspace.ok() || *workspace < 0) return std::nullopt;
+  if (!Made(workspace) || *workspace < 0) return std::nullopt;
 
   v1::Candidate candidate;
   *candidate.mutable_algorithm() = MakeAlgorithm(index, knobs, *workspace);
@@ -37,7 +41,8 @@ std::optional<v1::Candidate> Explorer::Try(int64_t index, const Knobs& knobs) {
   candidate.set_nondeterministic(engine->Has(CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC));
   candidate.set_reduced_precision(engine->Has(CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION));
   candidate.set_transform(engine->Has(CUDNN_NUMERICAL_NOTE_FFT) ||
-                          engine->Has(CUDNN_NUMERICAL_NOTE_WINOGRAD));
+                          engine->Has(CUDNN_NUMERICAL_NOTE_WINOGRAD) ||
+                          IsUnnotedTransform(conv_, index));
   candidate.set_runtime_compiled(compiled);
   return candidate;
 }

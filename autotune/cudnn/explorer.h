@@ -11,6 +11,9 @@
 
 namespace autotune::cudnn {
 
+// Whether an engine computes by Winograd's method although it carries no note that says so.
+bool IsUnnotedTransform(const v1::Convolution& conv, int64_t engine);
+
 // Turns the engines and knobs of one graph into candidates. Not thread-safe.
 class Explorer {
  public:
@@ -24,12 +27,21 @@ class Explorer {
   // Empty if cuDNN does not take the config.
   std::optional<v1::Candidate> Try(int64_t index, const Knobs& knobs);
 
+  // Whether memory ran out for something, which may then have been valid.
+  bool missed_any() const { return missed_any_; }
+
  private:
   bool Admissible(const Engine& engine) const;
+  template <typename T>
+  bool Made(const absl::StatusOr<T>& value) {
+    missed_any_ |= absl::IsResourceExhausted(value.status());
+    return value.ok();
+  }
 
   const v1::Convolution& conv_;
   Graph graph_;
   std::map<int64_t, std::optional<Engine>> engines_;
+  bool missed_any_ = false;
 };
 
 }  // namespace autotune::cudnn

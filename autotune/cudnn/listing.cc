@@ -1,50 +1,25 @@
 #include "autotune/cudnn/listing.h"
 
 #include <algorithm>
-#include <array>
 #include <atomic>
-#include <bit>
-#include <map>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
 #include "autotune/base/parallel.h"
 #include "autotune/cudnn/explorer.h"
-#include "autotune/problem/knob_space.h"
+#include "autotune/cudnn/space.h"
 
 namespace autotune::cudnn {
 namespace {
 
-// The first stage pins these at their minimum, and the second widens them for its survivors. Valid
-// configs are sparse, so this finds what the whole product does in a tenth of the tries.
-constexpr std::array kSecondStageKnobs = {CUDNN_KNOB_TYPE_SPLIT_K_SLC, CUDNN_KNOB_TYPE_SPLIT_K_BUF,
-                                          CUDNN_KNOB_TYPE_TILE_CGA_M, CUDNN_KNOB_TYPE_TILE_CGA_N};
-
-std::vector<int64_t> ValuesOf(const KnobRange& range) {
-  std::vector<int64_t> values;
-  const int64_t step = std::max<int64_t>(range.step, 1);
-  const bool counts =
-      range.type == CUDNN_KNOB_TYPE_SPLIT_K_SLC || (range.maximum - range.minimum) / step > 1000;
-  const int64_t last = range.type == CUDNN_KNOB_TYPE_SPLIT_K_BUF
-                           ? std::min<int64_t>(range.maximum, 2)
-                           : range.maximum;
-  for (int64_t value = range.minimum; value <= last;) {
-    values.push_back(value);
-    value = counts && value > 0
-                ? static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(value) + 1))
-                : value + step;
-  }
-  return values;
-}
-
-struct EngineSpace {
-  int64_t index;
-  KnobSpace first_stage;
-  KnobSpace second_stage;
-};
+// A config that compiles at run time takes this many times as long to try as another.
+constexpr int64_t kCompiledCost = 300;
+// Of precompiled configs, in one task.
+constexpr int64_t kTriesPerTask = 1200;
 
 class Lister {
  public:
@@ -59,36 +34,32 @@ class Lister {
   absl::StatusOr<bool> Run() {
     ASSIGN_OR_RETURN(Explorer* const explorer, ExplorerOf(0));
     RETURN_IF_ERROR(ListSuggestions(*explorer));
-    if (options_.effort == v1::EFFORT_QUICK) return true;
-
-    ASSIGN_OR_RETURN(const int64_t count, explorer->graph().descriptor().Get<int64_t>(
-                                              CUDNN_ATTR_OPERATIONGRAPH_ENGINE_GLOBAL_COUNT));
-    for (int64_t index = 0; index < count; ++index) Enlist(index);
-    std::vector<EngineSpace> precompiled;
-    std::vector<EngineSpace> compiled;
-    for (const int64_t index : engine_order_) {
-      const Engine* engine = explorer->Find(index);
-      if (engine == nullptr) continue;
-      ASSIGN_OR_RETURN(EngineSpace space, SpaceOf(*engine));
-      (engine->Has(CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION) ? compiled : precompiled)
-          .push_back(std::move(space));
+    if (options_.effort == v1::EFFORT_FULL) {
+      RETURN_IF_ERROR(EnlistEngines(*explorer));
+      // The neighbours of what the library likes are the most promising of all.
+      RETURN_IF_ERROR(ListVariants(SuggestedKernels()));
+      for (const Probes probes : {Probes::kFirst, Probes::kOthers}) {
+        ASSIGN_OR_RETURN(const std::vector<Kernel> found, FindKernels(probes));
+        RETURN_IF_ERROR(ListVariants(found));
+      }
     }
-    ASSIGN_OR_RETURN(const std::vector<Task> survivors, Sweep(FirstStage(precompiled, 512)));
-    RETURN_IF_ERROR(Sweep(survivors).status());
-    // Each of these takes seconds to compile, so they get no second stage.
-    RETURN_IF_ERROR(Sweep(FirstStage(compiled, 16)).status());
-    return !cut_short_;
+    return !cut_short_ && std::ranges::none_of(explorers_, [](const auto& each) {
+      return each != nullptr && each->missed_any();
+    });
   }
 
  private:
-  // Points [begin, end) of `space`, laid over `base`.
-  struct Task {
-    const EngineSpace* engine;
-    const KnobSpace* space;
-    Knobs base;
-    int64_t begin;
-    int64_t end;
+  struct SweptEngine {
+    int64_t index;
+    int64_t cost_of_a_try;
+    EngineSpace space;
   };
+  // One that is valid with some variant.
+  struct Kernel {
+    const SweptEngine* engine;
+    Knobs knobs;
+  };
+  enum class Probes : uint8_t { kFirst, kOthers };
 
   absl::StatusOr<Explorer*> ExplorerOf(int thread) {
     std::unique_ptr<Explorer>& explorer = explorers_[thread];
@@ -97,10 +68,6 @@ class Lister {
       explorer = std::make_unique<Explorer>(conv_, std::move(graph));
     }
     return explorer.get();
-  }
-
-  void Enlist(int64_t index) {
-    if (std::ranges::count(engine_order_, index) == 0) engine_order_.push_back(index);
   }
 
   absl::Status ListSuggestions(Explorer& explorer) {
@@ -114,60 +81,109 @@ class Lister {
         std::optional<v1::Candidate> candidate =
             explorer.Try(algorithm.algo_id(), KnobsOf(algorithm));
         if (!candidate) continue;
-        candidate->set_heuristic_rank(static_cast<int>(seen_.size()));
-        Enlist(algorithm.algo_id());
+        candidate->set_heuristic_rank(static_cast<int>(suggested_.size()));
+        suggested_.push_back(algorithm);
         Emit({*std::move(candidate)});
       }
     }
     return absl::OkStatus();
   }
 
-  static absl::StatusOr<EngineSpace> SpaceOf(const Engine& engine) {
-    ASSIGN_OR_RETURN(const std::vector<KnobRange> ranges, engine.KnobRanges());
-    EngineSpace space{engine.index()};
-    for (const KnobRange& range : ranges) {
-      const bool second = std::ranges::count(kSecondStageKnobs, range.type) > 0;
-      space.first_stage.Add(range.type, second ? std::vector{range.minimum} : ValuesOf(range));
-      if (second) space.second_stage.Add(range.type, ValuesOf(range));
-    }
-    return space;
-  }
-
-  static std::vector<Task> FirstStage(const std::vector<EngineSpace>& engines, int64_t chunk) {
-    std::vector<Task> tasks;
-    for (const EngineSpace& engine : engines) {
-      const int64_t size = engine.first_stage.size();
-      const int64_t step = std::max(chunk, size / 10'000);
-      for (int64_t begin = 0; begin < size; begin += step) {
-        tasks.push_back({&engine, &engine.first_stage, {}, begin, std::min(begin + step, size)});
+  // The engines that are quick to sweep come first, and so the slow builds start early.
+  absl::Status EnlistEngines(Explorer& explorer) {
+    std::set<int64_t> splits;
+    for (const v1::AlgorithmProto& algorithm : suggested_) {
+      for (const auto& [knob, value] : algorithm.tuning_knobs()) {
+        if (IsSplitCount(knob)) splits.insert(value);
       }
     }
-    return tasks;
+    ASSIGN_OR_RETURN(const int64_t count, explorer.graph().descriptor().Get<int64_t>(
+                                              CUDNN_ATTR_OPERATIONGRAPH_ENGINE_GLOBAL_COUNT));
+    for (int64_t index = 0; index < count; ++index) {
+      const Engine* engine = explorer.Find(index);
+      if (engine == nullptr) continue;
+      ASSIGN_OR_RETURN(const std::vector<KnobRange> ranges, engine->KnobRanges());
+      const bool compiled = engine->Has(CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION);
+      engines_.push_back({index, compiled ? kCompiledCost : 1,
+                          SpaceOf(ranges, compiled ? std::set<int64_t>() : splits)});
+    }
+    std::ranges::stable_sort(engines_, {}, [](const SweptEngine& engine) {
+      return engine.space.kernels.size() * engine.cost_of_a_try;
+    });
+    return absl::OkStatus();
   }
 
-  // Returns the second-stage tasks of the valid configs, in the order of `tasks`.
-  absl::StatusOr<std::vector<Task>> Sweep(const std::vector<Task>& tasks) {
-    std::vector<std::vector<Task>> next(tasks.size());
-    RETURN_IF_ERROR(
-        ParallelFor(tasks.size(), options_.threads, [&](int thread, size_t i) -> absl::Status {
-          const Task& task = tasks[i];
-          ASSIGN_OR_RETURN(Explorer* const explorer, ExplorerOf(thread));
-          std::vector<v1::Candidate> found;
-          for (int64_t point = task.begin; point < task.end && InTime(); ++point) {
-            const Knobs knobs = task.space->At(point, task.base);
-            std::optional<v1::Candidate> candidate = explorer->Try(task.engine->index, knobs);
-            if (!candidate) continue;
-            found.push_back(*std::move(candidate));
-            // Point 0 of the second stage is the survivor itself.
-            next[i].push_back({task.engine, &task.engine->second_stage, knobs, 1,
-                               task.engine->second_stage.size()});
-          }
-          Emit(std::move(found));
-          return absl::OkStatus();
-        }));
-    std::vector<Task> survivors;
-    for (std::vector<Task>& part : next) std::ranges::move(part, std::back_inserter(survivors));
-    return survivors;
+  std::vector<Kernel> SuggestedKernels() const {
+    std::vector<Kernel> kernels;
+    for (const v1::AlgorithmProto& algorithm : suggested_) {
+      const auto engine = std::ranges::find(engines_, algorithm.algo_id(), &SweptEngine::index);
+      if (engine == engines_.end()) continue;
+      Knobs knobs = KnobsOf(algorithm);
+      for (const auto& [knob, value] : engine->space.variants.front()) knobs.erase(knob);
+      // A suggestion that leaves knobs unset is no point of the space.
+      if (knobs.size() == engine->space.kernels.At(0).size()) kernels.push_back({&*engine, knobs});
+    }
+    return kernels;
+  }
+
+  absl::StatusOr<std::vector<Kernel>> FindKernels(Probes which) {
+    struct Task {
+      const SweptEngine* engine;
+      absl::Span<const Knobs> probes;
+      int64_t begin;
+      int64_t end;
+      std::vector<Kernel> found;
+    };
+    std::vector<Task> tasks;
+    for (const SweptEngine& engine : engines_) {
+      const absl::Span<const Knobs> all = engine.space.probes;
+      const auto probes = which == Probes::kFirst ? all.first(1) : all.subspan(1);
+      const int64_t size = probes.empty() ? 0 : engine.space.kernels.size();
+      const int64_t step = std::max(kTriesPerTask / engine.cost_of_a_try, size / 10'000);
+      for (int64_t begin = 0; begin < size; begin += step) {
+        tasks.push_back({&engine, probes, begin, std::min(begin + step, size)});
+      }
+    }
+    RETURN_IF_ERROR(ForEach(tasks.size(), [&](Explorer& explorer, size_t i) {
+      Task& task = tasks[i];
+      for (int64_t point = task.begin; point < task.end && InTime(); ++point) {
+        const Knobs kernel = task.engine->space.kernels.At(point);
+        for (const Knobs& probe : task.probes) {
+          auto candidate = explorer.Try(task.engine->index, Overlay(kernel, probe));
+          if (!candidate) continue;
+          Emit({*std::move(candidate)});
+          task.found.push_back({task.engine, kernel});
+          break;
+        }
+      }
+    }));
+    std::vector<Kernel> kernels;
+    for (Task& task : tasks) std::ranges::move(task.found, std::back_inserter(kernels));
+    return kernels;
+  }
+
+  absl::Status ListVariants(std::vector<Kernel> kernels) {
+    std::erase_if(kernels, [&](const Kernel& kernel) {
+      return !varied_.emplace(kernel.engine->index, kernel.knobs).second;
+    });
+    return ForEach(kernels.size(), [&](Explorer& explorer, size_t i) {
+      const auto& [engine, knobs] = kernels[i];
+      std::vector<v1::Candidate> found;
+      for (const Knobs& variant : engine->space.variants) {
+        if (!InTime()) break;
+        auto candidate = explorer.Try(engine->index, Overlay(knobs, variant));
+        if (candidate) found.push_back(*std::move(candidate));
+      }
+      Emit(std::move(found));
+    });
+  }
+
+  absl::Status ForEach(size_t tasks, const std::function<void(Explorer&, size_t)>& body) {
+    return ParallelFor(tasks, options_.threads, [&](int thread, size_t task) -> absl::Status {
+      ASSIGN_OR_RETURN(Explorer* const explorer, ExplorerOf(thread));
+      body(*explorer, task);
+      return absl::OkStatus();
+    });
   }
 
   bool InTime() {
@@ -188,9 +204,12 @@ class Lister {
   const ListOptions& options_;
   const CandidateSink& sink_;
   std::vector<std::unique_ptr<Explorer>> explorers_;
-  // Those that the heuristics like come first.
-  std::vector<int64_t> engine_order_;
+  std::vector<v1::AlgorithmProto> suggested_;
+  std::vector<SweptEngine> engines_;
+  // The kernels whose variants are listed, by engine.
+  std::set<std::pair<int64_t, Knobs>> varied_;
   std::atomic<bool> cut_short_ = false;
+  // Guards `seen_` and the sink.
   std::mutex mutex_;
   absl::flat_hash_set<std::string> seen_;
 };

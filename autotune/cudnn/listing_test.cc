@@ -1,7 +1,10 @@
+#include <cstdlib>
 #include <set>
 
 #include "autotune/cudnn/engine.h"
+#include "autotune/cudnn/explorer.h"
 #include "autotune/cudnn/operation.h"
+#include "tests/support/brute_force.h"
 #include "tests/support/candidates.h"
 
 namespace autotune::cudnn {
@@ -29,6 +32,48 @@ TEST(CudnnListing, FindsEveryConfigOnceWithTheHeuristicsFirst) {
     ASSERT_EQ(Must(operation->Build(full[i].algorithm()))->WorkspaceBytes(),
               WorkspaceBytes(full[i]));
   }
+}
+
+struct Layer {
+  const char* name;
+  const char* changes;
+};
+
+class SweepOf : public ::testing::TestWithParam<Layer> {};
+INSTANTIATE_TEST_SUITE_P(CudnnListing, SweepOf,
+                         ::testing::Values(Layer{"Forward", ""},
+                                           Layer{"BackwardInput", "direction=dgrad"},
+                                           Layer{"BackwardFilter", "direction=wgrad"},
+                                           Layer{"Grouped", "direction=wgrad groups=2"},
+                                           Layer{"Depthwise", "direction=wgrad groups=64"},
+                                           Layer{"ThreeDimensions", "direction=wgrad d=8 t=3"},
+                                           Layer{"Fused", "activation=relu"}),
+                         [](const auto& test) { return test.param.name; });
+
+// The whole product takes minutes for each layer, so it is tried only when AUTOTUNE_WHOLE_PRODUCT
+// is set. Otherwise the split count is 4, which no probe of the sweep has.
+TEST_P(SweepOf, HasAllThatBruteForceFinds) {
+  const bool whole = std::getenv("AUTOTUNE_WHOLE_PRODUCT") != nullptr;
+  const std::vector<int64_t> powers = {1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 2048};
+  const std::string changes = std::string("dtype=f16 ") + GetParam().changes;
+  std::set<std::string> missed =
+      Must(BruteForceCudnn(ProblemOf(kResNetLayer + changes).convolution(),
+                           DescribedGpu{Contents(SourcePath("devices/h100_cudnn.json"))},
+                           whole ? powers : std::vector<int64_t>{4}, whole ? 16 : 3));
+  ASSERT_THAT(missed, Not(IsEmpty()));
+  RecordProperty("configs", static_cast<int>(missed.size()));
+  EXPECT_TRUE(Must(OpenLayer(changes)->List({.threads = 2}, [&](const auto& some) {
+    for (const v1::Candidate& candidate : some) missed.erase(AlgorithmKey(candidate.algorithm()));
+  })));
+  EXPECT_THAT(missed, IsEmpty());
+}
+
+TEST(CudnnListing, TheWinogradEngineWithNoNoteIsATransform) {
+  const auto conv = [](const char* direction) {
+    return ProblemOf(std::string(kResNetLayer) + "direction=" + direction).convolution();
+  };
+  EXPECT_TRUE(IsUnnotedTransform(conv("wgrad"), 17));
+  EXPECT_FALSE(IsUnnotedTransform(conv("dgrad"), 17));
 }
 
 TEST(CudnnListing, ADeadlineEndsTheSweepButNotTheHeuristics) {

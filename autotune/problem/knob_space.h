@@ -10,6 +10,12 @@
 
 namespace autotune {
 
+// `base`, with the knobs of `changes` set as they are there.
+inline Knobs Overlay(Knobs base, const Knobs& changes) {
+  for (const auto& [knob, value] : changes) base[knob] = value;
+  return base;
+}
+
 // The product of some knobs' values, numbered so that threads can share it out. Point 0 takes the
 // first value of each knob.
 class KnobSpace {
@@ -30,6 +36,13 @@ class KnobSpace {
       point /= std::ssize(values);
     }
     return base;
+  }
+
+  std::vector<Knobs> All() const {
+    std::vector<Knobs> points;
+    points.reserve(size_);
+    for (int64_t point = 0; point < size_; ++point) points.push_back(At(point));
+    return points;
   }
 
  private:
