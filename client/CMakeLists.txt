@@ -10,8 +10,8 @@ if(AUTOTUNE_HAS_CUDA)
   set_target_properties(autotune_client_cudnn PROPERTIES EXPORT_NAME cudnn)
   set_target_properties(autotune_client_cublaslt PROPERTIES EXPORT_NAME cublaslt)
   autotune_test(plan_test
-    SOURCES plan_test.cc ../autotune/cublaslt/stand_in.cc
-    DEPS autotune_client_cublaslt autotune_client_cudnn autotune_cublaslt ${BLAS_LIBRARY})
+    SOURCES plan_test.cc
+    DEPS rehearsal autotune_client_cublaslt autotune_client_cudnn)
 endif()
 
 add_subdirectory(formats)

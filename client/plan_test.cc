@@ -1,10 +1,10 @@
-// cuDNN is the real one, deviceless. cuBLASLt's device calls are the stand-in's.
+// cuDNN is the real one, deviceless. cuBLASLt's device calls are the rehearsal card's.
 
-#include <array>
-
+#include "autotune/cublaslt/descriptors.h"
 #include "autotune/problem/algorithm.h"
 #include "client/cudnn_plan.h"
 #include "client/matmul_plan.h"
+#include "tests/support/on_card.h"
 #include "tests/support/testing.h"
 
 namespace autotune {
@@ -20,22 +20,23 @@ v1::Answer AnswerFor(const Problem& problem, const v1::Library& library, const K
 
 TEST(MatmulPlan, RunsTheAnswersAlgorithm) {
   const Problem problem = ProblemOf("m=1 n=2 k=2");
-  MatmulPlan plan = Must(MatmulPlan::Create(nullptr, problem.proto(),
-                                            AnswerFor(problem, LoadedCublasLt(), {{kLtTile, 15}})));
+  const cublaslt::Handle handle = Must(cublaslt::CreateHandle());
+  MatmulPlan plan = Must(MatmulPlan::Create(handle.get(), problem.proto(),
+                                            AnswerFor(problem, LoadedCublasLt(), {{kLtTile, 14}})));
   uint32_t tile = 0;
   size_t written = 0;
   cublasLtMatmulAlgoConfigGetAttribute(&plan.algo(), CUBLASLT_ALGO_CONFIG_TILE_ID, &tile,
                                        sizeof(tile), &written);
-  EXPECT_EQ(tile, 15);
-  std::array<float, 2> a = {1, 2};
-  std::array<float, 4> b = {1, 2, 3, 4};
-  std::array<float, 2> d = {};
+  EXPECT_EQ(tile, 14);
+  const OnCard a({1, 2});
+  const OnCard b({1, 2, 3, 4});
+  const OnCard d({0, 0});
   Buffers buffers;
   buffers.tensors[kLhs] = b.data();
   buffers.tensors[kRhs] = a.data();
   buffers.tensors[kOut] = d.data();
   Must(plan.Launch(buffers, nullptr));
-  EXPECT_THAT(d, ElementsAre(7, 10));
+  EXPECT_THAT(d.Read(), ElementsAre(7, 10));
 }
 
 TEST(Plans, RefuseAnotherVersionAnotherProblemAndAMiss) {

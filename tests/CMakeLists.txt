@@ -12,7 +12,7 @@ if(AUTOTUNE_HAS_CUDA)
   add_subdirectory(rehearsal)
   autotune_library(autotune_brute_force
     SOURCES support/brute_force.cc
-    DEPS autotune_cudnn_plan)
+    DEPS autotune_cublaslt autotune_cudnn_plan)
   autotune_program(gpu_record
     SOURCES gpu_record.cc
     DEPS autotune_cublaslt autotune_cudnn_plan autotune_formats autotune_supervisor)

@@ -46,7 +46,7 @@ absl::Status PrintCapabilities(const Problem& problem) {
                  R"("reduction_mask":%d,"alignment_bytes":%d,"numerical_flags":%d})"
                  "\n",
                  absl::StrJoin(caps->tiles, ","), absl::StrJoin(caps->stages, ","),
-                 caps->custom_options.size(), caps->splits_k, caps->swizzles, caps->reduction_mask,
+                 caps->custom_options, caps->splits_k, caps->swizzles, caps->reduction_mask,
                  caps->alignment_bytes, caps->numerical_flags);
   }
   return absl::OkStatus();

@@ -5,6 +5,8 @@
 #include <bit>
 #include <map>
 
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
 #include "autotune/base/status.h"
 #include "autotune/problem/device.h"
 
@@ -104,15 +106,15 @@ absl::StatusOr<cublasLtMatmulAlgo_t> InitAlgo(cublasLtHandle_t handle, const Typ
   return algo;
 }
 
-absl::StatusOr<uint64_t> CheckAlgo(cublasLtHandle_t handle, const Descriptors& descriptors,
-                                   const cublasLtMatmulAlgo_t& algo) {
+absl::StatusOr<Needs> CheckAlgo(cublasLtHandle_t handle, const Descriptors& descriptors,
+                                const cublasLtMatmulAlgo_t& algo) {
   cublasLtMatmulHeuristicResult_t result{};
   RETURN_IF_ERROR(Check(
       cublasLtMatmulAlgoCheck(handle, descriptors.operation(), descriptors.a(), descriptors.b(),
                               descriptors.c(), descriptors.d(), &algo, &result),
       "cublasLtMatmulAlgoCheck"));
   RETURN_IF_ERROR(Check(result.state, "cublasLtMatmulAlgoCheck"));
-  return result.workspaceSize;
+  return Needs{result.workspaceSize, result.wavesCount};
 }
 
 absl::StatusOr<ReadyAlgo> MakeAlgo(cublasLtHandle_t handle, const Descriptors& descriptors,
@@ -120,8 +122,8 @@ absl::StatusOr<ReadyAlgo> MakeAlgo(cublasLtHandle_t handle, const Descriptors& d
   ASSIGN_OR_RETURN(cublasLtMatmulAlgo_t algo,
                    InitAlgo(handle, descriptors.types(), algorithm.algo_id()));
   RETURN_IF_ERROR(SetKnobs(KnobsOf(algorithm), algo));
-  ASSIGN_OR_RETURN(const uint64_t workspace_bytes, CheckAlgo(handle, descriptors, algo));
-  return ReadyAlgo{algo, workspace_bytes};
+  ASSIGN_OR_RETURN(const Needs needs, CheckAlgo(handle, descriptors, algo));
+  return ReadyAlgo{algo, needs.workspace_bytes};
 }
 
 std::string Describe(const v1::AlgorithmProto& algorithm) {
@@ -132,6 +134,14 @@ std::string Describe(const v1::AlgorithmProto& algorithm) {
     absl::StrAppend(&text, " ", spec.name, "=", ValueName(spec.knob, value));
   }
   return text;
+}
+
+std::optional<TileSize> SizeOfTile(int64_t tile) {
+  const std::pair<std::string, std::string> sides = absl::StrSplit(ValueName(kLtTile, tile), 'x');
+  TileSize size{};
+  const bool named =
+      absl::SimpleAtoi(sides.first, &size.rows) && absl::SimpleAtoi(sides.second, &size.columns);
+  return named ? std::optional(size) : std::nullopt;
 }
 
 v1::Library LoadedLibrary() {

@@ -3,6 +3,7 @@
 #define AUTOTUNE_CUBLASLT_ALGORITHM_H_
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -18,9 +19,15 @@ absl::StatusOr<v1::AlgorithmProto> AlgorithmOf(const cublasLtMatmulAlgo_t& algo)
 
 absl::StatusOr<cublasLtMatmulAlgo_t> InitAlgo(cublasLtHandle_t handle, const Types& types,
                                               int64_t id);
-// The workspace that it needs, if AlgoCheck passes it.
-absl::StatusOr<uint64_t> CheckAlgo(cublasLtHandle_t handle, const Descriptors& descriptors,
-                                   const cublasLtMatmulAlgo_t& algo);
+
+struct Needs {
+  uint64_t workspace_bytes;
+  // How many times its blocks fill the GPU.
+  double waves;
+};
+// Fails unless AlgoCheck passes it.
+absl::StatusOr<Needs> CheckAlgo(cublasLtHandle_t handle, const Descriptors& descriptors,
+                                const cublasLtMatmulAlgo_t& algo);
 
 struct ReadyAlgo {
   cublasLtMatmulAlgo_t algo;
@@ -32,6 +39,13 @@ absl::StatusOr<ReadyAlgo> MakeAlgo(cublasLtHandle_t handle, const Descriptors& d
 
 // "algo 66 tile=128x256 stages=64xAUTO cluster=2x1x1". Defaults are left out.
 std::string Describe(const v1::AlgorithmProto& algorithm);
+
+struct TileSize {
+  int64_t rows;
+  int64_t columns;
+};
+// Empty for the undefined tile, and for one that is newer than the header.
+std::optional<TileSize> SizeOfTile(int64_t tile);
 
 // Of the library that is loaded.
 v1::Library LoadedLibrary();

@@ -1,7 +1,6 @@
 #include "autotune/cublaslt/capabilities.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "autotune/base/status.h"
 #include "autotune/cublaslt/algorithm.h"
@@ -49,14 +48,13 @@ absl::StatusOr<std::vector<int>> AlgorithmIds(cublasLtHandle_t handle, const Typ
 }
 
 absl::StatusOr<Capabilities> CapabilitiesOf(cublasLtHandle_t handle, const Types& types, int id) {
-  Capabilities caps{};
+  Capabilities caps{id};
   ASSIGN_OR_RETURN(caps.algo, InitAlgo(handle, types, id));
   ASSIGN_OR_RETURN(caps.tiles, CapList(caps.algo, CUBLASLT_ALGO_CAP_TILE_IDS));
   ASSIGN_OR_RETURN(caps.stages, CapList(caps.algo, CUBLASLT_ALGO_CAP_STAGES_IDS));
   ASSIGN_OR_RETURN(const int32_t last_option,
                    Cap<int32_t>(caps.algo, CUBLASLT_ALGO_CAP_CUSTOM_OPTION_MAX));
-  caps.custom_options.resize(std::clamp(last_option, 0, 1 << 16) + 1);
-  std::iota(caps.custom_options.begin(), caps.custom_options.end(), 0);
+  caps.custom_options = int64_t{std::max(last_option, 0)} + 1;
   ASSIGN_OR_RETURN(const int32_t splits, Cap<int32_t>(caps.algo, CUBLASLT_ALGO_CAP_SPLITK_SUPPORT));
   ASSIGN_OR_RETURN(const uint32_t swizzles,
                    Cap<uint32_t>(caps.algo, CUBLASLT_ALGO_CAP_CTA_SWIZZLING_SUPPORT));

@@ -11,11 +11,13 @@ namespace autotune::cublaslt {
 
 // What one algorithm id offers.
 struct Capabilities {
+  int64_t id;
   // With its default knobs.
   cublasLtMatmulAlgo_t algo;
   std::vector<int64_t> tiles;
   std::vector<int64_t> stages;
-  std::vector<int64_t> custom_options;
+  // How many there are, from 0.
+  int64_t custom_options;
   bool splits_k;
   bool swizzles;
   uint32_t reduction_mask;

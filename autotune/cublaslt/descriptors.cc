@@ -88,6 +88,12 @@ absl::Status Check(cublasStatus_t status, const char* call) {
                                               : absl::InternalError(message);
 }
 
+absl::StatusOr<Handle> CreateHandle() {
+  cublasLtHandle_t created = nullptr;
+  RETURN_IF_ERROR(Check(cublasLtCreate(&created), "cublasLtCreate"));
+  return Handle(created);
+}
+
 Descriptors::Descriptors(const v1::Matmul& matmul)
     : matmul_(matmul),
       types_{ComputeTypeOf(matmul),         CudaTypeOf(matmul.scale_type()),
@@ -185,7 +191,8 @@ absl::Status Descriptors::Launch(cublasLtHandle_t handle, const cublasLtMatmulAl
 }
 
 absl::StatusOr<Preference> Descriptors::MakePreference(uint64_t workspace_limit,
-                                                       cublasLtMatmulSearch_t mode) const {
+                                                       cublasLtMatmulSearch_t mode,
+                                                       uint32_t reduction_mask) const {
   cublasLtMatmulPreference_t created = nullptr;
   RETURN_IF_ERROR(
       Check(cublasLtMatmulPreferenceCreate(&created), "cublasLtMatmulPreferenceCreate"));
@@ -196,6 +203,7 @@ absl::StatusOr<Preference> Descriptors::MakePreference(uint64_t workspace_limit,
   };
   RETURN_IF_ERROR(set(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, workspace_limit));
   RETURN_IF_ERROR(set(CUBLASLT_MATMUL_PREF_SEARCH_MODE, mode));
+  RETURN_IF_ERROR(set(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, reduction_mask));
   for (const auto attribute :
        {CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES,
         CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES}) {

@@ -28,7 +28,11 @@ struct Destroyer {
 };
 template <typename Pointer, auto Destroy>
 using Owned = std::unique_ptr<std::remove_pointer_t<Pointer>, Destroyer<Destroy>>;
+using Handle = Owned<cublasLtHandle_t, cublasLtDestroy>;
 using Preference = Owned<cublasLtMatmulPreference_t, cublasLtMatmulPreferenceDestroy>;
+
+// For the current GPU.
+absl::StatusOr<Handle> CreateHandle();
 
 // The arguments that AlgoGetIds and AlgoInit share.
 struct Types {
@@ -52,8 +56,9 @@ class Descriptors {
   absl::Status Launch(cublasLtHandle_t handle, const cublasLtMatmulAlgo_t& algo,
                       const Buffers& buffers, cudaStream_t stream) const;
 
-  absl::StatusOr<Preference> MakePreference(uint64_t workspace_limit,
-                                            cublasLtMatmulSearch_t mode) const;
+  absl::StatusOr<Preference> MakePreference(
+      uint64_t workspace_limit, cublasLtMatmulSearch_t mode,
+      uint32_t reduction_mask = CUBLASLT_REDUCTION_SCHEME_MASK) const;
 
   const v1::Matmul& matmul() const { return matmul_; }
   const Types& types() const { return types_; }

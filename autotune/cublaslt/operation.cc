@@ -5,6 +5,7 @@
 #include "autotune/base/status.h"
 #include "autotune/cublaslt/algorithm.h"
 #include "autotune/cublaslt/listing.h"
+#include "autotune/problem/data_type.h"
 
 namespace autotune::cublaslt {
 namespace {
@@ -57,10 +58,23 @@ class LtOperation : public Operation {
   std::shared_ptr<Launcher> launcher_;
 };
 
+// The manual's rule for Ada and Hopper. A sweep would take seconds to find nothing.
+bool IsFp8ThatIsNotTn(const v1::Matmul& matmul, int compute_capability) {
+  const bool column_major = matmul.a().order() == v1::Matmul::COLUMN_MAJOR &&
+                            matmul.b().order() == v1::Matmul::COLUMN_MAJOR;
+  return IsFp8(matmul.a().type()) && compute_capability <= 90 && column_major &&
+         (!matmul.a().transpose() || matmul.b().transpose());
+}
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Operation>> OpenOperation(const v1::Matmul& matmul,
                                                          Context context) {
+  if (IsFp8ThatIsNotTn(matmul, context.compute_capability)) {
+    return CannotRun(
+        "in fp8, both operands must be stored along k; in the row-major form, that is with B "
+        "transposed (trans_b=1) and A not");
+  }
   ASSIGN_OR_RETURN(Descriptors descriptors, Descriptors::Create(matmul));
   RETURN_IF_ERROR(descriptors.BindPlaceholders());
   return std::make_unique<LtOperation>(Launcher{std::move(context), std::move(descriptors)});

@@ -1,97 +1,192 @@
-// stand_in.cc describes the algorithms that these tests see.
+// These run on the rehearsal card. tests/rehearsal/lt_space.h describes its algorithms.
 #include "autotune/cublaslt/operation.h"
 
 #include <map>
 #include <set>
 
+#include "autotune/cublaslt/algorithm.h"
+#include "autotune/cublaslt/space.h"
 #include "autotune/problem/algorithm.h"
+#include "tests/support/brute_force.h"
 #include "tests/support/candidates.h"
+#include "tests/support/on_card.h"
 
 namespace autotune::cublaslt {
 namespace {
 
-std::unique_ptr<Operation> OpenMatmul(const std::string& fields) {
-  return Must(OpenOperation(ProblemOf(fields).matmul(), {.compute_capability = 90}));
-}
+using ::testing::Key;
 
-std::map<int64_t, int> CountsById(const std::string& fields) {
-  std::map<int64_t, int> counts;
-  std::set<std::string> keys;
-  for (const v1::Candidate& candidate : ListAll(*OpenMatmul(fields), {.threads = 2})) {
-    ++counts[candidate.algorithm().algo_id()];
-    EXPECT_TRUE(keys.insert(AlgorithmKey(candidate.algorithm())).second);
+// 32 tiles of 128x128, and so a quarter of a wave.
+constexpr const char* kMiddling = "m=512 n=1024 k=4096 trans_b=1 dtype=bf16 ";
+
+class LtOperation : public ::testing::Test {
+ protected:
+  std::unique_ptr<Operation> Open(const std::string& fields) {
+    return Must(OpenOperation(ProblemOf(fields).matmul(), {handle.get(), nullptr, 90}));
   }
-  return counts;
+
+  // The ids with millions of options get a fiftieth of the budget each.
+  std::vector<v1::Candidate> Sweep(const std::string& fields) {
+    return ListAll(*Open(fields), {v1::EFFORT_FULL, absl::Now() + absl::Seconds(60), 2});
+  }
+
+  std::map<int64_t, int> CountsById(const std::string& fields) {
+    std::map<int64_t, int> counts;
+    for (const v1::Candidate& candidate : Sweep(fields)) ++counts[candidate.algorithm().algo_id()];
+    return counts;
+  }
+
+  const Handle handle = Must(CreateHandle());
+};
+
+int64_t Knob(const v1::Candidate& candidate, LtKnob knob) {
+  return KnobOr(candidate.algorithm(), knob, 0);
 }
 
-TEST(LtOperation, PositionsAreThoseThatXlaCounts) {
-  const std::vector<v1::Candidate> quick = ListAll(*OpenMatmul("m=8 n=8 k=64"), {v1::EFFORT_QUICK});
-  ASSERT_EQ(quick.size(), 2);
-  EXPECT_EQ(WorkspaceBytes(quick[0]), 1024);
-  EXPECT_EQ(quick[1].heuristic_rank(), 1);
-  EXPECT_EQ(quick[1].xla_position().index(), 1);
-  EXPECT_EQ(quick[1].xla_position().workspace_limit_bytes(), 32 << 20);
-  EXPECT_FALSE(ListAll(*OpenMatmul("m=8 n=8 k=64 alignment=16")).at(0).has_xla_position());
+TEST_F(LtOperation, PositionsAreThoseThatXlaCounts) {
+  const std::vector<v1::Candidate> quick = ListAll(*Open(kMiddling), {v1::EFFORT_QUICK});
+  ASSERT_GT(quick.size(), 8);
+  for (int i = 0; i < 8; ++i) {
+    EXPECT_EQ(quick[i].heuristic_rank(), i);
+    EXPECT_EQ(quick[i].xla_position().index(), i);
+    EXPECT_EQ(quick[i].xla_position().workspace_limit_bytes(), 32 << 20);
+  }
+  EXPECT_FALSE(quick[8].has_xla_position());
+  EXPECT_FALSE(ListAll(*Open(std::string(kMiddling) + "alignment=16"), {v1::EFFORT_QUICK})
+                   .at(0)
+                   .has_xla_position());
 }
 
-// Id 0: 2 tiles x 2 swizzles x (unsplit + splits 2, 3, 4 x 2 schemes), and its own suggestion with
-// both swizzles. Id 1: 3 options x 2 clusters.
-TEST(LtOperation, TheSweepFindsTheWholeSpace) {
-  EXPECT_EQ(CountsById("m=8 n=8 k=64 tf32=1"), (std::map<int64_t, int>{{0, 30}, {1, 6}, {2, 1}}));
-}
-
-TEST(LtOperation, TheSweepHeedsAlignmentAndStrictF32) {
-  EXPECT_EQ(CountsById("m=8 n=8 k=64 alignment=8"), (std::map<int64_t, int>{{0, 30}}));
-}
-
-TEST(LtOperation, ReducingInANarrowOutputTypeIsReducedPrecision) {
-  for (const char* type : {"bf16", "f32"}) {
-    for (const v1::Candidate& candidate :
-         ListAll(*OpenMatmul(std::string("m=8 n=8 k=64 dtype=") + type))) {
-      const bool in_output_type =
-          KnobOr(candidate.algorithm(), kLtReduction, 0) == CUBLASLT_REDUCTION_SCHEME_OUTPUT_TYPE;
-      EXPECT_EQ(candidate.reduced_precision(), in_output_type && type[0] == 'b');
+TEST_F(LtOperation, EveryKernelThatBruteForceFindsIsListedOnce) {
+  const std::string large = "m=8192 n=8192 k=4096 trans_b=1 dtype=bf16";
+  std::map<int64_t, int> listed;
+  std::set<std::string> keys;
+  for (const v1::Candidate& candidate : Sweep(large)) {
+    EXPECT_TRUE(keys.insert(AlgorithmKey(candidate.algorithm())).second);
+    if (Knob(candidate, kLtSplitK) == 1 && Knob(candidate, kLtSwizzle) == 0) {
+      ++listed[candidate.algorithm().algo_id()];
     }
   }
+  const Descriptors descriptors = Must(Descriptors::Create(ProblemOf(large).matmul()));
+  for (const int id : {0, 21, 41, 66}) {
+    EXPECT_EQ(listed[id], Must(BruteForceCublasLt(handle.get(), descriptors, id)).kernels) << id;
+  }
+  EXPECT_NEAR(listed[66], 11'400, 100);
 }
 
-TEST(LtOperation, ADeadlineEndsTheSweepButNotTheHeuristics) {
+TEST_F(LtOperation, NoIdIsDroppedForAFirstGuessThatIsInvalid) {
+  const std::map<int64_t, int> counts = CountsById("m=1 n=64 k=256 trans_b=1 dtype=f16");
+  EXPECT_THAT(counts, ElementsAre(Key(0), Key(13), Key(21), Key(41), Key(52), Key(66)));
+}
+
+TEST_F(LtOperation, TheSweepHeedsAlignmentAndStrictF32) {
+  EXPECT_THAT(CountsById("m=8 n=8 k=64 tf32=1"), ElementsAre(Key(0), Key(31)));
+  EXPECT_THAT(CountsById("m=8 n=8 k=64"), ElementsAre(Key(0)));
+  EXPECT_THAT(CountsById("m=8 n=8 k=64 dtype=f16 alignment=8"), ElementsAre(Key(0)));
+}
+
+TEST_F(LtOperation, EveryClusterOfALikelyKernelComesEarly) {
+  const std::vector<v1::Candidate> all = Sweep(kMiddling);
+  const v1::Candidate& first = all.at(0);
+  std::set<int64_t> clusters;
+  for (const v1::Candidate& candidate : absl::MakeSpan(all).first(200)) {
+    if (Knob(candidate, kLtTile) == Knob(first, kLtTile) && candidate.algorithm().algo_id() == 66)
+      clusters.insert(Knob(candidate, kLtClusterShape));
+  }
+  EXPECT_EQ(clusters.size(), 9);
+  // The kernels come before the variants that take the listing to its cap.
+  EXPECT_GT(std::ranges::count_if(absl::MakeSpan(all).first(30'000),
+                                  [](const v1::Candidate& c) { return Knob(c, kLtSplitK) == 1; }),
+            10'000);
+}
+
+TEST_F(LtOperation, AKernelThatFillsTheGpuIsNotSplit) {
+  for (const v1::Candidate& candidate : Sweep("m=8192 n=8192 k=4096 trans_b=1 dtype=bf16")) {
+    // The last is valid only when split.
+    ASSERT_TRUE(Knob(candidate, kLtSplitK) == 1 || candidate.algorithm().algo_id() == 52);
+  }
+}
+
+TEST(LtSpace, SplitCountsLieAroundTheOneThatFillsTheGpu) {
+  EXPECT_THAT(SplitCountsFor(14.0 / 132, 4096).likeliest, ElementsAre(9, 10));
+  EXPECT_THAT(SplitCountsFor(14.0 / 132, 4096).all, ElementsAre(2, 3, 4, 5, 6, 8, 9, 10, 12, 16));
+  EXPECT_THAT(SplitCountsFor(14.0 / 132, 64).all, ElementsAre(2, 3, 4));
+  EXPECT_THAT(SplitCountsFor(14.0 / 132, 8).all, IsEmpty());
+  EXPECT_THAT(SplitCountsFor(0, 64).all, ElementsAre(2, 3, 4));
+}
+
+TEST(LtSpace, TilesFarLargerThanTheResultAreSetAside) {
+  const Tiles tiles = SortTiles(
+      {CUBLASLT_MATMUL_TILE_8x64, CUBLASLT_MATMUL_TILE_128x128, CUBLASLT_MATMUL_TILE_64x8, 9999},
+      {CUBLASLT_MATMUL_TILE_32x8}, 4096, 1);
+  EXPECT_THAT(tiles.fitting,
+              ElementsAre(CUBLASLT_MATMUL_TILE_64x8, CUBLASLT_MATMUL_TILE_8x64, 9999));
+  EXPECT_THAT(tiles.oversized, ElementsAre(CUBLASLT_MATMUL_TILE_128x128));
+}
+
+TEST_F(LtOperation, AnIdWithMillionsOfOptionsIsGivenUpAndTheListingSaysSo) {
+  const absl::Time deadline = absl::Now() + absl::Seconds(60);
+  EXPECT_FALSE(Must(Open("m=8 n=8 k=64")->List({.deadline = deadline}, [](const auto&) {})));
+  EXPECT_LT(absl::Now(), deadline);
+}
+
+TEST_F(LtOperation, Fp8ThatIsNotTnIsRefusedByName) {
+  EXPECT_TRUE(Fails(
+      OpenOperation(ProblemOf("m=64 n=64 k=64 dtype=f8e4m3").matmul(), {handle.get(), nullptr, 90}),
+      Code::kUnimplemented, "transposed"));
+}
+
+TEST_F(LtOperation, ReducingInANarrowOutputTypeIsReducedPrecision) {
+  for (const char* type : {"bf16", "f32"}) {
+    int in_output_type = 0;
+    for (const v1::Candidate& candidate : Sweep(std::string("m=8 n=8 k=64 dtype=") + type)) {
+      const bool narrow = Knob(candidate, kLtReduction) % CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE ==
+                              CUBLASLT_REDUCTION_SCHEME_INPLACE ||
+                          Knob(candidate, kLtReduction) == CUBLASLT_REDUCTION_SCHEME_OUTPUT_TYPE;
+      in_output_type += narrow ? 1 : 0;
+      ASSERT_EQ(candidate.reduced_precision(), narrow && type[0] == 'b');
+    }
+    EXPECT_GT(in_output_type, 0);
+  }
+}
+
+TEST_F(LtOperation, TheSuggestionsIncludeThoseThatKeepFullPrecision) {
+  const std::vector<v1::Candidate> quick =
+      ListAll(*Open("m=32 n=256 k=16384 trans_b=1 dtype=bf16"), {v1::EFFORT_QUICK});
+  EXPECT_TRUE(quick.at(0).reduced_precision());
+  EXPECT_GE(std::ranges::count_if(quick,
+                                  [](const v1::Candidate& candidate) {
+                                    return !candidate.reduced_precision() &&
+                                           Knob(candidate, kLtSplitK) > 1;
+                                  }),
+            8);
+}
+
+TEST_F(LtOperation, ADeadlineEndsTheSweepButNotTheHeuristics) {
   size_t found = 0;
-  EXPECT_FALSE(
-      Must(OpenMatmul("m=8 n=8 k=64")->List({.deadline = absl::Now()}, [&](const auto& some) {
-        found += some.size();
-      })));
-  EXPECT_EQ(found, 2);
+  EXPECT_FALSE(Must(Open(kMiddling)->List({.deadline = absl::Now()},
+                                          [&](const auto& some) { found += some.size(); })));
+  EXPECT_EQ(found, ListAll(*Open(kMiddling), {v1::EFFORT_QUICK}).size());
 }
 
-TEST(LtOperation, AColumnMajorBlasComputesTheRowMajorProduct) {
+TEST_F(LtOperation, AColumnMajorLibraryComputesTheRowMajorProduct) {
   // [1 2 3; 4 5 6] x [1 0; 0 1; 1 1] + [10 20], with each operand stored either way.
-  const std::array<std::array<float, 6>, 2> a = {{{1, 2, 3, 4, 5, 6}, {1, 4, 2, 5, 3, 6}}};
-  const std::array<std::array<float, 6>, 2> b = {{{1, 0, 0, 1, 1, 1}, {1, 0, 1, 0, 1, 1}}};
+  const std::array<std::vector<float>, 2> a = {{{1, 2, 3, 4, 5, 6}, {1, 4, 2, 5, 3, 6}}};
+  const std::array<std::vector<float>, 2> b = {{{1, 0, 0, 1, 1, 1}, {1, 0, 1, 0, 1, 1}}};
   for (int form = 0; form < 4; ++form) {
-    auto lhs = a[form % 2];
-    auto rhs = b[form / 2];
-    std::array<float, 2> bias = {10, 20};
-    std::array<float, 4> d{};
+    const OnCard lhs(a[form % 2]);
+    const OnCard rhs(b[form / 2]);
+    const OnCard bias({10, 20});
+    const OnCard d({0, 0, 0, 0});
     Buffers buffers;
     buffers.tensors[kLhs] = rhs.data();
     buffers.tensors[kRhs] = lhs.data();
     buffers.tensors[kBias] = bias.data();
     buffers.tensors[kOut] = d.data();
-    const auto operation = OpenMatmul(
-        absl::StrCat("m=2 n=2 k=3 epilogue=bias trans_a=", form % 2, " trans_b=", form / 2));
-    Must(Must(operation->Build(MakeAlgorithm(0, {}, 0)))->Launch(buffers));
-    EXPECT_THAT(d, ElementsAre(14, 25, 20, 31)) << form;
-  }
-}
-
-TEST(LtOperation, TheBlasAgreesWithTheCheckerOnEveryF32Form) {
-  for (const Problem& form : Forms(ProblemKind::kMatmul)) {
-    if (form.matmul().a().type() != v1::F32 || form.matmul().epilogue() > v1::Matmul::BIAS)
-      continue;
-    const auto operation = Must(OpenOperation(form.matmul(), {}));
-    EXPECT_EQ(FaultOf(form, *operation, ListAll(*operation, {v1::EFFORT_QUICK}).at(0)), "")
-        << form.name();
+    const auto operation =
+        Open(absl::StrCat("m=2 n=2 k=3 epilogue=bias trans_a=", form % 2, " trans_b=", form / 2));
+    Must(Must(operation->Build(MakeAlgorithm(0, {{kLtTile, 11}}, 0)))->Launch(buffers));
+    EXPECT_THAT(d.Read(), ElementsAre(14, 25, 20, 31)) << form;
   }
 }
 

@@ -95,16 +95,14 @@ class GpuBackend : public Backend {
   absl::Status CreateLtHandle() {
     if (lt_ != nullptr) return absl::OkStatus();
     RETURN_IF_ERROR(Check(cudaSetDevice(0), "cudaSetDevice"));
-    cublasLtHandle_t handle = nullptr;
-    RETURN_IF_ERROR(cublaslt::Check(cublasLtCreate(&handle), "cublasLtCreate"));
-    lt_.reset(handle);
+    ASSIGN_OR_RETURN(lt_, cublaslt::CreateHandle());
     return absl::OkStatus();
   }
 
   const int count_;
   int compute_capability_ = 0;
   Stream stream_;
-  cublaslt::Owned<cublasLtHandle_t, cublasLtDestroy> lt_;
+  cublaslt::Handle lt_;
   std::unique_ptr<GpuDevice> device_;
   std::unique_ptr<GpuTimer> timer_;
 };

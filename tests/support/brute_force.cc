@@ -5,6 +5,8 @@
 #include <mutex>
 
 #include "autotune/base/parallel.h"
+#include "autotune/cublaslt/algorithm.h"
+#include "autotune/cublaslt/capabilities.h"
 #include "autotune/cudnn/engine.h"
 
 namespace autotune {
@@ -79,6 +81,34 @@ absl::StatusOr<std::set<std::string>> BruteForceCudnn(const v1::Convolution& con
   };
   RETURN_IF_ERROR(ParallelFor(engines, AvailableCores(), sweep));
   return keys;
+}
+
+absl::StatusOr<LtCount> BruteForceCublasLt(cublasLtHandle_t handle,
+                                           const cublaslt::Descriptors& descriptors, int id) {
+  ASSIGN_OR_RETURN(const auto caps, cublaslt::CapabilitiesOf(handle, descriptors.types(), id));
+  const int64_t options =
+      std::min(caps.custom_options, 1'000'000 / std::ssize(caps.tiles) / std::ssize(caps.stages) /
+                                        CUBLASLT_CLUSTER_SHAPE_END);
+  LtCount count{.whole = options == caps.custom_options};
+  const auto check = [&](Knobs knobs, int64_t cluster) {
+    knobs[kLtClusterShape] = cluster;
+    cublasLtMatmulAlgo_t algo = caps.algo;
+    ++count.checks;
+    cublaslt::SetKnobs(knobs, algo).IgnoreError();
+    return cublaslt::CheckAlgo(handle, descriptors, algo);
+  };
+  Knobs knobs;
+  const Axes axes = {
+      {kLtTile, caps.tiles}, {kLtStages, caps.stages}, {kLtCustomOption, FromTo(0, options - 1)}};
+  ForEachPoint(axes, knobs, [&] {
+    const int64_t clusters = check(knobs, 255).ok() ? 1 : CUBLASLT_CLUSTER_SHAPE_END;
+    for (int64_t cluster = 0; cluster < clusters; ++cluster) {
+      const absl::StatusOr<cublaslt::Needs> needs = check(knobs, cluster);
+      count.kernels += needs.ok() ? 1 : 0;
+      count.under_one_wave += needs.ok() && needs->waves < 1 ? 1 : 0;
+    }
+  });
+  return count;
 }
 
 }  // namespace autotune

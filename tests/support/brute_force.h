@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "autotune/cublaslt/descriptors.h"
 #include "autotune/cudnn/graph.h"
 
 namespace autotune {
@@ -20,6 +21,18 @@ absl::StatusOr<std::set<std::string>> BruteForceCudnn(const v1::Convolution& con
                                                       const cudnn::Site& site,
                                                       const std::vector<int64_t>& splits,
                                                       int64_t widest_cluster);
+
+struct LtCount {
+  // Valid unsplit configs, one for each tile, stage count, option and cluster shape.
+  int64_t kernels = 0;
+  // Of those, the ones that leave part of the GPU idle.
+  int64_t under_one_wave = 0;
+  int64_t checks = 0;
+  // False for an id whose later options were left out, since they would take over a million checks.
+  bool whole = true;
+};
+absl::StatusOr<LtCount> BruteForceCublasLt(cublasLtHandle_t handle,
+                                           const cublaslt::Descriptors& descriptors, int id);
 
 }  // namespace autotune
 
