@@ -10,6 +10,18 @@
 #include "autotune/base/text.h"
 
 namespace autotune {
+namespace {
+
+// Protocol Buffers 26 renamed the option.
+void SetPrintsDefaults(auto& options, bool value) {
+  if constexpr (requires { options.always_print_fields_with_no_presence; }) {
+    options.always_print_fields_with_no_presence = value;
+  } else {
+    options.always_print_primitive_fields = value;
+  }
+}
+
+}  // namespace
 
 std::string ToJson(const google::protobuf::Message& message, JsonDefaults defaults) {
   namespace pb = google::protobuf;
@@ -21,15 +33,16 @@ std::string ToJson(const google::protobuf::Message& message, JsonDefaults defaul
     pb::io::StringOutputStream stream(&bytes);
     pb::io::CodedOutputStream coded(&stream);
     coded.SetSerializationDeterministic(true);
-    message.SerializeToCodedStream(&coded);
+    // It fails only past 2 GiB, which no message reaches.
+    static_cast<void>(message.SerializeToCodedStream(&coded));
   }
   pb::util::JsonPrintOptions options;
   options.preserve_proto_field_names = true;
-  options.always_print_primitive_fields = defaults == JsonDefaults::kPrint;
+  SetPrintsDefaults(options, defaults == JsonDefaults::kPrint);
   std::string json;
   // It fails only for a message with an Any in it, and none is printed.
-  static_cast<void>(pb::util::BinaryToJsonString(resolver, "types/" + message.GetTypeName(), bytes,
-                                                 &json, options));
+  static_cast<void>(pb::util::BinaryToJsonString(
+      resolver, absl::StrCat("types/", message.GetTypeName()), bytes, &json, options));
   return json;
 }
 
@@ -48,7 +61,7 @@ absl::Status FromJson(absl::string_view json, google::protobuf::Message& message
   const auto status =
       google::protobuf::util::JsonStringToMessage({json.data(), json.size()}, &message, options);
   if (status.ok()) return absl::OkStatus();
-  const std::string reason = status.message().ToString();
+  const std::string reason(status.message());
   return Invalid("this is no ", message.GetDescriptor()->name(), " as JSON on one line: ",
                  Truncate(Printable(reason.substr(0, reason.find('\n'))), 200));
 }
