@@ -1,6 +1,5 @@
 #include "autotune/xla/result.h"
 
-#include <google/protobuf/io/tokenizer.h>
 #include <google/protobuf/text_format.h>
 
 #include <algorithm>
@@ -12,6 +11,7 @@
 #include "autotune/base/digest.h"
 #include "autotune/base/status.h"
 #include "autotune/base/text.h"
+#include "autotune/base/text_errors.h"
 #include "autotune/problem/algorithm.h"
 #include "autotune/problem/device.h"
 #include "autotune/xla/instruction.h"
@@ -25,7 +25,7 @@ using google::protobuf::TextFormat;
 constexpr const char* kWrapperType = "xla.autotuner.BackendConfig";
 constexpr const char* kBlockLevelType = "xla.gpu.BlockLevelFusionConfig";
 
-struct TextReader : TextFormat::Finder, google::protobuf::io::ErrorCollector {
+struct TextReader : TextFormat::Finder {
   const google::protobuf::Descriptor* FindAnyType(const google::protobuf::Message& /*message*/,
                                                   const std::string& /*prefix*/,
                                                   const std::string& name) const override {
@@ -34,22 +34,19 @@ struct TextReader : TextFormat::Finder, google::protobuf::io::ErrorCollector {
     // The contents of another type are passed over as the unknown fields of an empty message.
     return lenient ? v1::XlaResult::Failure::descriptor() : nullptr;
   }
-  void AddError(int /*line*/, int /*column*/, const std::string& message) override {
-    if (error.empty()) error = message;
-  }
 
   bool Parse(const std::string& text, v1::XlaResult& result) {
-    error.clear();
+    errors.first.clear();
     TextFormat::Parser parser;
     parser.SetFinder(this);
-    parser.RecordErrorsTo(this);
+    parser.RecordErrorsTo(&errors);
     parser.SetRecursionLimit(kMaxNesting);
     parser.AllowUnknownField(lenient);
     return parser.ParseFromString(text, &result);
   }
 
   bool lenient = false;
-  std::string error;
+  TextErrors errors;
 };
 
 bool HasUnknownFields(const v1::XlaResult& result) {
@@ -117,7 +114,7 @@ absl::StatusOr<Decoded> Decode(const v1::EncodedXlaResult& encoded) {
     decoded.complete = reader.Parse(encoded.text(), decoded.result);
     reader.lenient = true;
     if (!decoded.complete && !reader.Parse(encoded.text(), decoded.result)) {
-      return Invalid("cannot read the result: ", Truncate(Printable(reader.error), 200));
+      return Invalid("cannot read the result: ", Truncate(Printable(reader.errors.first), 200));
     }
   } else {
     if (!decoded.result.ParseFromString(encoded.binary())) return Invalid("the result is damaged");

@@ -13,6 +13,7 @@
 #include "absl/strings/match.h"
 #include "autotune/base/status.h"
 #include "autotune/base/text.h"
+#include "autotune/base/text_errors.h"
 #include "autotune/xla/module.h"
 #include "autotune/xla/result.h"
 #include "client/formats/xla_inputs.h"
@@ -84,10 +85,10 @@ absl::Status ReadBinary(TextFile& file, const InputSink& sink) {
 }
 
 // It splits the text into entries and their results without knowing a result's fields.
-class TextResults : io::ErrorCollector {
+class TextResults {
  public:
   explicit TextResults(TextFile& file)
-      : file_(file), source_(file), stream_(&source_), tokens_(&stream_, this) {
+      : file_(file), source_(file), stream_(&source_), tokens_(&stream_, &errors_) {
     tokens_.set_comment_style(io::Tokenizer::SH_COMMENT_STYLE);
     tokens_.set_allow_f_after_float(true);
     tokens_.Next();
@@ -107,14 +108,12 @@ class TextResults : io::ErrorCollector {
       if (!Take("results") || !ReadEntry(key, *result.mutable_text())) return BadEntry(where);
       RETURN_IF_ERROR(Deliver(std::move(key), std::move(result), where, sink));
     }
-    return failed_ || source_.entry_bytes > kMaxEntryBytes ? BadEntry(file_.name())
-                                                           : absl::OkStatus();
+    return Failed() || source_.entry_bytes > kMaxEntryBytes ? BadEntry(file_.name())
+                                                            : absl::OkStatus();
   }
 
  private:
-  void AddError(int /*line*/, int /*column*/, const std::string& /*message*/) override {
-    failed_ = true;
-  }
+  bool Failed() const { return !errors_.first.empty(); }
 
   bool Take(const char* text) {
     const bool found = tokens_.current().text == text;
@@ -137,8 +136,8 @@ class TextResults : io::ErrorCollector {
       }
     }
     google::protobuf::TextFormat::Parser parser;
-    parser.RecordErrorsTo(this);
-    return parser.ParseFromString(key_text, &key) && !failed_;
+    parser.RecordErrorsTo(&errors_);
+    return parser.ParseFromString(key_text, &key) && !Failed();
   }
 
   // Up to the brace that closes the block. Tokens that touched still do.
@@ -157,7 +156,7 @@ class TextResults : io::ErrorCollector {
   }
 
   TextFile& file_;
-  bool failed_ = false;
+  TextErrors errors_;
   ByteSource source_;
   io::CopyingInputStreamAdaptor stream_;
   io::Tokenizer tokens_;

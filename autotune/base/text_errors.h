@@ -1,0 +1,32 @@
+// What protobuf's tokenizer and text parser complain of.
+
+#ifndef AUTOTUNE_BASE_TEXT_ERRORS_H_
+#define AUTOTUNE_BASE_TEXT_ERRORS_H_
+
+#include <google/protobuf/io/tokenizer.h>
+
+#include <string>
+
+#include "absl/strings/string_view.h"
+
+namespace autotune {
+
+// Keeps the first error, which protobuf would otherwise write to standard error.
+struct TextErrors : google::protobuf::io::ErrorCollector {
+  // Protocol Buffers 3.21 calls AddError, and newer ones RecordError. Each overrides only there.
+  // NOLINTBEGIN(modernize-use-override)
+  void AddError(int line, int column, const std::string& message) {
+    RecordError(line, column, message);
+  }
+  void RecordError(int /*line*/, int /*column*/, absl::string_view message) {
+    if (first.empty()) first = std::string(message);
+  }
+  // NOLINTEND(modernize-use-override)
+
+  // Empty if there was none.
+  std::string first;
+};
+
+}  // namespace autotune
+
+#endif  // AUTOTUNE_BASE_TEXT_ERRORS_H_
