@@ -1,7 +1,6 @@
 #include "server/logging.h"
 
-#include <google/protobuf/stubs/logging.h>
-#include <grpc/support/log.h>
+#include <google/protobuf/stubs/common.h>
 #include <spdlog/sinks/stdout_color_sinks.h>
 #include <spdlog/spdlog.h>
 
@@ -12,8 +11,45 @@
 #include "autotune/base/status.h"
 #include "autotune/base/text.h"
 
+// From version 22 on, Protocol Buffers logs through Abseil, as current gRPC does. The hooks that
+// each had before are gone.
+#if GOOGLE_PROTOBUF_VERSION >= 4022000
+#include "absl/log/globals.h"
+#include "absl/log/initialize.h"
+#include "absl/log/log_sink_registry.h"
+#else
+#include <google/protobuf/stubs/logging.h>
+#include <grpc/support/log.h>
+#endif
+
 namespace autotune {
 namespace {
+
+#if GOOGLE_PROTOBUF_VERSION >= 4022000
+void CaptureLibraryLogs() {
+  struct Sink : absl::LogSink {
+    void Send(const absl::LogEntry& entry) override {
+      const bool chatter = entry.log_severity() == absl::LogSeverity::kInfo;
+      spdlog::log(chatter ? spdlog::level::debug : spdlog::level::warn, "gRPC or protobuf: {}",
+                  Printable(entry.text_message()));
+    }
+  };
+  // It is never freed, since gRPC's threads outlive main.
+  absl::AddLogSink(new Sink);
+  absl::SetStderrThreshold(absl::LogSeverityAtLeast::kInfinity);
+  absl::InitializeLog();
+}
+#else
+void CaptureLibraryLogs() {
+  gpr_set_log_function([](gpr_log_func_args* arguments) {
+    spdlog::warn("gRPC: {}", Printable(arguments->message));
+  });
+  google::protobuf::SetLogHandler(
+      [](google::protobuf::LogLevel, const char*, int, const std::string& message) {
+        spdlog::warn("protobuf: {}", Printable(message));
+      });
+}
+#endif
 
 class JsonFormatter : public spdlog::formatter {
  public:
@@ -41,13 +77,7 @@ void SetUpLogging(const std::string& level, bool json) {
   spdlog::set_pattern("%Y-%m-%d %T.%e %^%l%$ %v");
   if (json) spdlog::set_formatter(std::make_unique<JsonFormatter>());
   spdlog::set_level(spdlog::level::from_str(level));
-  gpr_set_log_function([](gpr_log_func_args* arguments) {
-    spdlog::warn("gRPC: {}", Printable(arguments->message));
-  });
-  google::protobuf::SetLogHandler(
-      [](google::protobuf::LogLevel, const char*, int, const std::string& message) {
-        spdlog::warn("protobuf: {}", Printable(message));
-      });
+  CaptureLibraryLogs();
 }
 
 }  // namespace autotune
