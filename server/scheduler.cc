@@ -22,7 +22,7 @@ Scheduler::Entry Scheduler::FindOrAdd(const ResultKey& key, const v1::Job& job) 
 
 v1::Job Scheduler::Fullest(const Job& job) {
   v1::Job fullest;
-  fullest.ParseFromString(job.encoded);
+  static_cast<void>(fullest.ParseFromString(job.encoded));  // FindOrAdd wrote these bytes.
   if (job.requests.empty()) return fullest;
   const v1::Job& order = std::ranges::max_element(job.requests, {}, [](const Request& r) {
                            return Fullness(r.order);

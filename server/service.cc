@@ -138,7 +138,9 @@ class GrpcServer : public RpcServer {
       node_.monitor.CountLookup(absl::Now() - start);
     };
     std::string rest;
-    wire::RawLookupRequest::GetReflection()->GetUnknownFields(request).SerializeToString(&rest);
+    static_cast<void>(  // What was parsed can be written again.
+        wire::RawLookupRequest::GetReflection()->GetUnknownFields(request).SerializeToString(
+            &rest));
     v1::LookupRequest terms;
     if (!terms.ParseFromString(rest)) return Invalid("this is no LookupRequest");
     if (terms.queue()) RETURN_IF_ERROR(call.identity.Require(Role::kTune));

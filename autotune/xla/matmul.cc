@@ -120,7 +120,8 @@ absl::Status ReadEpilogue(const Call& call, const Config& config, v1::Matmul& ma
   if (config.epilogue.size() == 1) index = config.epilogue[0] - '0';
   if (index >= kNames.size()) return CannotTune("its epilogue is ", Quoted(config.epilogue));
   v1::Matmul::Epilogue epilogue = v1::Matmul::NONE;
-  if (index > 0) v1::Matmul::Epilogue_Parse(std::string(kNames[index]), &epilogue);
+  if (index > 0 && !v1::Matmul::Epilogue_Parse(std::string(kNames[index]), &epilogue))
+    return CannotTune("its epilogue is ", Quoted(config.epilogue));
   matmul.set_epilogue(epilogue);
   if (!PartsOf(epilogue).bias) return absl::OkStatus();
   const size_t bias = 2 + (matmul.accumulate() ? 1 : 0) + (matmul.a().scaled() ? 2 : 0);

@@ -205,7 +205,7 @@ absl::StatusOr<std::string> AsText(const v1::EncodedXlaResult& encoded) {
   TextFormat::Printer printer;
   printer.SetSingleLineMode(true);
   std::string text;
-  printer.PrintToString(decoded.result, &text);
+  if (!printer.PrintToString(decoded.result, &text)) return NotConvertible("binary");
   return text;
 }
 

@@ -50,7 +50,8 @@ absl::StatusOr<bool> List(const Options& options) {
   v1::ListAnswersRequest request;
   ASSIGN_OR_RETURN(*request.mutable_filter(), FilterOf(options));
   v1::ListAnswersRequest::Order order = {};
-  v1::ListAnswersRequest::Order_Parse("BY_" + absl::AsciiStrToUpper(options.sort), &order);
+  if (!v1::ListAnswersRequest::Order_Parse("BY_" + absl::AsciiStrToUpper(options.sort), &order))
+    return Invalid("--sort ", Quoted(options.sort), " is no order");
   request.set_order(order);
   request.set_reverse(options.reverse);
   request.set_limit(options.limit > 0 ? options.limit : 50);
