@@ -27,7 +27,7 @@ Channel::~Channel() { close(fd_); }
 absl::Status Channel::Send(const google::protobuf::MessageLite& message) const {
   const auto length = static_cast<Length>(message.ByteSizeLong());
   std::string bytes(reinterpret_cast<const char*>(&length), sizeof(length));
-  message.AppendToString(&bytes);
+  if (!message.AppendToString(&bytes)) return absl::InternalError("a message is over 2 GiB");
   for (size_t sent = 0; sent < bytes.size();) {
     const ssize_t count = send(fd_, bytes.data() + sent, bytes.size() - sent, MSG_NOSIGNAL);
     if (count < 0 && errno != EINTR) return Gone();
