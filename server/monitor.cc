@@ -28,7 +28,7 @@ double QuantileUs(const LatencyCounts& counts, double rank) {
 
 Monitor::Monitor() {
   counts_.set_started_at_unix_s(absl::ToUnixSeconds(absl::Now()));
-  counts_.mutable_lookup_latency_counts()->Resize(kLatencyBuckets, 0);
+  for (int i = 0; i < kLatencyBuckets; ++i) counts_.add_lookup_latency_counts(0);
 }
 
 void Monitor::CountAnswers(int64_t hits, int64_t misses) {
