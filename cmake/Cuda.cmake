@@ -52,8 +52,9 @@ endif()
 set(AUTOTUNE_HAS_CUDA ON)
 message(STATUS "The CUDA worker uses ${CUDNN_LIBRARY} and ${CUBLASLT_LIBRARY}")
 add_library(cuda_headers INTERFACE)
+# install(EXPORT) refuses a plain path inside the checkout, such as that of wheels in a .venv.
 target_include_directories(cuda_headers SYSTEM INTERFACE
-  ${CUDNN_INCLUDE_DIR} ${CUBLASLT_INCLUDE_DIR} ${CUDART_INCLUDE_DIR})
+  $<1:${CUDNN_INCLUDE_DIR}> $<1:${CUBLASLT_INCLUDE_DIR}> $<1:${CUDART_INCLUDE_DIR}>)
 
 # Compiles SOURCE to the object file named in OUTPUT_VARIABLE: machine code for Ampere and Hopper,
 # and PTX that the driver compiles for any other GPU from Turing on.
