@@ -12,6 +12,12 @@ absl::Status Check(cudnnStatus_t status, const char* call) {
       status == CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED) {
     return absl::ResourceExhaustedError(message);
   }
+  if (status == CUDNN_STATUS_SUBLIBRARY_LOADING_FAILED) {
+    return absl::InternalError(
+        message +
+        ". A part of cuDNN is missing, or the driver, which 9.28 needs even with no GPU: put the "
+        "toolkit's stubs/libcuda.so on LD_LIBRARY_PATH as libcuda.so.1");
+  }
   const int category = CUDNN_STATUS_CATEGORY(status);
   if (category == CUDNN_STATUS_NOT_SUPPORTED) return CannotRun(message);
   if (category == CUDNN_STATUS_BAD_PARAM) return absl::FailedPreconditionError(message);
