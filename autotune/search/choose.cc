@@ -10,20 +10,26 @@ Estimate EstimateOf(const v1::Measurement& measurement) {
   return {measurement.time_us(), measurement.spread_us(), measurement.samples()};
 }
 
+// In the library's own order.
+void KeepEarlier(const v1::Measurement*& earliest, const v1::Measurement& other) {
+  const v1::Candidate& candidate = other.candidate();
+  if (candidate.has_heuristic_rank() &&
+      (earliest == nullptr ||
+       candidate.heuristic_rank() < earliest->candidate().heuristic_rank())) {
+    earliest = &other;
+  }
+}
+
 }  // namespace
 
 Choice Choose(const v1::TuningResult& result,
               const std::function<bool(const v1::Candidate&)>& admitted) {
   Choice choice;
   for (const v1::Measurement& measurement : result.kept()) {
-    const v1::Candidate& candidate = measurement.candidate();
-    if (!admitted(candidate)) continue;
+    KeepEarlier(choice.first_pick, measurement);
+    if (!admitted(measurement.candidate())) continue;
     if (choice.winner == nullptr) choice.winner = &measurement;
-    if (candidate.has_heuristic_rank() &&
-        (choice.library_default == nullptr ||
-         candidate.heuristic_rank() < choice.library_default->candidate().heuristic_rank())) {
-      choice.library_default = &measurement;
-    }
+    KeepEarlier(choice.library_default, measurement);
   }
   if (choice.library_default != nullptr &&
       !BeatsBeyondNoise(EstimateOf(*choice.winner), EstimateOf(*choice.library_default))) {
@@ -48,7 +54,8 @@ bool Supersedes(const v1::TuningResult& fresh, const v1::TuningResult& stored) {
   const auto tried = [](const v1::Coverage& c) { return c.measured() + c.failed(); };
   const bool exhaustive =
       fresh.coverage().effort() == v1::EFFORT_FULL && !fresh.coverage().cut_short();
-  return exhaustive || tried(fresh.coverage()) >= tried(stored.coverage());
+  const bool quieter = stored.coverage().noisy() && !fresh.coverage().noisy();
+  return exhaustive || quieter || tried(fresh.coverage()) >= tried(stored.coverage());
 }
 
 }  // namespace autotune

@@ -15,6 +15,8 @@ struct Choice {
   const v1::Measurement* winner = nullptr;
   // Null if none from the library's own list is.
   const v1::Measurement* library_default = nullptr;
+  // The first in the library's own list, admitted or not.
+  const v1::Measurement* first_pick = nullptr;
 };
 
 // The preferred admitted candidate if it beats the default beyond noise, else the default.
@@ -25,7 +27,7 @@ Choice Choose(const v1::TuningResult& result,
 // after one cut short by a smaller budget, or, once, after a noisy one.
 bool WantsFullerSearch(const v1::TuningResult& stored, const v1::SearchOptions& options);
 
-// Whether a new search did cover more, or as much on a quieter device.
+// Whether a new search did cover as much, or had a quiet device where the stored one had not.
 bool Supersedes(const v1::TuningResult& fresh, const v1::TuningResult& stored);
 
 }  // namespace autotune

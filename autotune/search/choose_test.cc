@@ -38,5 +38,11 @@ TEST(Choose, OnlyAFullerSearchIsWanted) {
   EXPECT_FALSE(wants("coverage { budget_s: 60 noisy: true } repeated_for_noise: true", ""));
 }
 
+TEST(Choose, AQuietResultSupersedesANoisyOneThatCoveredMore) {
+  const auto smaller = Proto<v1::TuningResult>("coverage { measured: 5 cut_short: true }");
+  EXPECT_TRUE(Supersedes(smaller, Proto<v1::TuningResult>("coverage { measured: 9 noisy: true }")));
+  EXPECT_FALSE(Supersedes(smaller, Proto<v1::TuningResult>("coverage { measured: 9 }")));
+}
+
 }  // namespace
 }  // namespace autotune
