@@ -55,11 +55,11 @@ absl::Status Compare(RemoteDevice& device, const std::vector<Rule>& rules, const
     // New workers, so that no rule finds the kernels that another has loaded. Starting them and
     // allocating are not counted.
     device.StopIdleWorkers(absl::ZeroDuration());
-    RETURN_IF_ERROR(device.Profile(problem, v1::CACHE_COLD, v1::EFFORT_QUICK, kDefaultBudgetS,
-                                   [](Profiler& profiler) {
-                                     RETURN_IF_ERROR(profiler.Prepare({}));
-                                     return Rules().front().choose(profiler).status();
-                                   }));
+    RETURN_IF_ERROR(device.Profile(
+        problem, v1::CACHE_COLD, v1::EFFORT_QUICK, kDefaultBudgetS, [](Profiler& profiler) {
+          ASSIGN_OR_RETURN(const Pick pick, Rules().front().choose(profiler));
+          return profiler.WarmUp(pick.candidate).status();
+        }));
     RETURN_IF_ERROR(device.Profile(
         problem, v1::CACHE_COLD, rule.effort, kDefaultBudgetS, [&](Profiler& profiler) {
           ASSIGN_OR_RETURN(Pick pick, rule.choose(profiler));

@@ -39,6 +39,7 @@ const std::vector<World>& Worlds() {
       {"8% noise, 10% interrupted", Crowd(3000, 300, 110), 0.08, 0.05, 0.1},
       {"0.5% noise", Crowd(3000, 300, 110), 0.005, 0.005, 0.002},
       {"slow first runs", Crowd(3000, 300, 110), 0.03, 0.02, 0.02, 500},
+      {"a clock that sags by 20%", Crowd(3000, 300, 110), 0.005, 0.005, 0.002, 0, 0.2},
   };
   return kWorlds;
 }
@@ -67,6 +68,7 @@ double Simulation::Run(const v1::Candidate& candidate) {
   const double angle = drift_phase_ + 2 * std::numbers::pi * elapsed_us_ / drift_period_us_;
   double time_us = TrueTimeUs(candidate) * (1 + world_.drift * std::sin(angle)) *
                    std::exp(world_.noise * std::normal_distribution()(random_));
+  if (warm_ups_ > world_.step_after) time_us *= 1 + world_.step;
   if (Uniform(random_, 0, 1) < world_.interrupted) time_us *= Uniform(random_, 1, 3);
   elapsed_us_ += time_us;
   return time_us;
@@ -77,6 +79,7 @@ absl::StatusOr<Listing> Simulation::List(double /*wait_s*/) {
 }
 
 absl::StatusOr<Outcome> Simulation::WarmUp(const v1::Candidate& candidate) {
+  ++warm_ups_;
   const double extra_us = Uniform(random_, 0, 1) * world_.first_run_us;
   elapsed_us_ += extra_us;
   return Outcome{{Run(candidate) + extra_us}};

@@ -23,6 +23,9 @@ struct World {
   double interrupted = 0.02;
   // A first run takes up to this much longer.
   double first_run_us = 0;
+  // Once this many candidates have run, every run takes 1 + step times as long.
+  double step = 0;
+  int step_after = 40;
 };
 
 // The first is the reference: 3,000 candidates; the best at 100 us; 299 more spread evenly within
@@ -60,6 +63,7 @@ class Simulation : public Profiler {
   double drift_phase_ = 0;
   double drift_period_us_ = 0;
   double elapsed_us_ = 0;
+  int warm_ups_ = 0;
   bool listed_ = false;
 };
 

@@ -19,30 +19,28 @@ namespace autotune {
 namespace {
 
 // Ends a search whose job is cancelled.
-class Cancellable : public Profiler {
+class Cancellable : public ProfilerWrapper {
  public:
   Cancellable(Profiler& inner, std::function<bool()> cancelled)
-      : inner_(inner), cancelled_(std::move(cancelled)) {}
+      : ProfilerWrapper(inner), cancelled_(std::move(cancelled)) {}
 
   absl::StatusOr<Listing> List(double wait_s) override {
-    return cancelled_() ? JobCancelled() : inner_.List(wait_s);
+    return cancelled_() ? JobCancelled() : ProfilerWrapper::List(wait_s);
   }
-  absl::Status Prepare(absl::Span<const v1::Candidate* const> candidates) override {
-    return inner_.Prepare(candidates);
+  absl::StatusOr<bool> Ready(const v1::Candidate& candidate, double wait_s) override {
+    return cancelled_() ? JobCancelled() : ProfilerWrapper::Ready(candidate, wait_s);
   }
   absl::StatusOr<Outcome> WarmUp(const v1::Candidate& candidate) override {
-    return cancelled_() ? JobCancelled() : inner_.WarmUp(candidate);
+    return cancelled_() ? JobCancelled() : ProfilerWrapper::WarmUp(candidate);
   }
   absl::StatusOr<Outcome> Measure(const v1::Candidate& candidate, int runs) override {
-    return cancelled_() ? JobCancelled() : inner_.Measure(candidate, runs);
+    return cancelled_() ? JobCancelled() : ProfilerWrapper::Measure(candidate, runs);
   }
   absl::StatusOr<Outcome> Check(const v1::Candidate& candidate) override {
-    return cancelled_() ? JobCancelled() : inner_.Check(candidate);
+    return cancelled_() ? JobCancelled() : ProfilerWrapper::Check(candidate);
   }
-  double ElapsedSeconds() const override { return inner_.ElapsedSeconds(); }
 
  private:
-  Profiler& inner_;
   std::function<bool()> cancelled_;
 };
 

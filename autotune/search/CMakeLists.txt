@@ -1,5 +1,6 @@
 autotune_library(autotune_search
-  SOURCES choose.cc field.cc race.cc recording.cc screen.cc search.cc settle.cc statistics.cc
+  SOURCES choose.cc field.cc pace.cc race.cc recording.cc screen.cc search.cc
+          settle.cc statistics.cc
   DEPS autotune_problem)
 
 autotune_test(search_test

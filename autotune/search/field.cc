@@ -10,6 +10,14 @@
 #include "autotune/problem/algorithm.h"
 
 namespace autotune {
+namespace {
+
+// The control runs after this many other calls.
+constexpr size_t kCallsPerControl = 24;
+// A run of the control takes at most this share of the budget.
+constexpr double kLongestControlShare = 0.002;
+
+}  // namespace
 
 Level Level::Of(const v1::Candidate& candidate) {
   const uint64_t bytes = WorkspaceBytes(candidate);
@@ -25,8 +33,13 @@ bool Level::Admits(const Level& other) const {
          (outside_xla_list || !other.outside_xla_list);
 }
 
-Field::Field(Profiler& profiler, ProgressCallback on_progress)
-    : profiler_(profiler), on_progress_(std::move(on_progress)) {}
+void Field::Tally::Add(const Outcome& outcome) {
+  runs += outcome.samples_us.size();
+  if (outcome.noisy) disturbed += outcome.samples_us.size();
+}
+
+Field::Field(Profiler& profiler, double budget_s, ProgressCallback on_progress)
+    : profiler_(profiler), budget_s_(budget_s), on_progress_(std::move(on_progress)) {}
 
 Runner& Field::Add(v1::Candidate candidate) {
   const Level level = Level::Of(candidate);
@@ -42,50 +55,161 @@ Runner& Field::Add(v1::Candidate candidate) {
 }
 
 bool Field::Accept(Runner& runner, const Outcome& outcome) {
-  runs_ += outcome.samples_us.size();
-  if (outcome.noisy) noisy_runs_ += outcome.samples_us.size();
+  all_.Add(outcome);
   if (outcome.failure) {
     runner.failed = true;
     std::erase(checked_, &runner);
+    if (control_ == &runner) control_ = nullptr;
     *failures_.emplace_back(*outcome.failure).mutable_algorithm() = runner.candidate.algorithm();
   }
   if (profiler_.ElapsedSeconds() - reported_at_s_ >= 0.1) Report();
   return !runner.failed;
 }
 
-absl::StatusOr<bool> Field::WarmUp(Runner& runner) {
-  ASSIGN_OR_RETURN(const Outcome outcome, profiler_.WarmUp(runner.candidate));
-  progress_.set_tried(progress_.tried() + 1);
-  if (!Accept(runner, outcome)) return false;
-  runner.warm_up_us = std::max(outcome.samples_us.at(0), 1e-3);
-  runner.estimate = {runner.warm_up_us, 0, 1};
-  return true;
+void Field::File(const Run& run, const Outcome& outcome) {
+  Runner& runner = *run.runner;
+  if (run.purpose == Purpose::kWarmUp) {
+    runner.warm_up_us = std::max(outcome.samples_us.at(0), 1e-3) / slowness();
+    runner.warm_up_disturbed = outcome.noisy;
+    runner.estimate = {runner.warm_up_us, 0, 1};
+    return;
+  }
+  const bool fresh = run.purpose == Purpose::kFresh;
+  for (const double sample_us : outcome.samples_us) {
+    (fresh ? runner.fresh_us : runner.samples_us).push_back(sample_us / slowness());
+  }
+  if (fresh) {
+    fresh_.Add(outcome);
+  } else {
+    runner.estimate = Summarize(runner.samples_us);
+  }
 }
 
-absl::StatusOr<bool> Field::SampleAside(Runner& runner, int runs, std::vector<double>& samples_us) {
-  ASSIGN_OR_RETURN(const Outcome outcome, profiler_.Measure(runner.candidate, runs));
-  samples_us.insert(samples_us.end(), outcome.samples_us.begin(), outcome.samples_us.end());
-  return Accept(runner, outcome);
+absl::StatusOr<bool> Field::Take(const Run& run) {
+  const v1::Candidate& candidate = run.runner->candidate;
+  if (run.runner->failed) return false;
+  ASSIGN_OR_RETURN(const Outcome outcome, run.purpose == Purpose::kWarmUp
+                                              ? profiler_.WarmUp(candidate)
+                                              : profiler_.Measure(candidate, run.runs));
+  if (!Accept(*run.runner, outcome)) return false;
+  File(run, outcome);
+  unconfirmed_.push_back(run);
+  if (unconfirmed_.size() >= kCallsPerControl) RETURN_IF_ERROR(KeepPace());
+  return !run.runner->failed;
+}
+
+absl::StatusOr<bool> Field::WarmUp(Runner& runner) {
+  progress_.set_tried(progress_.tried() + 1);
+  return Take({&runner, Purpose::kWarmUp, 1});
 }
 
 absl::StatusOr<bool> Field::Sample(Runner& runner, int runs) {
-  ASSIGN_OR_RETURN(const bool ran, SampleAside(runner, runs, runner.samples_us));
-  if (ran) runner.estimate = Summarize(runner.samples_us);
-  return ran;
+  return Take({&runner, Purpose::kSample, runs});
+}
+
+absl::StatusOr<bool> Field::SampleAfresh(Runner& runner) {
+  return Take({&runner, Purpose::kFresh, 1});
 }
 
 absl::StatusOr<bool> Field::Check(Runner& runner) {
   if (runner.checked || runner.failed) return !runner.failed;
+  const double start_s = profiler_.ElapsedSeconds();
   ASSIGN_OR_RETURN(const Outcome outcome, profiler_.Check(runner.candidate));
   if (!Accept(runner, outcome)) return false;
+  check_overhead_s_ = std::max(
+      profiler_.ElapsedSeconds() - start_s - slowness() * runner.estimate.time_us / 1e6, 0.0);
   runner.checked = true;
   checked_.push_back(&runner);
-  return true;
+  if (control_ == nullptr) RETURN_IF_ERROR(ChooseControl());
+  return !runner.failed;
 }
 
-const Runner* Field::Leader(const Level& level) const {
-  const Runner* leader = nullptr;
-  for (const Runner* runner : checked_) {
+absl::StatusOr<bool> Field::RunControl(int runs, std::vector<double>& samples_us) {
+  ASSIGN_OR_RETURN(const Outcome outcome, profiler_.Measure(control_->candidate, runs));
+  samples_us.insert(samples_us.end(), outcome.samples_us.begin(), outcome.samples_us.end());
+  return Accept(*control_, outcome);
+}
+
+// A control is like the contenders, and costs little, if it is not far slower than the leader.
+absl::Status Field::ChooseControl() {
+  Runner* const leader = Leader(Level::Any());
+  if (leader == nullptr ||
+      slowness() * leader->estimate.time_us > kLongestControlShare * budget_s_ * 1e6 ||
+      (control_ != nullptr && control_->estimate.time_us < 2 * leader->estimate.time_us)) {
+    return absl::OkStatus();
+  }
+  control_ = leader;
+  std::vector<double> samples_us;
+  ASSIGN_OR_RETURN(const bool ran, RunControl(Pace::kRunsToBeSure, samples_us));
+  if (ran) pace_.Start(samples_us);
+  return absl::OkStatus();
+}
+
+absl::Status Field::KeepPace() {
+  const std::vector<Run> runs = std::exchange(unconfirmed_, {});
+  if (runs.empty() || profiler_.ElapsedSeconds() >= budget_s_) return absl::OkStatus();
+  if (control_ == nullptr) return ChooseControl();
+  // It looks at every runner, so it is not worked out each time.
+  if (all_.runs >= noise_due_at_run_) {
+    control_noise_ = RelativeNoise();
+    noise_due_at_run_ = all_.runs * 3 / 2;
+  }
+  std::vector<double> samples_us;
+  ASSIGN_OR_RETURN(bool ran, RunControl(1, samples_us));
+  if (ran && pace_.Surprising(samples_us, control_noise_)) {
+    ASSIGN_OR_RETURN(ran, RunControl(Pace::kRunsToBeSure - 1, samples_us));
+  }
+  if (!ran) return absl::OkStatus();
+  const bool step = pace_.Surprising(samples_us, control_noise_);
+  pace_.Follow(samples_us, step);
+  if (step) RETURN_IF_ERROR(TakeAgain(runs));
+  return ChooseControl();
+}
+
+// Once only, or a device whose pace never settles would get nothing done.
+absl::Status Field::TakeAgain(const std::vector<Run>& runs) {
+  const double best_us = BestTimeUs();
+  std::vector<Run> again;
+  for (const Run& run : runs) {
+    Runner& runner = *run.runner;
+    if (runner.failed || runner.estimate.time_us > kFarSlower * best_us) continue;
+    again.push_back(run);
+    if (run.purpose == Purpose::kWarmUp) continue;
+    std::vector<double>& samples_us =
+        run.purpose == Purpose::kFresh ? runner.fresh_us : runner.samples_us;
+    samples_us.resize(samples_us.size() - run.runs);
+  }
+  for (const Run& run : again) {
+    Runner& runner = *run.runner;
+    if (runner.failed || !Affords(runner, run.runs, budget_s_)) continue;
+    ASSIGN_OR_RETURN(const Outcome outcome, profiler_.Measure(runner.candidate, run.runs));
+    if (Accept(runner, outcome)) File(run, outcome);
+  }
+  return absl::OkStatus();
+}
+
+void Field::ForgetSamples() {
+  earlier_noise_ = RelativeNoise();
+  unconfirmed_.clear();
+  for (Runner& runner : runners_) {
+    runner.samples_us.clear();
+    runner.estimate = {runner.estimate.time_us, 0, 1};
+  }
+}
+
+bool Field::Affords(const Runner& runner, int runs, double deadline_s) const {
+  return profiler_.ElapsedSeconds() + runs * slowness() * runner.estimate.time_us / 1e6 <=
+         deadline_s;
+}
+
+bool Field::AffordsCheck(const Runner& runner, double deadline_s) const {
+  return runner.checked || Leader(Level::Usual()) == nullptr ||
+         Affords(runner, 1, deadline_s - check_overhead_s_);
+}
+
+Runner* Field::Leader(const Level& level) const {
+  Runner* leader = nullptr;
+  for (Runner* runner : checked_) {
     if (level.Admits(runner->level) &&
         (leader == nullptr || runner->estimate.time_us < leader->estimate.time_us)) {
       leader = runner;
@@ -95,7 +219,7 @@ const Runner* Field::Leader(const Level& level) const {
 }
 
 double Field::BestTimeUs() const {
-  const Runner* leader = Leader({UINT64_MAX, true, true, true});
+  const Runner* leader = Leader(Level::Any());
   return leader == nullptr ? INFINITY : leader->estimate.time_us;
 }
 
@@ -107,7 +231,7 @@ double Field::RelativeNoise() const {
       deviations.push_back(std::fabs(std::log(runner.samples_us[i] / runner.samples_us[i - 1])));
     }
   }
-  if (deviations.size() < 4) return 0.05;
+  if (deviations.size() < 4) return earlier_noise_;
   // Four in five differences of two normal samples lie within 1.812 sigma.
   return std::max(Quantile(std::move(deviations), 0.8) / 1.812, 0.005);
 }
@@ -139,7 +263,7 @@ void Field::SetPhase(v1::Progress::Phase phase) {
 void Field::Report() {
   reported_at_s_ = profiler_.ElapsedSeconds();
   progress_.set_found(static_cast<int>(runners_.size()));
-  if (!checked_.empty()) progress_.set_best_us(BestTimeUs());
+  if (!checked_.empty()) progress_.set_best_us(slowness() * BestTimeUs());
   if (on_progress_) on_progress_(progress_);
 }
 

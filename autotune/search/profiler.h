@@ -1,11 +1,11 @@
 #ifndef AUTOTUNE_SEARCH_PROFILER_H_
 #define AUTOTUNE_SEARCH_PROFILER_H_
 
+#include <cstdint>
 #include <optional>
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "absl/types/span.h"
 #include "autotune/v1/result.pb.h"
 
 namespace autotune {
@@ -16,6 +16,8 @@ struct Listing {
   bool done = false;
   // It ended before everything was listed.
   bool cut_short = false;
+  // As in v1::Coverage; 0 if it is not known.
+  int64_t strictest_alignment_bytes = 0;
 };
 
 // What came of running a candidate. A failed candidate is data, not an error.
@@ -36,9 +38,10 @@ class Profiler {
   // to `wait_s` if there are none yet.
   virtual absl::StatusOr<Listing> List(double wait_s) = 0;
 
-  // A hint that these will run soon, so that slow builds can share the cores.
-  virtual absl::Status Prepare(absl::Span<const v1::Candidate* const> /*candidates*/) {
-    return absl::OkStatus();
+  // Whether a candidate that compiles at run time can run without a long wait. Such candidates are
+  // built as they are listed, while others are measured. Waits up to `wait_s` if it is not ready.
+  virtual absl::StatusOr<bool> Ready(const v1::Candidate& /*candidate*/, double /*wait_s*/) {
+    return true;
   }
 
   // A candidate's first run. Its one sample may include one-time costs.
@@ -49,6 +52,30 @@ class Profiler {
 
   // The clock that budgets are held to.
   virtual double ElapsedSeconds() const = 0;
+};
+
+// Passes every call on to `inner`, which must outlive it.
+class ProfilerWrapper : public Profiler {
+ public:
+  explicit ProfilerWrapper(Profiler& inner) : inner_(inner) {}
+
+  absl::StatusOr<Listing> List(double wait_s) override { return inner_.List(wait_s); }
+  absl::StatusOr<bool> Ready(const v1::Candidate& candidate, double wait_s) override {
+    return inner_.Ready(candidate, wait_s);
+  }
+  absl::StatusOr<Outcome> WarmUp(const v1::Candidate& candidate) override {
+    return inner_.WarmUp(candidate);
+  }
+  absl::StatusOr<Outcome> Measure(const v1::Candidate& candidate, int runs) override {
+    return inner_.Measure(candidate, runs);
+  }
+  absl::StatusOr<Outcome> Check(const v1::Candidate& candidate) override {
+    return inner_.Check(candidate);
+  }
+  double ElapsedSeconds() const override { return inner_.ElapsedSeconds(); }
+
+ private:
+  Profiler& inner_;
 };
 
 }  // namespace autotune

@@ -15,11 +15,14 @@ struct Round {
   size_t survivors;
   // How many samples each then has in all.
   size_t samples;
+  // Beyond noise, how far behind the leader they may be. Early on, the samples are few and were
+  // taken far apart, and the control does not speak for kernels that feel the clock differently.
+  double slack = 0;
 };
 
 // Each round costs 500 to 800 runs at most, however many candidates there are.
 constexpr auto kRounds = std::to_array<Round>(
-    {{384, 2}, {192, 5}, {96, 11}, {48, 24}, {24, 50}, {12, 104}, {6, 200}, {3, 340}});
+    {{384, 2, 0.4}, {192, 5, 0.1}, {96, 11}, {48, 24}, {24, 50}, {12, 104}, {6, 200}, {3, 340}});
 
 // A level whose leader is this much slower than the best of all is a last resort. It gets the
 // first rounds only.
@@ -49,19 +52,18 @@ std::vector<Runner*> Admitted(const std::vector<Runner*>& runners, const Level& 
 }
 
 // Cuts a level's runners to those that could still win it.
-void Eliminate(std::vector<Runner*>& runners, size_t survivors, double relative_noise) {
+void Eliminate(std::vector<Runner*>& runners, const Round& round, double relative_noise) {
   std::erase_if(runners, [](const Runner* runner) { return runner->failed; });
   if (runners.empty()) return;
   Rank(runners, relative_noise);
-  runners.resize(std::min(runners.size(), survivors));
+  runners.resize(std::min(runners.size(), round.survivors));
   const Runner& leader = *runners.front();
   const double leader_error = Uncertainty(leader, relative_noise);
   std::erase_if(runners, [&](const Runner* runner) {
-    // Early on, the samples are few and were taken far apart, so the clock may have drifted.
-    const double drift = runner->samples_us.size() < 5 ? 0.1 * leader.estimate.time_us : 0;
     const double gap = runner->estimate.time_us - leader.estimate.time_us;
     return gap > kFarSlower * leader.estimate.time_us ||
-           gap > drift + 4 * std::hypot(leader_error, Uncertainty(*runner, relative_noise));
+           gap > round.slack * leader.estimate.time_us +
+                     4 * std::hypot(leader_error, Uncertainty(*runner, relative_noise));
   });
 }
 
@@ -73,12 +75,13 @@ absl::Status RunRound(Field& field, std::vector<Runner*> runners, size_t samples
     std::erase_if(runners, [&](const Runner* runner) {
       return runner->failed || runner->samples_us.size() >= samples;
     });
-    if (runners.empty()) return absl::OkStatus();
+    if (runners.empty()) return field.KeepPace();
     field.Shuffle(runners);
     for (Runner* runner : runners) {
-      if (field.profiler().ElapsedSeconds() >= deadline_s) return absl::OkStatus();
-      const size_t runs = std::min(runs_per_pass, samples - runner->samples_us.size());
-      RETURN_IF_ERROR(field.Sample(*runner, static_cast<int>(runs)).status());
+      const auto runs =
+          static_cast<int>(std::min(runs_per_pass, samples - runner->samples_us.size()));
+      if (!field.Affords(*runner, runs, deadline_s)) return field.KeepPace();
+      RETURN_IF_ERROR(field.Sample(*runner, runs).status());
     }
   }
 }
@@ -122,7 +125,7 @@ absl::StatusOr<std::vector<Runner*>> Race(Field& field, double deadline_s) {
     const double noise = field.RelativeNoise();
     std::vector<Runner*> running;
     for (std::vector<Runner*>& race : races) {
-      Eliminate(race, round.survivors, noise);
+      Eliminate(race, round, noise);
       if (race.size() < 2) continue;
       const double behind = race.front()->estimate.time_us / field.BestTimeUs();
       if (behind > kFarSlower) continue;

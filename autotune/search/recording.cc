@@ -8,22 +8,23 @@
 namespace autotune {
 
 v1::Recording::Entry& Recorder::EntryOf(const v1::Candidate& candidate) {
-  return *entries_.at(AlgorithmKey(candidate.algorithm()));
+  v1::Recording::Entry*& entry = entries_[AlgorithmKey(candidate.algorithm())];
+  if (entry == nullptr) {
+    entry = recording_.add_entries();
+    *entry->mutable_candidate() = candidate;
+    entry->set_listed_at_s(ElapsedSeconds());
+  }
+  return *entry;
 }
 
 absl::StatusOr<Listing> Recorder::List(double wait_s) {
-  ASSIGN_OR_RETURN(Listing listing, inner_.List(wait_s));
-  for (const v1::Candidate& candidate : listing.candidates) {
-    v1::Recording::Entry* entry = recording_.add_entries();
-    *entry->mutable_candidate() = candidate;
-    entry->set_listed_at_s(ElapsedSeconds());
-    entries_[AlgorithmKey(candidate.algorithm())] = entry;
-  }
+  ASSIGN_OR_RETURN(Listing listing, ProfilerWrapper::List(wait_s));
+  for (const v1::Candidate& candidate : listing.candidates) EntryOf(candidate);
   return listing;
 }
 
 absl::StatusOr<Outcome> Recorder::WarmUp(const v1::Candidate& candidate) {
-  ASSIGN_OR_RETURN(Outcome outcome, inner_.WarmUp(candidate));
+  ASSIGN_OR_RETURN(Outcome outcome, ProfilerWrapper::WarmUp(candidate));
   if (outcome.failure) {
     *EntryOf(candidate).mutable_run_failure() = *outcome.failure;
   } else {
@@ -33,7 +34,7 @@ absl::StatusOr<Outcome> Recorder::WarmUp(const v1::Candidate& candidate) {
 }
 
 absl::StatusOr<Outcome> Recorder::Measure(const v1::Candidate& candidate, int runs) {
-  ASSIGN_OR_RETURN(Outcome outcome, inner_.Measure(candidate, runs));
+  ASSIGN_OR_RETURN(Outcome outcome, ProfilerWrapper::Measure(candidate, runs));
   v1::Recording::Entry& entry = EntryOf(candidate);
   entry.mutable_samples_us()->Add(outcome.samples_us.begin(), outcome.samples_us.end());
   if (outcome.failure) *entry.mutable_run_failure() = *outcome.failure;
@@ -41,7 +42,7 @@ absl::StatusOr<Outcome> Recorder::Measure(const v1::Candidate& candidate, int ru
 }
 
 absl::StatusOr<Outcome> Recorder::Check(const v1::Candidate& candidate) {
-  ASSIGN_OR_RETURN(Outcome outcome, inner_.Check(candidate));
+  ASSIGN_OR_RETURN(Outcome outcome, ProfilerWrapper::Check(candidate));
   if (outcome.failure) *EntryOf(candidate).mutable_check_failure() = *outcome.failure;
   return outcome;
 }

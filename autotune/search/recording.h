@@ -13,23 +13,19 @@
 namespace autotune {
 
 // Passes every call on to `inner`, and adds what comes back to `recording`.
-class Recorder : public Profiler {
+class Recorder : public ProfilerWrapper {
  public:
-  Recorder(Profiler& inner, v1::Recording& recording) : inner_(inner), recording_(recording) {}
+  Recorder(Profiler& inner, v1::Recording& recording)
+      : ProfilerWrapper(inner), recording_(recording) {}
 
   absl::StatusOr<Listing> List(double wait_s) override;
-  absl::Status Prepare(absl::Span<const v1::Candidate* const> candidates) override {
-    return inner_.Prepare(candidates);
-  }
   absl::StatusOr<Outcome> WarmUp(const v1::Candidate& candidate) override;
   absl::StatusOr<Outcome> Measure(const v1::Candidate& candidate, int runs) override;
   absl::StatusOr<Outcome> Check(const v1::Candidate& candidate) override;
-  double ElapsedSeconds() const override { return inner_.ElapsedSeconds(); }
 
  private:
   v1::Recording::Entry& EntryOf(const v1::Candidate& candidate);
 
-  Profiler& inner_;
   v1::Recording& recording_;
   absl::flat_hash_map<std::string, v1::Recording::Entry*> entries_;
 };

@@ -10,15 +10,15 @@
 namespace autotune {
 namespace {
 
-// Runtime-compiled candidates take seconds each to build, so this many are built together.
-constexpr size_t kBuildBatch = 16;
-
 // The candidates not yet tried. The library's own list goes first, in its order. Then comes the
-// sweep: one of each untried engine, then the engine that has run fastest so far. What must be
-// compiled goes last.
+// sweep: one of each untried engine, then the engine that has run fastest so far. One that must be
+// compiled takes its turn when its plan is ready.
 class Backlog {
  public:
+  explicit Backlog(Field& field) : field_(field) {}
+
   void Push(Runner& runner) {
+    ++size_;
     const v1::Candidate& candidate = runner.candidate;
     if (candidate.has_heuristic_rank()) {
       ranked_.push_back(&runner);
@@ -35,17 +35,31 @@ class Backlog {
     best_us = best_us == 0 ? time_us : std::min(best_us, time_us);
   }
 
-  // The queue to take from next, or null.
-  std::deque<Runner*>* Next() {
-    if (!ranked_.empty()) return &ranked_;
+  bool empty() const { return size_ == 0; }
+
+  // Null if all that is left is still being built after `wait_s`.
+  absl::StatusOr<Runner*> Pop(double wait_s) {
+    // A suggestion is waited for only if it may be the default.
+    while (!ranked_.empty()) {
+      Runner* first = ranked_.front();
+      if (!first->candidate.runtime_compiled() || field_.Leader(first->level) == nullptr) {
+        return PopFrom(ranked_);
+      }
+      compiled_.insert(std::ranges::find_if_not(compiled_, IsRanked), first);
+      ranked_.pop_front();
+    }
     Engine* best = nullptr;
     for (auto& [id, engine] : engines_) {
       if (!engine.waiting.empty() && (best == nullptr || engine.best_us < best->best_us)) {
         best = &engine;
       }
     }
-    if (best != nullptr) return &best->waiting;
-    return compiled_.empty() ? nullptr : &compiled_;
+    if (!compiled_.empty()) {
+      ASSIGN_OR_RETURN(const bool ready, field_.profiler().Ready(compiled_.front()->candidate,
+                                                                 best == nullptr ? wait_s : 0));
+      if (ready) return PopFrom(compiled_);
+    }
+    return best == nullptr ? nullptr : PopFrom(best->waiting);
   }
 
  private:
@@ -54,6 +68,17 @@ class Backlog {
     std::deque<Runner*> waiting;
   };
 
+  static bool IsRanked(const Runner* runner) { return runner->candidate.has_heuristic_rank(); }
+
+  Runner* PopFrom(std::deque<Runner*>& queue) {
+    --size_;
+    Runner* first = queue.front();
+    queue.pop_front();
+    return first;
+  }
+
+  Field& field_;
+  size_t size_ = 0;
   std::deque<Runner*> ranked_;
   std::map<int64_t, Engine> engines_;
   std::deque<Runner*> compiled_;
@@ -68,7 +93,7 @@ class WarmUpTrust {
 
   void Learn(const Runner& runner, double leader_us) {
     since_sample_ = 0;
-    const double time_us = runner.samples_us.front();
+    const double time_us = runner.estimate.time_us;
     // Noise grows with the time, and only its size near the leader's time matters.
     excess_.push_back((runner.warm_up_us - time_us) * std::min(1.0, leader_us / time_us));
     allowance_us_ = excess_.size() < kFewest ? INFINITY : std::max(Quantile(excess_, 0.9), 0.0);
@@ -92,16 +117,17 @@ bool IsHopeless(const Runner& runner, double leader_us) {
   return runner.warm_up_us > kFarSlower * leader_us + kOneTimeCostUs;
 }
 
-absl::Status Try(Field& field, Runner& runner, WarmUpTrust& trust) {
+absl::Status Try(Field& field, Runner& runner, WarmUpTrust& trust, double deadline_s) {
   ASSIGN_OR_RETURN(bool alive, field.WarmUp(runner));
   if (!alive) return absl::OkStatus();
   const Runner* leader = field.Leader(runner.level);
   const double leader_us = leader == nullptr ? INFINITY : leader->estimate.time_us;
   const bool ranked = runner.candidate.has_heuristic_rank();
 
-  if (!IsHopeless(runner, field.BestTimeUs())) {
+  if (!IsHopeless(runner, field.BestTimeUs()) && field.Affords(runner, 2, deadline_s)) {
     const bool calibrates = ranked || trust.WantsSample();
-    if (!calibrates && runner.warm_up_us - trust.allowance_us() > 1.2 * leader_us) {
+    if (!calibrates && !runner.warm_up_disturbed &&
+        runner.warm_up_us - trust.allowance_us() > 1.2 * leader_us) {
       return absl::OkStatus();
     }
     ASSIGN_OR_RETURN(alive, field.Sample(runner, 1));
@@ -110,59 +136,45 @@ absl::Status Try(Field& field, Runner& runner, WarmUpTrust& trust) {
     // and one lucky run must not make a leader.
     const double time_us = runner.estimate.time_us;
     const bool doubtful = time_us > 1.15 * runner.warm_up_us || (ranked && time_us < 4 * leader_us);
-    if (alive && (doubtful || time_us < leader_us)) {
-      ASSIGN_OR_RETURN(alive, field.Sample(runner, time_us < leader_us ? 3 : 1));
+    const int more = time_us < leader_us ? 3 : 1;
+    if (alive && (doubtful || time_us < leader_us) && field.Affords(runner, more + 1, deadline_s)) {
+      ASSIGN_OR_RETURN(alive, field.Sample(runner, more));
     }
   }
-  if (alive && runner.estimate.time_us < leader_us) return field.Check(runner).status();
-  return absl::OkStatus();
-}
-
-// Returns how many of the queue's first candidates need no further preparing.
-absl::StatusOr<size_t> PrepareAhead(Profiler& profiler, const std::deque<Runner*>& queue) {
-  std::vector<const v1::Candidate*> batch;
-  for (const Runner* runner : queue) {
-    if (batch.size() == kBuildBatch) break;
-    if (runner->candidate.runtime_compiled()) batch.push_back(&runner->candidate);
-  }
-  RETURN_IF_ERROR(profiler.Prepare(batch));
-  return batch.size();
+  const bool leads = alive && runner.estimate.time_us < leader_us;
+  return leads && field.AffordsCheck(runner, deadline_s) ? field.Check(runner).status()
+                                                         : absl::OkStatus();
 }
 
 }  // namespace
 
-absl::StatusOr<bool> Screen(Field& field, double deadline_s, double grace_s) {
+absl::StatusOr<Listing> Screen(Field& field, double deadline_s, double grace_s) {
   Profiler& profiler = field.profiler();
-  Backlog backlog;
+  Backlog backlog(field);
   WarmUpTrust trust;
   Listing listing;
-  size_t prepared = 0;
   for (;;) {
-    const double limit_s = deadline_s + (std::isinf(field.BestTimeUs()) ? grace_s : 0);
+    const double limit_s = deadline_s + (field.Leader(Level::Usual()) == nullptr ? grace_s : 0);
     const double left_s = limit_s - profiler.ElapsedSeconds();
+    const double wait_s = std::clamp(left_s, 0.0, 0.02);
     if (!listing.done) {
-      ASSIGN_OR_RETURN(listing,
-                       profiler.List(backlog.Next() != nullptr ? 0 : std::clamp(left_s, 0.0, 0.1)));
-      for (v1::Candidate& candidate : listing.candidates) {
+      ASSIGN_OR_RETURN(listing, profiler.List(backlog.empty() ? wait_s : 0));
+      for (v1::Candidate& candidate : std::exchange(listing.candidates, {})) {
         if (Runner& runner = field.Add(std::move(candidate)); !runner.failed) backlog.Push(runner);
       }
     }
-    std::deque<Runner*>* queue = backlog.Next();
-    if (queue == nullptr && listing.done) return !listing.cut_short;
-    if (left_s <= 0) return false;
-    if (queue == nullptr) continue;
-
-    Runner& runner = *queue->front();
-    if (runner.candidate.runtime_compiled()) {
-      if (prepared == 0) {
-        ASSIGN_OR_RETURN(prepared, PrepareAhead(profiler, *queue));
-      }
-      --prepared;
+    if (backlog.empty() && listing.done) break;
+    if (left_s <= 0) {
+      listing.cut_short = true;
+      break;
     }
-    queue->pop_front();
-    RETURN_IF_ERROR(Try(field, runner, trust));
-    backlog.Learn(runner);
+    ASSIGN_OR_RETURN(Runner* const runner, backlog.Pop(wait_s));
+    if (runner == nullptr) continue;
+    RETURN_IF_ERROR(Try(field, *runner, trust, deadline_s));
+    backlog.Learn(*runner);
   }
+  RETURN_IF_ERROR(field.KeepPace());
+  return listing;
 }
 
 }  // namespace autotune

@@ -13,20 +13,26 @@ namespace {
 // Shares of the budget by which each phase ends.
 constexpr double kScreenShare = 0.75;
 constexpr double kRaceShare = 0.9;
+// The last samples may take this much more.
+constexpr double kOverrunShare = 0.1;
 // However small the budget, it may take this long to start a worker and find one good candidate.
 constexpr double kGraceS = 60;
 
 absl::StatusOr<std::vector<v1::Measurement>> RaceAndSettle(Field& field, double budget_s) {
+  // The screen's samples were taken far apart, and the library's list got the coolest device.
+  field.ForgetSamples();
   // Each repeat follows a failure, which leaves one runner fewer.
   for (;;) {
     field.SetPhase(v1::Progress::RACING);
-    ASSIGN_OR_RETURN(const std::vector<Runner*> winners, Race(field, kRaceShare * budget_s));
+    ASSIGN_OR_RETURN(std::vector<Runner*> winners, Race(field, kRaceShare * budget_s));
     if (winners.empty()) return std::vector<v1::Measurement>();
     ASSIGN_OR_RETURN(const std::vector<Runner*> shortlist, Shortlist(field, winners, budget_s));
     if (shortlist.empty()) continue;
     field.SetPhase(v1::Progress::SETTLING);
+    const double last_s =
+        std::max(budget_s, field.profiler().ElapsedSeconds()) + kOverrunShare * budget_s;
     ASSIGN_OR_RETURN(std::vector<v1::Measurement> kept,
-                     Settle(field, shortlist, winners, budget_s));
+                     Settle(field, shortlist, winners, budget_s, last_s));
     if (kept.size() == shortlist.size()) return kept;
   }
 }
@@ -36,9 +42,9 @@ absl::StatusOr<std::vector<v1::Measurement>> RaceAndSettle(Field& field, double 
 absl::StatusOr<v1::TuningResult> Search(Profiler& profiler, const v1::SearchOptions& options,
                                         const ProgressCallback& on_progress) {
   const double budget_s = BudgetOf(options);
-  Field field(profiler, on_progress);
+  Field field(profiler, budget_s, on_progress);
   field.SetPhase(v1::Progress::SCREENING);
-  ASSIGN_OR_RETURN(const bool complete, Screen(field, kScreenShare * budget_s, kGraceS));
+  ASSIGN_OR_RETURN(const Listing listing, Screen(field, kScreenShare * budget_s, kGraceS));
   ASSIGN_OR_RETURN(const std::vector<v1::Measurement> kept, RaceAndSettle(field, budget_s));
 
   v1::TuningResult result;
@@ -50,7 +56,10 @@ absl::StatusOr<v1::TuningResult> Search(Profiler& profiler, const v1::SearchOpti
   coverage.set_found(static_cast<int>(field.runners().size()));
   coverage.set_measured(static_cast<int>(std::ranges::count_if(field.runners(), &Runner::InPlay)));
   coverage.set_failed(static_cast<int>(field.failures().size()));
-  coverage.set_cut_short(!complete);
+  coverage.set_cut_short(listing.cut_short);
+  if (listing.strictest_alignment_bytes > 0) {
+    coverage.set_strictest_alignment_bytes(listing.strictest_alignment_bytes);
+  }
   coverage.set_effort(options.effort());
   coverage.set_budget_s(budget_s);
   coverage.set_search_s(profiler.ElapsedSeconds());

@@ -19,7 +19,8 @@ inline double BudgetOf(const v1::SearchOptions& options) {
 }
 
 // Fills in `kept`, `failures` and `coverage`. Nothing is kept if no candidate passed the check.
-// The budget ends the search for candidates, but the checks and a few fresh samples always run.
+// It ends within a fifth of the budget past it, or one run of a candidate, once it has an answer
+// for a caller who sets no constraints.
 absl::StatusOr<v1::TuningResult> Search(Profiler& profiler, const v1::SearchOptions& options,
                                         const ProgressCallback& on_progress = nullptr);
 

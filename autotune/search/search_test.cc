@@ -43,6 +43,11 @@ class Scripted : public bench::Simulation {
     return Outcome{};
   }
 
+  absl::StatusOr<bool> Ready(const v1::Candidate& /*candidate*/, double wait_s) override {
+    return wait_s > 0 || std::ssize(tried) >= built_after_tries;
+  }
+
+  int built_after_tries = 1000;
   std::set<int> wrong;
   std::set<int> passed;
   std::vector<int> tried;
@@ -152,9 +157,123 @@ TEST(Search, CutShortItHasTriedThePromisingFirst) {
   EXPECT_THAT(device.tried, Not(Contains(47)));
 }
 
+TEST(Search, ACompiledCandidateRunsOnceItIsBuiltAndHoldsUpNoOther) {
+  Scripted device;
+  device.Set(5, 150, "runtime_compiled: true");
+  device.Set(47, 100, "runtime_compiled: true");
+  device.built_after_tries = 90;
+  EXPECT_EQ(WinnerOf(Must(Search(device, {}))), 47);
+  EXPECT_EQ(device.tried[90], 5);
+  EXPECT_EQ(device.tried[91], 47);
+}
+
+TEST(Search, ACompiledDefaultIsWaitedFor) {
+  Scripted device;
+  device.Set(0, 150, "runtime_compiled: true");
+  Must(Search(device, {}));
+  EXPECT_EQ(device.tried[0], 0);
+}
+
+// 1,040 candidates with 0.5% noise. The default takes 100 us, number 500 takes 95, and the rest 100
+// to 160.
+int SeedsThatFindTheBest(double step, int step_after) {
+  const auto draw = [](std::mt19937_64& random) {
+    std::vector<double> times_us(1040);
+    for (double& time_us : times_us) time_us = std::uniform_real_distribution(100.0, 160.0)(random);
+    return times_us;
+  };
+  int found = 0;
+  for (int seed = 0; seed < 20; ++seed) {
+    bench::Simulation device({"", draw, 0.005, 0, 0, 0, step, step_after}, seed);
+    device.times_us()[0] = 100;
+    device.times_us()[500] = 95;
+    found += WinnerOf(Must(Search(device, {}))) == 500 ? 1 : 0;
+  }
+  return found;
+}
+
+TEST(Search, AClockThatSagsDoesNotHandTheWinToTheDefault) {
+  for (const double sag : {0.07, 0.1, 0.15, 0.2, 0.25, 0.3}) {
+    EXPECT_GE(SeedsThatFindTheBest(sag, 40), 19) << sag;
+  }
+}
+
+// Doubling and halving are a neighbour that comes, and one that goes.
+TEST(Search, NoStepDecidesTheWinnerWheneverItComes) {
+  for (const double step : {-0.5, -0.2, 0.2, 1.0}) {
+    for (const int after : {1, 300, 700, 1039}) {
+      EXPECT_GE(SeedsThatFindTheBest(step, after), 19) << step << " after " << after;
+    }
+  }
+}
+
+// From some run on, the device is slower by half.
+class SlowsDown : public Scripted {
+ public:
+  explicit SlowsDown(int after_calls) : after_calls_(after_calls) {}
+
+  absl::StatusOr<Outcome> Measure(const v1::Candidate& candidate, int runs) override {
+    Outcome outcome = Must(Scripted::Measure(candidate, runs));
+    if (++calls > after_calls_) {
+      for (double& sample_us : outcome.samples_us) sample_us *= 1.5;
+    }
+    return outcome;
+  }
+
+  int calls = 0;
+
+ private:
+  int after_calls_;
+};
+
+TEST(Search, AStepDuringTheRaceOrTheLastSamplesLeavesTheGainAsItIs) {
+  const auto gain_and_calls = [](int after_calls) {
+    SlowsDown device(after_calls);
+    device.Set(60, 100);
+    device.Set(80, 104);
+    const v1::TuningResult result = Must(Search(device, {}));
+    const Choice choice = ChoiceOf(result);
+    EXPECT_EQ(WinnerOf(result), 60) << after_calls;
+    return std::pair(choice.library_default->time_us() / choice.winner->time_us(), device.calls);
+  };
+  const int calls = gain_and_calls(INT32_MAX).second;
+  for (int after = calls - 10; after > calls / 4; after -= 23) {
+    EXPECT_NEAR(gain_and_calls(after).first, 1.5, 0.05) << after;
+  }
+}
+
+TEST(Search, ABudgetHoldsToAFifthOrOneRun) {
+  for (const double time_us : {100.0, 1e4, 2e5, 9e5}) {
+    Scripted device;
+    for (int i = 0; i < 200; ++i) {
+      device.Set(i, time_us * (1 + i % 7 / 100.0),
+                 absl::StrCat("algorithm { workspace_size { value: ", (200 - i) << 10, " } }"));
+    }
+    const v1::TuningResult result = Must(Search(device, Proto<v1::SearchOptions>("budget_s: 3")));
+    EXPECT_NE(WinnerOf(result), -1);
+    EXPECT_LE(device.ElapsedSeconds(), 3 + std::max(0.6, 1.1 * time_us / 1e6)) << time_us;
+  }
+}
+
+TEST(Search, TheFirstPickIsTimedThoughTheConstraintsBarIt) {
+  Scripted device;
+  device.Set(0, 100, "reduced_precision: true");
+  const v1::TuningResult result = Must(Search(device, {}));
+  const Choice choice = ChoiceOf(result);
+  EXPECT_EQ(IndexOf(choice.first_pick->candidate()), 0);
+  EXPECT_NEAR(choice.first_pick->time_us(), 100, 5);
+  EXPECT_EQ(IndexOf(choice.library_default->candidate()), 1);
+}
+
 TEST(Search, TheSmallestBudgetStillGivesACheckedAnswer) {
   Scripted device;
   EXPECT_EQ(WinnerOf(Must(Search(device, Proto<v1::SearchOptions>("budget_s: 1e-9")))), 0);
+}
+
+TEST(Search, TheSmallestBudgetGoesOnUntilThereIsAnAnswerWithFullPrecision) {
+  Scripted device;
+  device.Set(0, 100, "reduced_precision: true");
+  EXPECT_EQ(WinnerOf(Must(Search(device, Proto<v1::SearchOptions>("budget_s: 1e-9")))), 1);
 }
 
 TEST(Search, ReplayOfARecordingFindsTheSameWinner) {

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "autotune/base/status.h"
 #include "autotune/problem/algorithm.h"
@@ -51,11 +52,26 @@ bool NeedsMore(const std::vector<double>& samples_us, bool contender) {
 
 }  // namespace
 
-absl::StatusOr<std::vector<Runner*>> Shortlist(Field& field, const std::vector<Runner*>& winners,
+absl::StatusOr<std::vector<Runner*>> Shortlist(Field& field, std::vector<Runner*>& winners,
                                                double deadline_s) {
-  for (Runner* winner : winners) {
-    ASSIGN_OR_RETURN(const bool passed, field.Check(*winner));
-    if (!passed) return std::vector<Runner*>();
+  const auto check = [&](Runner& runner) {
+    return field.AffordsCheck(runner, deadline_s) ? field.Check(runner) : false;
+  };
+  // If time runs out, it is for the answers that fewest callers want.
+  std::ranges::stable_sort(winners, {}, [](const Runner* runner) {
+    return std::pair(!Level::Usual().Admits(runner->level), runner->estimate.time_us);
+  });
+  for (Runner* winner : std::exchange(winners, {})) {
+    ASSIGN_OR_RETURN(const bool passed, check(*winner));
+    if (winner->failed) return std::vector<Runner*>();
+    Runner* stands = passed ? winner : field.Leader(winner->level);
+    if (stands != nullptr && !Contains(winners, stands)) winners.push_back(stands);
+  }
+  if (Runner* usual = field.Leader(Level::Usual());
+      usual != nullptr && std::ranges::none_of(winners, [](const Runner* winner) {
+        return Level::Usual().Admits(winner->level);
+      })) {
+    winners.push_back(usual);
   }
   std::vector<Runner*> in_play;
   std::map<int64_t, std::vector<Runner*>> engines;
@@ -66,18 +82,16 @@ absl::StatusOr<std::vector<Runner*>> Shortlist(Field& field, const std::vector<R
       engines[runner.candidate.algorithm().algo_id()].push_back(&runner);
     }
   }
-  ASSIGN_OR_RETURN(std::vector<Runner*> kept,
-                   Defaults(in_play, [&](Runner& runner) { return field.Check(runner); }));
+  ASSIGN_OR_RETURN(std::vector<Runner*> kept, Defaults(in_play, check));
 
   const double noise = field.RelativeNoise();
   for (auto& [id, runners] : engines) {
     // An engine that is wrong a few times over is not worth the time of checking the rest.
     for (int attempt = 0; attempt < 3 && !runners.empty(); ++attempt) {
       Runner* best = Preferred(runners, noise);
-      if (!best->checked && field.profiler().ElapsedSeconds() >= deadline_s) break;
-      ASSIGN_OR_RETURN(const bool passed, field.Check(*best));
+      ASSIGN_OR_RETURN(const bool passed, check(*best));
       if (passed && !Contains(kept, best)) kept.push_back(best);
-      if (passed) break;
+      if (!best->failed) break;
       std::erase(runners, best);
     }
   }
@@ -105,11 +119,12 @@ absl::StatusOr<std::vector<Runner*>> Shortlist(Field& field, const std::vector<R
 absl::StatusOr<std::vector<v1::Measurement>> Settle(Field& field,
                                                     const std::vector<Runner*>& shortlist,
                                                     const std::vector<Runner*>& winners,
-                                                    double deadline_s) {
+                                                    double deadline_s, double last_s) {
   ASSIGN_OR_RETURN(const std::vector<Runner*> defaults,
                    Defaults(shortlist, [](Runner&) { return absl::StatusOr<bool>(true); }));
   const double best_us = field.BestTimeUs();
-  std::map<const Runner*, std::vector<double>> fresh;
+  RETURN_IF_ERROR(field.KeepPace());
+  for (Runner* runner : shortlist) runner->fresh_us.clear();
   std::vector<Runner*> running = shortlist;
   std::erase_if(running, [&](const Runner* runner) {
     return runner->estimate.time_us > std::max(kFarSlower * best_us, kLongRunUs);
@@ -117,26 +132,27 @@ absl::StatusOr<std::vector<v1::Measurement>> Settle(Field& field,
   while (!running.empty()) {
     field.Shuffle(running);
     for (Runner* runner : running) {
-      RETURN_IF_ERROR(field.SampleAside(*runner, 1, fresh[runner]).status());
+      if (field.Affords(*runner, 1, last_s)) RETURN_IF_ERROR(field.SampleAfresh(*runner).status());
     }
     const bool in_time = field.profiler().ElapsedSeconds() < deadline_s;
     std::erase_if(running, [&](const Runner* runner) {
       const bool contender = in_time && runner->estimate.time_us < 2 * best_us &&
                              (Contains(winners, runner) || Contains(defaults, runner));
-      // Runs of seconds vary little, and five of each would overrun the budget by far.
-      const bool too_long = !in_time && runner->estimate.time_us > 1e6;
-      return runner->failed || too_long || !NeedsMore(fresh[runner], contender);
+      return runner->failed || !field.Affords(*runner, 1, last_s) ||
+             !NeedsMore(runner->fresh_us, contender);
     });
   }
+  RETURN_IF_ERROR(field.KeepPace());
 
   std::vector<v1::Measurement> kept;
   for (const Runner* runner : shortlist) {
     if (runner->failed) continue;
-    const Estimate estimate = fresh.contains(runner) ? Summarize(fresh[runner]) : runner->estimate;
+    const Estimate estimate =
+        runner->fresh_us.empty() ? runner->estimate : Summarize(runner->fresh_us);
     v1::Measurement& measurement = kept.emplace_back();
     *measurement.mutable_candidate() = runner->candidate;
-    measurement.set_time_us(estimate.time_us);
-    measurement.set_spread_us(estimate.spread_us);
+    measurement.set_time_us(field.slowness() * estimate.time_us);
+    measurement.set_spread_us(field.slowness() * estimate.spread_us);
     measurement.set_samples(estimate.samples);
   }
   return kept;

@@ -76,16 +76,6 @@ absl::StatusOr<Outcome> RemoteProfiler::Exchange(const wire::Request& request,
   return outcome;
 }
 
-// A crash here blames nobody: each candidate is built again, alone, before it runs.
-absl::Status RemoteProfiler::Prepare(absl::Span<const v1::Candidate* const> candidates) {
-  RETURN_IF_ERROR(Load());
-  wire::Request request;
-  for (const v1::Candidate* candidate : candidates) {
-    *request.mutable_build()->add_algorithms() = candidate->algorithm();
-  }
-  return Exchange(request, 2 * kSetUpTimeout).status();
-}
-
 absl::Duration RemoteProfiler::Timeout(const std::string& key, int runs) const {
   const absl::Duration filling =
       absl::Seconds(static_cast<double>(request_.problem.TensorBytes()) / kCheckedBytesPerSecond /

@@ -35,7 +35,6 @@ class RemoteProfiler : public Profiler {
   ~RemoteProfiler() override;
 
   absl::StatusOr<Listing> List(double wait_s) override { return candidates_.Next(wait_s); }
-  absl::Status Prepare(absl::Span<const v1::Candidate* const> candidates) override;
   absl::StatusOr<Outcome> WarmUp(const v1::Candidate& candidate) override;
   absl::StatusOr<Outcome> Measure(const v1::Candidate& candidate, int runs) override;
   absl::StatusOr<Outcome> Check(const v1::Candidate& candidate) override;
