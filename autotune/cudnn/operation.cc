@@ -22,23 +22,29 @@ struct Workshop {
 
 class CudnnPlan : public Plan {
  public:
-  CudnnPlan(std::shared_ptr<const Workshop> workshop, Descriptor plan, uint64_t workspace_bytes)
-      : workshop_(std::move(workshop)), plan_(std::move(plan)), workspace_bytes_(workspace_bytes) {}
+  CudnnPlan(std::shared_ptr<const Workshop> maker, std::shared_ptr<const Workshop> launcher,
+            Descriptor plan, uint64_t workspace_bytes)
+      : maker_(std::move(maker)),
+        launcher_(std::move(launcher)),
+        plan_(std::move(plan)),
+        workspace_bytes_(workspace_bytes) {}
 
   uint64_t WorkspaceBytes() const override { return workspace_bytes_; }
 
   absl::Status Launch(const Buffers& buffers) override {
-    if (workshop_->handle == nullptr) return CannotRun("a described GPU runs nothing");
+    if (launcher_->handle == nullptr) return CannotRun("a described GPU runs nothing");
     if (!pack_ || buffers != bound_) {
-      ASSIGN_OR_RETURN(pack_, workshop_->graph.VariantPack(buffers));
+      ASSIGN_OR_RETURN(pack_, launcher_->graph.VariantPack(buffers));
       bound_ = buffers;
     }
-    return Check(cudnnBackendExecute(workshop_->handle.get(), plan_.get(), pack_->get()),
+    return Check(cudnnBackendExecute(launcher_->handle.get(), plan_.get(), pack_->get()),
                  "cudnnBackendExecute");
   }
 
  private:
-  std::shared_ptr<const Workshop> workshop_;
+  // Its handle may be making another plan by now.
+  std::shared_ptr<const Workshop> maker_;
+  std::shared_ptr<const Workshop> launcher_;
   Descriptor plan_;
   uint64_t workspace_bytes_;
   Buffers bound_;
@@ -65,7 +71,9 @@ class CudnnOperation : public Operation {
     ASSIGN_OR_RETURN(Descriptor plan, MakePlan(workshop->graph, algorithm));
     ASSIGN_OR_RETURN(const int64_t bytes,
                      plan.Get<int64_t>(CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE));
-    return std::make_unique<CudnnPlan>(workshop, std::move(plan), bytes);
+    std::call_once(launcher_made_, [&] { launcher_ = Borrow(); });
+    RETURN_IF_ERROR(launcher_.status());
+    return std::make_unique<CudnnPlan>(workshop, *launcher_, std::move(plan), bytes);
   }
 
  private:
@@ -89,6 +97,9 @@ class CudnnOperation : public Operation {
 
   const v1::Convolution conv_;
   const Context context_;
+  std::once_flag launcher_made_;
+  // It is never given back.
+  absl::StatusOr<std::shared_ptr<const Workshop>> launcher_;
   std::mutex mutex_;
   std::vector<std::shared_ptr<const Workshop>> idle_;
 };

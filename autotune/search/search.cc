@@ -10,8 +10,7 @@
 namespace autotune {
 namespace {
 
-// Shares of the budget by which each phase ends.
-constexpr double kScreenShare = 0.75;
+// The share of the budget by which the race ends.
 constexpr double kRaceShare = 0.9;
 // The last samples may take this much more.
 constexpr double kOverrunShare = 0.1;

@@ -13,6 +13,8 @@ namespace autotune {
 inline constexpr double kDefaultBudgetS = 60;
 inline constexpr double kMaxBudgetS = 24 * 60 * 60;
 inline constexpr int kMaxStoredFailures = 1000;
+// After this share of the budget no new candidate is tried, unless there is no answer yet.
+inline constexpr double kScreenShare = 0.75;
 
 inline double BudgetOf(const v1::SearchOptions& options) {
   return options.has_budget_s() ? options.budget_s() : kDefaultBudgetS;

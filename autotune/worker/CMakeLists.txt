@@ -2,12 +2,12 @@ autotune_library(autotune_channel SOURCES channel.cc DEPS autotune_base autotune
 
 # Inside a worker.
 autotune_library(autotune_worker
-  SOURCES serve.cc session.cc
+  SOURCES plan_builder.cc serve.cc session.cc
   DEPS autotune_channel autotune_verify)
 
 # Inside the daemon. It sees no library and no kernel.
 autotune_library(autotune_supervisor
-  SOURCES candidate_stream.cc process.cc remote_device.cc remote_profiler.cc
+  SOURCES build_ahead.cc candidate_stream.cc process.cc remote_device.cc remote_profiler.cc
   DEPS autotune_channel autotune_search)
 
 if(AUTOTUNE_TESTS)

@@ -55,13 +55,21 @@ class FaultyOperation : public Operation {
       v1::Candidate candidate;
       *candidate.mutable_algorithm() =
           MakeAlgorithm(i, {}, script_.behaviours[i] == "greedy" ? int64_t{1} << 40 : 0);
-      candidate.set_heuristic_rank(i);
+      candidate.set_runtime_compiled(script_.behaviours[i].starts_with("compiles"));
+      if (!candidate.runtime_compiled()) candidate.set_heuristic_rank(i);
       sink({candidate});
     }
     return true;
   }
 
   absl::StatusOr<std::unique_ptr<Plan>> Build(const v1::AlgorithmProto& algorithm) override {
+    const std::string& behaviour = script_.behaviours.at(algorithm.algo_id());
+    if (behaviour.starts_with("compiles")) absl::SleepFor(absl::Milliseconds(50));
+    if (behaviour == "compiles-and-crashes") raise(SIGABRT);
+    while (behaviour == "compiles-for-ever") pause();
+    if (behaviour == "compiles-aside" && gettid() == getpid()) {
+      return absl::InternalError("built by the thread that measures");
+    }
     return std::make_unique<FaultyPlan>(script_, algorithm.algo_id());
   }
 

@@ -6,6 +6,7 @@
 #include "absl/time/clock.h"
 #include "autotune/base/status.h"
 #include "autotune/problem/algorithm.h"
+#include "autotune/search/search.h"
 
 namespace autotune {
 namespace {
@@ -13,6 +14,8 @@ namespace {
 // For starting a worker, allocating, and compiling.
 constexpr absl::Duration kSetUpTimeout = absl::Seconds(120);
 constexpr int kLoadAttempts = 3;
+// Between two questions about the plans that are built ahead.
+constexpr double kPollS = 0.02;
 // For a quiet device, over one whole tuning.
 constexpr double kLongestWaitS = 60;
 // Far below what any device fills and compares in a second.
@@ -27,6 +30,11 @@ RemoteProfiler::RemoteProfiler(WorkerProcess& lister, WorkerProcess& runner, Pro
 
 RemoteProfiler::~RemoteProfiler() {
   if (!loaded_ || !runner_.Running()) return;
+  // Unloading would wait for the compiler.
+  if (ahead_.building()) {
+    runner_.Stop();
+    return;
+  }
   wire::Request unload;
   unload.mutable_load();
   runner_.Call(unload, request_.hang_timeout).IgnoreError();
@@ -39,8 +47,10 @@ double RemoteProfiler::ElapsedSeconds() const {
 
 absl::Status RemoteProfiler::Load() {
   if (runner_.Running() && loaded_) return absl::OkStatus();
+  if (loaded_ && ahead_.building()) builds_ahead_ = false;
   loaded_ = false;
   built_.clear();
+  ahead_.Restart();
   wire::Request request;
   *request.mutable_load()->mutable_problem() = request_.problem.proto();
   request.mutable_load()->set_cache_state(request_.cache_state);
@@ -58,9 +68,43 @@ absl::Status RemoteProfiler::Load() {
   }
 }
 
+absl::Status RemoteProfiler::KeepBuilding() {
+  RETURN_IF_ERROR(Load());
+  if (!builds_ahead_) return absl::OkStatus();
+  const absl::StatusOr<wire::Reply> reply = runner_.Call(
+      ahead_.NextRequest(kScreenShare * request_.budget_s - ElapsedSeconds()), kSetUpTimeout);
+  next_poll_s_ = ElapsedSeconds() + kPollS;
+  if (reply.ok()) ahead_.Note(*reply);
+  // The next Load finds that the worker has gone.
+  return absl::IsCancelled(reply.status()) ? reply.status() : absl::OkStatus();
+}
+
+absl::StatusOr<Listing> RemoteProfiler::List(double wait_s) {
+  ASSIGN_OR_RETURN(Listing listing, candidates_.Next(wait_s));
+  bool any = false;
+  for (const v1::Candidate& candidate : listing.candidates) {
+    if (!candidate.runtime_compiled() || candidate.has_known_bad()) continue;
+    ahead_.Add(candidate.algorithm());
+    any = true;
+  }
+  if (any) RETURN_IF_ERROR(KeepBuilding());
+  return listing;
+}
+
+absl::StatusOr<bool> RemoteProfiler::Ready(const v1::Candidate& candidate, double wait_s) {
+  const std::string key = AlgorithmKey(candidate.algorithm());
+  const auto ready = [&] { return ahead_.Built(key) || !builds_ahead_; };
+  // A search goes on past this only while it has no answer, and nothing is built ahead any more.
+  if (ready() || ElapsedSeconds() > kScreenShare * request_.budget_s + kPollS) return true;
+  absl::SleepFor(absl::Seconds(wait_s));
+  if (ElapsedSeconds() >= next_poll_s_) RETURN_IF_ERROR(KeepBuilding());
+  return ready();
+}
+
 absl::StatusOr<Outcome> RemoteProfiler::Exchange(const wire::Request& request,
                                                  absl::Duration timeout) {
   const absl::StatusOr<wire::Reply> reply = runner_.Call(request, timeout);
+  if (!reply.ok() || reply->exiting()) loaded_ = false;
   Outcome outcome;
   if (absl::IsAborted(reply.status()) || absl::IsDeadlineExceeded(reply.status())) {
     v1::Failure& failure = outcome.failure.emplace();
@@ -90,12 +134,28 @@ absl::Duration RemoteProfiler::Timeout(const std::string& key, int runs) const {
 
 absl::StatusOr<Outcome> RemoteProfiler::Run(const v1::Candidate& candidate,
                                             const wire::Request& request, int runs) {
+  const auto crashed = [](const Outcome& outcome) {
+    return outcome.failure && outcome.failure->kind() == v1::Failure::CRASHED;
+  };
   RETURN_IF_ERROR(Load());
+  const bool building = ahead_.building();
+  ASSIGN_OR_RETURN(Outcome outcome, RunOnce(candidate, request, runs));
+  if (!building || !crashed(outcome)) return outcome;
+  // A new worker builds nothing until it is told to, so a second crash is the candidate's own.
+  RETURN_IF_ERROR(Load());
+  ASSIGN_OR_RETURN(outcome, RunOnce(candidate, request, runs));
+  builds_ahead_ = crashed(outcome);
+  return outcome;
+}
+
+absl::StatusOr<Outcome> RemoteProfiler::RunOnce(const v1::Candidate& candidate,
+                                                const wire::Request& request, int runs) {
   const std::string key = AlgorithmKey(candidate.algorithm());
   // Compiling is apart from running, so that the limit on a run can be tight.
   if (candidate.runtime_compiled() && built_.insert(key).second) {
     wire::Request build;
-    *build.mutable_build()->add_algorithms() = candidate.algorithm();
+    *build.mutable_build() = candidate.algorithm();
+    ahead_.Use(key);
     ASSIGN_OR_RETURN(Outcome outcome, Exchange(build, kSetUpTimeout));
     if (outcome.failure) return outcome;
   }

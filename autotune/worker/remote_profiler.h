@@ -10,6 +10,7 @@
 #include "absl/time/time.h"
 #include "autotune/problem/problem.h"
 #include "autotune/search/profiler.h"
+#include "autotune/worker/build_ahead.h"
 #include "autotune/worker/candidate_stream.h"
 #include "autotune/worker/process.h"
 
@@ -34,7 +35,8 @@ class RemoteProfiler : public Profiler {
   // Frees the problem's memory on the device.
   ~RemoteProfiler() override;
 
-  absl::StatusOr<Listing> List(double wait_s) override { return candidates_.Next(wait_s); }
+  absl::StatusOr<Listing> List(double wait_s) override;
+  absl::StatusOr<bool> Ready(const v1::Candidate& candidate, double wait_s) override;
   absl::StatusOr<Outcome> WarmUp(const v1::Candidate& candidate) override;
   absl::StatusOr<Outcome> Measure(const v1::Candidate& candidate, int runs) override;
   absl::StatusOr<Outcome> Check(const v1::Candidate& candidate) override;
@@ -42,9 +44,13 @@ class RemoteProfiler : public Profiler {
 
  private:
   absl::Status Load();
+  // Tells the worker what to build ahead, and hears what it has built.
+  absl::Status KeepBuilding();
   absl::StatusOr<Outcome> Exchange(const wire::Request& request, absl::Duration timeout);
   absl::StatusOr<Outcome> Run(const v1::Candidate& candidate, const wire::Request& request,
                               int runs);
+  absl::StatusOr<Outcome> RunOnce(const v1::Candidate& candidate, const wire::Request& request,
+                                  int runs);
   absl::Duration Timeout(const std::string& key, int runs) const;
 
   WorkerProcess& runner_;
@@ -53,6 +59,11 @@ class RemoteProfiler : public Profiler {
   const std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
   double waited_s_ = 0;
   bool loaded_ = false;
+  BuildAhead ahead_;
+  // Cleared by a crash that such a build may have caused. Each plan is then built just before it
+  // runs, so that the right one is blamed.
+  bool builds_ahead_ = true;
+  double next_poll_s_ = 0;
   // The plans that the present worker has.
   absl::flat_hash_set<std::string> built_;
   absl::flat_hash_map<std::string, double> warm_up_us_;

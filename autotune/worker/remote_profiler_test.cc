@@ -54,6 +54,33 @@ TEST(Worker, AListerThatDiesLeavesWhatItFound) {
   EXPECT_TRUE(result.coverage().cut_short());
 }
 
+TEST(Worker, PlansAreCompiledApartFromTheThreadThatMeasures) {
+  const v1::TuningResult result = SearchAmong({"ok", "compiles-aside", "compiles-aside"});
+  EXPECT_THAT(result.failures(), IsEmpty());
+  EXPECT_EQ(result.kept(0).candidate().algorithm().algo_id(), 2);
+}
+
+TEST(Worker, ACompilerThatCrashesCostsOnlyItsOwnCandidate) {
+  const v1::TuningResult result =
+      SearchAmong({"ok", "ok", "compiles", "compiles-and-crashes", "compiles"});
+  ASSERT_EQ(result.failures_size(), 1);
+  EXPECT_EQ(result.failures(0).algorithm().algo_id(), 3);
+  EXPECT_EQ(result.coverage().measured(), 4);
+}
+
+TEST(Worker, ACrashBesideACompilationIsBlamedOnTheCandidateThatRan) {
+  const v1::TuningResult result = SearchAmong({"compiles-aside", "crash", "ok", "compiles-aside"});
+  ASSERT_EQ(result.failures_size(), 1);
+  EXPECT_EQ(result.failures(0).algorithm().algo_id(), 1);
+  EXPECT_EQ(result.coverage().measured(), 3);
+}
+
+TEST(Worker, ACompilationThatOutlastsTheBudgetIsLeftBehind) {
+  const v1::TuningResult result = SearchAmong({"ok", "compiles-for-ever"}, 1);
+  EXPECT_THAT(result.failures(), IsEmpty());
+  EXPECT_TRUE(result.coverage().cut_short());
+}
+
 TEST(Worker, ABusyDeviceIsWaitedFor) {
   const v1::TuningResult result = SearchAmong({"busy-at-first"});
   EXPECT_FALSE(result.coverage().noisy());

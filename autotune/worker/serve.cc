@@ -44,6 +44,7 @@ class Worker {
     if (request.has_list()) return List(request.list(), reply);
     if (request.has_load()) return Load(request.load());
     if (session_ == nullptr) return absl::InternalError("no problem is loaded");
+    if (request.has_prepare()) return Prepare(request.prepare(), reply);
     const absl::Status ran = Run(request, reply);
     absl::Status fault = ran.ok() ? ran : session_->CheckDevice();
     fault.Update(ran);
@@ -77,11 +78,17 @@ class Worker {
     return absl::OkStatus();
   }
 
-  absl::Status Run(const wire::Request& request, wire::Reply& reply) {
-    if (request.has_build()) {
-      const auto& algorithms = request.build().algorithms();
-      return session_->Build({algorithms.data(), static_cast<size_t>(algorithms.size())});
+  absl::Status Prepare(const wire::Request::Prepare& request, wire::Reply& reply) {
+    const absl::Time deadline = absl::Now() + absl::Seconds(request.within_s());
+    for (const v1::AlgorithmProto& algorithm : request.algorithms()) {
+      session_->builder().Add(algorithm, deadline);
     }
+    for (std::string& key : session_->builder().TakeEnded()) reply.add_prepared(std::move(key));
+    return absl::OkStatus();
+  }
+
+  absl::Status Run(const wire::Request& request, wire::Reply& reply) {
+    if (request.has_build()) return session_->Build(request.build());
     if (request.has_measure()) {
       ASSIGN_OR_RETURN(const Timing timing,
                        session_->Measure(request.measure().algorithm(), request.measure().runs()));

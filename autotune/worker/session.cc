@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <utility>
-#include <vector>
 
 #include "autotune/base/parallel.h"
 #include "autotune/base/status.h"
@@ -18,6 +17,9 @@ absl::StatusOr<std::unique_ptr<Session>> Session::Open(Backend& backend, const P
   session->timer_ = hardware.timer;
   session->cache_state_ = cache_state;
   ASSIGN_OR_RETURN(session->operation_, backend.Open(problem));
+  // Cores are left for the thread that measures, and for the daemon.
+  session->builder_ =
+      std::make_unique<PlanBuilder>(*session->operation_, std::clamp(AvailableCores() - 2, 1, 32));
   auto bench = verify::Workbench::Create(problem, *hardware.device);
   if (absl::IsResourceExhausted(bench.status()))
     return At("too big for the device", bench.status());
@@ -25,29 +27,11 @@ absl::StatusOr<std::unique_ptr<Session>> Session::Open(Backend& backend, const P
   return session;
 }
 
-absl::Status Session::Build(absl::Span<const v1::AlgorithmProto* const> algorithms) {
-  std::vector<const v1::AlgorithmProto*> missing;
-  for (const v1::AlgorithmProto* algorithm : algorithms) {
-    if (!built_.contains(AlgorithmKey(*algorithm))) missing.push_back(algorithm);
-  }
-  if (!missing.empty()) {
-    std::vector<Built> made(missing.size());
-    RETURN_IF_ERROR(ParallelFor(missing.size(), AvailableCores(), [&](int /*thread*/, size_t i) {
-      made[i].plan = operation_->Build(*missing[i]);
-      return absl::OkStatus();
-    }));
-    for (size_t i = 0; i < missing.size(); ++i)
-      built_[AlgorithmKey(*missing[i])] = std::move(made[i]);
-  }
-  for (const v1::AlgorithmProto* algorithm : algorithms) {
-    RETURN_IF_ERROR(built_.at(AlgorithmKey(*algorithm)).plan.status());
-  }
-  return absl::OkStatus();
-}
-
 absl::StatusOr<Session::Built*> Session::Find(const v1::AlgorithmProto& algorithm) {
-  RETURN_IF_ERROR(Build({&algorithm}));
-  Built& built = built_.at(AlgorithmKey(algorithm));
+  const auto [entry, is_new] = built_.try_emplace(AlgorithmKey(algorithm));
+  Built& built = entry->second;
+  if (is_new) built.plan = builder_->Take(algorithm);
+  RETURN_IF_ERROR(built.plan.status());
   // Callers allocate what the stored algorithm says, and no library compares the sizes.
   const uint64_t needed = (*built.plan)->WorkspaceBytes();
   if (needed > algorithm.workspace_size().value()) {

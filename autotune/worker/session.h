@@ -7,9 +7,9 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
-#include "absl/types/span.h"
 #include "autotune/verify/workbench.h"
 #include "autotune/worker/backend.h"
+#include "autotune/worker/plan_builder.h"
 
 namespace autotune {
 
@@ -20,8 +20,10 @@ class Session {
   static absl::StatusOr<std::unique_ptr<Session>> Open(Backend& backend, const Problem& problem,
                                                        v1::CacheState cache_state);
 
-  // Builds, in parallel, the plans that it does not have. Returns the first error.
-  absl::Status Build(absl::Span<const v1::AlgorithmProto* const> algorithms);
+  // Builds the plan, unless it has it.
+  absl::Status Build(const v1::AlgorithmProto& algorithm) { return Find(algorithm).status(); }
+  // For plans that are built while others run.
+  PlanBuilder& builder() { return *builder_; }
 
   // Warms the plan up if it has not run yet. With no runs, the one sample is the warm-up's.
   absl::StatusOr<Timing> Measure(const v1::AlgorithmProto& algorithm, int runs);
@@ -46,6 +48,7 @@ class Session {
   Timer* timer_ = nullptr;
   v1::CacheState cache_state_ = v1::CACHE_COLD;
   std::unique_ptr<Operation> operation_;
+  std::unique_ptr<PlanBuilder> builder_;
   std::unique_ptr<verify::Workbench> bench_;
   absl::flat_hash_map<std::string, Built> built_;
 };

@@ -1,0 +1,42 @@
+#ifndef AUTOTUNE_WORKER_BUILD_AHEAD_H_
+#define AUTOTUNE_WORKER_BUILD_AHEAD_H_
+
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "autotune/v1/worker.pb.h"
+
+namespace autotune {
+
+// The daemon's account of the plans that a worker builds ahead of their use.
+class BuildAhead {
+ public:
+  void Add(const v1::AlgorithmProto& algorithm);
+  // It has run, so no later worker need build it ahead.
+  void Use(const std::string& key);
+  // The worker is a new one, which has built nothing.
+  void Restart();
+
+  // For those that the worker has not been told of.
+  wire::Request NextRequest(double within_s);
+  void Note(const wire::Reply& reply);
+
+  bool Built(const std::string& key) const;
+  // Whether the worker may be building now.
+  bool building() const { return asked_ > 0; }
+
+ private:
+  enum class State : uint8_t { kWanted, kAsked, kBuilt, kUsed };
+
+  void Set(State& state, State next);
+
+  std::vector<v1::AlgorithmProto> algorithms_;
+  size_t next_ = 0;
+  absl::flat_hash_map<std::string, State> states_;
+  int asked_ = 0;
+};
+
+}  // namespace autotune
+
+#endif  // AUTOTUNE_WORKER_BUILD_AHEAD_H_

@@ -1,0 +1,57 @@
+#ifndef AUTOTUNE_WORKER_PLAN_BUILDER_H_
+#define AUTOTUNE_WORKER_PLAN_BUILDER_H_
+
+#include <condition_variable>
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "autotune/worker/backend.h"
+
+namespace autotune {
+
+// Builds plans ahead of their use, on threads of the lowest priority, since one that compiles at
+// run time takes seconds. Its methods are for one thread. Destroying it waits for the builds that
+// have begun.
+class PlanBuilder {
+ public:
+  // `operation` must outlive the builder.
+  PlanBuilder(Operation& operation, int threads) : operation_(operation), most_threads_(threads) {}
+
+  // Builds begin in the order of these calls, and not after `deadline`.
+  void Add(const v1::AlgorithmProto& algorithm, absl::Time deadline);
+  // The keys of the algorithms whose builds have ended, well or not, since the last call.
+  std::vector<std::string> TakeEnded();
+  // Waits for the plan if its build has begun, and otherwise builds it at once.
+  absl::StatusOr<std::unique_ptr<Plan>> Take(const v1::AlgorithmProto& algorithm);
+
+ private:
+  struct Order {
+    std::string key;
+    v1::AlgorithmProto algorithm;
+    absl::Time deadline;
+  };
+
+  void Work(const std::stop_token& stop);
+
+  Operation& operation_;
+  const int most_threads_;
+  std::mutex mutex_;
+  std::condition_variable_any changed_;
+  std::deque<Order> waiting_;
+  // Empty while the build goes on.
+  absl::flat_hash_map<std::string, std::optional<absl::StatusOr<std::unique_ptr<Plan>>>> begun_;
+  std::vector<std::string> ended_;
+  std::vector<std::jthread> threads_;
+};
+
+}  // namespace autotune
+
+#endif  // AUTOTUNE_WORKER_PLAN_BUILDER_H_
