@@ -21,6 +21,7 @@ constexpr int kMostIntervals = 8;
 constexpr int kMostLaunches = 32;
 
 constexpr double kThrottledShare = 0.75;
+constexpr size_t kClockReadings = 9;
 constexpr int64_t kShortProbeNs = 10'000;
 // Processes take turns on a GPU every 2 ms or so, and this spans more than one turn.
 constexpr int64_t kLongProbeNs = 5'000'000;
@@ -101,8 +102,11 @@ absl::StatusOr<bool> GpuTimer::Disturbed() {
   // The rated clock is no yardstick: operators lock theirs below it.
   const double clock_ghz =
       static_cast<double>(signals_->cycles) / static_cast<double>(signals_->elapsed_ns);
-  highest_clock_ghz_ = std::max(highest_clock_ghz_, clock_ghz);
-  return shared_ || clock_ghz < kThrottledShare * highest_clock_ghz_;
+  clocks_ghz_.push_back(clock_ghz);
+  if (clocks_ghz_.size() > kClockReadings) clocks_ghz_.pop_front();
+  std::vector<double> sorted(clocks_ghz_.begin(), clocks_ghz_.end());
+  std::ranges::sort(sorted);
+  return shared_ || clock_ghz < kThrottledShare * sorted[sorted.size() / 2];
 }
 
 // It is not gated, since loading a kernel for its first launch synchronises the device.

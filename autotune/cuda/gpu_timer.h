@@ -2,6 +2,7 @@
 #define AUTOTUNE_CUDA_GPU_TIMER_H_
 
 #include <cstdint>
+#include <deque>
 #include <memory>
 #include <vector>
 
@@ -49,7 +50,8 @@ class GpuTimer : public Timer {
   Pinned<Signals> signals_;
   std::vector<Event> events_;
   double enqueue_us_ = 0;
-  double highest_clock_ghz_ = 0;
+  // The latest readings. Their median is the usual clock, so no single one becomes the yardstick.
+  std::deque<double> clocks_ghz_;
   bool shared_ = false;
   absl::Time next_long_probe_ = absl::InfinitePast();
 };

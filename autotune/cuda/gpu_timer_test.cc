@@ -111,6 +111,20 @@ TEST_F(GpuTimerTest, ThrottlingIsNoticed) {
   EXPECT_FALSE(Time(v1::CACHE_COLD).noisy);
 }
 
+TEST_F(GpuTimerTest, OneHighClockReadingMakesNoLaterSampleLookThrottled) {
+  for (const double clock_ghz : {2.0, 2.0, 3.5, 2.0, 2.0}) {
+    device.clock_ghz = clock_ghz;
+    EXPECT_FALSE(Time(v1::CACHE_COLD).noisy);
+  }
+}
+
+TEST_F(GpuTimerTest, AClockThatStaysLowBecomesTheUsualOne) {
+  for (int i = 0; i < 20; ++i) Time(v1::CACHE_COLD);
+  device.clock_ghz = 1.2;
+  for (int i = 0; i < 4; ++i) EXPECT_TRUE(Time(v1::CACHE_COLD).noisy);
+  EXPECT_FALSE(Time(v1::CACHE_COLD).noisy);
+}
+
 TEST_F(GpuTimerTest, AnotherProcessIsNoticedUntilItGoes) {
   device.gap_ns = 2'000'000;
   EXPECT_TRUE(Time(v1::CACHE_COLD).noisy);
