@@ -19,6 +19,9 @@ constexpr uint8_t kFloatPoison = 0xff;
 // Any integer could be a right answer, but not both of these.
 constexpr std::array<uint8_t, 2> kIntegerPoisons = {0x55, 0xaa};
 
+// A workspace this much too large is kept, since allocating for every candidate takes time.
+constexpr int64_t kSpareWorkspaceBytes = 256 << 20;
+
 constexpr std::array kInputSlots = {kLhs, kRhs, kSide, kBias, kOperandScale, kUnitScale};
 constexpr std::array kOutputSlots = {kOut, kAux};
 constexpr std::array<const char*, kSlotCount> kSlotNames = {
@@ -70,7 +73,8 @@ absl::StatusOr<Workbench::Guarded> Workbench::Allocate(int64_t bytes, int64_t al
 absl::StatusOr<Buffers> Workbench::WithWorkspace(uint64_t bytes) {
   if (bytes > kMaxSize) return absl::ResourceExhaustedError("the workspace is past any memory");
   const auto size = static_cast<int64_t>(bytes);
-  if (size + 2 * kGuardBytes > workspace_.allocated_bytes) {
+  const int64_t spare = workspace_.allocated_bytes - size - 2 * kGuardBytes;
+  if (spare < 0 || spare > std::max(size, kSpareWorkspaceBytes)) {
     workspace_ = {};
     ASSIGN_OR_RETURN(workspace_, Allocate(size, Device::kAlignment));
   }

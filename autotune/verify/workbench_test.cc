@@ -98,6 +98,15 @@ TEST(Workbench, AlignsPointersNoBetterThanPromised) {
   });
 }
 
+TEST(Workbench, GivesALargeWorkspaceBackWhenASmallOneWillDo) {
+  HostDevice device(1 << 30);
+  const auto bench = Must(Workbench::Create(ProblemOf("m=4 n=4 k=4"), device));
+  Must(bench->ForTiming(900 << 20));
+  EXPECT_FALSE(device.Allocate(900 << 20).ok());
+  Must(bench->ForTiming(1024));
+  EXPECT_TRUE(device.Allocate(900 << 20).ok());
+}
+
 TEST(Workbench, ReportsMemoryThatRunsOut) {
   HostDevice small(1 << 20);
   EXPECT_TRUE(
