@@ -2,6 +2,7 @@
 #include <array>
 #include <bit>
 #include <complex>
+#include <map>
 #include <numbers>
 #include <vector>
 
@@ -72,6 +73,30 @@ TEST(HonestKernels, AKernelThatIgnoresReversalFails) {
       Verdict(ProblemOf(fields + "reversed=1"), "",
               [&](const Buffers& b) { NaiveConvolution(ProblemOf(fields).convolution(), b); }),
       "");
+}
+
+TEST(HonestKernels, NoActivationPassesAsAnother) {
+  const std::map<std::string, double (*)(double)> functions = {
+      {"relu", [](double x) { return std::max(x, 0.0); }},
+      {"relu6", [](double x) { return std::clamp(x, 0.0, 6.0); }},
+      {"elu", [](double x) { return x > 0 ? x : std::exp(x) - 1; }},
+      {"sigmoid", [](double x) { return 1 / (1 + std::exp(-x)); }},
+      {"tanh", [](double x) { return std::tanh(x); }}};
+  for (const auto& [asked, unused] : functions) {
+    const Problem problem = ProblemOf("n=1 c=16 k=8 h=6 w=6 r=3 s=3 activation=" + asked);
+    for (const auto& [applied, function] : functions) {
+      const auto kernel = [&](const Buffers& b) {
+        NaiveConvolution(problem.convolution(), b);
+        auto* out = static_cast<float*>(b.tensors[kOut]);
+        for (int i = 0; i < 128; ++i) {
+          out[i] =
+              static_cast<float>(function(out[i] + static_cast<float*>(b.tensors[kBias])[i % 8]));
+        }
+      };
+      EXPECT_EQ(Verdict(problem, "", kernel).empty(), asked == applied)
+          << applied << " as " << asked;
+    }
+  }
 }
 
 // Both kernels below take one 6x6 image of kChannels, and kFilters 3x3 filters, channels first.

@@ -39,10 +39,16 @@ CheckPlan PlanCheck(const Contraction& contraction, double reference_terms) {
   if (IsWide(input) && !contraction.allow_tf32 && contraction.Terms() <= kMostFineTerms) {
     plan.pattern = Pattern::kFine;
   }
+  const Activation activation = contraction.epilogue.activation;
+  // Only sums past 6 tell these two apart.
+  const int wanted = activation == Activation::kRelu || activation == Activation::kRelu6 ? 3 : 0;
+  const double typical = std::sqrt(terms) * std::fabs(contraction.epilogue.scale);
+  const double exponent = wanted - std::round(std::log2(typical));
   if (!IsInteger(input)) {
-    const double typical = std::sqrt(terms) * std::fabs(contraction.epilogue.scale);
     const double smallest = FormatOf(input).bits == 8 ? -6 : -12;  // Normal numbers only.
-    plan.rhs_unit = std::exp2(std::clamp(-std::round(std::log2(typical)), smallest, 4.0));
+    plan.rhs_unit = std::exp2(std::clamp(exponent, smallest, 4.0 + wanted));
+  } else if (wanted > 0) {
+    plan.rhs_unit = std::exp2(std::clamp(exponent, 0.0, 6.0));
   }
 
   Index& sizes = plan.table_sizes = contraction.ViewOf(kOut).sizes;

@@ -13,7 +13,8 @@ namespace autotune::verify {
 struct CheckPlan {
   Pattern pattern;
   // The size of rhs's elements: a power of two that brings scaled sums near 1, where activations
-  // bend and narrow outputs neither overflow nor saturate. The other inputs have size 1.
+  // bend and narrow outputs neither overflow nor saturate; near 8 before a ReLU. The other inputs
+  // have size 1.
   double rhs_unit;
   // The sizes of the reference table. Axes 1 and 2 are the periods of lhs and rhs.
   Index table_sizes;
