@@ -80,7 +80,8 @@ absl::Status AddCuda(const std::string& name, const char* mode, const std::strin
                          {worker, mode, argument},
                          absl::string_view(mode) == "gpu",
                          flags.hang_timeout,
-                         path},
+                         path,
+                         flags.ignore_load},
                         devices));
   }
   return absl::OkStatus();
@@ -118,7 +119,13 @@ absl::Status AddMeasuringDevices(const DeviceFlags& flags, Devices& devices) {
   } else if (flags.device != "cpu") {
     return Invalid("--device ", Quoted(flags.device), " is not auto, cuda, cuda:N, cpu or none");
   }
-  return Add({"cpu", {SiblingProgram("autotuned-cpu-worker")}, true, flags.hang_timeout}, devices);
+  return Add({"cpu",
+              {SiblingProgram("autotuned-cpu-worker")},
+              true,
+              flags.hang_timeout,
+              "",
+              flags.ignore_load},
+             devices);
 }
 
 }  // namespace

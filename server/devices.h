@@ -22,6 +22,7 @@ struct DeviceFlags {
   // Each device gets a worker for each. With none, the workers use the system's libraries.
   std::vector<std::string> library_folders;
   absl::Duration hang_timeout;
+  bool ignore_load = false;
 };
 
 // INVALID_ARGUMENT is a wrong flag. Other errors say why a device that was asked for does not work.

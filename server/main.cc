@@ -40,6 +40,8 @@ void AddDeviceFlags(CLI::App& app, Flags& flags) {
   app.add_option("--hang-timeout", flags.hang_timeout_s,
                  "Seconds past its expected time until a run is hung")
       ->check(CLI::Range(0.1, 86400.0));
+  app.add_flag("--ignore-load", flags.devices.ignore_load,
+               "For a device that is always shared: no result is marked noisy, or measured again");
   app.add_option("--idle-timeout", flags.idle_timeout_s,
                  "Seconds until an idle worker gives its device back")
       ->check(CLI::Range(0.0, 86400.0));

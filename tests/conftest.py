@@ -160,9 +160,18 @@ def start(tmp_path):
     daemons = []
 
     def start_daemon(
-        *flags, db="store.db", device="cpu", env=None, listen="127.0.0.1:0", **options
+        *flags,
+        db="store.db",
+        device="cpu",
+        env=None,
+        listen="127.0.0.1:0",
+        heeds_load=False,
+        **options,
     ):
         flags = ["--db", tmp_path / db, "--listen", listen, *flags]
+        # Tests run side by side, and most would be upset by a result that is measured again.
+        if not heeds_load:
+            flags.append("--ignore-load")
         if device:
             flags += ["--device", device]
         daemon = Daemon(tmp_path / f"daemon{len(daemons)}.log", flags, env or {}, **options)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cmath>
 
 #include "absl/time/clock.h"
 #include "autotune/base/status.h"
@@ -30,6 +31,23 @@ constexpr int64_t kForeignGapNs = 200'000;
 int Repeats(double wanted_us, double expected_us, int most) {
   return static_cast<int>(std::clamp<double>(wanted_us / expected_us, 1, most));
 }
+
+// A kernel whose length is known.
+class Wait : public Plan {
+ public:
+  Wait(Signals* signals, int64_t duration_ns, cudaStream_t stream)
+      : signals_(signals), duration_ns_(duration_ns), stream_(stream) {}
+
+  uint64_t WorkspaceBytes() const override { return 0; }
+  absl::Status Launch(const Buffers& /*buffers*/) override {
+    return Check(LaunchProbe(signals_, duration_ns_, stream_), "launching the probe");
+  }
+
+ private:
+  Signals* signals_;
+  int64_t duration_ns_;
+  cudaStream_t stream_;
+};
 
 }  // namespace
 
@@ -90,8 +108,7 @@ absl::StatusOr<double> GpuTimer::Sample(Plan& plan, const Buffers& buffers,
 absl::StatusOr<bool> GpuTimer::Disturbed() {
   const bool long_probe = absl::Now() >= next_long_probe_;
   RETURN_IF_ERROR(
-      Check(LaunchProbe(signals_.get(), long_probe ? kLongProbeNs : kShortProbeNs, stream_),
-            "launching the probe"));
+      Wait(signals_.get(), long_probe ? kLongProbeNs : kShortProbeNs, stream_).Launch({}));
   RETURN_IF_ERROR(device_.Wait());
   const bool interrupted = signals_->longest_gap_ns > kForeignGapNs;
   if (long_probe || interrupted) {
@@ -107,6 +124,47 @@ absl::StatusOr<bool> GpuTimer::Disturbed() {
   std::vector<double> sorted(clocks_ghz_.begin(), clocks_ghz_.end());
   std::ranges::sort(sorted);
   return shared_ || clock_ghz < kThrottledShare * sorted[sorted.size() / 2];
+}
+
+absl::Status GpuTimer::InspectEvents(v1::Vitals& vitals) {
+  const Pattern once{false, true, 1, 1};
+  std::vector<double> times_us;
+  // From 1 to 9 us, in ever longer steps.
+  for (int64_t i = 0; i < 32; ++i) {
+    Wait wait(signals_.get(), 1000 + 8 * i * i, stream_);
+    ASSIGN_OR_RETURN(times_us.emplace_back(), Sample(wait, {}, once));
+  }
+  std::ranges::sort(times_us);
+  for (size_t i = 1; i < times_us.size(); ++i) {
+    // Times come as floats, in which equal ones may differ a little.
+    const double step_us = times_us[i] - times_us[i - 1];
+    if (step_us > 0.005 && (vitals.timer_step_us() == 0 || step_us < vitals.timer_step_us())) {
+      vitals.set_timer_step_us(step_us);
+    }
+  }
+  Wait wait(signals_.get(), 2'000'000, stream_);
+  ASSIGN_OR_RETURN(const double time_us, Sample(wait, {}, once));
+  vitals.set_timer_ratio(1e3 * time_us / static_cast<double>(signals_->elapsed_ns));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<v1::Vitals> GpuTimer::Inspect() {
+  // An idle GPU has to raise its clock first, and one gap may be a display's.
+  int disturbances = 0;
+  for (size_t probe = 0; probe < kClockReadings; ++probe) {
+    next_long_probe_ = absl::InfinitePast();
+    ASSIGN_OR_RETURN(const bool disturbed, Disturbed());
+    if (disturbed && probe >= 3) ++disturbances;
+  }
+  v1::Vitals vitals;
+  vitals.set_busy(disturbances > 1);
+  if (!clocks_ghz_.empty()) vitals.set_clock_khz(std::llround(1e6 * clocks_ghz_.back()));
+  size_t free_bytes = 0;
+  size_t total_bytes = 0;
+  RETURN_IF_ERROR(Check(cudaMemGetInfo(&free_bytes, &total_bytes), "cudaMemGetInfo"));
+  vitals.set_free_bytes(static_cast<int64_t>(free_bytes));
+  if (!vitals.busy()) RETURN_IF_ERROR(InspectEvents(vitals));
+  return vitals;
 }
 
 // It is not gated, since loading a kernel for its first launch synchronises the device.

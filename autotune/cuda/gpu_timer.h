@@ -25,6 +25,7 @@ class GpuTimer : public Timer {
                                 v1::CacheState cache_state) override;
   absl::StatusOr<Timing> Time(Plan& plan, const Buffers& buffers, v1::CacheState cache_state,
                               int runs, double expected_us) override;
+  absl::StatusOr<v1::Vitals> Inspect() override;
 
  private:
   // One sample is the mean over its intervals, each between two events.
@@ -42,6 +43,7 @@ class GpuTimer : public Timer {
   absl::StatusOr<double> Sample(Plan& plan, const Buffers& buffers, const Pattern& pattern);
   // Whether the GPU is throttled, or shared with another process.
   absl::StatusOr<bool> Disturbed();
+  absl::Status InspectEvents(v1::Vitals& vitals);
 
   verify::Device& device_;
   cudaStream_t stream_;

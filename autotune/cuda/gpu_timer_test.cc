@@ -1,6 +1,7 @@
 // The timer against a stand-in for the CUDA runtime, which keeps a log and a clock.
 #include "autotune/cuda/gpu_timer.h"
 
+#include <cmath>
 #include <thread>
 
 #include "autotune/base/status.h"
@@ -133,6 +134,16 @@ TEST_F(GpuTimerTest, AnotherProcessIsNoticedUntilItGoes) {
   EXPECT_FALSE(Time(v1::CACHE_COLD).noisy);
 }
 
+TEST_F(GpuTimerTest, AnInspectionFindsTheClockTheEventsStepAndANeighbour) {
+  const v1::Vitals vitals = Must(timer->Inspect());
+  EXPECT_FALSE(vitals.busy());
+  EXPECT_EQ(vitals.clock_khz(), 2'000'000);
+  EXPECT_NEAR(vitals.timer_step_us(), 0.5, 1e-3);
+  EXPECT_NEAR(vitals.timer_ratio(), 1, 1e-3);
+  device.gap_ns = 2'000'000;
+  EXPECT_TRUE(Must(timer->Inspect()).busy());
+}
+
 }  // namespace
 
 cudaError_t LaunchGate(Signals* signals, int64_t /*timeout_ns*/, cudaStream_t /*stream*/) {
@@ -142,6 +153,7 @@ cudaError_t LaunchGate(Signals* signals, int64_t /*timeout_ns*/, cudaStream_t /*
 }
 
 cudaError_t LaunchProbe(Signals* signals, int64_t duration_ns, cudaStream_t /*stream*/) {
+  gpu->now_us += static_cast<double>(duration_ns) / 1e3;
   signals->elapsed_ns = duration_ns;
   signals->cycles = static_cast<int64_t>(gpu->clock_ghz * static_cast<double>(duration_ns));
   signals->longest_gap_ns = gpu->gap_ns;
@@ -160,6 +172,10 @@ cudaError_t cudaFreeHost(void* data) {
   ::operator delete(data);
   return cudaSuccess;
 }
+cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
+  *free = *total = 1 << 30;
+  return cudaSuccess;
+}
 cudaError_t cudaEventCreate(cudaEvent_t* event) {
   *event = new CUevent_st;
   return cudaSuccess;
@@ -170,7 +186,7 @@ cudaError_t cudaEventDestroy(cudaEvent_t event) {
 }
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t) {
   autotune::cuda::gpu->log += "event ";
-  event->at_us = autotune::cuda::gpu->now_us;
+  event->at_us = std::floor(2 * autotune::cuda::gpu->now_us) / 2;
   return cudaSuccess;
 }
 cudaError_t cudaEventElapsedTime(float* ms, cudaEvent_t start, cudaEvent_t end) {

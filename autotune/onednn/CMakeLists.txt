@@ -1,5 +1,5 @@
 autotune_library(autotune_onednn
-  SOURCES cpu_backend.cc cpu_timer.cc operation.cc recipe.cc versions.cc
+  SOURCES cpu_backend.cc cpu_timer.cc load_meter.cc operation.cc recipe.cc versions.cc
   DEPS autotune_worker OpenMP::OpenMP_CXX ${DNNL_LIBRARY})
 target_include_directories(autotune_onednn SYSTEM PRIVATE ${DNNL_INCLUDE_DIR})
 

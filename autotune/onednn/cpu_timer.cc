@@ -2,12 +2,21 @@
 
 #include <algorithm>
 #include <chrono>
+#include <utility>
 #include <vector>
 
 #include "autotune/base/status.h"
 
 namespace autotune::onednn {
 namespace {
+
+// The threads' load is judged over this much time of each.
+constexpr double kLoadWindowUs = 100e3;
+// A thread that shares its core with one other process waits half the time.
+constexpr double kSharedWaitShare = 0.2;
+// A sample is disturbed by waits of this share of it, unless they are as short as waking a thread.
+constexpr double kDisturbedShare = 0.1;
+constexpr double kWakingUs = 30;
 
 absl::StatusOr<double> TimeLaunches(Plan& plan, const Buffers& buffers, int launches) {
   const auto start = std::chrono::steady_clock::now();
@@ -43,9 +52,34 @@ absl::StatusOr<Timing> CpuTimer::Time(Plan& plan, const Buffers& buffers,
   Timing timing;
   for (int run = 0; run < runs; ++run) {
     if (!warm) FlushL2();
-    ASSIGN_OR_RETURN(timing.samples_us.emplace_back(), TimeLaunches(plan, buffers, launches));
+    const LoadMeter::Reading before = meter_.Read();
+    ASSIGN_OR_RETURN(const double time_us, TimeLaunches(plan, buffers, launches));
+    const LoadMeter::Reading after = meter_.Read();
+    timing.samples_us.push_back(time_us);
+    timing.noisy |= (after - before).waited_us >
+                    std::max(kDisturbedShare * time_us * launches, kWakingUs) * meter_.threads();
+    const LoadMeter::Reading window = after - judged_at_;
+    if (window.ran_us + window.waited_us > kLoadWindowUs * meter_.threads()) JudgeLoad(after);
   }
+  timing.noisy |= shared_;
   return timing;
+}
+
+void CpuTimer::JudgeLoad(const LoadMeter::Reading& now) {
+  const LoadMeter::Reading window = now - std::exchange(judged_at_, now);
+  shared_ = window.waited_us > kSharedWaitShare * (window.ran_us + window.waited_us);
+}
+
+absl::StatusOr<v1::Vitals> CpuTimer::Inspect() {
+  judged_at_ = meter_.Read();
+  const auto end = std::chrono::steady_clock::now() + std::chrono::milliseconds(50);
+#pragma omp parallel
+  while (std::chrono::steady_clock::now() < end) {
+  }
+  JudgeLoad(meter_.Read());
+  v1::Vitals vitals;
+  vitals.set_busy(shared_);
+  return vitals;
 }
 
 }  // namespace autotune::onednn

@@ -14,6 +14,7 @@
 #include "absl/time/clock.h"
 #include "absl/time/time.h"
 #include "autotune/problem/problem.h"
+#include "autotune/v1/doctor.pb.h"
 #include "autotune/v1/result.pb.h"
 #include "autotune/verify/buffers.h"
 #include "autotune/verify/device.h"
@@ -68,6 +69,9 @@ class Timer {
   // `expected_us` is from the warm-up or from earlier samples.
   virtual absl::StatusOr<Timing> Time(Plan& plan, const Buffers& buffers,
                                       v1::CacheState cache_state, int runs, double expected_us) = 0;
+
+  // Watches the device for some tens of milliseconds.
+  virtual absl::StatusOr<v1::Vitals> Inspect() = 0;
 };
 
 class Backend {

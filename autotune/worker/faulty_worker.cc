@@ -110,6 +110,12 @@ class FaultyBackend : public Backend, Timer, verify::HostDevice {
         noisy};
   }
 
+  absl::StatusOr<v1::Vitals> Inspect() override {
+    v1::Vitals vitals;
+    vitals.set_busy(script_.behaviours.at(script_.launched) == "always-busy");
+    return vitals;
+  }
+
   Script script_;
 };
 

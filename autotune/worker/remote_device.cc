@@ -93,10 +93,19 @@ absl::Status RemoteDevice::Profile(const Problem& problem, v1::CacheState cache_
   const absl::Cleanup mark = [&] { lister.last_used = runner.last_used = absl::Now(); };
   RETURN_IF_ERROR(Ensure(lister));
   RETURN_IF_ERROR(Ensure(runner));
-  RemoteProfiler profiler(
-      lister.process, runner.process,
-      {problem, description_, cache_state, effort, budget_s, options_.hang_timeout});
+  RemoteProfiler profiler(lister.process, runner.process,
+                          {problem, description_, cache_state, effort, budget_s,
+                           options_.hang_timeout, options_.ignore_load});
   return body(profiler);
+}
+
+absl::StatusOr<v1::Vitals> RemoteDevice::Inspect() {
+  Worker& runner = *workers_[kRunner];
+  const std::lock_guard lock(runner.mutex);
+  RETURN_IF_ERROR(Ensure(runner));
+  ASSIGN_OR_RETURN(v1::Vitals vitals, InspectThrough(runner.process));
+  if (options_.ignore_load) vitals.set_busy(false);
+  return vitals;
 }
 
 absl::Status RemoteDevice::List(const Problem& problem, v1::Effort effort, double budget_s,

@@ -31,6 +31,8 @@ class RemoteDevice {
     absl::Duration hang_timeout = absl::Seconds(10);
     // As WorkerProcess takes it.
     std::string library_path;
+    // As in ProfileRequest.
+    bool ignore_load = false;
   };
 
   // Starts a worker to learn what the device is. The error says why it cannot be used.
@@ -50,6 +52,9 @@ class RemoteDevice {
   // Calls `body` with a profiler for the problem. One call runs at a time.
   absl::Status Profile(const Problem& problem, v1::CacheState cache_state, v1::Effort effort,
                        double budget_s, const std::function<absl::Status(Profiler&)>& body);
+
+  // It waits for a measurement that is under way.
+  absl::StatusOr<v1::Vitals> Inspect();
 
   // Hands each batch of candidates to `take`, an empty one at least every second, until the listing
   // is done or `take` returns false. Quick listings do not wait for sweeps.

@@ -16,12 +16,22 @@ constexpr absl::Duration kSetUpTimeout = absl::Seconds(120);
 constexpr int kLoadAttempts = 3;
 // Between two questions about the plans that are built ahead.
 constexpr double kPollS = 0.02;
-// For a quiet device, over one whole tuning.
-constexpr double kLongestWaitS = 60;
+// Over one whole tuning. The wait is short, since a noisy result is measured again later.
+constexpr double kLongestWaitS = 2;
+constexpr double kWaitShare = 0.1;
+constexpr double kRetakeShare = 0.2;
 // Far below what any device fills and compares in a second.
 constexpr double kCheckedBytesPerSecond = 5e6;
 
 }  // namespace
+
+absl::StatusOr<v1::Vitals> InspectThrough(WorkerProcess& runner) {
+  wire::Request request;
+  request.mutable_inspect();
+  ASSIGN_OR_RETURN(const wire::Reply reply, runner.Call(request, kSetUpTimeout));
+  RETURN_IF_ERROR(ErrorOf(reply));
+  return reply.vitals();
+}
 
 RemoteProfiler::RemoteProfiler(WorkerProcess& lister, WorkerProcess& runner, ProfileRequest request)
     : runner_(runner),
@@ -41,8 +51,7 @@ RemoteProfiler::~RemoteProfiler() {
 }
 
 double RemoteProfiler::ElapsedSeconds() const {
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count() -
-         waited_s_;
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
 }
 
 absl::Status RemoteProfiler::Load() {
@@ -115,7 +124,7 @@ absl::StatusOr<Outcome> RemoteProfiler::Exchange(const wire::Request& request,
   RETURN_IF_ERROR(reply.status());
   RETURN_IF_ERROR(ErrorOf(*reply));
   outcome.samples_us.assign(reply->samples_us().begin(), reply->samples_us().end());
-  outcome.noisy = reply->noisy();
+  outcome.noisy = reply->noisy() && !request_.ignore_load;
   if (reply->has_failure()) outcome.failure = reply->failure();
   return outcome;
 }
@@ -172,16 +181,40 @@ absl::StatusOr<Outcome> RemoteProfiler::Measure(const v1::Candidate& candidate, 
   wire::Request request;
   *request.mutable_measure()->mutable_algorithm() = candidate.algorithm();
   request.mutable_measure()->set_runs(runs);
-  // A throttled device cools down, and another process may finish. The budget stands still
-  // meanwhile.
-  for (absl::Duration pause = absl::Milliseconds(50);;
-       pause = std::min(2 * pause, absl::Seconds(1))) {
+  // Many disturbances pass at once, so the first try again comes with no wait.
+  for (bool waits = disturbed_;; waits = true) {
     const double start_s = ElapsedSeconds();
     ASSIGN_OR_RETURN(Outcome outcome, Run(candidate, request, runs));
-    if (!outcome.noisy || waited_s_ >= std::min(request_.budget_s, kLongestWaitS)) return outcome;
-    absl::SleepFor(pause);
-    waited_s_ += ElapsedSeconds() - start_s;
+    if (outcome.failure) return outcome;
+    disturbed_ = outcome.noisy;
+    const double took_s = ElapsedSeconds() - start_s;
+    if (!disturbed_ || retaken_s_ + took_s > kRetakeShare * request_.budget_s ||
+        start_s + 2 * took_s > request_.budget_s) {
+      return outcome;
+    }
+    if (waits) {
+      ASSIGN_OR_RETURN(const bool quiet, AwaitQuiet());
+      if (!quiet) return outcome;
+    }
+    retaken_s_ += took_s;
   }
+}
+
+absl::StatusOr<bool> RemoteProfiler::AwaitQuiet() {
+  const double start_s = ElapsedSeconds();
+  const double end_s =
+      std::min(start_s + std::min(kLongestWaitS, kWaitShare * request_.budget_s) - waited_s_,
+               request_.budget_s);
+  bool quiet = false;
+  while (!quiet && ElapsedSeconds() < end_s) {
+    const absl::StatusOr<v1::Vitals> vitals = InspectThrough(runner_);
+    if (absl::IsCancelled(vitals.status())) return vitals.status();
+    // Whatever else went wrong shows again in the next run.
+    quiet = !vitals.ok() || !vitals->busy();
+    if (!quiet) absl::SleepFor(absl::Milliseconds(20));
+  }
+  waited_s_ += ElapsedSeconds() - start_s;
+  return quiet;
 }
 
 absl::StatusOr<Outcome> RemoteProfiler::Check(const v1::Candidate& candidate) {

@@ -24,11 +24,17 @@ struct ProfileRequest {
   double budget_s = 60;
   // A run counts as hung after this long, plus a multiple of what is expected of it.
   absl::Duration hang_timeout = absl::Seconds(10);
+  // No sample counts as disturbed.
+  bool ignore_load = false;
 };
+
+// Starts the worker if need be.
+absl::StatusOr<v1::Vitals> InspectThrough(WorkerProcess& runner);
 
 // A Profiler over two workers: one lists while the other measures. When the second crashes, hangs
 // or faults, the candidate in flight is blamed, and a new worker takes the next. Samples from a
-// disturbed device are taken again after a pause, for as long again as the budget.
+// disturbed device are taken again, and a busy one is given a moment to become quiet. All of that
+// counts against the budget.
 class RemoteProfiler : public Profiler {
  public:
   RemoteProfiler(WorkerProcess& lister, WorkerProcess& runner, ProfileRequest request);
@@ -51,13 +57,19 @@ class RemoteProfiler : public Profiler {
                               int runs);
   absl::StatusOr<Outcome> RunOnce(const v1::Candidate& candidate, const wire::Request& request,
                                   int runs);
+  // Returns whether the device became quiet.
+  absl::StatusOr<bool> AwaitQuiet();
   absl::Duration Timeout(const std::string& key, int runs) const;
 
   WorkerProcess& runner_;
   const ProfileRequest request_;
   CandidateStream candidates_;
   const std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+  // Spent on waiting for a quiet device, and on samples that were taken again.
   double waited_s_ = 0;
+  double retaken_s_ = 0;
+  // The last samples were disturbed, and stayed so.
+  bool disturbed_ = false;
   bool loaded_ = false;
   BuildAhead ahead_;
   // Cleared by a crash that such a build may have caused. Each plan is then built just before it

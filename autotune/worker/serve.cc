@@ -41,6 +41,11 @@ class Worker {
       reply.set_device_count(backend_.DeviceCount());
       return absl::OkStatus();
     }
+    if (request.has_inspect()) {
+      ASSIGN_OR_RETURN(const Backend::Hardware hardware, backend_.Acquire());
+      ASSIGN_OR_RETURN(*reply.mutable_vitals(), hardware.timer->Inspect());
+      return absl::OkStatus();
+    }
     if (request.has_list()) return List(request.list(), reply);
     if (request.has_load()) return Load(request.load());
     if (session_ == nullptr) return absl::InternalError("no problem is loaded");

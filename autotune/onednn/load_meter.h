@@ -1,0 +1,36 @@
+#ifndef AUTOTUNE_ONEDNN_LOAD_METER_H_
+#define AUTOTUNE_ONEDNN_LOAD_METER_H_
+
+#include <vector>
+
+namespace autotune::onednn {
+
+// How long oneDNN's threads have run, and how long they were ready to but had no core, by the
+// account of Linux's scheduler. Both stay 0 on a kernel that keeps none.
+class LoadMeter {
+ public:
+  struct Reading {
+    double ran_us = 0;
+    double waited_us = 0;
+
+    Reading operator-(const Reading& earlier) const {
+      return {ran_us - earlier.ran_us, waited_us - earlier.waited_us};
+    }
+  };
+
+  LoadMeter();
+  LoadMeter(const LoadMeter&) = delete;
+  LoadMeter& operator=(const LoadMeter&) = delete;
+  ~LoadMeter();
+
+  // The sums over the threads.
+  Reading Read() const;
+  double threads() const { return static_cast<double>(files_.size()); }
+
+ private:
+  std::vector<int> files_;
+};
+
+}  // namespace autotune::onednn
+
+#endif  // AUTOTUNE_ONEDNN_LOAD_METER_H_
