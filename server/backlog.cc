@@ -1,6 +1,7 @@
 #include "server/backlog.h"
 
 #include "autotune/base/status.h"
+#include "server/remeasurer.h"
 
 namespace autotune {
 
@@ -23,8 +24,8 @@ absl::StatusOr<std::vector<absl::Status>> Backlog::Add(const std::vector<v1::Job
 
 absl::Status Backlog::Restore() {
   return database_.Read([&](sqlite::Connection& connection) {
-    return connection.Run("SELECT job FROM queue ORDER BY position", {},
-                          [&](const sqlite::Row& row) {
+    return connection.Run("SELECT job FROM queue WHERE instr(subject, ?) != 1 ORDER BY position",
+                          {std::string(Remeasurer::kPrefix)}, [&](const sqlite::Row& row) {
                             v1::Job job;
                             RETURN_IF_ERROR(MergeStored(row.Bytes(0), job));
                             scheduler_.Submit(job, nullptr, 0).IgnoreError();

@@ -105,6 +105,7 @@ absl::Status RunDaemon(const DaemonFlags& flags) {
   ASSIGN_OR_RETURN(const std::unique_ptr<Store> store, Store::Open(flags.db, link.configured()));
   Node node(*store, devices, link, flags.max_jobs);
   LogError(node.backlog.Restore());
+  LogError(node.remeasurer.Restore());
   const absl::Cleanup save = [&] {
     LogError(node.backlog.Sweep());
     LogError(store->SaveUses());

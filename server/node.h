@@ -7,6 +7,7 @@
 #include "server/backlog.h"
 #include "server/fleet.h"
 #include "server/monitor.h"
+#include "server/remeasurer.h"
 #include "server/scheduler.h"
 #include "storage/ledger.h"
 
@@ -32,6 +33,7 @@ struct Node {
   Scheduler scheduler;
   Ledger ledger{store, link};
   Backlog backlog{store.database(), scheduler};
+  Remeasurer remeasurer{store.database(), ledger, scheduler};
   Monitor monitor;
 };
 

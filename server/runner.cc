@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "absl/time/clock.h"
 #include "autotune/base/status.h"
 #include "server/tuning.h"
 #include "storage/cluster_jobs.h"
@@ -31,7 +32,11 @@ class DeviceRunner {
         if (!device->fault().ok() && device->Ready().ok())
           spdlog::info("{}: its worker starts again", device->name());
       }
-      if (node_.link.up() ? RunClaimed() : RunOwn()) seen = 0;
+      if (node_.link.up() ? RunClaimed() : RunOwn()) {
+        seen = 0;
+      } else {
+        ReleaseIfQuiet();
+      }
     }
   }
 
@@ -40,6 +45,20 @@ class DeviceRunner {
     const auto found = std::ranges::find_if(
         versions_, [&](RemoteDevice* d) { return d->fault().ok() && Runs(d->description(), key); });
     return found == versions_.end() ? nullptr : *found;
+  }
+
+  // Looking at a GPU takes a context on it, so a busy one is looked at less and less often.
+  void ReleaseIfQuiet() {
+    if (absl::Now() < next_look_) return;
+    const std::optional<ResultKey> key =
+        node_.remeasurer.Due([&](const ResultKey& held) { return DeviceFor(held) != nullptr; });
+    RemoteDevice* const device = key ? DeviceFor(*key) : nullptr;
+    if (device == nullptr) return;
+    const absl::StatusOr<v1::Vitals> vitals = device->Inspect();
+    const bool released = vitals.ok() && !vitals->busy() && node_.remeasurer.Release(*key).ok();
+    pause_ = released ? absl::ZeroDuration()
+                      : std::clamp(1.25 * pause_, absl::Seconds(1), absl::Minutes(5));
+    next_look_ = absl::Now() + pause_;
   }
 
   // Empty if the job has been put back.
@@ -109,6 +128,8 @@ class DeviceRunner {
   std::vector<RemoteDevice*> versions_;
   std::filesystem::path record_folder_;
   std::string name_;
+  absl::Duration pause_;
+  absl::Time next_look_ = absl::InfinitePast();
 };
 
 }  // namespace

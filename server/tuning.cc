@@ -178,6 +178,12 @@ absl::StatusOr<Tuned> RunTuning(Node& node, RemoteDevice& device,
       device.name(), result.revision(), result.provisional() ? ", provisional," : "",
       result.coverage().search_s(), result.coverage().measured(), result.coverage().found(),
       FormatTime(result.kept(0).time_us()));
+  if (result.coverage().noisy()) {
+    spdlog::warn("{}: it was busy, so the result is noisy", device.name());
+  }
+  if (const absl::Status noted = node.remeasurer.Note(result); !noted.ok()) {
+    spdlog::error("{}: {}", key, std::string(noted.message()));
+  }
   return Tuned{result};
 }
 

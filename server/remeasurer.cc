@@ -1,0 +1,75 @@
+#include "server/remeasurer.h"
+
+#include "absl/time/clock.h"
+#include "autotune/base/status.h"
+#include "autotune/search/search.h"
+
+namespace autotune {
+
+absl::Status Remeasurer::Restore() {
+  const std::lock_guard lock(mutex_);
+  return database_.Read([&](sqlite::Connection& connection) {
+    return connection.Run("SELECT job FROM queue WHERE instr(subject, ?) = 1",
+                          {std::string(kPrefix)}, [&](const sqlite::Row& row) {
+                            v1::Job job;
+                            RETURN_IF_ERROR(MergeStored(row.Bytes(0), job));
+                            held_[KeyOf(job)] = {job};
+                            return absl::OkStatus();
+                          });
+  });
+}
+
+absl::Status Remeasurer::Save(const ResultKey& key) {
+  const std::string subject = kPrefix + key.ToString();
+  const auto held = held_.find(key);
+  return database_.Write([&](sqlite::Connection& connection) {
+    if (held == held_.end())
+      return connection.Run("DELETE FROM queue WHERE subject = ?", {subject});
+    return connection.Run("INSERT OR REPLACE INTO queue (subject, fullness, job) VALUES (?, 0, ?)",
+                          {subject, sqlite::Blob{held->second.job.SerializeAsString()}});
+  });
+}
+
+absl::Status Remeasurer::Note(const v1::TuningResult& result) {
+  ASSIGN_OR_RETURN(const Question question, QuestionOf(result));
+  const ResultKey& key = question.scope.key;
+  const std::lock_guard lock(mutex_);
+  if (!result.coverage().noisy()) return held_.erase(key) > 0 ? Save(key) : absl::OkStatus();
+  v1::SearchOptions search;
+  search.set_effort(result.coverage().effort());
+  search.set_budget_s(result.coverage().budget_s());
+  Held& held = held_[key];
+  const int earlier = held.job.after_noisy_results();
+  held = {JobOf(question, search), absl::Now() + absl::Seconds((1 << (2 * earlier)) - 1)};
+  held.job.set_replaces(result.id());
+  held.job.set_after_noisy_results(earlier);
+  return Save(key);
+}
+
+std::optional<ResultKey> Remeasurer::Due(const std::function<bool(const ResultKey&)>& serves) {
+  const std::lock_guard lock(mutex_);
+  const absl::Time now = absl::Now();
+  for (const auto& [key, held] : held_) {
+    if (held.due <= now && serves(key)) return key;
+  }
+  return std::nullopt;
+}
+
+// The job stays held, since it may fail, or be lost with the daemon.
+absl::Status Remeasurer::Release(const ResultKey& key) {
+  ASSIGN_OR_RETURN(const std::optional<v1::TuningResult> standing, ledger_.Standing(key));
+  const std::lock_guard lock(mutex_);
+  const auto found = held_.find(key);
+  if (found == held_.end()) return absl::OkStatus();
+  auto& [job, due] = found->second;
+  if (!standing || standing->id() != job.replaces() || job.after_noisy_results() >= kMostAttempts) {
+    held_.erase(found);
+  } else {
+    job.set_after_noisy_results(job.after_noisy_results() + 1);
+    due = absl::Now() + absl::Minutes(10) + absl::Seconds(BudgetOf(job.search()));
+    scheduler_.Submit(job, nullptr, 0).IgnoreError();
+  }
+  return Save(key);
+}
+
+}  // namespace autotune
