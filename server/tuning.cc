@@ -88,8 +88,9 @@ absl::StatusOr<v1::TuningResult> Measure(Node& node, RemoteDevice& device,
   if (!record_folder.empty()) SaveRecording(record_folder, recording);
 
   for (const v1::Failure& failure : result.failures()) {
-    const bool routine =
-        failure.kind() == v1::Failure::KNOWN_BAD || failure.kind() == v1::Failure::REFUSED;
+    const bool routine = failure.kind() == v1::Failure::KNOWN_BAD ||
+                         failure.kind() == v1::Failure::REFUSED ||
+                         failure.kind() == v1::Failure::TOO_SLOW;
     if (!routine) node.monitor.CountFaultyCandidates(1);
     spdlog::log(routine ? spdlog::level::debug : spdlog::level::warn, "{}: algorithm {} is {}: {}",
                 device.name(), AlgorithmKey(failure.algorithm()),

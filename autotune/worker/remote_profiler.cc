@@ -22,6 +22,9 @@ constexpr double kWaitShare = 0.1;
 constexpr double kRetakeShare = 0.2;
 // Far below what any device fills and compares in a second.
 constexpr double kCheckedBytesPerSecond = 5e6;
+// Below the pace of a reference kernel on a busy core, and of one that fills a single SM.
+constexpr double kSlowestCpuFlops = 1e6;
+constexpr double kSlowestGpuFlops = 1e9;
 
 }  // namespace
 
@@ -129,6 +132,11 @@ absl::StatusOr<Outcome> RemoteProfiler::Exchange(const wire::Request& request,
   return outcome;
 }
 
+absl::Duration RemoteProfiler::SlowestHonestRun() const {
+  const bool gpu = request_.device.compute_capability() > 0;
+  return absl::Seconds(request_.problem.Flops() / (gpu ? kSlowestGpuFlops : kSlowestCpuFlops));
+}
+
 absl::Duration RemoteProfiler::Timeout(const std::string& key, int runs) const {
   const absl::Duration filling =
       absl::Seconds(static_cast<double>(request_.problem.TensorBytes()) / kCheckedBytesPerSecond /
@@ -168,7 +176,13 @@ absl::StatusOr<Outcome> RemoteProfiler::RunOnce(const v1::Candidate& candidate,
     ASSIGN_OR_RETURN(Outcome outcome, Exchange(build, kSetUpTimeout));
     if (outcome.failure) return outcome;
   }
-  return Exchange(request, Timeout(key, runs));
+  const absl::Duration timeout = Timeout(key, runs);
+  ASSIGN_OR_RETURN(Outcome outcome, Exchange(request, timeout));
+  if (outcome.failure && outcome.failure->kind() == v1::Failure::HUNG &&
+      (disturbed_ || (!warm_up_us_.contains(key) && timeout < SlowestHonestRun()))) {
+    outcome.failure->set_kind(v1::Failure::TOO_SLOW);
+  }
+  return outcome;
 }
 
 absl::StatusOr<Outcome> RemoteProfiler::WarmUp(const v1::Candidate& candidate) {

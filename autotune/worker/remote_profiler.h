@@ -59,6 +59,7 @@ class RemoteProfiler : public Profiler {
                                   int runs);
   // Returns whether the device became quiet.
   absl::StatusOr<bool> AwaitQuiet();
+  absl::Duration SlowestHonestRun() const;
   absl::Duration Timeout(const std::string& key, int runs) const;
 
   WorkerProcess& runner_;

@@ -6,13 +6,14 @@
 namespace autotune {
 namespace {
 
-v1::TuningResult SearchAmong(Command behaviours, double budget_s = 60) {
+v1::TuningResult SearchAmong(Command behaviours, double budget_s = 60,
+                             const char* shape = "m=8 n=8 k=8") {
   behaviours.insert(behaviours.begin(), SiblingProgram("faulty_worker"));
   const auto device = Must(RemoteDevice::Open({"faulty", behaviours, true, absl::Seconds(3)}));
   v1::SearchOptions options;
   options.set_budget_s(budget_s);
   v1::TuningResult result;
-  Must(device->Profile(ProblemOf("m=8 n=8 k=8"), v1::CACHE_COLD, v1::EFFORT_FULL, budget_s,
+  Must(device->Profile(ProblemOf(shape), v1::CACHE_COLD, v1::EFFORT_FULL, budget_s,
                        [&](Profiler& profiler) {
                          result = Must(Search(profiler, options));
                          return absl::OkStatus();
@@ -46,6 +47,12 @@ TEST_P(OneBadCandidate, CostsOnlyItself) {
   EXPECT_THAT(result.failures(0).reason(), HasSubstr(GetParam().reason));
   EXPECT_EQ(result.coverage().measured(), 2);
   EXPECT_EQ(result.kept(0).candidate().algorithm().algo_id(), 2);
+}
+
+TEST(Worker, AKernelThatMayStillBeAtWorkIsStoppedAsSlowAndNotAsHung) {
+  const v1::TuningResult result = SearchAmong({"ok", "hang"}, 60, "m=128 n=128 k=256");
+  ASSERT_EQ(result.failures_size(), 1);
+  EXPECT_EQ(result.failures(0).kind(), v1::Failure::TOO_SLOW);
 }
 
 TEST(Worker, AListerThatDiesLeavesWhatItFound) {
