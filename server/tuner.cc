@@ -37,6 +37,15 @@ absl::StatusOr<Question> Tuner::Ask(const v1::Problem& problem, const v1::Target
   return Question{std::move(valid), std::move(scope)};
 }
 
+// XLA can take a matmul's algorithm only from the library's own list, so a sweep gains it nothing.
+v1::SearchOptions Tuner::Terms::SearchFor(const Question& question) const {
+  v1::SearchOptions needed = search;
+  if (constraints.within_xla_list() && !question.problem.is_convolution()) {
+    needed.set_effort(v1::EFFORT_QUICK);
+  }
+  return needed;
+}
+
 template <typename Request>
 absl::StatusOr<Tuner::Terms> Tuner::TermsOf(const Request& request) const {
   RETURN_IF_ERROR(CheckLimits(request.problems_size(), request.build_id(), request.search()));
@@ -68,7 +77,7 @@ absl::StatusOr<Tuner::Known> Tuner::Recall(const v1::Problem& description, const
   known.answer = stored ? AnswerFrom(question, stored->result, terms.constraints,
                                      *node_.store.Rules(), v1::SOURCE_STORED)
                         : Miss(question);
-  known.wants_search = !stored || WantsFullerSearch(stored->result, terms.search);
+  known.wants_search = !stored || WantsFullerSearch(stored->result, terms.SearchFor(question));
   node_.monitor.CountAnswers(stored ? 1 : 0, stored ? 0 : 1);
   if (stored) node_.store.CountUses({known.origin.answer = stored->answer});
   if (terms.build_id.empty()) return known;
@@ -158,7 +167,7 @@ absl::Status Tuner::Queue(const Terms& terms, std::vector<Known>& all) {
       continue;
     }
     wanting.push_back(&known);
-    jobs.push_back(JobOf(*known.question, terms.search));
+    jobs.push_back(JobOf(*known.question, terms.SearchFor(*known.question)));
   }
   ASSIGN_OR_RETURN(const std::vector<absl::Status> verdicts, node_.backlog.Add(jobs));
   for (size_t i = 0; i < wanting.size(); ++i) note(*wanting[i], verdicts[i]);
@@ -204,7 +213,8 @@ absl::Status Tuner::Tune(const v1::TuneRequest& request, const Caller<v1::TuneEv
     } else if (known.wants_search && !known.frozen) {
       absl::Status status = CanTune(*known.question);
       if (status.ok())
-        status = node_.scheduler.Submit(JobOf(*known.question, terms.search), &mailbox, index);
+        status = node_.scheduler.Submit(JobOf(*known.question, terms.SearchFor(*known.question)),
+                                        &mailbox, index);
       if (status.ok()) continue;
       if (absl::IsUnavailable(status)) return status;
       if (known.origin.answer == 0) known.answer = WithError(known.answer, status);
