@@ -5,7 +5,7 @@ import re
 import subprocess
 
 import pytest
-from conftest import BIN, ROOT, ctl, json_lines, needs_cuda, plain_build
+from conftest import BIN, MATMUL, ROOT, ctl, json_lines, needs_cuda, plain_build
 
 DATA = ROOT / "tests/data"
 MISSES = DATA / "logs/misses.log"
@@ -121,6 +121,28 @@ def test_a_cache_folder_has_xlas_file_names_and_a_failed_pull_changes_nothing(st
     stored.stop()
     assert pull(stored, MISSES, tmp_path / "out.txt", status=3)[1] == before
     assert not list(tmp_path.glob(".*"))
+
+
+def test_tables_say_when_the_librarys_first_pick_is_faster(start):
+    daemon = start(device="none")
+    (problem,) = json_lines(ctl("--json", "problems", *MATMUL).stdout)
+    result = {
+        "problem": problem,
+        "device": H100,
+        "library": {"name": "cublaslt", "version": "13.1.0"},
+        "kept": [
+            kept(1, 8, heuristic_rank=0, reduced_precision=True),
+            kept(2, 10),
+            kept(3, 20, heuristic_rank=1),
+        ],
+        "revision": 1,
+        "id": "0" * 16,
+    }
+    daemon.ctl("import", "-", input=json.dumps({"result": result}))
+    loss = "slower than the library's first pick, at 8.00 us"
+    for command in (["lookup", *MATMUL], ["list"], ["show", *MATMUL]):
+        assert loss in " ".join(daemon.ctl(*command).stdout.split())
+    assert "slower" not in daemon.ctl("lookup", "--allow", "reduced-precision", *MATMUL).stdout
 
 
 def test_an_answer_as_backend_config(stored):

@@ -1,5 +1,7 @@
 #include "autotune/answer/answers.h"
 
+#include <algorithm>
+
 #include "autotune/base/status.h"
 #include "autotune/problem/algorithm.h"
 #include "autotune/problem/known_bad.h"
@@ -17,6 +19,17 @@ v1::Answer Offering(const Question& question, const v1::Candidate& candidate, v1
   answer.set_reduced_precision(candidate.reduced_precision());
   if (candidate.has_xla_position()) *answer.mutable_xla_position() = candidate.xla_position();
   return answer;
+}
+
+absl::Status NoneIsLeft(const Question& question, const v1::TuningResult& result,
+                        v1::Constraints constraints, const RuleSet& rules) {
+  constraints.set_allow_reduced_precision(true);
+  const bool only_precision = std::ranges::any_of(result.kept(), [&](const v1::Measurement& kept) {
+    return Exclusion(question, constraints, rules, kept.candidate()).empty();
+  });
+  return absl::NotFoundError(absl::StrCat(
+      "it is tuned, but no checked candidate is left under the constraints and denials",
+      only_precision ? "; allowing reduced precision would leave one" : ""));
 }
 
 }  // namespace
@@ -72,10 +85,7 @@ v1::Answer AnswerFrom(const Question& question, const v1::TuningResult& result,
   }
   v1::Answer answer;
   if (choice.winner == nullptr) {
-    answer = WithError(
-        Miss(question),
-        absl::NotFoundError(
-            "it is tuned, but no checked candidate is left under the constraints and denials"));
+    answer = WithError(Miss(question), NoneIsLeft(question, result, constraints, rules));
   } else {
     answer = Offering(question, choice.winner->candidate(), source);
     answer.set_time_us(choice.winner->time_us());
@@ -84,6 +94,7 @@ v1::Answer AnswerFrom(const Question& question, const v1::TuningResult& result,
     if (choice.library_default != nullptr)
       answer.set_default_time_us(choice.library_default->time_us());
   }
+  if (choice.first_pick != nullptr) answer.set_first_pick_time_us(choice.first_pick->time_us());
   *answer.mutable_coverage() = result.coverage();
   answer.set_revision(result.revision());
   answer.set_id(result.id());

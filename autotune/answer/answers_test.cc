@@ -39,6 +39,17 @@ TEST_F(AnswersTest, AStoredWinnerThatIsKnownToBeBadIsPassedOver) {
   EXPECT_EQ(Answer().default_time_us(), 20);
 }
 
+TEST_F(AnswersTest, AFirstPickThatTheConstraintsBarIsStillShown) {
+  result.MergeFrom(Proto<v1::TuningResult>(R"(
+    kept { time_us: 8 samples: 50 candidate {
+      algorithm { algo_id: 4 } heuristic_rank: 0 reduced_precision: true xla_position {} } })"));
+  result.mutable_kept(2)->mutable_candidate()->set_heuristic_rank(1);
+  EXPECT_EQ(Answer().time_us(), 10);
+  EXPECT_EQ(Answer().default_time_us(), 20);
+  EXPECT_EQ(Answer().first_pick_time_us(), 8);
+  EXPECT_THAT(Answer("within_xla_list: true").error(), HasSubstr("allowing reduced precision"));
+}
+
 TEST_F(AnswersTest, ADenialHoldsWithinItsScopeUntilItIsLifted) {
   Add("kind: DENY algorithm { algo_id: 1 }");
   Add("kind: DENY algorithm { algo_id: 1 } any_knobs: true problem: 'another'");

@@ -24,6 +24,7 @@ std::string Caveats(const v1::Answer& answer) {
   std::vector<std::string> notes;
   if (answer.has_error()) notes.push_back(answer.error());
   if (answer.source() == v1::SOURCE_HEURISTIC) notes.emplace_back("not measured or checked");
+  if (std::string loss = LossText(answer); !loss.empty()) notes.push_back(std::move(loss));
   if (answer.coverage().cut_short()) notes.emplace_back("cut short by the budget");
   if (answer.coverage().effort() == v1::EFFORT_QUICK) notes.emplace_back("quick search");
   if (answer.coverage().noisy()) notes.emplace_back("noisy device");

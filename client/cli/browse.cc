@@ -78,6 +78,7 @@ absl::StatusOr<bool> List(const Options& options) {
                              entry.tuned_at_unix_s(), R"(","uses":")", entry.uses(), "\""),
                 answer);
     }
+    const std::string loss = LossText(answer);
     table.Add(
         {answer.id().substr(0, 8), Label(entry.problem()),
          answer.has_time_us() ? FormatTime(answer.time_us()) : "",
@@ -86,7 +87,8 @@ absl::StatusOr<bool> List(const Options& options) {
          AgeText(entry.tuned_at_unix_s()), absl::StrCat(entry.uses()),
          absl::StrCat(answer.source() == v1::SOURCE_PINNED ? "pinned: " : "", answer.description(),
                       answer.error(), answer.cache_state() == v1::CACHE_WARM ? ", warm L2" : "",
-                      answer.provisional() ? ", provisional" : "")},
+                      answer.provisional() ? ", provisional" : "",
+                      answer.coverage().noisy() ? ", noisy" : "", loss.empty() ? "" : "; ", loss)},
         scopes.size() > 1 ? scope(answer) : "");
   }
   if (options.json) return true;

@@ -96,6 +96,13 @@ std::string SourceWord(v1::Source source) {
 
 std::string SpeedupText(double speedup) { return absl::StrFormat("%.2fx", speedup); }
 
+std::string LossText(const v1::Answer& answer) {
+  if (!answer.has_first_pick_time_us() || answer.time_us() <= 1.01 * answer.first_pick_time_us()) {
+    return "";
+  }
+  return "slower than the library's first pick, at " + FormatTime(answer.first_pick_time_us());
+}
+
 std::string AgeText(int64_t since_unix_s) {
   const int64_t seconds =
       std::max<int64_t>(absl::ToInt64Seconds(absl::Now() - absl::FromUnixSeconds(since_unix_s)), 0);

@@ -48,6 +48,8 @@ std::string Label(const v1::Problem& problem);
 std::string SourceWord(v1::Source source);
 // "1.25x"
 std::string SpeedupText(double speedup);
+// "slower than the library's first pick, at 8.00 us"; empty unless the answer is, beyond noise.
+std::string LossText(const v1::Answer& answer);
 // "45s", "12m", "3h", "20d"
 std::string AgeText(int64_t since_unix_s);
 // "2026-12-25 17:08 UTC"

@@ -38,6 +38,9 @@ void PrintOverview(const v1::Explanation& explanation) {
                            " the default's speed")
             : "",
         "."));
+    if (const std::string loss = LossText(answer); !loss.empty()) {
+      PrintParagraph("It is " + loss + ".");
+    }
   } else {
     PrintParagraph("No winner: " + answer.error() + ".");
   }
