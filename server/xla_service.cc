@@ -256,11 +256,23 @@ class XlaLookup {
     item.entry->mutable_answer()->mutable_xla_result()->set_binary(result->SerializeAsString());
   }
 
-  // A report says nothing of its engine's numerics, and may understate its workspace. XLA picks
-  // from cuDNN's suggestions, and those say both.
-  bool MayServeEngine(const Item& item, const v1::AlgorithmProto& algorithm) {
+  static bool IsReported(const v1::Candidate& listed, const v1::XlaBackendConfig& config) {
+    if (config.has_algorithm()) {
+      return AlgorithmKey(listed.algorithm()) == AlgorithmKey(config.algorithm());
+    }
+    return listed.has_xla_position() &&
+           listed.xla_position().index() == config.gemm().algorithm() &&
+           std::cmp_equal(listed.xla_position().workspace_limit_bytes(),
+                          config.gemm().autotune_workspace_size());
+  }
+
+  // A report names an engine or a position, says nothing of its numerics, and may understate its
+  // workspace. XLA picks from the library's suggestions, and those say all three. One that is not
+  // found among them is taken for the worst.
+  bool MayServe(const Item& item, const v1::XlaBackendConfig& config) {
+    if (!config.has_algorithm() && !config.has_gemm()) return true;
     v1::Candidate reported;
-    *reported.mutable_algorithm() = algorithm;
+    *reported.mutable_algorithm() = config.algorithm();
     reported.set_nondeterministic(true);
     reported.set_reduced_precision(true);
     reported.mutable_xla_position();
@@ -268,12 +280,17 @@ class XlaLookup {
                                                   ? tuner_.Ask(item.problem->proto(), item.target)
                                                   : absl::NotFoundError("");
     if (!question.ok()) return Admits(constraints_, reported);
-    for (const v1::Candidate& listed :
-         tuner_.Suggestions(*question).value_or(std::vector<v1::Candidate>())) {
-      if (AlgorithmKey(listed.algorithm()) != AlgorithmKey(algorithm)) continue;
-      if (WorkspaceBytes(listed) > WorkspaceBytes(reported)) return false;
-      reported.set_nondeterministic(listed.nondeterministic());
-      reported.set_reduced_precision(listed.reduced_precision());
+    const std::vector<v1::Candidate> suggestions =
+        tuner_.Suggestions(*question).value_or(std::vector<v1::Candidate>());
+    const auto listed = std::ranges::find_if(
+        suggestions, [&](const v1::Candidate& candidate) { return IsReported(candidate, config); });
+    if (listed == suggestions.end()) {
+      if (config.has_gemm()) return Admits(constraints_, reported);
+    } else {
+      if (config.has_gemm()) *reported.mutable_algorithm() = listed->algorithm();
+      if (WorkspaceBytes(*listed) > WorkspaceBytes(reported)) return false;
+      reported.set_nondeterministic(listed->nondeterministic());
+      reported.set_reduced_precision(listed->reduced_precision());
     }
     return Exclusion(*question, constraints_, *store_.Rules(), reported).empty();
   }
@@ -294,9 +311,7 @@ class XlaLookup {
       if (version.ok() && *version != report.library_version()) {
         refusal = absl::NotFoundError(
             absl::StrCat("its report is for library version ", report.library_version()));
-      } else if (!WithinLimit(decoded.config.gemm()) ||
-                 (decoded.config.has_algorithm() &&
-                  !MayServeEngine(item, decoded.config.algorithm()))) {
+      } else if (!WithinLimit(decoded.config.gemm()) || !MayServe(item, decoded.config)) {
         refusal = absl::NotFoundError(
             "its report is not known to meet the constraints, or its engine's needs");
       }

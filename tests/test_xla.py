@@ -184,17 +184,22 @@ def test_reports_come_back_unchanged_and_replace_no_measurement(stored, tmp_path
     assert stored.ask_one("prune", "reports", "--all")["pruned"] == "4"
 
 
-def test_a_reported_engine_of_unknown_numerics_goes_out_only_on_request(start, tmp_path):
+@pytest.mark.parametrize(
+    ("key", "result"),
+    [
+        (CONV_KEY, "algorithm { algo_id: 99 }"),
+        (MATMUL_KEY, "gemm { algorithm: 2 autotune_workspace_size: 33554432 }"),
+    ],
+    ids=["engine", "position"],
+)
+def test_a_report_of_unknown_numerics_goes_out_only_on_request(start, tmp_path, key, result):
     daemon = start(device="none")
-    path = write_results(tmp_path / "measured.txt", {CONV_KEY: "algorithm { algo_id: 99 }"})
-    daemon.ask("xla", "push", path)
-    assert "constraints" in pull(daemon, path, tmp_path / "out.txt", status=1)[0][0]["error"]
-    assert (
-        "algo_id: 99"
-        in pull(
-            daemon, path, tmp_path / "out.txt", "--allow", "nondeterministic,reduced-precision"
-        )[1]
-    )
+    path, out = write_results(tmp_path / "measured.txt", {key: result}), tmp_path / "out.txt"
+    version = ["--library", "cublaslt=13.1.0"]
+    daemon.ask("xla", "push", path, *version)
+    assert "constraints" in pull(daemon, path, out, *version, status=1)[0][0]["error"]
+    allow = ["--allow", "nondeterministic,reduced-precision"]
+    assert result in pull(daemon, path, out, *version, *allow)[1]
 
 
 def test_a_build_id_holds_a_miss_against_a_later_report(stored, tmp_path):
