@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include <algorithm>
 #include <fstream>
 #include <optional>
 #include <utility>
@@ -11,7 +12,9 @@
 #include "autotune/base/status.h"
 #include "autotune/base/text.h"
 #include "autotune/problem/algorithm.h"
+#include "autotune/problem/matmul.h"
 #include "autotune/search/choose.h"
+#include "autotune/search/confirm.h"
 #include "autotune/search/recording.h"
 #include "autotune/search/search.h"
 
@@ -63,10 +66,36 @@ absl::Status WhyNothingPassed(const v1::TuningResult& result) {
                                          " failed, the first since ", result.failures(0).reason()));
 }
 
+// A result for the same matmul on buffers of another alignment, if the library has the same
+// candidates for both, and its search was as full as `search` asks.
+absl::StatusOr<std::optional<v1::TuningResult>> FindTwin(Store& store, const Question& question,
+                                                         const v1::SearchOptions& search) {
+  if (question.problem.is_convolution()) return std::nullopt;
+  const int64_t own_bytes = question.problem.matmul().alignment_bytes();
+  for (int64_t bytes = kMatmulAlignmentCap; bytes >= 16; bytes /= 2) {
+    v1::Problem description = question.problem.proto();
+    description.mutable_matmul()->set_alignment_bytes(bytes);
+    description.clear_key();
+    const absl::StatusOr<Problem> twin = Problem::Create(description);
+    if (bytes == own_bytes || !twin.ok()) continue;
+    ResultKey key = question.scope.key;
+    key.problem = twin->key();
+    ASSIGN_OR_RETURN(const std::optional<tables::Current> stored, store.Current(key));
+    if (!stored || WantsFullerSearch(stored->result, search)) continue;
+    const v1::Coverage& coverage = stored->result.coverage();
+    if (!coverage.noisy() && coverage.has_strictest_alignment_bytes() &&
+        coverage.strictest_alignment_bytes() <= std::min(bytes, own_bytes)) {
+      return stored->result;
+    }
+  }
+  return std::nullopt;
+}
+
+// With a twin, its leaders are confirmed in place of a sweep.
 absl::StatusOr<v1::TuningResult> Measure(Node& node, RemoteDevice& device,
                                          const std::filesystem::path& record_folder,
-                                         const Question& question,
-                                         const v1::SearchOptions& search) {
+                                         const Question& question, const v1::SearchOptions& search,
+                                         const std::optional<v1::TuningResult>& twin) {
   const ResultKey& key = question.scope.key;
   const v1::CacheState cache_state = key.cache_state;
   v1::TuningResult result;
@@ -75,13 +104,14 @@ absl::StatusOr<v1::TuningResult> Measure(Node& node, RemoteDevice& device,
     Recorder recorder(profiler, recording);
     Cancellable outer(record_folder.empty() ? profiler : recorder,
                       [&] { return node.scheduler.IsCancelled(key); });
-    ASSIGN_OR_RETURN(result, Search(outer, search, [&](const v1::Progress& progress) {
-                       node.scheduler.Report(key, progress);
-                     }));
+    const auto report = [&](const v1::Progress& progress) { node.scheduler.Report(key, progress); };
+    ASSIGN_OR_RETURN(result,
+                     twin ? Confirm(outer, *twin, search, report) : Search(outer, search, report));
     return absl::OkStatus();
   };
-  RETURN_IF_ERROR(
-      device.Profile(question.problem, cache_state, search.effort(), BudgetOf(search), body));
+  RETURN_IF_ERROR(device.Profile(question.problem, cache_state,
+                                 twin ? v1::EFFORT_QUICK : search.effort(), BudgetOf(search),
+                                 body));
   *recording.mutable_problem() = *result.mutable_problem() = question.problem.proto();
   *recording.mutable_device() = *result.mutable_device() = device.description();
   recording.set_cache_state(cache_state);
@@ -146,9 +176,14 @@ absl::StatusOr<Tuned> RunTuning(Node& node, RemoteDevice& device,
                    node.ledger.Standing(question.scope.key));
   if (stored && !NeedsMeasuring(job, *stored)) return Tuned{*stored, false};
 
-  spdlog::info("{}: tuning {}", device.name(), key);
+  std::optional<v1::TuningResult> twin;
+  if (job.replaces().empty() && job.search().effort() == v1::EFFORT_FULL) {
+    ASSIGN_OR_RETURN(twin, FindTwin(node.store, question, job.search()));
+  }
+  spdlog::info("{}: tuning {}{}", device.name(), key,
+               twin ? ", from its result at another alignment" : "");
   absl::StatusOr<v1::TuningResult> fresh =
-      Measure(node, device, record_folder, question, job.search());
+      Measure(node, device, record_folder, question, job.search(), twin);
   if (!absl::IsCancelled(fresh.status())) CountTuning(node, question, fresh);
   if (!fresh.ok()) {
     spdlog::warn("{}: {}: {}", device.name(), key, std::string(fresh.status().message()));

@@ -1,9 +1,12 @@
 #include "autotune/cublaslt/operation.h"
 
+#include <algorithm>
 #include <utility>
+#include <vector>
 
 #include "autotune/base/status.h"
 #include "autotune/cublaslt/algorithm.h"
+#include "autotune/cublaslt/capabilities.h"
 #include "autotune/cublaslt/listing.h"
 #include "autotune/problem/data_type.h"
 
@@ -45,6 +48,18 @@ class LtOperation : public Operation {
 
   absl::StatusOr<bool> List(const ListOptions& options, const CandidateSink& sink) override {
     return ListCandidates(launcher_->descriptors, launcher_->context, options, sink);
+  }
+
+  int64_t StrictestAlignmentBytes() override {
+    cublasLtHandle_t handle = launcher_->context.handle;
+    const Types types = launcher_->descriptors.types();
+    int64_t bytes = 0;
+    for (const int id : AlgorithmIds(handle, types).value_or(std::vector<int>())) {
+      const absl::StatusOr<Capabilities> caps = CapabilitiesOf(handle, types, id);
+      if (caps.ok()) bytes = std::max<int64_t>(bytes, caps->alignment_bytes);
+    }
+    // Biases and auxiliary outputs have needs of their own, of up to 16 bytes.
+    return bytes == 0 ? 0 : std::max<int64_t>(bytes, 16);
   }
 
   absl::StatusOr<std::unique_ptr<Plan>> Build(const v1::AlgorithmProto& algorithm) override {

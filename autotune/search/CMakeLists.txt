@@ -1,5 +1,5 @@
 autotune_library(autotune_search
-  SOURCES choose.cc field.cc pace.cc race.cc recording.cc screen.cc search.cc
+  SOURCES choose.cc confirm.cc field.cc pace.cc race.cc recording.cc screen.cc search.cc
           settle.cc statistics.cc
   DEPS autotune_problem)
 

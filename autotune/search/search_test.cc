@@ -6,6 +6,7 @@
 
 #include "autotune/problem/algorithm.h"
 #include "autotune/search/choose.h"
+#include "autotune/search/confirm.h"
 #include "autotune/search/recording.h"
 #include "bench/simulation.h"
 #include "tests/support/testing.h"
@@ -263,6 +264,20 @@ TEST(Search, TheFirstPickIsTimedThoughTheConstraintsBarIt) {
   EXPECT_EQ(IndexOf(choice.first_pick->candidate()), 0);
   EXPECT_NEAR(choice.first_pick->time_us(), 100, 5);
   EXPECT_EQ(IndexOf(choice.library_default->candidate()), 1);
+}
+
+TEST(Search, AConfirmationChecksTheEarlierLeadersAndSweepsNothing) {
+  Scripted first;
+  first.Set(123, 100);
+  const v1::TuningResult earlier = Must(Search(first, {}));
+  Scripted second;
+  second.Set(123, 100);
+  second.candidates().resize(bench::Simulation::kRanked);
+  const v1::TuningResult result = Must(Confirm(second, earlier, {}));
+  EXPECT_EQ(WinnerOf(result), 123);
+  EXPECT_THAT(second.passed, Contains(123));
+  EXPECT_LT(second.tried.size(), 70);
+  EXPECT_EQ(result.coverage().found(), 200);
 }
 
 TEST(Search, TheSmallestBudgetStillGivesACheckedAnswer) {

@@ -49,6 +49,9 @@ class Operation {
   // Lists each candidate once, the library's own order first. Returns whether it listed them all.
   virtual absl::StatusOr<bool> List(const ListOptions& options, const CandidateSink& sink) = 0;
 
+  // As in v1::Coverage; 0 if the library does not say.
+  virtual int64_t StrictestAlignmentBytes() { return 0; }
+
   // From the id and knobs alone. It may be called from several threads at once.
   virtual absl::StatusOr<std::unique_ptr<Plan>> Build(const v1::AlgorithmProto& algorithm) = 0;
 };

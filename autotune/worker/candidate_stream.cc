@@ -45,7 +45,7 @@ absl::StatusOr<wire::Reply> CandidateStream::Receive(absl::Time deadline) {
 }
 
 absl::StatusOr<Listing> CandidateStream::Next(double wait_s) {
-  Listing listing;
+  Listing listing{.strictest_alignment_bytes = strictest_alignment_bytes_};
   while (!listing.done) {
     absl::StatusOr<wire::Reply> reply =
         Receive(absl::Now() + absl::Seconds(listing.candidates.empty() ? wait_s : 0));
@@ -62,6 +62,8 @@ absl::StatusOr<Listing> CandidateStream::Next(double wait_s) {
       }
       listing.candidates.push_back(std::move(candidate));
     }
+    listing.strictest_alignment_bytes = strictest_alignment_bytes_ =
+        reply->strictest_alignment_bytes();
     listing.done = reply->last();
     listing.cut_short = reply->cut_short();
   }

@@ -36,6 +36,7 @@ class CandidateStream {
   const absl::Time deadline_;
   bool in_flight_ = false;
   int restarts_ = 0;
+  int64_t strictest_alignment_bytes_ = 0;
   absl::flat_hash_set<std::string> seen_;
 };
 

@@ -65,9 +65,12 @@ class Worker {
     const int cores = AvailableCores();
     const ListOptions options{request.effort(), absl::Now() + absl::Seconds(request.budget_s()),
                               cores > 3 ? std::min(cores - 2, 16) : cores};
+    const int64_t strictest_alignment_bytes = operation->StrictestAlignmentBytes();
+    reply.set_strictest_alignment_bytes(strictest_alignment_bytes);
     ASSIGN_OR_RETURN(const bool complete,
                      operation->List(options, [&](const std::vector<v1::Candidate>& candidates) {
                        wire::Reply batch;
+                       batch.set_strictest_alignment_bytes(strictest_alignment_bytes);
                        batch.mutable_candidates()->Assign(candidates.begin(), candidates.end());
                        channel_.Send(batch).IgnoreError();
                      }));
