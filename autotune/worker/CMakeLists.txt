@@ -7,7 +7,8 @@ autotune_library(autotune_worker
 
 # Inside the daemon. It sees no library and no kernel.
 autotune_library(autotune_supervisor
-  SOURCES build_ahead.cc candidate_stream.cc process.cc remote_device.cc remote_profiler.cc
+  SOURCES build_ahead.cc candidate_stream.cc cuda_files.cc process.cc remote_device.cc
+          remote_profiler.cc
   DEPS autotune_channel autotune_search)
 
 if(AUTOTUNE_TESTS)
