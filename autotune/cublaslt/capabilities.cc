@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "autotune/base/json.h"
 #include "autotune/base/status.h"
 #include "autotune/cublaslt/algorithm.h"
 
@@ -71,6 +74,26 @@ absl::StatusOr<Capabilities> CapabilitiesOf(cublasLtHandle_t handle, const Types
     caps.alignment_bytes = std::max(caps.alignment_bytes, bytes);
   }
   return caps;
+}
+
+absl::StatusOr<std::string> CapabilitiesJson(cublasLtHandle_t handle, const Types& types) {
+  ASSIGN_OR_RETURN(const std::vector<int> ids, AlgorithmIds(handle, types));
+  const auto append = [&](std::string* json, int id) {
+    const absl::StatusOr<Capabilities> caps = CapabilitiesOf(handle, types, id);
+    if (!caps.ok()) {
+      absl::StrAppendFormat(json, R"({"id":%d,"error":%s})", id,
+                            JsonString(caps.status().ToString()));
+      return;
+    }
+    absl::StrAppendFormat(
+        json,
+        R"({"id":%d,"tiles":[%s],"stages":[%s],"custom_options":%d,"splits_k":%d,"swizzles":%d,)"
+        R"("reduction_mask":%d,"alignment_bytes":%d,"numerical_flags":%d})",
+        id, absl::StrJoin(caps->tiles, ","), absl::StrJoin(caps->stages, ","), caps->custom_options,
+        caps->splits_k, caps->swizzles, caps->reduction_mask, caps->alignment_bytes,
+        caps->numerical_flags);
+  };
+  return absl::StrCat("[", absl::StrJoin(ids, ",", append), "]");
 }
 
 }  // namespace autotune::cublaslt

@@ -2,6 +2,7 @@
 #define AUTOTUNE_CUBLASLT_CAPABILITIES_H_
 
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -28,6 +29,9 @@ struct Capabilities {
 
 absl::StatusOr<std::vector<int>> AlgorithmIds(cublasLtHandle_t handle, const Types& types);
 absl::StatusOr<Capabilities> CapabilitiesOf(cublasLtHandle_t handle, const Types& types, int id);
+
+// A list with an object for each id.
+absl::StatusOr<std::string> CapabilitiesJson(cublasLtHandle_t handle, const Types& types);
 
 }  // namespace autotune::cublaslt
 

@@ -62,6 +62,10 @@ class LtOperation : public Operation {
     return bytes == 0 ? 0 : std::max<int64_t>(bytes, 16);
   }
 
+  absl::StatusOr<std::string> Facts() override {
+    return CapabilitiesJson(launcher_->context.handle, launcher_->descriptors.types());
+  }
+
   absl::StatusOr<std::unique_ptr<Plan>> Build(const v1::AlgorithmProto& algorithm) override {
     launcher_->context.enter_thread();
     ASSIGN_OR_RETURN(const ReadyAlgo ready,

@@ -61,6 +61,12 @@ class CudnnOperation : public Operation {
         conv_, [&] { return Graph::Create(conv_, context_.site); }, options, sink);
   }
 
+  absl::StatusOr<std::string> Facts() override {
+    ASSIGN_OR_RETURN(const auto properties, DevicePropertiesOf(context_.site));
+    if (!properties) return absl::InternalError("cuDNN gave no properties");
+    return properties->GetText(CUDNN_ATTR_DEVICEPROP_JSON_REPRESENTATION);
+  }
+
   absl::StatusOr<std::unique_ptr<Plan>> Build(const v1::AlgorithmProto& algorithm) override {
     context_.enter_thread();
     ASSIGN_OR_RETURN(const std::shared_ptr<const Workshop> workshop, Borrow());

@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -51,6 +52,9 @@ class Operation {
 
   // As in v1::Coverage; 0 if the library does not say.
   virtual int64_t StrictestAlignmentBytes() { return 0; }
+
+  // In JSON, for a bug report: what the library says of the device and of its algorithms.
+  virtual absl::StatusOr<std::string> Facts() { return "{}"; }
 
   // From the id and knobs alone. It may be called from several threads at once.
   virtual absl::StatusOr<std::unique_ptr<Plan>> Build(const v1::AlgorithmProto& algorithm) = 0;

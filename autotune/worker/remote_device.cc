@@ -14,10 +14,10 @@ namespace autotune {
 
 namespace {
 
-absl::StatusOr<v1::Device> Describe(WorkerProcess& process) {
+absl::StatusOr<v1::Device> Describe(WorkerProcess& process, absl::Duration timeout) {
   wire::Request request;
   request.mutable_describe();
-  ASSIGN_OR_RETURN(const wire::Reply reply, process.Call(request, absl::Seconds(120)));
+  ASSIGN_OR_RETURN(const wire::Reply reply, process.Call(request, timeout));
   RETURN_IF_ERROR(ErrorOf(reply));
   return reply.device();
 }
@@ -41,7 +41,7 @@ RemoteDevice::RemoteDevice(Options options) : options_(std::move(options)) {
 absl::StatusOr<std::unique_ptr<RemoteDevice>> RemoteDevice::Open(Options options) {
   std::unique_ptr<RemoteDevice> device(new RemoteDevice(std::move(options)));
   Worker& worker = *device->workers_[device->measures() ? kLister : kQuickQueries];
-  ASSIGN_OR_RETURN(device->description_, Describe(worker.process));
+  ASSIGN_OR_RETURN(device->description_, Describe(worker.process, device->options_.start_timeout));
   worker.last_used = absl::Now();
   return device;
 }
@@ -53,7 +53,7 @@ absl::Status RemoteDevice::Ensure(Worker& worker) {
   } else if (worker.process.Running()) {
     return absl::OkStatus();
   }
-  absl::StatusOr<v1::Device> found = Describe(worker.process);
+  absl::StatusOr<v1::Device> found = Describe(worker.process, options_.start_timeout);
   if (absl::IsCancelled(found.status())) return found.status();
   const auto version = [](const v1::Library& library) { return library.version(); };
   if (found.ok() &&
@@ -106,6 +106,17 @@ absl::StatusOr<v1::Vitals> RemoteDevice::Inspect() {
   ASSIGN_OR_RETURN(v1::Vitals vitals, InspectThrough(runner.process));
   if (options_.ignore_load) vitals.set_busy(false);
   return vitals;
+}
+
+absl::StatusOr<std::string> RemoteDevice::Facts(const Problem& problem) {
+  Worker& lister = *workers_[kLister];
+  const std::lock_guard lock(lister.mutex);
+  RETURN_IF_ERROR(Ensure(lister));
+  wire::Request request;
+  *request.mutable_facts() = problem.proto();
+  ASSIGN_OR_RETURN(const wire::Reply reply, lister.process.Call(request, options_.start_timeout));
+  RETURN_IF_ERROR(ErrorOf(reply));
+  return reply.facts();
 }
 
 absl::Status RemoteDevice::List(const Problem& problem, v1::Effort effort, double budget_s,

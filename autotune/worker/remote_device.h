@@ -33,6 +33,8 @@ class RemoteDevice {
     std::string library_path;
     // As in ProfileRequest.
     bool ignore_load = false;
+    // For a worker to start and answer.
+    absl::Duration start_timeout = absl::Seconds(120);
   };
 
   // Starts a worker to learn what the device is. The error says why it cannot be used.
@@ -55,6 +57,9 @@ class RemoteDevice {
 
   // It waits for a measurement that is under way.
   absl::StatusOr<v1::Vitals> Inspect();
+
+  // As Operation::Facts.
+  absl::StatusOr<std::string> Facts(const Problem& problem);
 
   // Hands each batch of candidates to `take`, an empty one at least every second, until the listing
   // is done or `take` returns false. Quick listings do not wait for sweeps.

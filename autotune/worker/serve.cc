@@ -46,6 +46,12 @@ class Worker {
       ASSIGN_OR_RETURN(*reply.mutable_vitals(), hardware.timer->Inspect());
       return absl::OkStatus();
     }
+    if (request.has_facts()) {
+      ASSIGN_OR_RETURN(const Problem problem, Problem::Create(request.facts()));
+      ASSIGN_OR_RETURN(const std::unique_ptr<Operation> operation, backend_.Open(problem));
+      ASSIGN_OR_RETURN(*reply.mutable_facts(), operation->Facts());
+      return absl::OkStatus();
+    }
     if (request.has_list()) return List(request.list(), reply);
     if (request.has_load()) return Load(request.load());
     if (session_ == nullptr) return absl::InternalError("no problem is loaded");
