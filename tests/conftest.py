@@ -200,6 +200,33 @@ def stub_driver(tmp_path):
     return {"LD_LIBRARY_PATH": f"{tmp_path}:{os.environ.get('LD_LIBRARY_PATH', '')}".rstrip(":")}
 
 
+class Card:
+    """The rehearsal card, for the programs that are started with `env`."""
+
+    def __init__(self, folder):
+        self.path = folder / "card.json"
+        self.set()
+        library = BUILD / "tests/rehearsal"
+        self.env = {
+            "LD_PRELOAD": str(library / "librehearsal.so"),
+            "LD_LIBRARY_PATH": f"{library}:{os.environ.get('LD_LIBRARY_PATH', '')}".rstrip(":"),
+            "CUDA_REHEARSAL": str(self.path),
+        }
+
+    def set(self, **settings):
+        """It takes effect at once, in running workers too."""
+        fresh = self.path.with_suffix(".new")
+        fresh.write_text(json.dumps({"first_use_ms": 0.2, "compile_ms": 20} | settings))
+        fresh.replace(self.path)
+
+
+@pytest.fixture
+def card(tmp_path):
+    if not (BUILD / "tests/rehearsal/librehearsal.so").exists() or "san" in BUILD.name:
+        pytest.skip("the rehearsal card needs a build with CUDA, and without sanitizers")
+    return Card(tmp_path)
+
+
 @pytest.fixture
 def matmuls(tmp_path):
     """Writes a CSV of distinct small matmuls."""

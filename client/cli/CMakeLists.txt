@@ -3,7 +3,9 @@ autotune_library(autotune_cli
           progress_bar.cc show.cc steer.cc table.cc transfer.cc xla.cc
   DEPS autotune_client autotune_formats)
 
-autotune_program(autotunectl SOURCES flags.cc main.cc top.cc DEPS autotune_cli CLI11::CLI11 PkgConfig::ncurses)
+autotune_program(autotunectl
+  SOURCES doctor.cc flags.cc main.cc top.cc
+  DEPS autotune_cli autotune_doctor CLI11::CLI11 PkgConfig::ncurses)
 target_compile_definitions(autotunectl PRIVATE AUTOTUNE_VERSION="${PROJECT_VERSION}")
 
 autotune_test(cli_test SOURCES filter_test.cc options_test.cc table_test.cc DEPS autotune_cli)

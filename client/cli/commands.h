@@ -8,6 +8,7 @@
 
 namespace autotune::cli {
 
+absl::StatusOr<bool> Doctor(const Options& options);
 absl::StatusOr<bool> Devices(const Options& options);
 absl::StatusOr<bool> Problems(const Options& options);
 absl::StatusOr<bool> Candidates(const Options& options);

@@ -123,6 +123,16 @@ class Declarer {
 
   void Tuning() {
     group_ = "Tuning";
+    CLI::App& doctor = Add("doctor", Doctor, "Test this host's GPU and libraries; needs no daemon");
+    doctor.add_option("--gpu", options_.gpu, "Which GPU, from 0")->check(CLI::Range(0, 1000));
+    doctor
+        .add_option("--libraries", options_.library_folder,
+                    "Use the cuDNN and cuBLAS of this folder")
+        ->type_name("DIR");
+    doctor.add_option("--budget", options_.budget,
+                      "Seconds for each of its two tunings; default 15");
+    doctor.add_option("--report", options_.out, "Write all that it recorded, for a bug report")
+        ->type_name("FILE");
     Add("devices", Devices, "What the daemon can tune on or answer for");
     Add("problems", Problems, "Print the problems in the files; needs no daemon", {AddInputFlags});
     Add("candidates", Candidates, "List every candidate, unmeasured",

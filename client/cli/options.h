@@ -55,6 +55,9 @@ struct Options {
   bool heuristic = false;
   bool queue = false;
 
+  int gpu = 0;
+  std::string library_folder;
+
   std::string out;
   int key_version = 0;
   bool tune = false;
