@@ -37,3 +37,5 @@ foreach(script IN LISTS scripts)
     SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped in"
     ENVIRONMENT "AUTOTUNE_BUILD=${PROJECT_BINARY_DIR};AUTOTUNE_STUB_DRIVER=${CUDA_STUB_DRIVER}")
 endforeach()
+# It waits for a quiet CPU.
+set_tests_properties(test_busy_cpu PROPERTIES RUN_SERIAL ON)
