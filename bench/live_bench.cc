@@ -1,6 +1,8 @@
 // Runs every rule on a real device, through the daemon's own workers, with a cold cache.
 //
-//   live_bench cpu|cuda TUNABLEOP_SECONDS FILE...
+//   live_bench [--budget SECONDS] [--twice] cpu|cuda TUNABLEOP_SECONDS FILE...
+//
+// With --twice, "autotuned again" shows whether a second tuning picks an equal.
 #include <algorithm>
 #include <iostream>
 #include <map>
@@ -48,7 +50,8 @@ absl::Status TimeAgain(Profiler& profiler, Finalists& finalists) {
   return absl::OkStatus();
 }
 
-absl::Status Compare(RemoteDevice& device, const std::vector<Rule>& rules, const Problem& problem) {
+absl::Status Compare(RemoteDevice& device, const std::vector<Rule>& rules, double budget_s,
+                     const Problem& problem) {
   std::vector<std::pair<Trial, std::string>> trials;
   Finalists finalists;
   for (const Rule& rule : rules) {
@@ -60,8 +63,8 @@ absl::Status Compare(RemoteDevice& device, const std::vector<Rule>& rules, const
           ASSIGN_OR_RETURN(const Pick pick, Rules().front().choose(profiler));
           return profiler.WarmUp(pick.candidate).status();
         }));
-    RETURN_IF_ERROR(device.Profile(
-        problem, v1::CACHE_COLD, rule.effort, kDefaultBudgetS, [&](Profiler& profiler) {
+    RETURN_IF_ERROR(
+        device.Profile(problem, v1::CACHE_COLD, rule.effort, budget_s, [&](Profiler& profiler) {
           ASSIGN_OR_RETURN(Pick pick, rule.choose(profiler));
           trials.emplace_back(Trial{ModelOf(device.description()), problem.name(), rule.name, 0, 0,
                                     profiler.ElapsedSeconds(), pick.coverage},
@@ -91,18 +94,28 @@ absl::Status Compare(RemoteDevice& device, const std::vector<Rule>& rules, const
   return absl::OkStatus();
 }
 
-absl::Status Run(const std::vector<std::string>& words) {
+absl::Status Run(absl::Span<const std::string> words) {
+  double budget_s = kDefaultBudgetS;
+  if (words.size() > 1 && words[0] == "--budget" && absl::SimpleAtod(words[1], &budget_s)) {
+    words.remove_prefix(2);
+  }
+  const bool twice = !words.empty() && words[0] == "--twice";
+  if (twice) words.remove_prefix(1);
   double tunable_op_s = 0;
   if (words.size() < 3 || !absl::SimpleAtod(words[1], &tunable_op_s) ||
       (words[0] != "cpu" && words[0] != "cuda"))
-    return Invalid("usage: live_bench cpu|cuda TUNABLEOP_SECONDS FILE...");
+    return Invalid(
+        "usage: live_bench [--budget SECONDS] [--twice] cpu|cuda TUNABLEOP_SECONDS FILE...");
   const Command command = words[0] == "cpu"
                               ? Command{SiblingProgram("autotuned-cpu-worker")}
                               : Command{SiblingProgram("autotuned-cuda-worker"), "gpu", "0"};
   ASSIGN_OR_RETURN(const std::unique_ptr<RemoteDevice> device,
                    RemoteDevice::Open({words[0], command}));
+  std::vector<Rule> rules = Rules(tunable_op_s, budget_s);
+  if (twice) rules.emplace_back(Rule(rules.back())).name = "autotuned again";
+  rules.insert(rules.begin() + 2, BestSuggestion());
   return ReadProblemFiles({words.begin() + 2, words.end()}, {}, [&](const Input& input) {
-    return input.problem.ok() ? Compare(*device, Rules(tunable_op_s), *input.problem)
+    return input.problem.ok() ? Compare(*device, rules, budget_s, *input.problem)
                               : input.problem.status();
   });
 }
@@ -111,7 +124,7 @@ absl::Status Run(const std::vector<std::string>& words) {
 }  // namespace autotune::bench
 
 int main(int argc, char** argv) {
-  const absl::Status status = autotune::bench::Run({argv + 1, argv + argc});
+  const absl::Status status = autotune::bench::Run(std::vector<std::string>(argv + 1, argv + argc));
   if (!status.ok()) std::cerr << status.message() << "\n";
   return status.ok() ? 0 : 1;
 }

@@ -7,7 +7,6 @@
 #include "autotune/base/status.h"
 #include "autotune/problem/algorithm.h"
 #include "autotune/search/choose.h"
-#include "autotune/search/search.h"
 
 namespace autotune::bench {
 namespace {
@@ -66,14 +65,16 @@ absl::StatusOr<Pick> OneRun(Profiler& profiler) {
   return FastestMean(profiler, true, INFINITY, [](double /*time_us*/) { return 1; });
 }
 
-absl::StatusOr<Pick> TunableOp(double limit_s, Profiler& profiler) {
-  return FastestMean(profiler, false, limit_s, [](double time_us) {
+absl::StatusOr<Pick> ManyRuns(bool ranked_only, double limit_s, Profiler& profiler) {
+  return FastestMean(profiler, ranked_only, limit_s, [](double time_us) {
     return static_cast<int>(std::clamp(30e3 / time_us, 1.0, 100.0));
   });
 }
 
-absl::StatusOr<Pick> ThisSearch(Profiler& profiler) {
-  ASSIGN_OR_RETURN(const v1::TuningResult result, Search(profiler, {}));
+absl::StatusOr<Pick> ThisSearch(double budget_s, Profiler& profiler) {
+  v1::SearchOptions options;
+  options.set_budget_s(budget_s);
+  ASSIGN_OR_RETURN(const v1::TuningResult result, Search(profiler, options));
   const Choice choice = Choose(result, Servable);
   if (choice.winner == nullptr) return absl::NotFoundError("no candidate passed");
   return Pick{choice.winner->candidate(), {}, result.coverage()};
@@ -81,13 +82,17 @@ absl::StatusOr<Pick> ThisSearch(Profiler& profiler) {
 
 }  // namespace
 
-std::vector<Rule> Rules(double tunable_op_s) {
+std::vector<Rule> Rules(double tunable_op_s, double budget_s) {
   std::vector<Rule> rules = {{"default", v1::EFFORT_QUICK, LibraryDefault},
                              {"one run", v1::EFFORT_QUICK, OneRun}};
   if (tunable_op_s > 0)
-    rules.push_back({"TunableOp", v1::EFFORT_FULL, std::bind_front(TunableOp, tunable_op_s)});
-  rules.push_back({"autotuned", v1::EFFORT_FULL, ThisSearch});
+    rules.push_back({"TunableOp", v1::EFFORT_FULL, std::bind_front(ManyRuns, false, tunable_op_s)});
+  rules.push_back({"autotuned", v1::EFFORT_FULL, std::bind_front(ThisSearch, budget_s)});
   return rules;
+}
+
+Rule BestSuggestion() {
+  return {"best suggestion", v1::EFFORT_QUICK, std::bind_front(ManyRuns, true, INFINITY)};
 }
 
 }  // namespace autotune::bench

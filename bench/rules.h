@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "autotune/search/profiler.h"
+#include "autotune/search/search.h"
 
 namespace autotune::bench {
 
@@ -29,7 +29,10 @@ struct Rule {
 // In this order: "default"; "one run", which is XLA's and PyTorch's rule; "TunableOp", which gives
 // every candidate up to 100 runs or 30 ms; and "autotuned". TunableOp stops after `tunable_op_s`,
 // and is left out if that is 0.
-std::vector<Rule> Rules(double tunable_op_s = INFINITY);
+std::vector<Rule> Rules(double tunable_op_s = INFINITY, double budget_s = kDefaultBudgetS);
+
+// "best suggestion": the library's own list, each timed as TunableOp would.
+Rule BestSuggestion();
 
 }  // namespace autotune::bench
 
