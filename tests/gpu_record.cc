@@ -1,68 +1,54 @@
 // Writes down what a real device does, for the GPU bundle. Each line of its output is JSON.
 //
-//   gpu_record device-json              cuDNN's description of GPU 0
-//   gpu_record cublaslt FILE            the ids and capabilities for each matmul
-//   gpu_record check-all cpu|cuda FILE  checks every candidate, the known-bad ones too
+//   gpu_record cublaslt-space FILE              counts each id's kernels by brute force
+//   gpu_record check-all cpu|cuda SECONDS FILE  checks every candidate, the known-bad ones too
 #include <iostream>
 #include <string>
 #include <vector>
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
-#include "absl/strings/str_join.h"
+#include "autotune/cublaslt/algorithm.h"
 #include "autotune/cublaslt/capabilities.h"
-#include "autotune/cudnn/graph.h"
-#include "autotune/search/search.h"
 #include "autotune/worker/remote_device.h"
 #include "client/formats/json_lines.h"
 #include "client/formats/reader.h"
+#include "tests/support/brute_force.h"
 
 namespace autotune {
 namespace {
 
-absl::Status PrintDeviceJson() {
-  ASSIGN_OR_RETURN(const auto properties, cudnn::DevicePropertiesOf(cudnn::CudaOrdinal{0}));
-  if (!properties) return absl::InternalError("cuDNN gave no properties");
-  ASSIGN_OR_RETURN(const std::string json,
-                   properties->GetText(CUDNN_ATTR_DEVICEPROP_JSON_REPRESENTATION));
-  std::cout << json << "\n";
-  return absl::OkStatus();
-}
+// The program may be stopped at any time.
+void PrintLine(const std::string& line) { std::cout << line << "\n" << std::flush; }
 
-absl::Status PrintCapabilities(const Problem& problem) {
-  cublasLtHandle_t created = nullptr;
-  RETURN_IF_ERROR(cublaslt::Check(cublasLtCreate(&created), "cublasLtCreate"));
-  const cublaslt::Owned<cublasLtHandle_t, cublasLtDestroy> handle(created);
-  ASSIGN_OR_RETURN(const auto descriptors, cublaslt::Descriptors::Create(problem.matmul()));
+absl::Status CountKernels(const Problem& problem) {
+  ASSIGN_OR_RETURN(const cublaslt::Handle handle, cublaslt::CreateHandle());
+  ASSIGN_OR_RETURN(auto descriptors, cublaslt::Descriptors::Create(problem.matmul()));
+  RETURN_IF_ERROR(descriptors.BindPlaceholders());
   ASSIGN_OR_RETURN(const std::vector<int> ids,
-                   cublaslt::AlgorithmIds(created, descriptors.types()));
+                   cublaslt::AlgorithmIds(handle.get(), descriptors.types()));
   for (const int id : ids) {
-    const auto caps = cublaslt::CapabilitiesOf(created, descriptors.types(), id);
-    absl::PrintF(R"({"key":"%s","id":%d,)", problem.key(), id);
-    if (!caps.ok()) {
-      absl::PrintF("\"error\":%s}\n", JsonString(caps.status().ToString()));
-      continue;
-    }
-    absl::PrintF(R"("tiles":[%s],"stages":[%s],"custom_options":%d,"splits_k":%d,"swizzles":%d,)"
-                 R"("reduction_mask":%d,"alignment_bytes":%d,"numerical_flags":%d})"
-                 "\n",
-                 absl::StrJoin(caps->tiles, ","), absl::StrJoin(caps->stages, ","),
-                 caps->custom_options, caps->splits_k, caps->swizzles, caps->reduction_mask,
-                 caps->alignment_bytes, caps->numerical_flags);
+    const absl::StatusOr<LtCount> count = BruteForceCublasLt(handle.get(), descriptors, id);
+    const std::string members =
+        count.ok() ? absl::StrFormat(R"("kernels":%d,"under_one_wave":%d,"checks":%d,"whole":%s)",
+                                     count->kernels, count->under_one_wave, count->checks,
+                                     count->whole ? "true" : "false")
+                   : R"("error":)" + JsonString(count.status().ToString());
+    PrintLine(absl::StrFormat(R"({"key":"%s","id":%d,%s})", problem.key(), id, members));
   }
   return absl::OkStatus();
 }
 
-absl::Status CheckAll(Profiler& profiler) {
-  for (Listing listing; !listing.done && profiler.ElapsedSeconds() < kDefaultBudgetS;) {
+absl::Status CheckAll(double seconds, Profiler& profiler) {
+  for (Listing listing; !listing.done && profiler.ElapsedSeconds() < seconds;) {
     ASSIGN_OR_RETURN(listing, profiler.List(1));
     for (const v1::Candidate& candidate : listing.candidates) {
-      if (profiler.ElapsedSeconds() >= kDefaultBudgetS) break;
+      if (profiler.ElapsedSeconds() >= seconds) break;
       ASSIGN_OR_RETURN(const Outcome outcome, profiler.Check(candidate));
       v1::Recording::Entry entry;
       *entry.mutable_candidate() = candidate;
       if (outcome.failure) *entry.mutable_check_failure() = *outcome.failure;
-      std::cout << ToJson(entry)
-                << std::endl;  // NOLINT(performance-avoid-endl): it may be stopped.
+      PrintLine(ToJson(entry));
     }
   }
   return absl::OkStatus();
@@ -76,17 +62,18 @@ absl::Status ForEachProblem(const std::string& path,
 }
 
 absl::Status Record(const std::vector<std::string>& words) {
-  if (words.size() == 1 && words[0] == "device-json") return PrintDeviceJson();
-  if (words.size() == 2 && words[0] == "cublaslt")
-    return ForEachProblem(words[1], PrintCapabilities);
-  if (words.size() != 3 || words[0] != "check-all")
+  if (words.size() == 2 && words[0] == "cublaslt-space")
+    return ForEachProblem(words[1], CountKernels);
+  double seconds = 0;
+  if (words.size() != 4 || words[0] != "check-all" || !absl::SimpleAtod(words[2], &seconds))
     return Invalid("see tests/gpu_record.cc for the usage");
   ASSIGN_OR_RETURN(
       const auto device,
       RemoteDevice::Open(
           {words[1], {SiblingProgram("autotuned-" + words[1] + "-worker"), "gpu", "0"}}));
-  return ForEachProblem(words[2], [&](const Problem& problem) {
-    return device->Profile(problem, v1::CACHE_COLD, v1::EFFORT_FULL, kDefaultBudgetS, CheckAll);
+  return ForEachProblem(words[3], [&](const Problem& problem) {
+    return device->Profile(problem, v1::CACHE_COLD, v1::EFFORT_FULL, seconds,
+                           std::bind_front(CheckAll, seconds));
   });
 }
 

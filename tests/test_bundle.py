@@ -1,8 +1,11 @@
 """The GPU bundle, unpacked far from the checkout."""
 
 import os
+import re
 import subprocess
+import sys
 import tarfile
+from pathlib import Path
 
 import pytest
 from conftest import BUILD, ROOT, needs_cuda, plain_build
@@ -23,9 +26,30 @@ def bundle(tmp_path_factory):
     return folder / "autotuned-bundle"
 
 
-def run_stage(bundle, out, *stage):
-    env = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
-    return subprocess.check_output([bundle / "run.sh", out, *stage], cwd="/", text=True, env=env)
+NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
+BENCHMARKS = [
+    *(f"peers-{i}" for i in range(1, 4)),
+    *(f"resnet-{direction}" for direction in ("fwd", "dgrad", "wgrad")),
+    *(f"llama-{i}" for i in range(1, 6)),
+]
+
+
+def run_stage(bundle, out, *words, env):
+    """Returns its verdict, and the files that it kept."""
+    command = [bundle / "run.sh", out, *words]
+    done = subprocess.run(command, cwd="/", text=True, env=os.environ | env, stdout=subprocess.PIPE)
+    print(done.stdout)
+    verdict = done.stdout.splitlines()[-1].split()[0]
+    assert done.returncode == (verdict == "FAILED")
+    return verdict, kept_in(out)
+
+
+def kept_in(out):
+    (archive,) = out.glob("*.tar.gz")
+    with tarfile.open(archive) as packed:
+        files = {Path(m.name).name: packed.extractfile(m).read() for m in packed if m.isfile()}
+    assert not [name for name, content in files.items() if b"card refuses" in content]
+    return {name: content.decode(errors="replace") for name, content in files.items()}
 
 
 def test_it_brings_its_own_libraries(bundle):
@@ -33,14 +57,92 @@ def test_it_brings_its_own_libraries(bundle):
     ours = [line for line in linked if any(x in line for x in ("grpc", "absl", "proto", "sqlite"))]
     assert ours
     assert all(str(bundle) in line for line in ours)
+    assert list(bundle.glob("lib/libcudart.so.*"))
 
 
 def test_its_cpu_and_deviceless_parts_pass(bundle, tmp_path):
-    assert run_stage(bundle, tmp_path, "host").splitlines()[-1].startswith("PASSED")
-    (output,) = tmp_path.iterdir()
-    with tarfile.open(output) as packed:
-        assert "host/summary.txt" in packed.getnames()
+    assert run_stage(bundle, tmp_path, "host", env=NO_GPU)[0] == "PASSED"
 
 
 def test_without_a_gpu_the_first_stage_is_skipped_and_not_passed(bundle, tmp_path):
-    assert run_stage(bundle, tmp_path).splitlines()[-1].startswith("SKIPPED")
+    assert run_stage(bundle, tmp_path, env=NO_GPU)[0] == "SKIPPED"
+
+
+def test_no_stage_goes_unrehearsed(bundle):
+    usage = subprocess.check_output([bundle / "run.sh", "--help"], text=True)
+    # tests/frameworks has the xla stage, which needs JAX.
+    rehearsed = ["gpu", "xla", "workloads", "checks", "host", *BENCHMARKS]
+    assert "{" + ",".join(rehearsed) + "}" in usage
+
+
+def test_the_first_stage_answers_the_open_questions(bundle, card, tmp_path):
+    verdict, files = run_stage(bundle, tmp_path, "--small", env=card.env)
+    assert verdict == "PASSED"
+    for answer in (
+        "this is a rehearsal",
+        r"doctor on matmul: \w+, \d+ of",
+        r"How large is cuBLASLt's space\? \d{5} kernels",
+        r'gain over "default"\? \d',
+        r'gain over "best suggestion"\? \d',
+        r"second tuning pick an equal\? In \d of 2",
+        r"How long does a tuning take\? llama",
+        r"reduced precision\? In \d+ of 35",
+    ):
+        assert re.search(answer, files["summary.txt"])
+
+
+@pytest.mark.parametrize("stage", ["workloads", "checks", *BENCHMARKS])
+def test_each_other_stage_passes_on_the_rehearsal_card(bundle, card, tmp_path, stage):
+    assert run_stage(bundle, tmp_path, stage, "--small", env=card.env)[0] == "PASSED"
+
+
+def run_part(bundle, tmp_path, env, code):
+    """Runs some of a stage's code, and returns its summary."""
+    start = (
+        f"import checks, harness, pathlib; stage = harness.Stage(pathlib.Path('{tmp_path}'), True)"
+    )
+    subprocess.run(
+        [sys.executable, "-c", f"{start}\n{code}"], cwd=bundle, env=os.environ | env, check=True
+    )
+    return (tmp_path / "summary.txt").read_text()
+
+
+def test_one_wrong_kernel_among_right_ones_fails_the_check_of_all(bundle, card, tmp_path):
+    card.set(plants=[{"library": "cublaslt", "id": 66, "mischief": "wrong"}])
+    problem = "m,n,k,dtype\n16,64,64,f16\n"
+    summary = run_part(
+        bundle, tmp_path, card.env, f"checks.check_all(stage, 'all', 'cuda', {problem!r})"
+    )
+    assert re.search(r"failed: all: .*'right'", summary)
+    assert "WRONG_RESULT" in summary
+
+
+def test_a_part_that_breaks_or_runs_out_of_time_leaves_the_next_its_turn(bundle, tmp_path):
+    code = """
+with stage.part("broken", 10):
+    {}["algorithm"]
+with stage.part("slow", 1):
+    stage.step("slow.txt", "sh", "-c", "echo begun; exec sleep 100")
+with stage.part("next", 10):
+    stage.step("next.txt", "true")
+with stage.part("greedy", 440):
+    pass
+"""
+    assert run_part(bundle, tmp_path, {}, code).splitlines() == [
+        "failed: broken: KeyError('algorithm')",
+        "failed: slow.txt",
+        "passed: next.txt",
+        "failed: greedy does not fit into the stage's 450 s",
+    ]
+    assert (tmp_path / "slow.txt").read_text() == "begun\n"
+
+
+def test_a_stage_that_is_stopped_keeps_what_it_had(bundle, card, tmp_path):
+    command = [bundle / "run.sh", tmp_path, "--small"]
+    with subprocess.Popen(
+        command, env=os.environ | card.env, stdout=subprocess.PIPE, text=True
+    ) as stage:
+        next(line for line in stage.stdout if "doctor on matmul" in line)
+        stage.terminate()
+        assert stage.communicate()[0].splitlines()[-1].startswith("FAILED")
+    assert "recording" in kept_in(tmp_path)["doctor.json"]

@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import time
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,18 +18,49 @@ Word = str | Path
 
 
 class Stage:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, small: bool = False) -> None:
         self.folder = folder
+        # For the rehearsal card: shapes that the host can compute, and short budgets.
+        self.small = small
         self.deadline = time.monotonic() + STAGE_SECONDS
+        self.unallotted_s: float = STAGE_SECONDS
         self.results: list[tuple[str, str]] = []
 
     def note(self, name: str, outcome: str) -> None:
         self.results.append((outcome, name))
-        if outcome == "failed":
-            print(f"failed: {name}", flush=True)
+        with (self.folder / "summary.txt").open("a") as summary:
+            print(f"{outcome}: {name}", file=summary)
+        if outcome != "passed":
+            print(f"{outcome}: {name}", flush=True)
 
     def expect(self, name: str, holds: bool) -> None:
         self.note(name, "passed" if holds else "failed")
+
+    def skip(self, name: str, reason: str) -> None:
+        self.note(f"{name}, since {reason}", "skipped")
+
+    def finding(self, question: str, answer: str) -> None:
+        self.note(f"{question} {answer}", "found")
+
+    @contextmanager
+    def part(self, name: str, seconds: float) -> Iterator[None]:
+        """Steps that share `seconds`. Whatever goes wrong in them, the next part has its turn."""
+        self.unallotted_s -= seconds
+        if self.unallotted_s < 0:
+            self.note(f"{name} does not fit into the stage's {STAGE_SECONDS} s", "failed")
+        outer = self.deadline
+        self.deadline = min(outer, time.monotonic() + seconds)
+        try:
+            yield
+        except Exception as error:
+            self.write(f"{name}.traceback", traceback.format_exc())
+            self.note(f"{name}: {error!r}", "failed")
+        finally:
+            self.deadline = outer
+
+    def budget(self, seconds: float) -> str:
+        """For one tuning."""
+        return "0.5" if self.small else str(seconds)
 
     def capture(self, name: str, *command: Word, seconds: float = STAGE_SECONDS) -> bool:
         """Runs a command with its output in NAME and NAME.err. Returns whether it succeeded."""
@@ -44,12 +76,20 @@ class Stage:
     def step(self, name: str, *command: Word, seconds: float = STAGE_SECONDS) -> None:
         self.expect(name, self.capture(name, *command, seconds=seconds))
 
+    def write(self, name: str, text: str) -> Path:
+        (self.folder / name).write_text(text)
+        return self.folder / name
+
     def text(self, name: str) -> str:
         return (self.folder / name).read_text(errors="replace")
 
     def objects(self, name: str) -> list[dict[str, Any]]:
         # A command that was stopped may have left half a line.
         return [json.loads(line) for line in self.text(name).split("\n")[:-1]]
+
+    def answers(self, name: str) -> list[dict[str, Any]]:
+        """The lines that are no errors."""
+        return [line for line in self.objects(name) if "error" not in line]
 
     def gtest(self, program: str, test: str) -> None:
         name = f"test-{test.replace('/', '-')}.txt"
@@ -61,20 +101,31 @@ class Stage:
 
     @contextmanager
     def daemon(self, name: str, *flags: Word) -> Iterator[list[Word]]:
-        """Yields the start of an autotunectl command that reaches the daemon."""
+        """Yields the start of an autotunectl command that reaches the daemon.
+
+        Daemons of one name share a store.
+        """
         log = self.folder / f"{name}.log"
         command = [BIN / "autotuned", "--db", self.folder / f"{name}.db", "--listen", "127.0.0.1:0"]
-        with log.open("w") as file:
+        with log.open("a") as file:
+            earlier = file.tell()
             process = subprocess.Popen([*map(str, command), *map(str, flags)], stderr=file)
+
+        def logged() -> str:
+            return log.read_bytes()[earlier:].decode(errors="replace")
+
         try:
-            while not (ready := re.search(r"listening on (\S+)\n", log.read_text())):
+            while not (ready := re.search(r"listening on (\S+)\n", logged())):
                 if process.poll() is not None or time.monotonic() > self.deadline:
-                    raise RuntimeError(f"the daemon did not start: {log.read_text()}")
+                    raise RuntimeError(f"the daemon did not start: {logged()}")
                 time.sleep(0.05)
             yield [BIN / "autotunectl", "--server", ready[1], "--json"]
         finally:
             process.terminate()
-            process.wait()
+            try:
+                process.wait(10)
+            except subprocess.TimeoutExpired:
+                process.kill()
 
 
 def gtest_names(program: str) -> list[str]:
