@@ -13,3 +13,5 @@ set_target_properties(rehearsal PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BI
 if(CUDA_STUB_DRIVER)
   file(CREATE_LINK ${CUDA_STUB_DRIVER} ${CMAKE_CURRENT_BINARY_DIR}/libcuda.so.1 SYMBOLIC)
 endif()
+
+autotune_test(card_test SOURCES card_test.cc DEPS rehearsal autotune_cublaslt autotune_cudnn)
