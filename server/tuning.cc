@@ -143,7 +143,12 @@ void KeepCandidates(const v1::TuningResult& stored, v1::TuningResult& attempt) {
     coverage.set_effort(v1::EFFORT_FULL);
     coverage.set_cut_short(attempt.coverage().cut_short());
   }
-  coverage.set_budget_s(attempt.coverage().budget_s());
+  // A quick attempt says nothing of what a sweep would find with its budget.
+  if (coverage.effort() == attempt.coverage().effort()) {
+    coverage.set_budget_s(attempt.coverage().budget_s());
+  } else {
+    coverage.set_past_suggestions(true);
+  }
   *attempt.mutable_coverage() = coverage;
   *attempt.mutable_kept() = stored.kept();
   attempt.set_tuned_by(stored.tuned_by());

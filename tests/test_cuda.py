@@ -112,6 +112,15 @@ def test_a_matmul_for_xla_is_not_swept(on_card):
     assert daemon.ask_one("tune", "--xla-list", *MATMUL)["source"] == "SOURCE_STORED"
 
 
+def test_a_quick_tuning_does_not_stand_in_for_a_longer_sweep(on_card):
+    daemon = on_card()
+    short = daemon.ask_one("tune", "--budget", "1", *MATMUL)
+    assert short["coverage"]["cut_short"]
+    assert daemon.ask_one("tune", *QUICK, *MATMUL)["coverage"]["budget_s"] == 1
+    assert daemon.ask_one("tune", *QUICK, *MATMUL)["source"] == "SOURCE_STORED"
+    assert daemon.ask_one("tune", "--budget", "1.5", *MATMUL)["source"] == "SOURCE_MEASURED"
+
+
 def test_only_alignments_that_change_the_candidates_are_swept_apart(on_card):
     daemon = on_card()
     tune = ["tune", "--budget", "3", *MATMUL, "--alignment"]

@@ -43,7 +43,8 @@ bool WantsFullerSearch(const v1::TuningResult& stored, const v1::SearchOptions& 
   const bool larger_budget = BudgetOf(options) > coverage.budget_s();
   if (coverage.effort() != options.effort()) {
     // A full search that was cut short may not have got through even the heuristic lists.
-    return options.effort() == v1::EFFORT_FULL || (coverage.cut_short() && larger_budget);
+    return options.effort() == v1::EFFORT_FULL ||
+           (coverage.cut_short() && !coverage.past_suggestions() && larger_budget);
   }
   if (coverage.cut_short() && larger_budget) return true;
   return coverage.noisy() && !stored.repeated_for_noise() &&

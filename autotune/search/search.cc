@@ -36,6 +36,15 @@ absl::StatusOr<std::vector<v1::Measurement>> RaceAndSettle(Field& field, double 
   }
 }
 
+// The suggestions are listed before any other candidate.
+bool IsPastSuggestions(Field& field) {
+  const auto suggested = [](const Runner& runner) { return runner.candidate.has_heuristic_rank(); };
+  return !std::ranges::all_of(field.runners(), suggested) &&
+         std::ranges::all_of(field.runners(), [&](const Runner& runner) {
+           return !suggested(runner) || runner.failed || runner.InPlay();
+         });
+}
+
 }  // namespace
 
 absl::StatusOr<v1::TuningResult> Search(Profiler& profiler, const v1::SearchOptions& options,
@@ -56,6 +65,7 @@ absl::StatusOr<v1::TuningResult> Search(Profiler& profiler, const v1::SearchOpti
   coverage.set_measured(static_cast<int>(std::ranges::count_if(field.runners(), &Runner::InPlay)));
   coverage.set_failed(static_cast<int>(field.failures().size()));
   coverage.set_cut_short(listing.cut_short);
+  if (listing.cut_short && IsPastSuggestions(field)) coverage.set_past_suggestions(true);
   if (listing.strictest_alignment_bytes > 0) {
     coverage.set_strictest_alignment_bytes(listing.strictest_alignment_bytes);
   }
