@@ -2,7 +2,9 @@
 
 #include <sched.h>
 
+#include <algorithm>
 #include <atomic>
+#include <fstream>
 #include <mutex>
 #include <thread>
 #include <utility>
@@ -12,7 +14,12 @@ namespace autotune {
 
 int AvailableCores() {
   cpu_set_t cores;
-  return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores) : 1;
+  const int count = sched_getaffinity(0, sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores) : 1;
+  // Past its quota a container is frozen whole, with the thread that measures.
+  int64_t quota_us = 0;
+  int64_t period_us = 0;
+  if (!(std::ifstream("/sys/fs/cgroup/cpu.max") >> quota_us >> period_us)) return count;
+  return static_cast<int>(std::clamp<int64_t>(quota_us / period_us, 1, count));
 }
 
 absl::Status ParallelFor(size_t tasks, int threads,

@@ -8,7 +8,7 @@
 
 namespace autotune {
 
-// The cores that this process may run on.
+// The cores that this process may run on, as far as its container's quota goes.
 int AvailableCores();
 
 // Calls body(thread, task) for each task in [0, tasks), starting them in order, on up to `threads`

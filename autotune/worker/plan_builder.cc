@@ -1,8 +1,5 @@
 #include "autotune/worker/plan_builder.h"
 
-#include <sys/resource.h>
-#include <unistd.h>
-
 #include <functional>
 #include <utility>
 
@@ -37,8 +34,6 @@ absl::StatusOr<std::unique_ptr<Plan>> PlanBuilder::Take(const v1::AlgorithmProto
 }
 
 void PlanBuilder::Work(const std::stop_token& stop) {
-  // On Linux a priority belongs to one thread.
-  setpriority(PRIO_PROCESS, gettid(), 19);
   std::unique_lock lock(mutex_);
   while (changed_.wait(lock, stop, [&] { return !waiting_.empty(); }) && !stop.stop_requested()) {
     const Order order = std::move(waiting_.front());

@@ -17,9 +17,9 @@
 
 namespace autotune {
 
-// Builds plans ahead of their use, on threads of the lowest priority, since one that compiles at
-// run time takes seconds. Its methods are for one thread. Destroying it waits for the builds that
-// have begun.
+// Builds plans ahead of their use, on other threads, since one that compiles at run time takes
+// seconds. They keep the usual priority, because Take may have to wait for one. Its methods are for
+// one thread. Destroying it waits for the builds that have begun.
 class PlanBuilder {
  public:
   // `operation` must outlive the builder.
