@@ -14,6 +14,6 @@ autotune_library(autotune_supervisor
 if(AUTOTUNE_TESTS)
   autotune_program(faulty_worker SOURCES faulty_worker.cc DEPS autotune_testing autotune_worker)
   set_target_properties(faulty_worker PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
-  autotune_test(worker_test SOURCES remote_profiler_test.cc DEPS autotune_supervisor)
+  autotune_test(worker_test SOURCES build_ahead_test.cc remote_profiler_test.cc DEPS autotune_supervisor)
   add_dependencies(worker_test faulty_worker)
 endif()

@@ -1,45 +1,54 @@
 #include "autotune/worker/build_ahead.h"
 
+#include <utility>
+
 #include "autotune/problem/algorithm.h"
 
 namespace autotune {
 
-void BuildAhead::Set(State& state, State next) {
-  if (state == State::kUsed) return;
-  asked_ += (next == State::kAsked ? 1 : 0) - (state == State::kAsked ? 1 : 0);
-  state = next;
+void BuildAhead::Set(const std::string& key, State next) {
+  const auto found = entries_.find(key);
+  if (found == entries_.end() || found->second.state == State::kDropped) return;
+  const State before = std::exchange(found->second.state, next);
+  asked_ += (next == State::kAsked ? 1 : 0) - (before == State::kAsked ? 1 : 0);
 }
 
 void BuildAhead::Add(const v1::AlgorithmProto& algorithm) {
-  if (states_.try_emplace(AlgorithmKey(algorithm)).second) algorithms_.push_back(algorithm);
+  if (entries_.try_emplace(AlgorithmKey(algorithm)).second) algorithms_.push_back(algorithm);
 }
 
-void BuildAhead::Use(const std::string& key) { Set(states_[key], State::kUsed); }
+void BuildAhead::Use(const std::string& key) {
+  entries_[key].used = true;
+  Set(key, State::kBuilt);
+}
+
+void BuildAhead::Drop(const std::string& key) { Set(key, State::kDropped); }
 
 void BuildAhead::Restart() {
   next_ = 0;
-  for (auto& [key, state] : states_) Set(state, State::kWanted);
+  for (const auto& [key, entry] : entries_) Set(key, State::kWanted);
 }
 
-wire::Request BuildAhead::NextRequest(double within_s) {
+wire::Request BuildAhead::NextRequest(double within_s, bool used_only) {
   wire::Request request;
   request.mutable_prepare()->set_within_s(within_s);
-  for (; next_ < algorithms_.size(); ++next_) {
-    State& state = states_.at(AlgorithmKey(algorithms_[next_]));
-    if (state != State::kWanted) continue;
-    Set(state, State::kAsked);
+  for (; has_news(); ++next_) {
+    const std::string key = AlgorithmKey(algorithms_[next_]);
+    const Entry& entry = entries_.at(key);
+    if (entry.state != State::kWanted || (used_only && !entry.used)) continue;
+    Set(key, State::kAsked);
     *request.mutable_prepare()->add_algorithms() = algorithms_[next_];
   }
   return request;
 }
 
 void BuildAhead::Note(const wire::Reply& reply) {
-  for (const std::string& key : reply.prepared()) Set(states_[key], State::kBuilt);
+  for (const std::string& key : reply.prepared()) Set(key, State::kBuilt);
 }
 
 bool BuildAhead::Built(const std::string& key) const {
-  const auto found = states_.find(key);
-  return found == states_.end() || found->second >= State::kBuilt;
+  const auto found = entries_.find(key);
+  return found == entries_.end() || found->second.state >= State::kBuilt;
 }
 
 }  // namespace autotune

@@ -83,8 +83,11 @@ absl::Status RemoteProfiler::Load() {
 absl::Status RemoteProfiler::KeepBuilding() {
   RETURN_IF_ERROR(Load());
   if (!builds_ahead_) return absl::OkStatus();
-  const absl::StatusOr<wire::Reply> reply = runner_.Call(
-      ahead_.NextRequest(kScreenShare * request_.budget_s - ElapsedSeconds()), kSetUpTimeout);
+  // After the screen, a new worker needs only the plans that are in the race.
+  const bool racing = ElapsedSeconds() > kScreenShare * request_.budget_s;
+  const double within_s = (racing ? 1 : kScreenShare) * request_.budget_s - ElapsedSeconds();
+  const absl::StatusOr<wire::Reply> reply =
+      runner_.Call(ahead_.NextRequest(within_s, racing), kSetUpTimeout);
   next_poll_s_ = ElapsedSeconds() + kPollS;
   if (reply.ok()) ahead_.Note(*reply);
   // The next Load finds that the worker has gone.
@@ -93,24 +96,24 @@ absl::Status RemoteProfiler::KeepBuilding() {
 
 absl::StatusOr<Listing> RemoteProfiler::List(double wait_s) {
   ASSIGN_OR_RETURN(Listing listing, candidates_.Next(wait_s));
-  bool any = false;
   for (const v1::Candidate& candidate : listing.candidates) {
-    if (!candidate.runtime_compiled() || candidate.has_known_bad()) continue;
-    ahead_.Add(candidate.algorithm());
-    any = true;
+    if (candidate.runtime_compiled() && !candidate.has_known_bad())
+      ahead_.Add(candidate.algorithm());
   }
-  if (any) RETURN_IF_ERROR(KeepBuilding());
+  if (ahead_.has_news()) RETURN_IF_ERROR(KeepBuilding());
   return listing;
 }
 
 absl::StatusOr<bool> RemoteProfiler::Ready(const v1::Candidate& candidate, double wait_s) {
   const std::string key = AlgorithmKey(candidate.algorithm());
-  const auto ready = [&] { return ahead_.Built(key) || !builds_ahead_; };
+  // It must then be built while the GPU idles, which is for when there is nothing else to run.
+  if (!builds_ahead_) return wait_s > 0;
   // A search goes on past this only while it has no answer, and nothing is built ahead any more.
-  if (ready() || ElapsedSeconds() > kScreenShare * request_.budget_s + kPollS) return true;
+  if (ahead_.Built(key) || ElapsedSeconds() > kScreenShare * request_.budget_s + kPollS)
+    return true;
   absl::SleepFor(absl::Seconds(wait_s));
   if (ElapsedSeconds() >= next_poll_s_) RETURN_IF_ERROR(KeepBuilding());
-  return ready();
+  return ahead_.Built(key);
 }
 
 absl::StatusOr<Outcome> RemoteProfiler::Exchange(const wire::Request& request,
@@ -155,13 +158,19 @@ absl::StatusOr<Outcome> RemoteProfiler::Run(const v1::Candidate& candidate,
     return outcome.failure && outcome.failure->kind() == v1::Failure::CRASHED;
   };
   RETURN_IF_ERROR(Load());
+  if (ahead_.has_news()) {
+    RETURN_IF_ERROR(KeepBuilding());
+    RETURN_IF_ERROR(Load());
+  }
   const bool building = ahead_.building();
   ASSIGN_OR_RETURN(Outcome outcome, RunOnce(candidate, request, runs));
-  if (!building || !crashed(outcome)) return outcome;
-  // A new worker builds nothing until it is told to, so a second crash is the candidate's own.
-  RETURN_IF_ERROR(Load());
-  ASSIGN_OR_RETURN(outcome, RunOnce(candidate, request, runs));
-  builds_ahead_ = crashed(outcome);
+  if (building && crashed(outcome)) {
+    // A new worker builds nothing until it is told to, so a second crash is the candidate's own.
+    RETURN_IF_ERROR(Load());
+    ASSIGN_OR_RETURN(outcome, RunOnce(candidate, request, runs));
+    builds_ahead_ = crashed(outcome);
+  }
+  if (outcome.failure) ahead_.Drop(AlgorithmKey(candidate.algorithm()));
   return outcome;
 }
 
@@ -187,7 +196,10 @@ absl::StatusOr<Outcome> RemoteProfiler::RunOnce(const v1::Candidate& candidate,
 
 absl::StatusOr<Outcome> RemoteProfiler::WarmUp(const v1::Candidate& candidate) {
   ASSIGN_OR_RETURN(Outcome outcome, Measure(candidate, 0));
-  if (!outcome.failure) warm_up_us_[AlgorithmKey(candidate.algorithm())] = outcome.samples_us.at(0);
+  if (outcome.failure) return outcome;
+  const std::string key = AlgorithmKey(candidate.algorithm());
+  warm_up_us_[key] = outcome.samples_us.at(0);
+  if (warm_up_us_[key] > 2 * fastest_us_) ahead_.Drop(key);
   return outcome;
 }
 
