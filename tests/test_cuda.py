@@ -121,6 +121,14 @@ def test_a_quick_tuning_does_not_stand_in_for_a_longer_sweep(on_card):
     assert daemon.ask_one("tune", "--budget", "1.5", *MATMUL)["source"] == "SOURCE_MEASURED"
 
 
+def test_a_search_that_is_cut_short_leaves_its_workers_for_the_next(on_card):
+    daemon = on_card()
+    daemon.ask_one("tune", *QUICK, *CONV)
+    workers = daemon.workers()
+    assert daemon.ask_one("tune", "--budget", "1", *MATMUL)["coverage"]["cut_short"]
+    assert daemon.workers() == workers
+
+
 def test_only_alignments_that_change_the_candidates_are_swept_apart(on_card):
     daemon = on_card()
     tune = ["tune", "--budget", "3", *MATMUL, "--alignment"]

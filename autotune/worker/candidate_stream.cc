@@ -13,6 +13,7 @@ namespace {
 constexpr int kMostRestarts = 2;
 // How long past its budget a lister may take before it counts as hung.
 constexpr absl::Duration kListerGrace = absl::Seconds(60);
+constexpr absl::Duration kLastReplies = absl::Milliseconds(500);
 
 }  // namespace
 
@@ -25,6 +26,13 @@ CandidateStream::CandidateStream(WorkerProcess& lister, const Problem& problem,
       deadline_(absl::Now() + absl::Seconds(budget_s)) {}
 
 CandidateStream::~CandidateStream() {
+  // A lister that is at its deadline is about to end, and starting another takes seconds on a GPU.
+  const absl::Time patience = absl::Now() + kLastReplies;
+  while (in_flight_ && deadline_ < patience) {
+    const absl::StatusOr<wire::Reply> reply = lister_.Receive(patience);
+    if (!reply.ok() || absl::Now() > patience) break;
+    in_flight_ = !reply->last();
+  }
   if (in_flight_) lister_.Stop();
 }
 

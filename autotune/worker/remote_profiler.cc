@@ -39,18 +39,15 @@ absl::StatusOr<v1::Vitals> InspectThrough(WorkerProcess& runner) {
 RemoteProfiler::RemoteProfiler(WorkerProcess& lister, WorkerProcess& runner, ProfileRequest request)
     : runner_(runner),
       request_(std::move(request)),
-      candidates_(lister, request_.problem, request_.device, request_.effort, request_.budget_s) {}
+      candidates_(lister, request_.problem, request_.device, request_.effort,
+                  kScreenShare * request_.budget_s) {}
 
 RemoteProfiler::~RemoteProfiler() {
   if (!loaded_ || !runner_.Running()) return;
-  // Unloading would wait for the compiler.
-  if (ahead_.building()) {
-    runner_.Stop();
-    return;
-  }
   wire::Request unload;
   unload.mutable_load();
-  runner_.Call(unload, request_.hang_timeout).IgnoreError();
+  // Unloading waits for the compiler. Past this, a new worker is the quicker way.
+  runner_.Call(unload, ahead_.building() ? absl::Seconds(1) : request_.hang_timeout).IgnoreError();
 }
 
 double RemoteProfiler::ElapsedSeconds() const {
