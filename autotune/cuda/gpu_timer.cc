@@ -12,6 +12,8 @@ namespace {
 
 // A library that synchronises, or fills the launch queue, would wait for the gate forever.
 constexpr int64_t kGateTimeoutNs = 20'000'000;
+// A plan that does so this often in a row does it by its nature, and is timed with no gate.
+constexpr int kMostGateTimeouts = 3;
 // Beside a longer run, launch overhead is lost in the noise.
 constexpr double kLongestGatedUs = 5000;
 
@@ -182,19 +184,20 @@ absl::StatusOr<Timing> GpuTimer::WarmUp(Plan& plan, const Buffers& buffers,
 absl::StatusOr<Timing> GpuTimer::Time(Plan& plan, const Buffers& buffers,
                                       v1::CacheState cache_state, int runs, double expected_us) {
   const bool cold = cache_state == v1::CACHE_COLD;
-  const Pattern pattern{cold, expected_us <= kLongestGatedUs,
-                        cold ? Repeats(kColdSampleUs, expected_us, kMostIntervals) : 1,
-                        cold ? 1 : Repeats(kWarmSampleUs, expected_us, kMostLaunches)};
+  Pattern pattern{cold, expected_us <= kLongestGatedUs,
+                  cold ? Repeats(kColdSampleUs, expected_us, kMostIntervals) : 1,
+                  cold ? 1 : Repeats(kWarmSampleUs, expected_us, kMostLaunches)};
   // Another candidate, or the check, had the cache last.
   if (!cold && pattern.gated) RETURN_IF_ERROR(plan.Launch(buffers));
   Timing timing;
-  for (int run = 0; run < runs; ++run) {
-    ASSIGN_OR_RETURN(timing.samples_us.emplace_back(), Sample(plan, buffers, pattern));
-    // The work ran as it was queued, so the host's delays are in the sample.
-    timing.noisy |= signals_->gate_timed_out != 0;
+  for (int timeouts = 0; std::ssize(timing.samples_us) < runs;) {
+    ASSIGN_OR_RETURN(const double time_us, Sample(plan, buffers, pattern));
+    // After a timeout the work ran as it was queued, so the host's delays are in the sample.
+    timeouts = signals_->gate_timed_out != 0 ? timeouts + 1 : 0;
+    if (timeouts == 0) timing.samples_us.push_back(time_us);
+    if (timeouts == kMostGateTimeouts) pattern.gated = false;
   }
-  ASSIGN_OR_RETURN(const bool disturbed, Disturbed());
-  timing.noisy |= disturbed;
+  ASSIGN_OR_RETURN(timing.noisy, Disturbed());
   return timing;
 }
 

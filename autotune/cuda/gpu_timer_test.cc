@@ -30,7 +30,10 @@ struct StandInGpu : verify::HostDevice, Plan {
   uint64_t WorkspaceBytes() const override { return 0; }
   absl::Status Launch(const Buffers& /*buffers*/) override {
     if (gate != nullptr && gate->gate_open != 0) log += "EARLY ";
-    if (gate != nullptr && stalls) gate->gate_timed_out = 1;
+    if (gate != nullptr && stalls-- > 0) {
+      gate->gate_timed_out = 1;
+      now_us += 700;
+    }
     if (std::exchange(load_us, 0) > 0) {
       std::this_thread::sleep_for(std::chrono::milliseconds(5));
       now_us += 5000;
@@ -50,7 +53,7 @@ struct StandInGpu : verify::HostDevice, Plan {
   double load_us = 0;
   double clock_ghz = 2;
   int64_t gap_ns = 0;
-  bool stalls = false;
+  int stalls = 0;
   absl::Status launch_status;
   Signals* gate = nullptr;
 };
@@ -97,11 +100,15 @@ TEST_F(GpuTimerTest, AFailedLaunchStillOpensTheGate) {
   EXPECT_EQ(device.log, "gate flush event ");
 }
 
-TEST_F(GpuTimerTest, ASampleWhoseGateTimedOutIsFlagged) {
-  device.stalls = true;
-  EXPECT_TRUE(Time(v1::CACHE_COLD).noisy);
-  device.stalls = false;
+TEST_F(GpuTimerTest, ASampleWhoseGateTimedOutIsTakenAgain) {
+  device.stalls = 2;
+  EXPECT_THAT(Time(v1::CACHE_COLD).samples_us, ElementsAre(::testing::DoubleNear(100, 1e-3)));
+}
+
+TEST_F(GpuTimerTest, APlanThatAlwaysOutwaitsTheGateIsTimedWithoutIt) {
+  device.stalls = 1000;
   EXPECT_FALSE(Time(v1::CACHE_COLD).noisy);
+  EXPECT_THAT(device.log, ::testing::EndsWith("run event flush event run event "));
 }
 
 TEST_F(GpuTimerTest, ThrottlingIsNoticed) {

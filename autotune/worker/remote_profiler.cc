@@ -204,18 +204,18 @@ absl::StatusOr<Outcome> RemoteProfiler::Measure(const v1::Candidate& candidate, 
   wire::Request request;
   *request.mutable_measure()->mutable_algorithm() = candidate.algorithm();
   request.mutable_measure()->set_runs(runs);
-  // Many disturbances pass at once, so the first try again comes with no wait.
-  for (bool waits = disturbed_;; waits = true) {
+  // A new disturbance may pass at once, so the second try has no wait before it. The third is last.
+  for (int attempt = disturbed_ ? 2 : 1;; ++attempt) {
     const double start_s = ElapsedSeconds();
     ASSIGN_OR_RETURN(Outcome outcome, Run(candidate, request, runs));
     if (outcome.failure) return outcome;
     disturbed_ = outcome.noisy;
     const double took_s = ElapsedSeconds() - start_s;
-    if (!disturbed_ || retaken_s_ + took_s > kRetakeShare * request_.budget_s ||
+    if (!disturbed_ || attempt == 3 || retaken_s_ + took_s > kRetakeShare * request_.budget_s ||
         start_s + 2 * took_s > request_.budget_s) {
       return outcome;
     }
-    if (waits) {
+    if (attempt == 2) {
       ASSIGN_OR_RETURN(const bool quiet, AwaitQuiet());
       if (!quiet) return outcome;
     }
