@@ -23,10 +23,10 @@ constexpr int64_t kTriesPerTask = 1200;
 
 class Lister {
  public:
-  Lister(const v1::Convolution& conv, const std::function<absl::StatusOr<Graph>()>& make_graph,
-         const ListOptions& options, const CandidateSink& sink)
+  Lister(const v1::Convolution& conv, const Context& context, const ListOptions& options,
+         const CandidateSink& sink)
       : conv_(conv),
-        make_graph_(make_graph),
+        context_(context),
         options_(options),
         sink_(sink),
         explorers_(options.threads) {}
@@ -62,9 +62,10 @@ class Lister {
   enum class Probes : uint8_t { kFirst, kOthers };
 
   absl::StatusOr<Explorer*> ExplorerOf(int thread) {
+    context_.enter_thread();
     std::unique_ptr<Explorer>& explorer = explorers_[thread];
     if (explorer == nullptr) {
-      ASSIGN_OR_RETURN(Graph graph, make_graph_());
+      ASSIGN_OR_RETURN(Graph graph, Graph::Create(conv_, context_.site));
       explorer = std::make_unique<Explorer>(conv_, std::move(graph));
     }
     return explorer.get();
@@ -200,7 +201,7 @@ class Lister {
   }
 
   const v1::Convolution& conv_;
-  const std::function<absl::StatusOr<Graph>()>& make_graph_;
+  const Context& context_;
   const ListOptions& options_;
   const CandidateSink& sink_;
   std::vector<std::unique_ptr<Explorer>> explorers_;
@@ -216,10 +217,9 @@ class Lister {
 
 }  // namespace
 
-absl::StatusOr<bool> ListCandidates(const v1::Convolution& conv,
-                                    const std::function<absl::StatusOr<Graph>()>& make_graph,
+absl::StatusOr<bool> ListCandidates(const v1::Convolution& conv, const Context& context,
                                     const ListOptions& options, const CandidateSink& sink) {
-  return Lister(conv, make_graph, options, sink).Run();
+  return Lister(conv, context, options, sink).Run();
 }
 
 }  // namespace autotune::cudnn

@@ -1,19 +1,14 @@
 #ifndef AUTOTUNE_CUDNN_LISTING_H_
 #define AUTOTUNE_CUDNN_LISTING_H_
 
-#include <functional>
-
 #include "absl/status/statusor.h"
-#include "autotune/cudnn/graph.h"
-#include "autotune/worker/backend.h"
+#include "autotune/cudnn/operation.h"
 
 namespace autotune::cudnn {
 
 // Operation::List for a convolution: heuristic modes A, B and fallback, then the sweep of engines
-// and knobs. docs/libraries.md says which knob values it tries. Each thread calls `make_graph`
-// once.
-absl::StatusOr<bool> ListCandidates(const v1::Convolution& conv,
-                                    const std::function<absl::StatusOr<Graph>()>& make_graph,
+// and knobs. docs/libraries.md says which knob values it tries.
+absl::StatusOr<bool> ListCandidates(const v1::Convolution& conv, const Context& context,
                                     const ListOptions& options, const CandidateSink& sink);
 
 }  // namespace autotune::cudnn

@@ -57,8 +57,7 @@ class CudnnOperation : public Operation {
       : conv_(std::move(conv)), context_(std::move(context)) {}
 
   absl::StatusOr<bool> List(const ListOptions& options, const CandidateSink& sink) override {
-    return ListCandidates(
-        conv_, [&] { return Graph::Create(conv_, context_.site); }, options, sink);
+    return ListCandidates(conv_, context_, options, sink);
   }
 
   absl::StatusOr<std::string> Facts() override {
