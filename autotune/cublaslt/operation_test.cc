@@ -113,6 +113,7 @@ TEST(LtSpace, SplitCountsLieAroundTheOneThatFillsTheGpu) {
   EXPECT_THAT(SplitCountsFor(14.0 / 132, 64).all, ElementsAre(2, 3, 4));
   EXPECT_THAT(SplitCountsFor(14.0 / 132, 8).all, IsEmpty());
   EXPECT_THAT(SplitCountsFor(0, 64).all, ElementsAre(2, 3, 4));
+  EXPECT_THAT(SplitCountsFor(1, 64).all, ElementsAre(2, 3, 4));
 }
 
 TEST(LtSpace, TilesFarLargerThanTheResultAreSetAside) {

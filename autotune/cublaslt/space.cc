@@ -55,13 +55,14 @@ Tiles SortTiles(const std::vector<int64_t>& tiles, const std::vector<int64_t>& s
 }
 
 SplitCounts SplitCountsFor(double waves, int64_t k) {
-  if (waves >= 1) return {};
+  if (waves > 1) return {};
   const auto possible = [&](const std::set<int64_t>& counts, int64_t most) {
     most = std::max<int64_t>(std::min(most, k / kShortestSlice), 1);
     return std::vector(counts.lower_bound(2), counts.upper_bound(most));
   };
   std::set<int64_t> all(kUsualSplits.begin(), kUsualSplits.end());
-  if (!(waves > 0)) return {{}, possible(all, k)};
+  // Exactly 1 may be a count that was rounded up, and says as little as none.
+  if (!(waves > 0 && waves < 1)) return {{}, possible(all, k)};
   const auto filling = static_cast<int64_t>(std::min(1 / waves, 1e6));
   all.insert({filling - 1, filling, filling + 1});
   return {possible({filling, filling + 1}, k), possible(all, 2 * filling + 1)};
