@@ -29,7 +29,7 @@ def bundle(tmp_path_factory):
 NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
 BENCHMARKS = [
     *(f"peers-{i}" for i in range(1, 4)),
-    *(f"resnet-{direction}" for direction in ("fwd", "dgrad", "wgrad")),
+    *(f"resnet-{direction}-{i}" for direction in ("fwd", "dgrad", "wgrad") for i in (1, 2)),
     *(f"llama-{i}" for i in range(1, 6)),
 ]
 
@@ -71,7 +71,7 @@ def test_without_a_gpu_the_first_stage_is_skipped_and_not_passed(bundle, tmp_pat
 def test_no_stage_goes_unrehearsed(bundle):
     usage = subprocess.check_output([bundle / "run.sh", "--help"], text=True)
     # tests/frameworks has the xla stage, which needs JAX.
-    rehearsed = ["gpu", "xla", "workloads", "checks", "host", *BENCHMARKS]
+    rehearsed = ["gpu", "xla", "workloads", "checks", "forms", "host", *BENCHMARKS]
     assert "{" + ",".join(rehearsed) + "}" in usage
 
 
@@ -91,7 +91,7 @@ def test_the_first_stage_answers_the_open_questions(bundle, card, tmp_path):
         assert re.search(answer, files["summary.txt"])
 
 
-@pytest.mark.parametrize("stage", ["workloads", "checks", *BENCHMARKS])
+@pytest.mark.parametrize("stage", ["workloads", "checks", "forms", *BENCHMARKS])
 def test_each_other_stage_passes_on_the_rehearsal_card(bundle, card, tmp_path, stage):
     assert run_stage(bundle, tmp_path, stage, "--small", env=card.env)[0] == "PASSED"
 
@@ -119,7 +119,7 @@ def test_one_wrong_kernel_among_right_ones_fails_the_check_of_all(bundle, card, 
 
 def test_a_part_that_breaks_or_runs_out_of_time_leaves_the_next_its_turn(bundle, tmp_path):
     code = """
-with stage.part("broken", 10):
+with stage.part("broken", 1):
     {}["algorithm"]
 with stage.part("slow", 1):
     stage.step("slow.txt", "sh", "-c", "echo begun; exec sleep 100")

@@ -76,14 +76,18 @@ def compare_listings(stage: Stage, live: list[Word]) -> None:
 
 
 def checks(stage: Stage) -> None:
-    """The GPU tests, a check of every candidate of three problems, and a tuning of each form."""
-    with stage.part("tests", 120):
+    """The GPU tests, and a check of every candidate of three problems."""
+    with stage.part("tests", 280):
         gpu_tests(stage)
     check_all(stage, "check-all-layer", "cuda", LAYER)
     check_all(stage, "check-all-transforms", "cuda", TRANSFORMS)
     check_all(stage, "check-all-long-k", "cuda", LONG_K)
-    device: list[Word] = ["--device", "cuda:0", "--record", stage.folder]
-    with stage.part("listings", 40), stage.daemon("listings", *device) as ctl:
+    with stage.part("listings", 50), stage.daemon("listings", "--device", "cuda:0") as ctl:
         compare_listings(stage, ctl)
-    with stage.part("forms", 170), stage.daemon("forms", *device) as ctl:
+
+
+def forms(stage: Stage) -> None:
+    """A short tuning of each type, layout and fusion."""
+    flags: list[Word] = ["--device", "cuda:0", "--record", stage.folder]
+    with stage.part("forms", 450), stage.daemon("forms", *flags) as ctl:
         stage.step("forms.jsonl", *ctl, "tune", "--budget", "0.1" if stage.small else "1", *FORMS)

@@ -44,12 +44,15 @@ class Stage:
 
     @contextmanager
     def part(self, name: str, seconds: float) -> Iterator[None]:
-        """Steps that share `seconds`. Whatever goes wrong in them, the next part has its turn."""
+        """Steps that share `seconds`, and whatever the earlier parts have left over.
+
+        Whatever goes wrong in them, the next part has its turn.
+        """
         self.unallotted_s -= seconds
         if self.unallotted_s < 0:
             self.note(f"{name} does not fit into the stage's {STAGE_SECONDS} s", "failed")
         outer = self.deadline
-        self.deadline = min(outer, time.monotonic() + seconds)
+        self.deadline = outer - max(self.unallotted_s, 0)
         try:
             yield
         except Exception as error:

@@ -43,6 +43,7 @@ def cublaslt_space(stage: Stage) -> None:
     stage.finding(
         "How large is cuBLASLt's space?",
         f"{sum(kernels.values())} kernels before split-K, by id {kernels}. "
+        f"{sum(count['under_one_wave'] for count in counts)} leave part of the GPU idle. "
         f"The ids {partly} were counted only in part.",
     )
 
@@ -88,7 +89,7 @@ def gpu(stage: Stage) -> None:
     with stage.part("trials", 240):
         # Two of each kind: a decoding step, a large matmul, a 3x3 layer and its filter's gradient.
         path = trials.problems(stage, files, slice(1, 8, 4 if stage.small else 2))
-        trials.run_rules(stage, path, budget_s=20, tunable_op_s=0, twice=True)
+        trials.run_rules(stage, path, budget_s=15, tunable_op_s=0, twice=True)
     with stage.part("pytorch", 60):
         trials.run_pytorch(stage, stage.folder / "problems.jsonl")
     with stage.part("conclusions", 10):

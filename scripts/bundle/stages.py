@@ -1,6 +1,6 @@
 """The stages of the GPU bundle. Each takes under 8 minutes, and writes OUTDIR/STAGE.tar.gz.
 
-Run gpu first, then xla, workloads and checks. The rest are benchmarks.
+Run gpu first, then xla, workloads, checks and forms. The rest are benchmarks.
 """
 
 import argparse
@@ -14,7 +14,7 @@ from functools import partial
 from pathlib import Path
 
 import trials
-from checks import checks, host
+from checks import checks, forms, host
 from harness import Stage, Word
 from questions import gpu
 from xla_stage import xla
@@ -46,8 +46,8 @@ def bench(files: list[str], part: slice, flags: list[str], with_peers: bool, sta
         lines = path.read_text().splitlines(keepends=True)
         if stage.small:
             path.write_text(lines[0])
-        # The budgets, with TunableOp's, leave a quarter of the time for the other rules.
-        seconds = min(60, round((140 if with_peers else 330) / len(lines)))
+        each_s = (380 if with_peers else 440) / len(lines) - trials.OVERHEAD_S
+        seconds = min(60, int(each_s / (2 if with_peers else 1)))
         trials.run_rules(stage, path, seconds, seconds if with_peers else 0, twice=False)
     if with_peers:
         with stage.part("pytorch", 60):
@@ -62,6 +62,7 @@ def all_stages() -> dict[str, Callable[[Stage], None]]:
         "xla": xla,
         "workloads": workloads,
         "checks": checks,
+        "forms": forms,
         "host": host,
     }
     twelve = ["bench/gpu_convs.csv", "bench/gpu_matmuls.csv"]
@@ -69,7 +70,9 @@ def all_stages() -> dict[str, Callable[[Stage], None]]:
         stages[f"peers-{i + 1}"] = partial(bench, twelve, slice(4 * i, 4 * i + 4), [], True)
     for direction in ("fwd", "dgrad", "wgrad"):
         flags = ["--dtype", "f16", "--direction", direction]
-        stages[f"resnet-{direction}"] = partial(bench, [RESNET], slice(None), flags, False)
+        for i in range(2):
+            part = slice(i, None, 2)
+            stages[f"resnet-{direction}-{i + 1}"] = partial(bench, [RESNET], part, flags, False)
     for i in range(5):
         part = slice(i, None, 5)
         stages[f"llama-{i + 1}"] = partial(bench, [LLAMA], part, ["--dtype", "bf16"], False)

@@ -11,6 +11,8 @@ from shapes import cut_down
 
 # Two picks are equal if their times, taken side by side, differ by less.
 EQUAL = 0.02
+# For each problem: a pair of new workers for each rule, the quick rules, and timing the picks.
+OVERHEAD_S = 25
 
 
 def problems(stage: Stage, files: list[str], part: slice, *flags: Word) -> Path:
