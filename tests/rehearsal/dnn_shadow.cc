@@ -154,7 +154,11 @@ cudnnStatus_t FinalizePlan(cudnnBackendDescriptor_t plan, Shadow& shadow) {
     return CUDNN_STATUS_BAD_PARAM;
   }
   Shadow::Config& config = shadow.config = ReadConfig(shadow.real_config);
-  if (use && config.compiled) {
+  // cuDNN's frontend names the handle on the graph alone.
+  const bool on_card =
+      use || (shadow.Part(CUDNN_ATTR_EXECUTION_PLAN_DEVICEPROP) == nullptr &&
+              shadow.graph != nullptr && HandleIn(*shadow.graph, CUDNN_ATTR_OPERATIONGRAPH_HANDLE));
+  if (on_card && config.compiled) {
     const auto settings = CurrentSettings();
     WaitUntilUs(NowUs() + 1e3 * settings->compile_ms);
     if (settings->PlantOn("cudnn", config.engine).mischief == Mischief::kCrashInBuild) std::abort();
@@ -251,10 +255,15 @@ cudnnStatus_t cudnnBackendGetAttribute(void* const descriptor,
                                        cudnnBackendAttributeType_t tag, int64_t most,
                                        int64_t* count, void* values) {
   const std::shared_ptr<Shadow> shadow = ShadowOf(descriptor);
-  if (attribute == CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE && shadow != nullptr &&
-      shadow->finalized && shadow->config.compiled) {
+  const bool compiled = shadow != nullptr && shadow->finalized && shadow->config.compiled;
+  if (compiled && attribute == CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE) {
     if (count != nullptr) *count = 1;
     *static_cast<int64_t*>(values) = shadow->config.workspace_bytes;
+    return CUDNN_STATUS_SUCCESS;
+  }
+  if (compiled && attribute == CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG) {
+    if (count != nullptr) *count = 1;
+    if (most > 0) ShadowOf(*static_cast<void**>(values))->real_config = shadow->real_config;
     return CUDNN_STATUS_SUCCESS;
   }
   // The configs of a heuristic, and their engines, are for its graph.
@@ -262,6 +271,9 @@ cudnnStatus_t cudnnBackendGetAttribute(void* const descriptor,
     const auto part = ShadowOf(static_cast<cudnnBackendDescriptor_t*>(values)[i]);
     if (part != nullptr && shadow != nullptr) part->graph = shadow->graph;
   }
-  return REAL(cudnnBackendGetAttribute)(descriptor, attribute, tag, most, count, values);
+  const bool stands_in = shadow != nullptr && shadow->type == CUDNN_BACKEND_ENGINECFG_DESCRIPTOR &&
+                         shadow->real_config != nullptr;
+  return REAL(cudnnBackendGetAttribute)(stands_in ? shadow->real_config : descriptor, attribute,
+                                        tag, most, count, values);
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

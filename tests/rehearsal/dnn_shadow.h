@@ -45,6 +45,7 @@ struct Shadow {
     bool compiled = false;
     bool tensor_cores = false;
   } config;
+  // Of a plan, and of a config that was read from a plan whose compilation is acted out.
   cudnnBackendDescriptor_t real_config = nullptr;
 };
 

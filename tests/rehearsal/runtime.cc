@@ -130,7 +130,8 @@ cudaError_t cudaFree(void* data) {
 cudaError_t cudaHostAlloc(void** data, size_t bytes, unsigned int /*flags*/) {
   const Card::Access card;
   RETURN_IF_CUDA_ERROR(card->Health());
-  card->pinned.insert(*data = std::malloc(bytes));
+  // The real one gives whole pages.
+  card->pinned.insert(*data = std::aligned_alloc(4096, (bytes + 4095) / 4096 * 4096));
   return cudaSuccess;
 }
 
