@@ -15,3 +15,5 @@ if(CUDA_STUB_DRIVER)
 endif()
 
 autotune_test(card_test SOURCES card_test.cc DEPS rehearsal autotune_cublaslt autotune_cudnn)
+
+add_subdirectory(frameworks)

@@ -45,6 +45,8 @@ class Memory {
   void Defer(Effect effect);
   // Applies the effects that have to do with the range.
   void Settle(const Range& range);
+  // Drops the effects that are still to be applied.
+  void Forget() { deferred_.clear(); }
 
  private:
   std::map<uintptr_t, Range> allocations_;

@@ -1,0 +1,40 @@
+// The runtime's calls that the frameworks make and the card lacks. PyTorch keeps to the default
+// stream, so the card's own copies and events serve it.
+#include "tests/rehearsal/frameworks/layer.h"
+
+using rehearsal::Card;
+using rehearsal::MakeUp;
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
+cudaError_t cudaGetDevice(int* device) { return cudaSetDevice(*device = 0); }
+
+cudaError_t cudaDeviceSynchronize() { return Card::Access()->Synchronize(); }
+
+cudaError_t cudaDeviceGetStreamPriorityRange(int* least, int* greatest) {
+  *least = *greatest = 0;
+  return cudaSuccess;
+}
+
+cudaError_t cudaStreamIsCapturing(cudaStream_t /*stream*/, cudaStreamCaptureStatus* status) {
+  *status = cudaStreamCaptureStatusNone;
+  return cudaSuccess;
+}
+
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned int /*flags*/) {
+  return cudaEventCreate(event);
+}
+
+cudaError_t cudaEventRecordWithFlags(cudaEvent_t event, cudaStream_t stream,
+                                     unsigned int /*flags*/) {
+  return cudaEventRecord(event, stream);
+}
+
+cudaError_t cudaEventSynchronize(cudaEvent_t /*event*/) { return cudaDeviceSynchronize(); }
+
+cudaError_t cudaEventQuery(cudaEvent_t /*event*/) { return cudaDeviceSynchronize(); }
+
+cudaError_t cudaGetFuncBySymbol(cudaFunction_t* function, const void* /*symbol*/) {
+  MakeUp(function);
+  return cudaSuccess;
+}
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)

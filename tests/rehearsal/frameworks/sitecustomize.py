@@ -1,0 +1,25 @@
+"""With this folder on PYTHONPATH, JAX and PyTorch take the preloaded rehearsal card for a GPU.
+
+Only Python gets the lenient layer. A daemon or a worker that it starts has the strict card alone.
+"""
+
+import os
+import sys
+
+CARD, LAYER = "librehearsal.so", "librehearsal_frameworks.so"
+
+preloaded = os.environ["LD_PRELOAD"].split()
+if not any(path.endswith(LAYER) for path in preloaded):
+    card = next(path for path in preloaded if path.endswith(CARD))
+    os.environ["LD_PRELOAD"] = " ".join([card.removesuffix(CARD) + LAYER, *preloaded])
+    os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
+os.environ["LD_PRELOAD"] = " ".join(path for path in preloaded if not path.endswith(LAYER))
+
+# The card has no CUDA graphs.
+os.environ["XLA_FLAGS"] = "--xla_gpu_enable_command_buffer="
+# CUPTI tells its version only to a process that has a driver.
+os.environ["JAX_SKIP_CUDA_CONSTRAINTS_CHECK"] = "1"
+
+# JAX looks for the driver's device file before it asks the driver.
+_exists = os.path.exists
+os.path.exists = lambda path: path == "/dev/nvidiactl" or _exists(path)
