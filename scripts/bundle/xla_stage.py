@@ -1,250 +1,223 @@
 """What only a GPU can show of the path from the daemon to XLA."""
 
+import importlib.util
 import json
 import re
 import sys
-from typing import Any
+import time
+from collections.abc import Callable
 
+import xla_text
 from harness import HERE, Stage, Word
+from xla_text import Fields
 
 # Of the largest output. f16 kernels that sum in different orders stay well within it.
 TOLERANCE = 0.02
-LOAD = "xla_gpu_load_autotune_results_from"
+# Left to itself, JAX would take most of the GPU's memory, or fall back to the CPU.
+JAX_SETTINGS = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false", "JAX_PLATFORMS": "cuda"}
+QUESTION = "What do we gain over XLA's own tuner?"
 
 
-def run_model(stage: Stage, name: str, *option: Word, **env: str) -> dict[str, float]:
-    settings = [
-        f"{variable}={value}"
-        for variable, value in ({"XLA_PYTHON_CLIENT_PREALLOCATE": "false"} | env).items()
-    ]
-    command: list[Word] = [
-        "env",
-        *settings,
-        sys.executable,
-        HERE / "xla_program.py",
-        stage.folder / name,
-        *option,
-    ]
-    figures = stage.objects(name)[-1] if stage.capture(name, *command, seconds=90) else {}
-    stage.expect(f"{name} gives XLA's own outputs: {figures}", figures.get("error", 1) < TOLERANCE)
-    return figures
+def is_from_the_sweep(candidate: Fields) -> bool:
+    """And fit for XLA to run."""
+    unfit = "known_bad" in candidate or candidate["reduced_precision"]
+    small = int(candidate["algorithm"]["workspace_size"]) <= 1 << 30
+    return "heuristic_rank" not in candidate and small and not unfit
 
 
-def library_configs(stage: Stage, name: str) -> list[dict[str, Any]]:
-    path = stage.folder / f"{name}.hlo"
-    found = re.findall(
-        r'custom_call_target="__cu.*backend_config=(\{.*\})$',
-        path.read_text() if path.exists() else "",
-        re.MULTILINE,
-    )
-    return [json.loads(config) for config in found]
+def times(figures: Fields) -> str:
+    if not figures:
+        return "did not finish"
+    return f"{figures['step_us']:.1f} us a step, compiled in {figures['compile_s']:.1f} s"
 
 
-def engine_of(algorithm: dict[str, Any]) -> str:
-    return json.dumps(
-        [algorithm.get(field) for field in ("algo_id", "tuning_knobs", "workspace_size")],
-        sort_keys=True,
-    )
-
-
-def engines_in(stage: Stage, name: str) -> list[str]:
-    convs = [
-        c["cudnn_conv_backend_config"]
-        for c in library_configs(stage, name)
-        if "cudnn_conv_backend_config" in c
-    ]
-    return [engine_of(conv["algorithm"]) for conv in convs]
-
-
-def described(candidate: dict[str, Any]) -> dict[str, str]:
-    """A cuBLASLt algorithm, by what both its description and the library's trace show."""
-    words = dict(
-        re.findall(r"\b(tile|stages|cluster|option|split_k)=(\S+)", candidate["description"])
-    )
-    return words | {"id": candidate["algorithm"]["algo_id"]}
-
-
-def traced(algo_id: str, rest: str) -> dict[str, str]:
-    names = {
-        "tile": "tile",
-        "stages": "stages",
-        "clusterShape": "cluster",
-        "customOption": "option",
-        "numSplitsK": "split_k",
-    }
-    pairs = re.findall(r"(\w+)=(?:[A-Z_]+_)?(\S+)", rest)
-    words = {
-        names[name]: value
-        for name, value in pairs
-        if name in names
-        and value not in ("0", "AUTO", "UNDEFINED")
-        and (name, value) != ("numSplitsK", "1")
-    }
-    return words | {"id": algo_id}
+def speed_up(tuned: Fields, own_runs: list[Fields]) -> str:
+    own_us = [figures["step_us"] for figures in own_runs if figures]
+    if not tuned or not own_us:
+        return "not known"
+    return f"{min(own_us) / tuned['step_us']:.3f} times the speed of XLA's faster run"
 
 
 class Checks:
     def __init__(self, stage: Stage, ctl: list[Word]) -> None:
         self.stage, self.ctl = stage, ctl
-        self.own = run_model(
-            stage, "own", TF_CPP_MIN_LOG_LEVEL="0", TF_CPP_VMODULE="autotuner_cache=2,cuda_dnn=4"
-        )
-        logged = re.findall(
-            r"cache miss: key = <key model='(.*?)', hlo='(.*?)', version",
-            stage.text("own.err"),
-            re.DOTALL,
-        )
-        if not logged:
-            raise RuntimeError("XLA logged no key")
-        self.device = logged[0][0]
-        self.keys = sorted({hlo for _, hlo in logged if not hlo.startswith("{") and '"__cu' in hlo})
-        stage.step("devices.jsonl", *ctl, "devices")
-        libraries = stage.objects("devices.jsonl")[0]["device"]["libraries"]
-        self.stated = [f"--library={x['name']}={x['version']}" for x in libraries]
-        theirs = stage.text("own.cublaslt")
-        stage.expect(f"XLA and the daemon both have {theirs}", f"--library={theirs}" in self.stated)
+        # own_tuning fills these in.
+        self.device: Fields = {}
+        self.stated: list[str] = []
+        self.own: Fields = {}
+        self.xla_device = ""
+        self.keys: list[str] = []
+        # And our_answers these.
+        self.tuned: Fields = {}
+        self.tuning = "answers"
 
-    def candidates(self, hlo: str, *flags: str) -> list[dict[str, Any]]:
-        (self.stage.folder / "call.hlo").write_text(hlo)
-        self.stage.capture(
-            "candidates.jsonl", *self.ctl, "candidates", *flags, self.stage.folder / "call.hlo"
+    def on_rehearsal_card(self) -> bool:
+        return bool(self.device["name"].startswith("Rehearsal card"))
+
+    def ask(self, name: str, *words: Word, share: float = 1) -> list[Fields]:
+        """It may take a share of the time left. One that fails may still have answered in part."""
+        seconds = share * (self.stage.deadline - time.monotonic())
+        self.stage.step(name, *self.ctl, *words, seconds=seconds)
+        return self.stage.answers(name)
+
+    def run(self, name: str, *flags: Word, **env: str) -> Fields:
+        """Runs the model and checks its outputs. Returns its figures, or none if it failed."""
+        stage = self.stage
+        settings = [f"{variable}={value}" for variable, value in (JAX_SETTINGS | env).items()]
+        command: list[Word] = [sys.executable, HERE / "xla_program.py", stage.folder / name, *flags]
+        command += ["--small"] if stage.small else []
+        command += ["--reference", stage.folder / "own.npz"] if self.own else []
+        ran = stage.capture(name, "env", *settings, *command)
+        stage.expect(f"JAX runs {name}", ran)
+        if not ran:
+            return {}
+        figures: Fields = json.loads(stage.text(f"{name}.json"))
+        if self.on_rehearsal_card():
+            stage.skip(f"the outputs of {name}", "the rehearsal card does not run XLA's kernels")
+        elif "error" in figures:
+            claim = f"the outputs of {name} are within {figures['error']:.2g} of XLA's own"
+            stage.expect(claim, figures["error"] < TOLERANCE)
+        else:
+            stage.expect(f"the outputs of {name} are finite and not all zero", figures["usable"])
+        return figures
+
+    def run_with(self, name: str, results: dict[str, str], *flags: Word, **env: str) -> Fields:
+        path = self.stage.write(f"{name}.txt", xla_text.results_file(self.xla_device, results))
+        return self.run(name, "--results", path, *flags, **env)
+
+    def convolutions(self, name: str) -> list[tuple[Fields, str]]:
+        """Each problem in a run's module, and the engine that XLA gave it."""
+        problems = self.ask(f"{name}-calls.jsonl", "problems", self.stage.folder / f"{name}.hlo")
+        engines = xla_text.engines_in(self.stage.text(f"{name}.hlo"))
+        return list(zip([p for p in problems if "convolution" in p], engines, strict=True))
+
+    def expect_engines(
+        self, name: str, given: list[Fields], convs: list[tuple[Fields, str]]
+    ) -> None:
+        engines = {a["key"]: xla_text.engine_of(a["algorithm"]) for a in given}
+        taken = [engines.get(problem["key"]) == engine for problem, engine in convs]
+        claim = f"{sum(taken)} of {len(taken)} convolutions in {name} ran with the given engine"
+        self.stage.expect(claim, bool(taken) and all(taken))
+
+    def own_tuning(self) -> None:
+        self.device = self.ask("devices.jsonl", "devices")[0]["device"]
+        versions = {library["name"]: library["version"] for library in self.device["libraries"]}
+        self.stated = [f"--library={name}={version}" for name, version in versions.items()]
+        # cuda_dnn's log would add a line to every launch, and so to XLA's own times.
+        self.own = self.run(
+            "own", "--time", TF_CPP_MIN_LOG_LEVEL="0", TF_CPP_VMODULE="autotuner_cache=2"
         )
-        return self.stage.objects("candidates.jsonl")
+        self.xla_device, self.keys = xla_text.missed_keys(self.stage.text("own.err"))
+        self.stage.expect(f"XLA logged {len(self.keys)} library calls", bool(self.keys))
+        if self.own:
+            ours, theirs = versions["cublaslt"], self.own["cublaslt"]
+            self.stage.expect(f"the daemon's cuBLASLt {ours} is XLA's {theirs}", ours == theirs)
 
-    def run_with(self, name: str, results: dict[str, str], **env: str) -> None:
-        entries = [
-            f'results {{ device: "{self.device}" hlo: {json.dumps(hlo)} result {{ {result} }} }}'
-            for hlo, result in results.items()
-        ]
-        (self.stage.folder / f"{name}.txt").write_text("\n".join(["version: 3", *entries]))
-        run_model(self.stage, name, LOAD, self.stage.folder / f"{name}.txt", **env)
-
-    def model(self) -> None:
+    def our_answers(self) -> None:
         stage, results = self.stage, self.stage.folder / "tuned.txt"
-        stage.step(
-            "pull.jsonl",
-            *self.ctl,
-            "xla",
-            "pull",
-            stage.folder / "own.err",
-            *self.stated,
-            "--tune",
-            "--budget",
-            "6",
-            "--out",
-            results,
-            seconds=150,
+        pull: list[Word] = ["xla", "pull", stage.folder / "own.err", *self.stated, "--out", results]
+        start = time.monotonic()
+        self.ask("tuning.jsonl", *pull, "--tune", "--budget", stage.budget(6), share=0.75)
+        tuning_s = time.monotonic() - start
+        # A tuning that ran out of time wrote no file, but the daemon has kept what was done.
+        answers = [answer for answer in self.ask("pull.jsonl", *pull) if "algorithm" in answer]
+        self.tuning = f"answers to {len(answers)} of {len(self.keys)} calls ({tuning_s:.0f} s)"
+        self.tuned = self.run("tuned", "--time", "--results", results)
+        if self.tuned:
+            self.expect_engines("tuned", answers, self.convolutions("tuned"))
+            given = [answer["xla_position"] for answer in answers if "xla_position" in answer]
+            taken = xla_text.positions_in(stage.text("tuned.hlo"))
+            claim = f"the matmul ran at {taken}, given {given}"
+            stage.expect(claim, bool(given) and taken == given)
+
+    def gain(self) -> None:
+        # The first run read the libraries from disk, and XLA's picks differ from run to run.
+        again = self.run("own-again", "--time")
+        self.stage.finding(
+            QUESTION,
+            f"On {self.device['name']}: {speed_up(self.tuned, [self.own, again])}. "
+            f"XLA's own tuning: {times(self.own)}; a second time: {times(again)}. "
+            f"With our {self.tuning}: {times(self.tuned)}.",
         )
-        tuned = run_model(stage, "tuned", LOAD, results)
-        given = {
-            engine_of(a["algorithm"])
-            for a in stage.objects("pull.jsonl")
-            if a.get("library", {}).get("name") == "cudnn" and "algorithm" in a
-        }
-        stage.expect(
-            "every convolution has the daemon's engine",
-            bool(given) and set(engines_in(stage, "tuned")) == given,
-        )
-        print(f"XLA's own tuning: {self.own}\nthe daemon's answers: {tuned}")
 
     def device_string(self) -> None:
-        stage = self.stage
-        stage.step(
-            "rebuilt.jsonl",
-            *self.ctl,
-            "xla",
-            "pull",
-            stage.folder / "own.hlo",
-            *self.stated,
-            "--out",
-            stage.folder / "rebuilt.txt",
-        )
-        ours = set(re.findall(r'device: "(.*)"', stage.text("rebuilt.txt")))
-        stage.expect(f"the device string {ours} is XLA's {self.device}", ours == {self.device})
+        module, out = self.stage.folder / "own.hlo", self.stage.folder / "rebuilt.txt"
+        self.ask("rebuilt.jsonl", "xla", "pull", module, *self.stated, "--heuristic", "--out", out)
+        ours = set(re.findall(r'device: "(.*)"', out.read_text()))
+        claim = f"the device string {ours} is XLA's {self.xla_device}"
+        self.stage.expect(claim, ours == {self.xla_device})
 
     def graphs(self) -> None:
         """On another graph or orientation, XLA's own pick would be no suggestion of cuDNN's."""
-        stage = self.stage
-        stage.step("calls.jsonl", *self.ctl, "problems", stage.folder / "own.hlo")
-        convs = [problem for problem in stage.objects("calls.jsonl") if "convolution" in problem]
-        stage.expect(
-            "the model has a fused convolution",
-            any("fusion" in problem["convolution"] for problem in convs),
-        )
-        for problem, engine in zip(convs, engines_in(stage, "own"), strict=True):
-            listed = self.candidates(json.dumps(problem), "--effort", "quick")
-            stage.expect(
-                f"XLA's {engine} is listed for {problem['key']}",
-                engine in [engine_of(c["algorithm"]) for c in listed],
-            )
+        convs = self.convolutions("own")
+        fused = any("fusion" in problem["convolution"] for problem, _ in convs)
+        self.stage.expect("the model has a fused convolution", fused)
+        module = self.stage.folder / "own.hlo"
+        listed = {
+            (candidate["key"], xla_text.engine_of(candidate["algorithm"]))
+            for candidate in self.ask("suggested.jsonl", "candidates", "--effort", "quick", module)
+        }
+        for problem, engine in convs:
+            key = problem["key"]
+            self.stage.expect(f"XLA's {engine} is listed for {key}", (key, engine) in listed)
 
     def engines_outside_the_heuristics(self) -> None:
-        results, chosen = {}, set()
-        for hlo in [key for key in self.keys if "__cudnn" in key][:4]:
-            for candidate in self.candidates(hlo, "--budget", "3"):
-                algorithm = candidate["algorithm"]
-                unusual = (
-                    "heuristic_rank" in candidate
-                    or "known_bad" in candidate
-                    or candidate["runtime_compiled"]
-                    or candidate["reduced_precision"]
-                )
-                if unusual or int(algorithm["workspace_size"]) > 1 << 30:
-                    continue
-                knobs = " ".join(
-                    f"tuning_knobs {{ key: {k} value: {v} }}"
-                    for k, v in algorithm["tuning_knobs"].items()
-                )
-                results[hlo] = (
-                    f"algorithm {{ algo_id: {algorithm['algo_id']} {knobs} workspace_size {{ value: {algorithm['workspace_size']} }} }}"
-                )
-                chosen.add(engine_of(algorithm))
-                break
-        self.run_with("swept", results)
-        self.stage.expect(
-            f"XLA ran {len(chosen)} engines from the sweep",
-            bool(chosen) and chosen <= set(engines_in(self.stage, "swept")),
-        )
+        # One call of each kind: forward, fused, and both gradients.
+        calls = {found[0]: hlo for hlo in self.keys if (found := re.search(r"cudnn\$\w+", hlo))}
+        chosen = {}
+        for i, hlo in enumerate(calls.values()):
+            call = self.stage.write(f"sweep-{i}.hlo", hlo)
+            listed = self.ask(f"sweep-{i}.jsonl", "candidates", "--budget", "3", call)
+            if candidate := next(filter(is_from_the_sweep, listed), None):
+                chosen[hlo] = candidate
+        results = {hlo: xla_text.engine_result(c["algorithm"]) for hlo, c in chosen.items()}
+        # The log shows XLA's graphs, for when they turn out to differ from ours.
+        if self.run_with("swept", results, TF_CPP_MIN_LOG_LEVEL="0", TF_CPP_VMODULE="cuda_dnn=4"):
+            keys = {candidate["key"] for candidate in chosen.values()}
+            convs = [conv for conv in self.convolutions("swept") if conv[0]["key"] in keys]
+            self.expect_engines("swept", list(chosen.values()), convs)
 
     def list_order(self) -> None:
         """cuBLASLt's own trace says which algorithm XLA found at a position."""
-        hlo = next((key for key in self.keys if "__cublas" in key and "[512,4096]" in key), "")
-        listed = [c for c in self.candidates(hlo, "--effort", "quick") if "xla_position" in c]
+        (hlo,) = [key for key in self.keys if "__cublas" in key]
+        call = self.stage.write("matmul.hlo", hlo)
+        suggested = self.ask("positions.jsonl", "candidates", "--effort", "quick", call)
+        listed = [candidate for candidate in suggested if "xla_position" in candidate]
         self.stage.expect(f"XLA's list has {len(listed)} algorithms", len(listed) > 1)
         for candidate in listed[1:2] + listed[2:][-1:]:
-            index, limit = (
-                candidate["xla_position"]["index"],
-                candidate["xla_position"]["workspace_limit_bytes"],
-            )
-            log = self.stage.folder / f"position-{index}.log"
-            log.touch()
-            result = f"gemm {{ algorithm: {index} autotune_workspace_size: {limit} }}"
+            position = candidate["xla_position"]
+            name = f"position-{position['index']}"
+            log = self.stage.write(f"{name}.log", "")
+            results = {hlo: xla_text.position_result(position)}
+            # Some of cuDNN's engines call cuBLASLt too, so the matmul runs alone.
             self.run_with(
-                f"position-{index}",
-                {hlo: result},
-                CUBLASLT_LOG_LEVEL="2",
-                CUBLASLT_LOG_FILE=str(log),
+                name, results, "--matmul", CUBLASLT_LOG_LEVEL="2", CUBLASLT_LOG_FILE=str(log)
             )
-            ran = re.findall(
-                r"rows=4096 cols=512 .*algo=\[algoId=(\d+)([^\]]*)\]", log.read_text()
-            )[-1:]
-            same = [traced(*call) == described(candidate) for call in ran]
-            self.stage.expect(
-                f"position {index} is {candidate['description']}, and XLA ran {ran}", same == [True]
-            )
+            ours, ran = xla_text.described(candidate), xla_text.last_traced(log.read_text())
+            self.stage.expect(f"{name} is {ours}, and XLA ran {ran}", ours == ran)
+
+
+# The most wanted first, each with its seconds. All the others need the first.
+CHECKS: dict[Callable[[Checks], None], int] = {
+    Checks.own_tuning: 140,
+    Checks.our_answers: 110,
+    Checks.gain: 60,
+    Checks.device_string: 10,
+    Checks.graphs: 15,
+    Checks.list_order: 35,
+    Checks.engines_outside_the_heuristics: 70,
+}
 
 
 def xla(stage: Stage) -> None:
+    if importlib.util.find_spec("jax") is None:
+        stage.skip("every check", f"{sys.executable} has no JAX")
+        return
     with stage.daemon("gpu", "--device", "cuda:0") as ctl:
         checks = Checks(stage, ctl)
-        for check in (
-            checks.model,
-            checks.device_string,
-            checks.graphs,
-            checks.engines_outside_the_heuristics,
-            checks.list_order,
-        ):
-            try:
-                check()
-            except (OSError, LookupError, ValueError) as error:
-                stage.note(f"{check.__name__}: {error!r}", "failed")
+        for check, seconds in CHECKS.items():
+            if check is Checks.own_tuning or checks.keys:
+                with stage.part(check.__name__, seconds):
+                    check(checks)
+            else:
+                stage.skip(check.__name__, "it needs the keys of XLA's own tuning")
