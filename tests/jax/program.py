@@ -48,8 +48,9 @@ if how == "plain":
         .as_text()
     )
 else:
+    client = autotuned.Client(allow_nondeterministic=True, allow_reduced_precision=True)
     print(
         autotuned.jax.compile(
-            step, *arguments, on_miss="heuristic", compiler_options=options
+            step, *arguments, client=client, on_miss="heuristic", compiler_options=options
         ).executable.as_text()
     )

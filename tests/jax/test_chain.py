@@ -15,6 +15,8 @@ from conftest import BIN, CONV, needs_cuda
 pytestmark = needs_cuda
 
 WHEELS = sysconfig.get_path("purelib")
+# Without a GPU the daemon cannot learn the numerics of a reported matmul position.
+ALLOW = ["--allow", "nondeterministic,reduced-precision"]
 
 
 def run_program(*words, **env):
@@ -93,7 +95,7 @@ def push(daemon, misses, tmp_path):
 
 def expect_the_daemons_answers(daemon, hlo, tmp_path):
     (tmp_path / "final.hlo").write_text(hlo)
-    answers = daemon.ask("lookup", "--heuristic", tmp_path / "final.hlo", status=1)
+    answers = daemon.ask("lookup", "--heuristic", *ALLOW, tmp_path / "final.hlo", status=1)
     expected = engines(a["algorithm"] for a in answers if a["key"].startswith("conv"))
     assert len(expected) >= 8
     assert convolutions(hlo) == expected
@@ -116,6 +118,7 @@ def test_xla_compiles_with_what_was_pulled(h100, misses, tmp_path, out):
         "pull",
         misses,
         "--heuristic",
+        *ALLOW,
         "--library",
         f"cublaslt={h100.versions['cublaslt']}",
         "--out",
@@ -165,7 +168,7 @@ def test_one_call_compiles_with_the_daemons_algorithms(h100, misses, tmp_path):
         done = h100.compile("autotuned", AUTOTUNED_SERVER=h100.address, **cache)
         assert "autotuned:" not in done.stderr
         expect_the_daemons_answers(h100, done.stdout, tmp_path)
-        served = h100.ask("lookup", "--heuristic", tmp_path / "final.hlo", status=1)
+        served = h100.ask("lookup", "--heuristic", *ALLOW, tmp_path / "final.hlo", status=1)
         engine = next(a["algorithm"]["algo_id"] for a in served if "algorithm" in a)
         h100.ask(
             "deny", "--library", "cudnn", "--algorithm", engine, "--why", "the next must differ"
