@@ -70,7 +70,7 @@ def test_without_a_gpu_the_first_stage_is_skipped_and_not_passed(bundle, tmp_pat
 
 def test_no_stage_goes_unrehearsed(bundle):
     usage = subprocess.check_output([bundle / "run.sh", "--help"], text=True)
-    # tests/frameworks has the xla stage, which needs JAX.
+    # tests/jax has the xla stage, which needs JAX.
     rehearsed = ["gpu", "xla", "workloads", "checks", "forms", "host", *BENCHMARKS]
     assert "{" + ",".join(rehearsed) + "}" in usage
 

@@ -21,6 +21,7 @@ HandleInUse::HandleInUse(cudnnHandle_t handle) {
   }
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): the card was made, and its settings read, before.
 HandleInUse::~HandleInUse() {
   const Card::Access card;
   if (card->handles.contains(handle_)) handle_->in_use = false;

@@ -15,7 +15,7 @@ namespace rehearsal {
 template <typename T, typename Descriptor, typename Attribute>
 T LtAttribute(cublasStatus_t (*get)(Descriptor, Attribute, void*, size_t, size_t*),
               Descriptor descriptor, Attribute attribute) {
-  T value{};
+  T value{};  // NOLINT(bugprone-invalid-enum-default-initialization): `get` sets it.
   size_t written = 0;
   // NOLINTNEXTLINE(bugprone-sizeof-expression): some attributes are pointers.
   get(descriptor, attribute, static_cast<void*>(&value), sizeof(value), &written);
