@@ -109,6 +109,15 @@ TEST(Search, KeepsOnlyWhatPassedTheCheck) {
   EXPECT_EQ(engines.size(), 20);
 }
 
+TEST(Search, KeepsASecondEngineHoweverFarAheadTheFirstIs) {
+  Scripted device;
+  device.Set(0, 5);
+  device.Set(63, 100);
+  const v1::TuningResult result = Must(Search(device, {}));
+  ASSERT_EQ(result.kept_size(), 2);
+  EXPECT_EQ(IndexOf(result.kept(1).candidate()), 63);
+}
+
 TEST(Search, KeepsNothingIfAllAreWrong) {
   Scripted device;
   for (int i = 0; i < 200; ++i) device.wrong.insert(i);

@@ -82,6 +82,15 @@ absl::StatusOr<std::vector<Runner*>> Shortlist(Field& field, std::vector<Runner*
       engines[runner.candidate.algorithm().algo_id()].push_back(&runner);
     }
   }
+  // A denial of the only fast engine should leave an answer, if one is cheap to check.
+  std::ranges::stable_sort(in_play, {},
+                           [](const Runner* runner) { return runner->estimate.time_us; });
+  for (Runner* runner : in_play) {
+    const int64_t id = runner->candidate.algorithm().algo_id();
+    if (engines.size() == 1 && !engines.contains(id) && runner->estimate.time_us < kLongRunUs) {
+      engines[id].push_back(runner);
+    }
+  }
   ASSIGN_OR_RETURN(std::vector<Runner*> kept, Defaults(in_play, check));
 
   const double noise = field.RelativeNoise();
