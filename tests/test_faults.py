@@ -33,6 +33,21 @@ def test_a_worker_killed_in_mid_search_costs_one_candidate(start):
     assert "CRASHED: the worker was ended by signal 9" in daemon.log
 
 
+def test_a_worker_that_comes_back_as_another_device_stores_nothing(start, tmp_path):
+    shutil.copy(BIN / "autotuned", tmp_path)
+    worker = tmp_path / "autotuned-cpu-worker"
+    script = f"#!/bin/sh\nOMP_NUM_THREADS=%d exec {BIN / 'autotuned-cpu-worker'}\n"
+    worker.write_text(script % 1)
+    worker.chmod(0o755)
+    daemon = start("--hang-timeout", "300", programs=tmp_path)
+    client = daemon.start_ctl("tune", *SLOW)
+    runner = busy_runner(daemon)
+    worker.write_text(script % 3)
+    os.kill(runner, signal.SIGKILL)
+    assert "have changed" in json_lines(client.communicate()[0])[0]["error"]
+    assert daemon.ask("list") == []
+
+
 def test_kill_9_loses_no_acknowledged_answer_and_leaves_no_worker(start, matmuls):
     daemon = start()
     client = daemon.start_ctl("tune", matmuls(200))
@@ -64,8 +79,10 @@ def test_a_lookup_does_not_wait_for_a_stuck_device(daemon):
     wait_until(lambda: daemon.tunings == 2)
     assert daemon.ask_one("lookup", *MATMUL)["source"] == "SOURCE_STORED"
     assert daemon.ask_one("lookup", "--heuristic", *CONV)["source"] == "SOURCE_HEURISTIC"
+    assert client.poll() is None
     os.kill(runner, signal.SIGCONT)
-    assert client.wait() == 0
+    (answer,) = json_lines(client.communicate()[0])
+    assert (answer["source"], answer["coverage"]["failed"]) == ("SOURCE_MEASURED", 0)
 
 
 def test_an_idle_worker_gives_its_device_back(start):

@@ -20,6 +20,7 @@
 #include "absl/strings/strip.h"
 #include "absl/time/clock.h"
 #include "autotune/base/status.h"
+#include "autotune/problem/device.h"
 
 namespace autotune {
 namespace {
@@ -102,7 +103,35 @@ std::string SiblingProgram(const std::string& name) {
 WorkerProcess::WorkerProcess(Command command, const std::string& library_path)
     : command_(std::move(command)), environment_(WorkerEnvironment(library_path)) {}
 
+absl::StatusOr<v1::Device> WorkerProcess::Describe(absl::Duration timeout) {
+  wire::Request request;
+  request.mutable_describe();
+  ASSIGN_OR_RETURN(const wire::Reply reply, Call(request, timeout));
+  RETURN_IF_ERROR(ErrorOf(reply));
+  return reply.device();
+}
+
+void WorkerProcess::Expect(const v1::Device& device, absl::Duration timeout) {
+  expected_ = device;
+  start_timeout_ = timeout;
+}
+
+absl::Status WorkerProcess::Vouch() {
+  if (!expected_) return absl::OkStatus();
+  const v1::Device& expected = *expected_;
+  const absl::StatusOr<v1::Device> found = Describe(start_timeout_);
+  const auto version = [](const v1::Library& library) { return library.version(); };
+  if (found.ok() && ModelOf(*found) == ModelOf(expected) &&
+      std::ranges::equal(found->libraries(), expected.libraries(), {}, version, version)) {
+    return absl::OkStatus();
+  }
+  Stop();
+  if (!found.ok()) return found.status();
+  return absl::FailedPreconditionError("its device or libraries have changed; restart the daemon");
+}
+
 absl::Status WorkerProcess::Start() {
+  if (pid_ != 0) return absl::OkStatus();
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
     return absl::UnavailableError(absl::StrCat("cannot make a socket: ", std::strerror(errno)));
@@ -117,7 +146,7 @@ absl::Status WorkerProcess::Start() {
   }
   pid_ = pid;
   channel_ = std::move(channel);
-  return absl::OkStatus();
+  return Vouch();
 }
 
 bool WorkerProcess::Running() {
@@ -130,7 +159,7 @@ bool WorkerProcess::Running() {
 
 absl::Status WorkerProcess::Send(const wire::Request& request) {
   if (cancelled_) return ShuttingDown();
-  if (pid_ == 0) RETURN_IF_ERROR(Start());
+  RETURN_IF_ERROR(Start());
   channel_->Send(request).IgnoreError();
   return absl::OkStatus();
 }

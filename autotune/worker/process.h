@@ -5,6 +5,7 @@
 
 #include <atomic>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -37,7 +38,15 @@ class WorkerProcess {
   // Whether a worker has been started and is alive. One that has died is cleared away.
   bool Running();
 
-  // Starts a worker if there is none. A worker's death shows in Receive.
+  // Asks a worker what it runs on.
+  absl::StatusOr<v1::Device> Describe(absl::Duration timeout);
+  // From now on each new worker is asked that first. One with another device model or other library
+  // versions is stopped, with FAILED_PRECONDITION, since its results would be filed wrongly.
+  void Expect(const v1::Device& device, absl::Duration timeout);
+  // Starts a worker if there is none.
+  absl::Status Start();
+
+  // Starts a worker too. A worker's death shows in Receive.
   absl::Status Send(const wire::Request& request);
   absl::StatusOr<wire::Reply> Receive(absl::Time deadline);
   // Sends, and waits for the one reply. A worker that does not reply in time is killed.
@@ -49,10 +58,12 @@ class WorkerProcess {
   void Cancel() { cancelled_ = true; }
 
  private:
-  absl::Status Start();
+  absl::Status Vouch();
 
   const Command command_;
   const std::vector<std::string> environment_;
+  std::optional<v1::Device> expected_;
+  absl::Duration start_timeout_;
   pid_t pid_ = 0;
   std::unique_ptr<Channel> channel_;
   std::atomic<bool> cancelled_ = false;

@@ -6,23 +6,10 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/time/clock.h"
 #include "autotune/base/status.h"
-#include "autotune/problem/device.h"
 #include "autotune/worker/candidate_stream.h"
 #include "autotune/worker/remote_profiler.h"
 
 namespace autotune {
-
-namespace {
-
-absl::StatusOr<v1::Device> Describe(WorkerProcess& process, absl::Duration timeout) {
-  wire::Request request;
-  request.mutable_describe();
-  ASSIGN_OR_RETURN(const wire::Reply reply, process.Call(request, timeout));
-  RETURN_IF_ERROR(ErrorOf(reply));
-  return reply.device();
-}
-
-}  // namespace
 
 absl::StatusOr<int> CountDevices(Command command, const std::string& library_path) {
   wire::Request request;
@@ -41,34 +28,29 @@ RemoteDevice::RemoteDevice(Options options) : options_(std::move(options)) {
 absl::StatusOr<std::unique_ptr<RemoteDevice>> RemoteDevice::Open(Options options) {
   std::unique_ptr<RemoteDevice> device(new RemoteDevice(std::move(options)));
   Worker& worker = *device->workers_[device->measures() ? kLister : kQuickQueries];
-  ASSIGN_OR_RETURN(device->description_, Describe(worker.process, device->options_.start_timeout));
+  ASSIGN_OR_RETURN(device->description_, worker.process.Describe(device->options_.start_timeout));
+  for (const auto& each : device->workers_) {
+    each->process.Expect(device->description_, device->options_.start_timeout);
+  }
   worker.last_used = absl::Now();
   return device;
 }
 
 absl::Status RemoteDevice::Ensure(Worker& worker) {
   worker.last_used = absl::Now();
-  if (const std::lock_guard lock(fault_mutex_); !fault_.ok()) {
-    if (absl::Now() < next_start_) return fault_;
-  } else if (worker.process.Running()) {
-    return absl::OkStatus();
+  if (worker.process.Running()) return absl::OkStatus();
+  if (const std::lock_guard lock(fault_mutex_); !fault_.ok() && absl::Now() < next_start_) {
+    return fault_;
   }
-  absl::StatusOr<v1::Device> found = Describe(worker.process, options_.start_timeout);
-  if (absl::IsCancelled(found.status())) return found.status();
-  const auto version = [](const v1::Library& library) { return library.version(); };
-  if (found.ok() &&
-      (ModelOf(*found) != ModelOf(description_) ||
-       !std::ranges::equal(found->libraries(), description_.libraries(), {}, version, version))) {
-    found = Invalid("its device or libraries have changed; restart the daemon");
-  }
-  if (!found.ok()) worker.process.Stop();
+  absl::Status started = worker.process.Start();
+  if (absl::IsCancelled(started)) return started;
   const std::lock_guard lock(fault_mutex_);
-  pause_ = found.ok() ? absl::ZeroDuration()
-                      : std::clamp(2 * pause_, absl::Seconds(1), absl::Minutes(1));
+  pause_ = started.ok() ? absl::ZeroDuration()
+                        : std::clamp(2 * pause_, absl::Seconds(1), absl::Minutes(1));
   next_start_ = absl::Now() + pause_;
-  return fault_ = found.ok() ? absl::OkStatus()
-                             : absl::FailedPreconditionError(absl::StrCat(
-                                   name(), " is unhealthy: ", found.status().message()));
+  return fault_ = started.ok() ? absl::OkStatus()
+                               : absl::FailedPreconditionError(
+                                     absl::StrCat(name(), " is unhealthy: ", started.message()));
 }
 
 absl::Status RemoteDevice::Ready() {
