@@ -85,6 +85,16 @@ def test_a_lookup_does_not_wait_for_a_stuck_device(daemon):
     assert (answer["source"], answer["coverage"]["failed"]) == ("SOURCE_MEASURED", 0)
 
 
+def test_a_worker_that_does_not_start_fails_only_those_who_need_it(start, tmp_path):
+    for program in ("autotuned", "autotuned-cpu-worker"):
+        shutil.copy(BIN / program, tmp_path)
+    daemon = start(programs=tmp_path)
+    daemon.ask("tune", *MATMUL)
+    (tmp_path / "autotuned-cpu-worker").unlink()
+    assert "cannot start" in daemon.ask_one("lookup", "--heuristic", *CONV, status=1)["error"]
+    assert daemon.ask_one("tune", *CONV)["source"] == "SOURCE_MEASURED"
+
+
 def test_an_idle_worker_gives_its_device_back(start):
     daemon = start("--idle-timeout", "0")
     daemon.ask("tune", *MATMUL)

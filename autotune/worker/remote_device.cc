@@ -36,34 +36,37 @@ absl::StatusOr<std::unique_ptr<RemoteDevice>> RemoteDevice::Open(Options options
   return device;
 }
 
-absl::Status RemoteDevice::Ensure(Worker& worker) {
+absl::Status RemoteDevice::Ensure(Role role) {
+  Worker& worker = *workers_[role];
   worker.last_used = absl::Now();
   if (worker.process.Running()) return absl::OkStatus();
-  if (const std::lock_guard lock(fault_mutex_); !fault_.ok() && absl::Now() < next_start_) {
-    return fault_;
+  if (const std::lock_guard lock(fault_mutex_);
+      !faults_[role].status.ok() && absl::Now() < faults_[role].next_start) {
+    return faults_[role].status;
   }
   absl::Status started = worker.process.Start();
   if (absl::IsCancelled(started)) return started;
   const std::lock_guard lock(fault_mutex_);
-  pause_ = started.ok() ? absl::ZeroDuration()
-                        : std::clamp(2 * pause_, absl::Seconds(1), absl::Minutes(1));
-  next_start_ = absl::Now() + pause_;
-  return fault_ = started.ok() ? absl::OkStatus()
-                               : absl::FailedPreconditionError(
-                                     absl::StrCat(name(), " is unhealthy: ", started.message()));
+  Fault& fault = faults_[role];
+  if (started.ok()) return (fault = {}).status;
+  fault.pause = std::clamp(2 * fault.pause, absl::Seconds(1), absl::Minutes(1));
+  fault.next_start = absl::Now() + fault.pause;
+  return fault.status = absl::FailedPreconditionError(
+             absl::StrCat(name(), " is unhealthy: ", started.message()));
 }
 
 absl::Status RemoteDevice::Ready() {
   for (const Role role : {kLister, kRunner}) {
     const std::lock_guard lock(workers_[role]->mutex);
-    RETURN_IF_ERROR(Ensure(*workers_[role]));
+    RETURN_IF_ERROR(Ensure(role));
   }
   return absl::OkStatus();
 }
 
 absl::Status RemoteDevice::fault() const {
   const std::lock_guard lock(fault_mutex_);
-  return fault_;
+  if (!measures()) return faults_[kQuickQueries].status;
+  return faults_[faults_[kLister].status.ok() ? kRunner : kLister].status;
 }
 
 absl::Status RemoteDevice::Profile(const Problem& problem, v1::CacheState cache_state,
@@ -73,8 +76,8 @@ absl::Status RemoteDevice::Profile(const Problem& problem, v1::CacheState cache_
   Worker& runner = *workers_[kRunner];
   const std::scoped_lock lock(lister.mutex, runner.mutex);
   const absl::Cleanup mark = [&] { lister.last_used = runner.last_used = absl::Now(); };
-  RETURN_IF_ERROR(Ensure(lister));
-  RETURN_IF_ERROR(Ensure(runner));
+  RETURN_IF_ERROR(Ensure(kLister));
+  RETURN_IF_ERROR(Ensure(kRunner));
   RemoteProfiler profiler(lister.process, runner.process,
                           {problem, description_, cache_state, effort, budget_s,
                            options_.hang_timeout, options_.ignore_load});
@@ -84,7 +87,7 @@ absl::Status RemoteDevice::Profile(const Problem& problem, v1::CacheState cache_
 absl::StatusOr<v1::Vitals> RemoteDevice::Inspect() {
   Worker& runner = *workers_[kRunner];
   const std::lock_guard lock(runner.mutex);
-  RETURN_IF_ERROR(Ensure(runner));
+  RETURN_IF_ERROR(Ensure(kRunner));
   ASSIGN_OR_RETURN(v1::Vitals vitals, InspectThrough(runner.process));
   if (options_.ignore_load) vitals.set_busy(false);
   return vitals;
@@ -93,7 +96,7 @@ absl::StatusOr<v1::Vitals> RemoteDevice::Inspect() {
 absl::StatusOr<std::string> RemoteDevice::Facts(const Problem& problem) {
   Worker& lister = *workers_[kLister];
   const std::lock_guard lock(lister.mutex);
-  RETURN_IF_ERROR(Ensure(lister));
+  RETURN_IF_ERROR(Ensure(kLister));
   wire::Request request;
   *request.mutable_facts() = problem.proto();
   ASSIGN_OR_RETURN(const wire::Reply reply, lister.process.Call(request, options_.start_timeout));
@@ -103,10 +106,11 @@ absl::StatusOr<std::string> RemoteDevice::Facts(const Problem& problem) {
 
 absl::Status RemoteDevice::List(const Problem& problem, v1::Effort effort, double budget_s,
                                 const std::function<bool(const Listing&)>& take) {
-  Worker& worker = *workers_[effort == v1::EFFORT_QUICK ? kQuickQueries : kSweepQueries];
+  const Role role = effort == v1::EFFORT_QUICK ? kQuickQueries : kSweepQueries;
+  Worker& worker = *workers_[role];
   const std::lock_guard lock(worker.mutex);
   const absl::Cleanup mark = [&] { worker.last_used = absl::Now(); };
-  RETURN_IF_ERROR(Ensure(worker));
+  RETURN_IF_ERROR(Ensure(role));
   CandidateStream stream(worker.process, problem, description_, effort, budget_s);
   for (;;) {
     ASSIGN_OR_RETURN(const Listing listing, stream.Next(1));

@@ -45,10 +45,10 @@ class RemoteDevice {
   const v1::Device& description() const { return description_; }
 
   // Starts the workers that Profile needs. If one does not start, or has other libraries than the
-  // first had, the error is FAILED_PRECONDITION. Every call then gets it at once, for a pause that
-  // doubles from a second up to a minute.
+  // first had, the error is FAILED_PRECONDITION. Every call that needs that worker then gets it at
+  // once, for a pause that doubles from a second up to a minute.
   absl::Status Ready();
-  // That error, until a worker starts again.
+  // That error, until the worker starts again. For a described GPU, that of its quick listings.
   absl::Status fault() const;
 
   // Calls `body` with a profiler for the problem. One call runs at a time.
@@ -81,16 +81,22 @@ class RemoteDevice {
     absl::Time last_used;
   };
 
+  struct Fault {
+    absl::Status status;
+    absl::Duration pause;
+    absl::Time next_start;
+  };
+
   explicit RemoteDevice(Options options);
-  absl::Status Ensure(Worker& worker);
+  // The caller holds the worker's mutex.
+  absl::Status Ensure(Role role);
 
   const Options options_;
   v1::Device description_;
   std::array<std::unique_ptr<Worker>, kRoleCount> workers_;
   mutable std::mutex fault_mutex_;
-  absl::Status fault_;
-  absl::Duration pause_;
-  absl::Time next_start_;
+  // Each worker has its own, so that one that does not start fails only those who need it.
+  std::array<Fault, kRoleCount> faults_;
 };
 
 }  // namespace autotune
