@@ -95,6 +95,15 @@ def test_a_worker_that_does_not_start_fails_only_those_who_need_it(start, tmp_pa
     assert daemon.ask_one("tune", *CONV)["source"] == "SOURCE_MEASURED"
 
 
+def test_a_guess_gives_up_on_a_stuck_worker_and_the_next_gets_a_new_one(daemon):
+    daemon.ask("lookup", "--heuristic", *MATMUL)
+    stuck = daemon.workers()[-1]
+    os.kill(stuck, signal.SIGSTOP)
+    assert "did not come in 10s" in daemon.ask_one("lookup", "--heuristic", *CONV, status=1)["error"]
+    assert not alive(stuck)
+    assert daemon.ask_one("lookup", "--heuristic", *CONV)["source"] == "SOURCE_HEURISTIC"
+
+
 def test_an_idle_worker_gives_its_device_back(start):
     daemon = start("--idle-timeout", "0")
     daemon.ask("tune", *MATMUL)

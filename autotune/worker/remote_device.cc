@@ -11,6 +11,13 @@
 
 namespace autotune {
 
+namespace {
+
+// Suggestions take milliseconds, and every other lookup for a guess waits behind them.
+constexpr absl::Duration kQuickPatience = absl::Seconds(10);
+
+}  // namespace
+
 absl::StatusOr<int> CountDevices(Command command, const std::string& library_path) {
   wire::Request request;
   request.mutable_count();
@@ -32,6 +39,8 @@ absl::StatusOr<std::unique_ptr<RemoteDevice>> RemoteDevice::Open(Options options
   for (const auto& each : device->workers_) {
     each->process.Expect(device->description_, device->options_.start_timeout);
   }
+  device->workers_[kQuickQueries]->process.Expect(
+      device->description_, std::min(device->options_.start_timeout, 3 * kQuickPatience));
   worker.last_used = absl::Now();
   return device;
 }
@@ -112,9 +121,14 @@ absl::Status RemoteDevice::List(const Problem& problem, v1::Effort effort, doubl
   const absl::Cleanup mark = [&] { worker.last_used = absl::Now(); };
   RETURN_IF_ERROR(Ensure(role));
   CandidateStream stream(worker.process, problem, description_, effort, budget_s);
-  for (;;) {
+  const absl::Duration patience = std::max(options_.hang_timeout, kQuickPatience);
+  for (const absl::Time start = absl::Now();;) {
     ASSIGN_OR_RETURN(const Listing listing, stream.Next(1));
     if (!take(listing) || listing.done) return absl::OkStatus();
+    if (role == kQuickQueries && absl::Now() > start + patience) {
+      return absl::DeadlineExceededError(absl::StrCat("the library's suggestions did not come in ",
+                                                      absl::FormatDuration(patience)));
+    }
   }
 }
 
