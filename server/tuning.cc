@@ -9,6 +9,7 @@
 
 #include "absl/time/clock.h"
 #include "autotune/answer/records.h"
+#include "autotune/answer/revision.h"
 #include "autotune/base/status.h"
 #include "autotune/base/text.h"
 #include "autotune/problem/algorithm.h"
@@ -135,26 +136,6 @@ absl::StatusOr<v1::TuningResult> Measure(Node& node, RemoteDevice& device,
   return result;
 }
 
-// For a search that covered less than the stored one. The attempt is recorded all the same, or
-// every such request would measure again.
-void KeepCandidates(const v1::TuningResult& stored, v1::TuningResult& attempt) {
-  v1::Coverage coverage = stored.coverage();
-  if (attempt.coverage().effort() == v1::EFFORT_FULL) {
-    coverage.set_effort(v1::EFFORT_FULL);
-    coverage.set_cut_short(attempt.coverage().cut_short());
-  }
-  // A quick attempt says nothing of what a sweep would find with its budget.
-  if (coverage.effort() == attempt.coverage().effort()) {
-    coverage.set_budget_s(attempt.coverage().budget_s());
-  } else {
-    coverage.set_past_suggestions(true);
-  }
-  *attempt.mutable_coverage() = coverage;
-  *attempt.mutable_kept() = stored.kept();
-  attempt.set_tuned_by(stored.tuned_by());
-  attempt.set_tuned_at_unix_s(stored.tuned_at_unix_s());
-}
-
 void CountTuning(Node& node, const Question& question,
                  const absl::StatusOr<v1::TuningResult>& result) {
   const v1::Answer answer = result.ok() ? AnswerFrom(question, *result, {}, {}, v1::SOURCE_MEASURED)
@@ -194,12 +175,7 @@ absl::StatusOr<Tuned> RunTuning(Node& node, RemoteDevice& device,
     spdlog::warn("{}: {}: {}", device.name(), key, std::string(fresh.status().message()));
     return Tuned{fresh.status()};
   }
-  if (stored) {
-    if (job.replaces() != stored->id() && !Supersedes(*fresh, *stored))
-      KeepCandidates(*stored, *fresh);
-    fresh->set_replaces(stored->id());
-    fresh->set_repeated_for_noise(stored->coverage().noisy());
-  }
+  if (stored) fresh = NextRevision(*stored, *std::move(fresh), job.replaces() == stored->id());
 
   v1::Record record;
   *record.mutable_result() = *fresh;

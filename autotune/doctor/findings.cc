@@ -71,11 +71,6 @@ Finding Found(const std::string& check, const std::string& detail,
   return finding;
 }
 
-bool IsFault(const v1::Failure& failure) {
-  return failure.kind() >= v1::Failure::DEVICE_FAULT &&
-         failure.kind() <= v1::Failure::OUT_OF_BOUNDS;
-}
-
 }  // namespace
 
 Finding FromError(const std::string& check, const absl::Status& error) {

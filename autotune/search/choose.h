@@ -27,6 +27,12 @@ Choice Choose(const v1::TuningResult& result,
 // after one cut short by a smaller budget, or, once, after a noisy one.
 bool WantsFullerSearch(const v1::TuningResult& stored, const v1::SearchOptions& options);
 
+// Whether the kernel itself did wrong, as against the library declining it or a want of memory.
+inline bool IsFault(const v1::Failure& failure) {
+  return failure.kind() >= v1::Failure::DEVICE_FAULT &&
+         failure.kind() <= v1::Failure::OUT_OF_BOUNDS;
+}
+
 // Whether a new search did cover as much, or had a quiet device where the stored one had not.
 bool Supersedes(const v1::TuningResult& fresh, const v1::TuningResult& stored);
 

@@ -1,0 +1,57 @@
+#include "autotune/answer/revision.h"
+
+#include <algorithm>
+
+#include "autotune/problem/algorithm.h"
+#include "autotune/search/choose.h"
+
+namespace autotune {
+namespace {
+
+bool Misbehaved(const v1::TuningResult& attempt, const v1::Measurement& kept) {
+  return std::ranges::any_of(attempt.failures(), [&](const v1::Failure& failure) {
+    return IsFault(failure) &&
+           AlgorithmKey(failure.algorithm()) == AlgorithmKey(kept.candidate().algorithm());
+  });
+}
+
+void KeepCandidates(const v1::TuningResult& stored, v1::TuningResult& attempt) {
+  google::protobuf::RepeatedPtrField<v1::Measurement> kept;
+  for (const v1::Measurement& measurement : stored.kept()) {
+    if (!Misbehaved(attempt, measurement)) *kept.Add() = measurement;
+  }
+  if (kept.empty()) return;
+  v1::Coverage coverage = stored.coverage();
+  if (attempt.coverage().effort() == v1::EFFORT_FULL) {
+    coverage.set_effort(v1::EFFORT_FULL);
+    coverage.set_cut_short(attempt.coverage().cut_short());
+  }
+  // A quick attempt says nothing of what a sweep would find with its budget.
+  if (coverage.effort() == attempt.coverage().effort()) {
+    coverage.set_budget_s(attempt.coverage().budget_s());
+  } else {
+    coverage.set_past_suggestions(true);
+  }
+  *attempt.mutable_coverage() = coverage;
+  attempt.mutable_kept()->Swap(&kept);
+  attempt.set_tuned_by(stored.tuned_by());
+  attempt.set_tuned_at_unix_s(stored.tuned_at_unix_s());
+}
+
+}  // namespace
+
+v1::TuningResult NextRevision(const v1::TuningResult& stored, v1::TuningResult attempt,
+                              bool replace) {
+  if (!replace && !Supersedes(attempt, stored)) KeepCandidates(stored, attempt);
+  // Without this, requests for a quick search and for a tiny sweep would undo each other for ever.
+  const bool had_suggestions =
+      !stored.coverage().cut_short() || stored.coverage().past_suggestions();
+  if (!replace && had_suggestions && attempt.coverage().cut_short()) {
+    attempt.mutable_coverage()->set_past_suggestions(true);
+  }
+  attempt.set_replaces(stored.id());
+  attempt.set_repeated_for_noise(stored.coverage().noisy());
+  return attempt;
+}
+
+}  // namespace autotune

@@ -1,0 +1,16 @@
+#ifndef AUTOTUNE_ANSWER_REVISION_H_
+#define AUTOTUNE_ANSWER_REVISION_H_
+
+#include "autotune/v1/result.pb.h"
+
+namespace autotune {
+
+// What is stored when a problem that has the result `stored` is searched again. Unless `replace`
+// is set, an attempt that covered less keeps the stored candidates. It is recorded all the same, or
+// every such request would measure again.
+v1::TuningResult NextRevision(const v1::TuningResult& stored, v1::TuningResult attempt,
+                              bool replace);
+
+}  // namespace autotune
+
+#endif  // AUTOTUNE_ANSWER_REVISION_H_
