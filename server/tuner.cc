@@ -1,6 +1,7 @@
 #include "server/tuner.h"
 
 #include <algorithm>
+#include <type_traits>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
@@ -50,7 +51,8 @@ template <typename Request>
 absl::StatusOr<Tuner::Terms> Tuner::TermsOf(const Request& request) const {
   RETURN_IF_ERROR(CheckLimits(request.problems_size(), request.build_id(), request.search()));
   ASSIGN_OR_RETURN(Catalog catalog, Catalog::For(request.target(), node_.fleet.Entries()));
-  return Terms{std::move(catalog), request.constraints(), request.build_id(), request.search()};
+  return Terms{std::move(catalog), request.constraints(), request.build_id(), request.search(),
+               std::is_same_v<Request, v1::TuneRequest>};
 }
 
 absl::StatusOr<Tuner::Known> Tuner::Recall(const v1::Problem& description, const Terms& terms) {
@@ -93,13 +95,13 @@ absl::StatusOr<Tuner::Known> Tuner::Recall(const v1::Problem& description, const
   return known;
 }
 
-// A failure is frozen like any miss: its caller has gone on to compile with the default.
+// A lasting failure is frozen like any miss: its caller has gone on to compile with the default.
 absl::Status Tuner::Freeze(const Terms& terms, absl::Span<Known* const> batch) {
   if (terms.build_id.empty()) return absl::OkStatus();
   std::vector<Known*> fresh;
   std::vector<Reply> replies;
   for (Known* known : batch) {
-    if (!known->question || known->frozen) continue;
+    if (!known->question || known->frozen || MayPass(known->answer, terms.tunes)) continue;
     fresh.push_back(known);
     replies.push_back({ReplySubject(terms.build_id, terms.constraints, known->question->scope.key),
                        known->answer});

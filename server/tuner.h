@@ -52,6 +52,8 @@ class Tuner {
     const v1::Constraints& constraints;
     const std::string& build_id;
     const v1::SearchOptions& search;
+    // The caller waits for measurements.
+    bool tunes;
 
     v1::SearchOptions SearchFor(const Question& question) const;
   };

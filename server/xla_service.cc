@@ -342,7 +342,7 @@ class XlaLookup {
       if (first) {
         if (first->source() == v1::SOURCE_MEASURED) first->set_source(v1::SOURCE_STORED);
         *item.entry->mutable_answer() = *std::move(first);
-      } else {
+      } else if (!MayPass(item.entry->answer(), request_.tune())) {
         replies.push_back({subject, item.entry->answer()});
         fresh.push_back(item.entry->mutable_answer());
       }

@@ -169,3 +169,12 @@ def test_a_search_that_covers_less_changes_no_answer_and_is_not_repeated(daemon)
 def test_under_a_build_id_a_miss_that_could_not_be_kept_is_an_error(daemon):
     refused = daemon.ctl("lookup", "--build", "job", "--device", "h100", *CONV, status=1)
     assert (refused.stdout, "under a build id" in refused.stderr) == ("", True)
+
+
+def test_a_full_queue_is_not_frozen_under_a_build_id(start, matmuls):
+    daemon = start("--max-jobs", "1")
+    tune = ["tune", "--build", "job"]
+    refused = [a for a in daemon.ask(*tune, matmuls(5), status=1) if "error" in a]
+    assert "the queue is full" in refused[0]["error"]
+    again = daemon.ask_one(*tune, matmuls(1, int(refused[0]["name"][1:])))
+    assert again["source"] == "SOURCE_MEASURED"
