@@ -80,8 +80,7 @@ absl::Status ClusterSync::Step() {
 
   RETURN_IF_ERROR(ExchangeRecords());
   const std::vector<Demand> demands = node_.scheduler.TakeChanges(kBatch);
-  if (!demands.empty())
-    RETURN_IF_ERROR(cluster::Publish(*connection_, node_.link.daemon(), demands));
+  if (!demands.empty()) RETURN_IF_ERROR(Publish(demands));
   had_jobs_ |= !demands.empty();
   // It comes after the writes, so that a daemon whose disk is full offers no devices.
   if (heard(cluster::kDevicesChannel) || absl::Now() >= next_beat_) RETURN_IF_ERROR(Beat());
@@ -98,6 +97,20 @@ absl::Status ClusterSync::Step() {
     node_.link.SetUp(true);
     node_.scheduler.Wake();
     spdlog::info("in the cluster as {}", node_.link.daemon());
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ClusterSync::Publish(const std::vector<Demand>& demands) {
+  ASSIGN_OR_RETURN(const std::vector<int64_t> ids,
+                   cluster::Publish(*connection_, node_.link.daemon(), demands));
+  auto id = ids.begin();
+  for (const Demand& demand : demands) {
+    if (demand.job) {
+      job_ids_[demand.key] = *id++;
+    } else {
+      job_ids_.erase(demand.key);
+    }
   }
   return absl::OkStatus();
 }
@@ -172,6 +185,13 @@ absl::Status ClusterSync::FollowJobs() {
       if (watched.progress.found() > 0) node_.scheduler.Report(key, watched.progress);
       continue;
     }
+    ended.push_back(watched.id);
+    // Those who asked for an earlier job on this key have gone, and it is nothing to the present
+    // ones.
+    if (const auto wanted = job_ids_.find(key);
+        wanted == job_ids_.end() || wanted->second != watched.id) {
+      continue;
+    }
     Tuned tuned{absl::AbortedError("its result was lost or pruned at once; ask again"),
                 watched.outcome->measured()};
     if (watched.outcome->error_code() != 0) {
@@ -184,7 +204,6 @@ absl::Status ClusterSync::FollowJobs() {
         tuned.result = standing.back().result();
     }
     node_.scheduler.FinishRemote(watched.job, std::move(tuned));
-    ended.push_back(watched.id);
   }
   return ended.empty() ? absl::OkStatus()
                        : cluster::Acknowledge(*connection_, node_.link.daemon(), ended);

@@ -5,6 +5,7 @@
 #include <memory>
 #include <thread>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/status/status.h"
 #include "absl/time/time.h"
 #include "server/node.h"
@@ -29,6 +30,7 @@ class ClusterSync {
   absl::Status ExchangeRecords();
   absl::Status FollowJobs();
   absl::Status RenewLeases();
+  absl::Status Publish(const std::vector<Demand>& demands);
   absl::Status Beat();
 
   Node& node_;
@@ -42,6 +44,8 @@ class ClusterSync {
   absl::Time next_progress_;
   absl::Time last_contact_;
   absl::Status last_error_;
+  // The cluster's job that this daemon's callers have joined, for each key that they want.
+  absl::flat_hash_map<ResultKey, int64_t> job_ids_;
   std::jthread thread_;
 };
 

@@ -175,7 +175,8 @@ void Scheduler::End(Entry entry, absl::StatusOr<Tuned> outcome,
   Update(entry);
 }
 
-void Scheduler::Conclude(Entry entry, const v1::Job& ran, absl::StatusOr<Tuned> outcome) {
+void Scheduler::Conclude(Entry entry, const v1::Job& ran, absl::StatusOr<Tuned> outcome,
+                         bool remote) {
   std::optional<v1::TuningResult> result;
   if (outcome.ok() && outcome->result.ok()) result = *outcome->result;
   Job& job = entry->second;
@@ -185,6 +186,7 @@ void Scheduler::Conclude(Entry entry, const v1::Job& ran, absl::StatusOr<Tuned> 
   job.claim = 0;
   job.progress.Clear();
   End(entry, std::move(outcome), [&](const Request& request) {
+    if (remote && !request.published) return false;
     const v1::Job& order = request.order;
     const bool asks_more = Fullness(order.search()) > Fullness(ran.search()) ||
                            (!order.replaces().empty() && order.replaces() != ran.replaces());
@@ -208,7 +210,7 @@ void Scheduler::FinishRemote(const v1::Job& ran, absl::StatusOr<Tuned> outcome) 
   const std::lock_guard lock(mutex_);
   const auto entry = jobs_.find(KeyOf(ran));
   if (entry != jobs_.end() && entry->second.runner.empty())
-    Conclude(entry, ran, std::move(outcome));
+    Conclude(entry, ran, std::move(outcome), /*remote=*/true);
 }
 
 void Scheduler::FailStranded(const std::function<absl::Status(const ResultKey&)>& obstacle) {
@@ -306,7 +308,8 @@ std::vector<Demand> Scheduler::TakeChanges(size_t limit) {
     if (const auto entry = jobs_.find(demand.key); entry != jobs_.end()) {
       if (!entry->second.runner.empty() && entry->second.claim == 0) continue;
       demand.job = Fullest(entry->second);
-      for (const Request& request : entry->second.requests) {
+      for (Request& request : entry->second.requests) {
+        request.published = true;
         demand.lasting |= request.mailbox == nullptr;
         if (request.mailbox != nullptr)
           demand.position = std::min(request.position, demand.position.value_or(INT64_MAX));

@@ -47,7 +47,8 @@ class Scheduler {
   void Release(const ResultKey& key);
   // A request that asks for more than `ran` gave stays queued.
   void Finish(const v1::Job& ran, absl::StatusOr<Tuned> outcome);
-  // The same for a job that ran on another daemon. It leaves one that is running here alone.
+  // The same for a job that ran on another daemon. It leaves alone one that is running here, and
+  // the requests that TakeChanges has not seen, which were no part of that job.
   void FinishRemote(const v1::Job& ran, absl::StatusOr<Tuned> outcome);
 
   // Fails the callers of each queued job for which `obstacle` gives an error.
@@ -89,6 +90,8 @@ class Scheduler {
     int index;
     int64_t position;
     int64_t turn;
+    // The cluster has been told of it.
+    bool published = false;
   };
   struct Job {
     int64_t id = 0;
@@ -113,7 +116,8 @@ class Scheduler {
   // Answers and removes the requests that `ends` accepts.
   void End(Entry entry, absl::StatusOr<Tuned> outcome,
            const std::function<bool(const Request&)>& ends);
-  void Conclude(Entry entry, const v1::Job& ran, absl::StatusOr<Tuned> outcome);
+  void Conclude(Entry entry, const v1::Job& ran, absl::StatusOr<Tuned> outcome,
+                bool remote = false);
 
   const size_t max_jobs_;
   const bool clustered_;

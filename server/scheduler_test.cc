@@ -63,10 +63,21 @@ TEST_F(SchedulerTest, ACallerThatLeavesCancelsOnlyWhatNobodyElseWants) {
   Must(scheduler.Submit(JobNamed("shared"), &first, 1));
   Must(scheduler.Submit(JobNamed("shared"), &second, 0));
   scheduler.Leave(&first);
-  const std::vector<Demand> demands = scheduler.TakeChanges(10);
-  EXPECT_TRUE(std::ranges::all_of(
-      demands, [](const Demand& d) { return d.job.has_value() == (d.key.problem == "shared"); }));
+  std::map<std::string, bool> wanted;
+  for (const Demand& demand : scheduler.TakeChanges(10))
+    wanted[demand.key.problem] = demand.job.has_value();
+  EXPECT_EQ(wanted, (std::map<std::string, bool>{{"its own", false}, {"shared", true}}));
   EXPECT_THAT(RunAll(), ElementsAre("shared"));
+}
+
+TEST_F(SchedulerTest, ARemoteOutcomeIsNotForACallerThatCameAfterIt) {
+  Must(scheduler.Submit(JobNamed("a"), &first, 0));
+  scheduler.TakeChanges(10);
+  Must(scheduler.Submit(JobNamed("a"), &second, 0));
+  scheduler.FinishRemote(JobNamed("a"), Tuned{JobCancelled()});
+  EXPECT_EQ(Outcome(first)->result.status(), JobCancelled());
+  ASSERT_THAT(RunAll(), ElementsAre("a"));
+  EXPECT_TRUE(Outcome(second)->result.ok());
 }
 
 TEST_F(SchedulerTest, ARunningJobDoesNotAnswerARequestForMore) {

@@ -27,7 +27,8 @@ postgres::Statement Upsert(const std::string& daemon, const Demand& demand) {
       background = old.background AND excluded.background,
       turn = CASE WHEN excluded.background THEN old.turn WHEN old.background THEN excluded.turn
                   ELSE least(old.turn, excluded.turn) END,
-      watchers = array_remove(old.watchers, $7) || $7)sql",
+      watchers = array_remove(old.watchers, $7) || $7
+    RETURNING id)sql",
           {demand.key.ToString(), LaneOf(job.device(), job.device().libraries(0)),
            job.SerializeAsString(), Fullness(job), int64_t{demand.lasting},
            demand.position.value_or(-1), daemon}};
@@ -35,8 +36,9 @@ postgres::Statement Upsert(const std::string& daemon, const Demand& demand) {
 
 }  // namespace
 
-absl::Status Publish(postgres::Connection& connection, const std::string& daemon,
-                     const std::vector<Demand>& demands) {
+absl::StatusOr<std::vector<int64_t>> Publish(postgres::Connection& connection,
+                                             const std::string& daemon,
+                                             const std::vector<Demand>& demands) {
   std::vector<postgres::Statement> statements = {Take(Lock::kJobs), {"NOTIFY autotuned_jobs"}};
   for (const Demand& demand : demands) {
     if (demand.job) {
@@ -54,7 +56,11 @@ absl::Status Publish(postgres::Connection& connection, const std::string& daemon
          " AND holder IS NULL",
          {subject}});
   }
-  return connection.Run(statements).status();
+  ASSIGN_OR_RETURN(const postgres::Rows rows, connection.Query(statements));
+  std::vector<int64_t> ids;
+  ids.reserve(rows.size());
+  for (const postgres::Row& row : rows) ids.push_back(row.Integer(0));
+  return ids;
 }
 
 absl::StatusOr<std::optional<Claimed>> Claim(postgres::Connection& connection,

@@ -18,8 +18,10 @@
 namespace autotune::cluster {
 
 // Adds jobs, or joins those that exist. A demand without a job withdraws from one.
-absl::Status Publish(postgres::Connection& connection, const std::string& daemon,
-                     const std::vector<Demand>& demands);
+// Returns the job's id for each demand that has one, in order.
+absl::StatusOr<std::vector<int64_t>> Publish(postgres::Connection& connection,
+                                             const std::string& daemon,
+                                             const std::vector<Demand>& demands);
 
 struct Claimed {
   int64_t id;

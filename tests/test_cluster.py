@@ -238,6 +238,23 @@ def test_jobs_take_turns_outlive_their_daemon_and_can_be_cancelled(join, matmuls
     wait_until(lambda: tuner.ask("list", "--match", "p99"))
 
 
+def test_a_cancelled_job_does_not_fail_a_later_caller(join):
+    tuner = join("a")
+    front = sees_a_device(join("front", "none"))
+    tuner.ask("tune", *MATMUL)
+    runner = tuner.workers()[1]
+    os.kill(runner, signal.SIGSTOP)
+    ahead = tuner.start_ctl("tune", *MATMUL, "--batch", "2")
+    wait_until(lambda: tuner.tunings == 2)
+    front.ask("lookup", "--queue", *CONV, status=1)
+    wait_until(lambda: len(front.ask("jobs")) == 2)
+    front.ask("cancel", "--background")
+    later = front.start_ctl("tune", *CONV)
+    wait_until(lambda: later.poll() is not None or len(front.ask("jobs")) == 2)
+    os.kill(runner, signal.SIGCONT)
+    assert (ahead.wait(), later.wait()) == (0, 0)
+
+
 def test_a_client_fails_over_also_in_mid_call(join, matmuls):
     first, second = join("a", "none"), join("b")
     sees_a_device(first)
