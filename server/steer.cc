@@ -246,8 +246,8 @@ absl::StatusOr<v1::CancelResponse> Cancel(Node& node, const v1::CancelRequest& r
   if (node.link.configured() && !shared.ok()) {
     return absl::FailedPreconditionError(
         absl::StrCat(response.cancelled(),
-                     " jobs of this daemon are cancelled, but the cluster's queue cannot be "
-                     "reached; cancel again later"));
+                     " jobs of this daemon are cancelled, but none in the cluster's queue: ",
+                     shared.status().message()));
   }
   return response;
 }

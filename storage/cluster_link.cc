@@ -27,7 +27,7 @@ absl::Status ClusterLink::Borrow(const std::function<absl::Status(postgres::Conn
   --borrowed_;
   if (absl::IsUnavailable(status)) {
     up_ = false;
-  } else {
+  } else if (status.ok()) {
     idle_.push_back(*std::move(connection));
   }
   returned_.notify_all();

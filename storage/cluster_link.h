@@ -29,7 +29,7 @@ class ClusterLink {
   absl::Duration lease() const { return lease_; }
 
   // Returns body(connection). While the link is down it fails at once, with UNAVAILABLE, so that
-  // only the first caller of an outage waits. A failure takes the link down.
+  // only the first caller of an outage waits. UNAVAILABLE takes the link down.
   template <typename Body>
   auto With(const Body& body) {
     std::invoke_result_t<Body, postgres::Connection&> result = absl::UnknownError("");

@@ -9,6 +9,7 @@
 #include <cstring>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/time/clock.h"
 #include "autotune/base/status.h"
 #include "autotune/base/text.h"
@@ -27,9 +28,27 @@ Options Parse(const std::string& url) {
   return {PQconninfoParse(url.c_str(), nullptr), PQconninfoFree};
 }
 
+std::string FirstLine(absl::string_view text) {
+  return Printable(absl::StripAsciiWhitespace(text.substr(0, text.find('\n'))));
+}
+
 absl::Status Down(absl::string_view reason) {
-  return absl::UnavailableError(
-      "PostgreSQL: " + Printable(absl::StripAsciiWhitespace(reason.substr(0, reason.find('\n')))));
+  return absl::UnavailableError("PostgreSQL: " + FirstLine(reason));
+}
+
+absl::Status ErrorOf(const PGresult* result) {
+  // The starts of SQLSTATEs: the connection; a read-only standby; a want of resources; a shutdown
+  // or a timeout; the system. An error of libpq's own has none.
+  constexpr std::array kOutages = {"08", "25006", "53", "57", "58"};
+  const absl::string_view state =
+      absl::NullSafeStringView(PQresultErrorField(result, PG_DIAG_SQLSTATE));
+  if (state.empty() || std::ranges::any_of(kOutages, [&](const char* start) {
+        return absl::StartsWith(state, start);
+      })) {
+    return Down(PQresultErrorMessage(result));
+  }
+  return absl::InternalError(absl::StrCat("PostgreSQL refused a statement, with SQLSTATE ", state,
+                                          ": ", FirstLine(PQresultErrorMessage(result))));
 }
 
 Rows RowsOf(const PGresult* result) {
@@ -154,8 +173,7 @@ absl::StatusOr<std::vector<Rows>> Connection::Run(const std::vector<Statement>& 
     if (result == nullptr) continue;
     const ExecStatusType status = PQresultStatus(result.get());
     if (status == PGRES_PIPELINE_SYNC) return all;
-    if (status != PGRES_TUPLES_OK && status != PGRES_COMMAND_OK)
-      return Down(PQresultErrorMessage(result.get()));
+    if (status != PGRES_TUPLES_OK && status != PGRES_COMMAND_OK) return ErrorOf(result.get());
     all.push_back(RowsOf(result.get()));
   }
 }

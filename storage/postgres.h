@@ -36,7 +36,8 @@ using Rows = std::vector<Row>;
 absl::Status CheckUrl(const std::string& url);
 bool HasPassword(const std::string& url);
 
-// Every error is UNAVAILABLE, and leaves the connection useless. Not thread-safe.
+// INTERNAL means that a working server refused a statement. Every other error is UNAVAILABLE.
+// Either leaves the connection useless. Not thread-safe.
 class Connection {
  public:
   // For connecting, and for each Run. A server that hangs is a server that is down.

@@ -314,6 +314,19 @@ def test_a_daemon_with_a_full_disk_strands_no_caller(join, tmp_path):
     tuner.ask("lookup", *MATMUL)
 
 
+def test_a_refused_statement_is_named_and_is_no_outage(server, url, join):
+    daemon = join("a", "none")
+    server.query(
+        "CREATE FUNCTION refuse() RETURNS trigger AS $$ BEGIN RAISE 'not today'; END $$ LANGUAGE plpgsql;"
+        "CREATE TRIGGER t BEFORE UPDATE ON autotuned_jobs EXECUTE FUNCTION refuse()",
+        url,
+    )
+    assert "refused a statement" in daemon.ctl("cancel", "--background", status=1).stderr
+    assert own(daemon)["cluster"] == "CONNECTED"
+    assert daemon.ask("jobs") == []
+    assert "without the cluster" not in daemon.log
+
+
 def test_a_newer_format_is_refused(server, url, join):
     join("a", "none").stop()
     server.query("UPDATE autotuned_meta SET format = 99", url)
