@@ -6,6 +6,7 @@
 #include <string>
 
 #include "absl/strings/str_format.h"
+#include "autotune/base/clock.h"
 #include "autotune/base/status.h"
 #include "autotune/cuda/gpu_backend.h"
 #include "autotune/problem/algorithm.h"
@@ -21,8 +22,8 @@ struct Sweep {
 };
 
 absl::Status SweepAgain(Backend& backend, const Problem& problem, int threads, Sweep& best) {
-  const absl::Time start = absl::Now();
-  const auto elapsed_s = [&] { return absl::ToDoubleSeconds(absl::Now() - start); };
+  const absl::Time start = SteadyNow();
+  const auto elapsed_s = [&] { return absl::ToDoubleSeconds(SteadyNow() - start); };
   best.keys.clear();
   ASSIGN_OR_RETURN(const std::unique_ptr<Operation> operation, backend.Open(problem));
   RETURN_IF_ERROR(operation

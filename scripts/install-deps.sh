@@ -12,7 +12,7 @@ packages=(
   protobuf-compiler zlib1g-dev
 )
 case ${1:-} in
-  --test) packages+=(git ncurses-base openssl patchelf postgresql python3-grpcio python3-pytest python3-venv) ;;
+  --test) packages+=(git libfaketime ncurses-base openssl patchelf postgresql python3-grpcio python3-pytest python3-venv) ;;
   --lint) packages+=(clang-22 clang-format-22 clang-tidy-22 libclang-rt-22-dev python3-venv shellcheck) ;;
   --deploy) packages+=(prometheus systemd) ;;
 esac

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "absl/time/clock.h"
+#include "autotune/base/clock.h"
 #include "autotune/base/status.h"
 #include "server/inspect.h"
 #include "storage/cluster_jobs.h"
@@ -62,7 +63,7 @@ void ClusterSync::Disconnect(const absl::Status& why) {
   node_.link.SetUp(false);
   node_.scheduler.Wake();
   // Callers that wait for another daemon's device sit out a short outage.
-  if (absl::Now() - last_contact_ > node_.link.lease()) node_.fleet.SetClusterDevices({});
+  if (SteadyNow() - last_contact_ > node_.link.lease()) node_.fleet.SetClusterDevices({});
 }
 
 absl::Status ClusterSync::Step() {
@@ -83,10 +84,10 @@ absl::Status ClusterSync::Step() {
   if (!demands.empty()) RETURN_IF_ERROR(Publish(demands));
   had_jobs_ |= !demands.empty();
   // It comes after the writes, so that a daemon whose disk is full offers no devices.
-  if (heard(cluster::kDevicesChannel) || absl::Now() >= next_beat_) RETURN_IF_ERROR(Beat());
-  const bool progress_due = absl::Now() >= next_progress_;
+  if (heard(cluster::kDevicesChannel) || SteadyNow() >= next_beat_) RETURN_IF_ERROR(Beat());
+  const bool progress_due = SteadyNow() >= next_progress_;
   if (progress_due) {
-    next_progress_ = absl::Now() + std::min(kProgressPeriod, node_.link.lease() / 5);
+    next_progress_ = SteadyNow() + std::min(kProgressPeriod, node_.link.lease() / 5);
     RETURN_IF_ERROR(RenewLeases());
   }
   if (progress_due || heard(cluster::kOutcomesChannel)) RETURN_IF_ERROR(FollowJobs());
@@ -118,8 +119,8 @@ absl::Status ClusterSync::Publish(const std::vector<Demand>& demands) {
 absl::Status ClusterSync::Beat() {
   // A write may have fallen back on the store just as the link came up, so each beat looks again.
   may_have_unshared_ = true;
-  if (absl::Now() >= next_beat_) {
-    next_beat_ = absl::Now() + node_.link.lease() / 5;
+  if (SteadyNow() >= next_beat_) {
+    next_beat_ = SteadyNow() + node_.link.lease() / 5;
     v1::DaemonStats stats = OwnStats(node_);
     stats.set_cluster(v1::DaemonStats::CONNECTED);
     RETURN_IF_ERROR(cluster::Heartbeat(*connection_, stats, node_.link.lease()));
@@ -128,7 +129,7 @@ absl::Status ClusterSync::Beat() {
                    cluster::LiveDevices(*connection_, node_.link.daemon()));
   // After an outage the others need a moment to report in.
   if (node_.link.up() || !devices.empty()) node_.fleet.SetClusterDevices(std::move(devices));
-  last_contact_ = absl::Now();
+  last_contact_ = SteadyNow();
   return absl::OkStatus();
 }
 

@@ -9,7 +9,7 @@
 #include <csignal>
 
 #include "absl/cleanup/cleanup.h"
-#include "absl/time/clock.h"
+#include "autotune/base/clock.h"
 #include "server/cluster_sync.h"
 #include "server/metrics.h"
 #include "server/runner.h"
@@ -73,7 +73,7 @@ void LogError(const absl::Status& status) {
 void KeepHouse(const DaemonFlags& flags, const sigset_t& signals, Node& node, RpcServer& server,
                Tokens& tokens) {
   constexpr timespec kPeriod = {0, 500'000'000};
-  for (absl::Time saved = absl::Now();;) {
+  for (absl::Time saved = SteadyNow();;) {
     const int signal = sigtimedwait(&signals, nullptr, &kPeriod);
     if (signal == SIGTERM || signal == SIGINT) return;
     if (signal == SIGHUP && !flags.tokens.empty()) {
@@ -87,8 +87,8 @@ void KeepHouse(const DaemonFlags& flags, const sigset_t& signals, Node& node, Rp
         std::ranges::all_of(devices, [](const auto& device) { return device->fault().ok(); }));
     node.scheduler.FailStranded([&](const ResultKey& key) { return node.fleet.CanMeasure(key); });
     LogError(node.backlog.Sweep());
-    if (absl::Now() - saved < absl::Minutes(1)) continue;
-    saved = absl::Now();
+    if (SteadyNow() - saved < absl::Minutes(1)) continue;
+    saved = SteadyNow();
     LogError(node.store.SaveUses());
   }
 }

@@ -1,6 +1,6 @@
 #include "server/remeasurer.h"
 
-#include "absl/time/clock.h"
+#include "autotune/base/clock.h"
 #include "autotune/base/status.h"
 #include "autotune/search/search.h"
 
@@ -40,7 +40,7 @@ absl::Status Remeasurer::Note(const v1::TuningResult& result) {
   search.set_budget_s(result.coverage().budget_s());
   Held& held = held_[key];
   const int earlier = held.job.after_noisy_results();
-  held = {JobOf(question, search), absl::Now() + absl::Seconds((1 << (2 * earlier)) - 1)};
+  held = {JobOf(question, search), SteadyNow() + absl::Seconds((1 << (2 * earlier)) - 1)};
   held.job.set_replaces(result.id());
   held.job.set_after_noisy_results(earlier);
   return Save(key);
@@ -48,7 +48,7 @@ absl::Status Remeasurer::Note(const v1::TuningResult& result) {
 
 std::optional<ResultKey> Remeasurer::Due(const std::function<bool(const ResultKey&)>& serves) {
   const std::lock_guard lock(mutex_);
-  const absl::Time now = absl::Now();
+  const absl::Time now = SteadyNow();
   for (const auto& [key, held] : held_) {
     if (held.due <= now && serves(key)) return key;
   }
@@ -66,7 +66,7 @@ absl::Status Remeasurer::Release(const ResultKey& key) {
     held_.erase(found);
   } else {
     job.set_after_noisy_results(job.after_noisy_results() + 1);
-    due = absl::Now() + absl::Minutes(10) + absl::Seconds(BudgetOf(job.search()));
+    due = SteadyNow() + absl::Minutes(10) + absl::Seconds(BudgetOf(job.search()));
     scheduler_.Submit(job, nullptr, 0).IgnoreError();
   }
   return Save(key);

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <map>
 
-#include "absl/time/clock.h"
+#include "autotune/base/clock.h"
 #include "autotune/base/status.h"
 #include "server/tuning.h"
 #include "storage/cluster_jobs.h"
@@ -49,7 +49,7 @@ class DeviceRunner {
 
   // Looking at a GPU takes a context on it, so a busy one is looked at less and less often.
   void ReleaseIfQuiet() {
-    if (absl::Now() < next_look_) return;
+    if (SteadyNow() < next_look_) return;
     const std::optional<ResultKey> key =
         node_.remeasurer.Due([&](const ResultKey& held) { return DeviceFor(held) != nullptr; });
     RemoteDevice* const device = key ? DeviceFor(*key) : nullptr;
@@ -58,7 +58,7 @@ class DeviceRunner {
     const bool released = vitals.ok() && !vitals->busy() && node_.remeasurer.Release(*key).ok();
     pause_ = released ? absl::ZeroDuration()
                       : std::clamp(1.25 * pause_, absl::Seconds(1), absl::Minutes(5));
-    next_look_ = absl::Now() + pause_;
+    next_look_ = SteadyNow() + pause_;
   }
 
   // Empty if the job has been put back.

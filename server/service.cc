@@ -10,7 +10,7 @@
 #include <atomic>
 
 #include "absl/cleanup/cleanup.h"
-#include "absl/time/clock.h"
+#include "autotune/base/clock.h"
 #include "autotune/base/small_file.h"
 #include "server/advice.h"
 #include "server/answer_cache.h"
@@ -134,8 +134,8 @@ class GrpcServer : public RpcServer {
 
   absl::StatusOr<wire::RawLookupResponse> Lookup(const CallInfo& call,
                                                  const wire::RawLookupRequest& request) {
-    const absl::Cleanup count = [&, start = absl::Now()] {
-      node_.monitor.CountLookup(absl::Now() - start);
+    const absl::Cleanup count = [&, start = SteadyNow()] {
+      node_.monitor.CountLookup(SteadyNow() - start);
     };
     std::string rest;
     static_cast<void>(  // What was parsed can be written again.

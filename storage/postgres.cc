@@ -10,7 +10,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
-#include "absl/time/clock.h"
+#include "autotune/base/clock.h"
 #include "autotune/base/status.h"
 #include "autotune/base/text.h"
 
@@ -162,9 +162,9 @@ absl::StatusOr<std::vector<Rows>> Connection::Run(const std::vector<Statement>& 
   if (PQpipelineSync(raw) != 1) return Failure();
   std::vector<Rows> all;
   // Each result that comes starts the clock again.
-  for (absl::Time deadline = absl::Now() + timeout;; deadline = absl::Now() + timeout) {
+  for (absl::Time deadline = SteadyNow() + timeout;; deadline = SteadyNow() + timeout) {
     while (PQisBusy(raw) == 1) {
-      if (absl::Now() > deadline) return Down("no reply in " + absl::FormatDuration(timeout));
+      if (SteadyNow() > deadline) return Down("no reply in " + absl::FormatDuration(timeout));
       RETURN_IF_ERROR(Pump(absl::Milliseconds(100)));
     }
     const Result result(PQgetResult(raw), PQclear);

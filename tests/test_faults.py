@@ -3,11 +3,12 @@
 import os
 import shutil
 import signal
+import time
 from pathlib import Path
 
 import grpc
 import pytest
-from conftest import BIN, CONV, MATMUL, SLOW, alive, json_lines, refusal, wait_until
+from conftest import BIN, CONV, MATMUL, SLOW, alive, json_lines, plain_build, refusal, wait_until
 
 
 def cpu_seconds(pid):
@@ -102,6 +103,33 @@ def test_a_guess_gives_up_on_a_stuck_worker_and_the_next_gets_a_new_one(daemon):
     assert "did not come in 10s" in daemon.ask_one("lookup", "--heuristic", *CONV, status=1)["error"]
     assert not alive(stuck)
     assert daemon.ask_one("lookup", "--heuristic", *CONV)["source"] == "SOURCE_HEURISTIC"
+
+
+@plain_build
+def test_setting_the_date_ends_no_deadline(start, tmp_path):
+    (library,) = Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1")
+    offset = tmp_path / "offset"
+    offset.write_text("+0")
+    fake = {
+        "LD_PRELOAD": str(library),
+        "FAKETIME_TIMESTAMP_FILE": str(offset),
+        "FAKETIME_NO_CACHE": "1",
+        "FAKETIME_DONT_FAKE_MONOTONIC": "1",
+    }
+    daemon = start(env=fake)
+    daemon.ask("tune", *MATMUL)
+    runner = daemon.workers()[1]
+    os.kill(runner, signal.SIGSTOP)
+    client = daemon.start_ctl("tune", *CONV)
+    wait_until(lambda: daemon.tunings == 2)
+    time.sleep(0.5)
+    offset.write_text("+1d")
+    # Abseil reads the date again every two seconds.
+    time.sleep(3)
+    assert alive(runner)
+    os.kill(runner, signal.SIGCONT)
+    assert client.wait() == 0
+    assert int(daemon.ask_one("show", *CONV)["result"]["tuned_at_unix_s"]) > time.time() + 3600
 
 
 def test_an_idle_worker_gives_its_device_back(start):

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
+#include "autotune/base/clock.h"
 #include "autotune/base/parallel.h"
 #include "autotune/base/status.h"
 #include "autotune/cublaslt/explorer.h"
@@ -77,7 +78,7 @@ class Lister {
         context_(context),
         options_(options),
         sink_(sink),
-        budget_(options.deadline - absl::Now()) {}
+        budget_(options.deadline - SteadyNow()) {}
 
   absl::StatusOr<bool> Run() {
     RETURN_IF_ERROR(ListSuggestions());
@@ -187,12 +188,12 @@ class Lister {
     const int64_t rounds = (caps.custom_options + kOptionsTogether - 1) / kOptionsTogether;
     const int64_t usual_tasks = kVastId / kOptionsTogether;
     std::atomic<bool> found = false;
-    std::atomic<int64_t> found_at_us = absl::ToUnixMicros(absl::Now());
+    std::atomic<int64_t> found_at_us = absl::ToUnixMicros(SteadyNow());
     const absl::Status status =
         ParallelFor(rounds * tiles.size(), options_.threads, [&](int /*thread*/, size_t task) {
           context_.enter_thread();
           const bool barren =
-              absl::Now() > absl::FromUnixMicros(found_at_us) + budget_ * kPatienceShare &&
+              SteadyNow() > absl::FromUnixMicros(found_at_us) + budget_ * kPatienceShare &&
               std::cmp_greater(rounds * tiles.size(), usual_tasks);
           if (barren) gave_up_ = true;
           if (barren || !InTime()) return absl::CancelledError("");
@@ -203,7 +204,7 @@ class Lister {
               if (!ListKernel(id, PlainKernel(tiles[task % tiles.size()], stages, option)))
                 continue;
               found = true;
-              found_at_us = absl::ToUnixMicros(absl::Now());
+              found_at_us = absl::ToUnixMicros(SteadyNow());
             }
           }
           return absl::OkStatus();
@@ -315,7 +316,7 @@ class Lister {
   bool InTime() {
     const double most =
         std::min(kCandidatesPerSecond * absl::ToDoubleSeconds(budget_), kMostCandidates);
-    if (absl::Now() >= options_.deadline || static_cast<double>(emitted_) >= most)
+    if (SteadyNow() >= options_.deadline || static_cast<double>(emitted_) >= most)
       cut_short_ = true;
     return !cut_short_;
   }

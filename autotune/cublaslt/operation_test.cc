@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "autotune/base/clock.h"
 #include "autotune/cublaslt/algorithm.h"
 #include "autotune/cublaslt/space.h"
 #include "autotune/problem/algorithm.h"
@@ -27,7 +28,7 @@ class LtOperation : public ::testing::Test {
 
   // The ids with millions of options get a fiftieth of the budget each.
   std::vector<v1::Candidate> Sweep(const std::string& fields) {
-    return ListAll(*Open(fields), {v1::EFFORT_FULL, absl::Now() + absl::Seconds(60), 2});
+    return ListAll(*Open(fields), {v1::EFFORT_FULL, SteadyNow() + absl::Seconds(60), 2});
   }
 
   std::map<int64_t, int> CountsById(const std::string& fields) {
@@ -126,9 +127,9 @@ TEST(LtSpace, TilesFarLargerThanTheResultAreSetAside) {
 }
 
 TEST_F(LtOperation, AnIdWithMillionsOfOptionsIsGivenUpAndTheListingSaysSo) {
-  const absl::Time deadline = absl::Now() + absl::Seconds(60);
+  const absl::Time deadline = SteadyNow() + absl::Seconds(60);
   EXPECT_FALSE(Must(Open("m=8 n=8 k=64")->List({.deadline = deadline}, [](const auto&) {})));
-  EXPECT_LT(absl::Now(), deadline);
+  EXPECT_LT(SteadyNow(), deadline);
 }
 
 TEST_F(LtOperation, Fp8ThatIsNotTnIsRefusedByName) {
@@ -165,7 +166,7 @@ TEST_F(LtOperation, TheSuggestionsIncludeThoseThatKeepFullPrecision) {
 
 TEST_F(LtOperation, ADeadlineEndsTheSweepButNotTheHeuristics) {
   size_t found = 0;
-  EXPECT_FALSE(Must(Open(kMiddling)->List({.deadline = absl::Now()},
+  EXPECT_FALSE(Must(Open(kMiddling)->List({.deadline = SteadyNow()},
                                           [&](const auto& some) { found += some.size(); })));
   EXPECT_EQ(found, ListAll(*Open(kMiddling), {v1::EFFORT_QUICK}).size());
 }

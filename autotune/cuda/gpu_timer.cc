@@ -4,7 +4,7 @@
 #include <atomic>
 #include <cmath>
 
-#include "absl/time/clock.h"
+#include "autotune/base/clock.h"
 #include "autotune/base/status.h"
 
 namespace autotune::cuda {
@@ -78,11 +78,11 @@ absl::Status GpuTimer::Enqueue(Plan& plan, const Buffers& buffers, const Pattern
     if (pattern.cold) RETURN_IF_ERROR(device_.Set(flush_buffer_.get(), 0, l2_bytes_));
     RETURN_IF_ERROR(
         Check(cudaEventRecord(events_[2 * interval].get(), stream_), "cudaEventRecord"));
-    const absl::Time start = absl::Now();
+    const absl::Time start = SteadyNow();
     for (int i = 0; i < pattern.launches_per_interval; ++i) RETURN_IF_ERROR(plan.Launch(buffers));
     RETURN_IF_ERROR(
         Check(cudaEventRecord(events_[2 * interval + 1].get(), stream_), "cudaEventRecord"));
-    enqueue_us_ = absl::ToDoubleMicroseconds(absl::Now() - start);
+    enqueue_us_ = absl::ToDoubleMicroseconds(SteadyNow() - start);
   }
   return absl::OkStatus();
 }
@@ -108,14 +108,14 @@ absl::StatusOr<double> GpuTimer::Sample(Plan& plan, const Buffers& buffers,
 }
 
 absl::StatusOr<bool> GpuTimer::Disturbed() {
-  const bool long_probe = absl::Now() >= next_long_probe_;
+  const bool long_probe = SteadyNow() >= next_long_probe_;
   RETURN_IF_ERROR(
       Wait(signals_.get(), long_probe ? kLongProbeNs : kShortProbeNs, stream_).Launch({}));
   RETURN_IF_ERROR(device_.Wait());
   const bool interrupted = signals_->longest_gap_ns > kForeignGapNs;
   if (long_probe || interrupted) {
     shared_ = interrupted;
-    next_long_probe_ = absl::Now() + absl::Milliseconds(shared_ ? 40 : 250);
+    next_long_probe_ = SteadyNow() + absl::Milliseconds(shared_ ? 40 : 250);
   }
   if (interrupted) return true;
   // The rated clock is no yardstick: operators lock theirs below it.

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
+#include "autotune/base/clock.h"
 #include "autotune/base/parallel.h"
 #include "autotune/cudnn/explorer.h"
 #include "autotune/cudnn/space.h"
@@ -188,7 +189,7 @@ class Lister {
   }
 
   bool InTime() {
-    if (absl::Now() >= options_.deadline) cut_short_ = true;
+    if (SteadyNow() >= options_.deadline) cut_short_ = true;
     return !cut_short_;
   }
 

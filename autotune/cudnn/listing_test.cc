@@ -1,6 +1,7 @@
 #include <cstdlib>
 #include <set>
 
+#include "autotune/base/clock.h"
 #include "autotune/cudnn/engine.h"
 #include "autotune/cudnn/explorer.h"
 #include "autotune/cudnn/operation.h"
@@ -78,7 +79,7 @@ TEST(CudnnListing, TheWinogradEngineWithNoNoteIsATransform) {
 
 TEST(CudnnListing, ADeadlineEndsTheSweepButNotTheHeuristics) {
   size_t found = 0;
-  EXPECT_FALSE(Must(OpenLayer("dtype=f16")->List({.deadline = absl::Now()}, [&](const auto& some) {
+  EXPECT_FALSE(Must(OpenLayer("dtype=f16")->List({.deadline = SteadyNow()}, [&](const auto& some) {
     found += some.size();
   })));
   EXPECT_EQ(found, ListAll(*OpenLayer("dtype=f16"), {v1::EFFORT_QUICK}).size());

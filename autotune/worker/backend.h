@@ -34,7 +34,7 @@ class Plan {
 
 struct ListOptions {
   v1::Effort effort = v1::EFFORT_FULL;
-  // For the sweep. The heuristic lists are always complete.
+  // For the sweep, by SteadyNow. The heuristic lists are always complete.
   absl::Time deadline = absl::InfiniteFuture();
   int threads = 1;
 };

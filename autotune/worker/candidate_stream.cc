@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "absl/time/clock.h"
+#include "autotune/base/clock.h"
 #include "autotune/base/status.h"
 #include "autotune/problem/algorithm.h"
 #include "autotune/problem/known_bad.h"
@@ -23,14 +23,14 @@ CandidateStream::CandidateStream(WorkerProcess& lister, const Problem& problem,
       problem_(problem),
       device_(device),
       effort_(effort),
-      deadline_(absl::Now() + absl::Seconds(budget_s)) {}
+      deadline_(SteadyNow() + absl::Seconds(budget_s)) {}
 
 CandidateStream::~CandidateStream() {
   // A lister that is at its deadline is about to end, and starting another takes seconds on a GPU.
-  const absl::Time patience = absl::Now() + kLastReplies;
+  const absl::Time patience = SteadyNow() + kLastReplies;
   while (in_flight_ && deadline_ < patience) {
     const absl::StatusOr<wire::Reply> reply = lister_.Receive(patience);
-    if (!reply.ok() || absl::Now() > patience) break;
+    if (!reply.ok() || SteadyNow() > patience) break;
     in_flight_ = !reply->last();
   }
   if (in_flight_) lister_.Stop();
@@ -42,7 +42,7 @@ absl::StatusOr<wire::Reply> CandidateStream::Receive(absl::Time deadline) {
       wire::Request request;
       *request.mutable_list()->mutable_problem() = problem_.proto();
       request.mutable_list()->set_effort(effort_);
-      request.mutable_list()->set_budget_s(absl::ToDoubleSeconds(deadline_ - absl::Now()));
+      request.mutable_list()->set_budget_s(absl::ToDoubleSeconds(deadline_ - SteadyNow()));
       RETURN_IF_ERROR(lister_.Send(request));
       in_flight_ = true;
     }
@@ -56,8 +56,8 @@ absl::StatusOr<Listing> CandidateStream::Next(double wait_s) {
   Listing listing{.strictest_alignment_bytes = strictest_alignment_bytes_};
   while (!listing.done) {
     absl::StatusOr<wire::Reply> reply =
-        Receive(absl::Now() + absl::Seconds(listing.candidates.empty() ? wait_s : 0));
-    if (absl::IsDeadlineExceeded(reply.status()) && absl::Now() < deadline_ + kListerGrace) break;
+        Receive(SteadyNow() + absl::Seconds(listing.candidates.empty() ? wait_s : 0));
+    if (absl::IsDeadlineExceeded(reply.status()) && SteadyNow() < deadline_ + kListerGrace) break;
     if (const absl::Status status = reply.ok() ? ErrorOf(*reply) : reply.status(); !status.ok()) {
       if (seen_.empty() || absl::IsCancelled(status)) return status;
       listing.done = listing.cut_short = true;

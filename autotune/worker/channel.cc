@@ -10,7 +10,7 @@
 #include <cstdint>
 #include <cstring>
 
-#include "absl/time/clock.h"
+#include "autotune/base/clock.h"
 
 namespace autotune {
 namespace {
@@ -49,10 +49,10 @@ absl::Status Channel::Receive(google::protobuf::MessageLite& message, absl::Time
       }
     }
     const timespec wait =
-        absl::ToTimespec(std::clamp(deadline - absl::Now(), absl::ZeroDuration(), absl::Hours(1)));
+        absl::ToTimespec(std::clamp(deadline - SteadyNow(), absl::ZeroDuration(), absl::Hours(1)));
     pollfd readable{fd_, POLLIN, 0};
     const int ready = ppoll(&readable, 1, &wait, nullptr);
-    if (ready == 0 && absl::Now() >= deadline)
+    if (ready == 0 && SteadyNow() >= deadline)
       return absl::DeadlineExceededError("no reply in time");
     if (ready <= 0) continue;
     std::array<char, 1 << 16> chunk;

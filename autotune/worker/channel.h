@@ -23,7 +23,8 @@ class Channel {
   ~Channel();
 
   absl::Status Send(const google::protobuf::MessageLite& message) const;
-  // After DEADLINE_EXCEEDED nothing is lost, and it can be called again.
+  // `deadline` is by SteadyNow. After DEADLINE_EXCEEDED nothing is lost, and it can be called
+  // again.
   absl::Status Receive(google::protobuf::MessageLite& message, absl::Time deadline);
 
   // Blocks until the other end has gone.

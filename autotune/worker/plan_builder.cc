@@ -3,6 +3,7 @@
 #include <functional>
 #include <utility>
 
+#include "autotune/base/clock.h"
 #include "autotune/problem/algorithm.h"
 
 namespace autotune {
@@ -38,7 +39,7 @@ void PlanBuilder::Work(const std::stop_token& stop) {
   while (changed_.wait(lock, stop, [&] { return !waiting_.empty(); }) && !stop.stop_requested()) {
     const Order order = std::move(waiting_.front());
     waiting_.pop_front();
-    if (absl::Now() > order.deadline || !begun_.try_emplace(order.key).second) continue;
+    if (SteadyNow() > order.deadline || !begun_.try_emplace(order.key).second) continue;
     lock.unlock();
     absl::StatusOr<std::unique_ptr<Plan>> plan = operation_.Build(order.algorithm);
     lock.lock();

@@ -19,6 +19,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 #include "absl/time/clock.h"
+#include "autotune/base/clock.h"
 #include "autotune/base/status.h"
 #include "autotune/problem/device.h"
 
@@ -167,13 +168,13 @@ absl::Status WorkerProcess::Send(const wire::Request& request) {
 absl::StatusOr<wire::Reply> WorkerProcess::Receive(absl::Time deadline) {
   for (wire::Reply reply; !cancelled_;) {
     absl::Status status =
-        channel_->Receive(reply, std::min(deadline, absl::Now() + absl::Milliseconds(100)));
+        channel_->Receive(reply, std::min(deadline, SteadyNow() + absl::Milliseconds(100)));
     if (status.ok()) {
       if (reply.exiting()) Stop();
       return reply;
     }
     if (!absl::IsDeadlineExceeded(status)) return absl::AbortedError("the worker " + Stop());
-    if (absl::Now() >= deadline) return status;
+    if (SteadyNow() >= deadline) return status;
   }
   return ShuttingDown();
 }
@@ -181,7 +182,7 @@ absl::StatusOr<wire::Reply> WorkerProcess::Receive(absl::Time deadline) {
 absl::StatusOr<wire::Reply> WorkerProcess::Call(const wire::Request& request,
                                                 absl::Duration timeout) {
   RETURN_IF_ERROR(Send(request));
-  absl::StatusOr<wire::Reply> reply = Receive(absl::Now() + timeout);
+  absl::StatusOr<wire::Reply> reply = Receive(SteadyNow() + timeout);
   if (!reply.ok()) Stop();
   if (!absl::IsDeadlineExceeded(reply.status())) return reply;
   return absl::DeadlineExceededError(
@@ -195,9 +196,9 @@ std::string WorkerProcess::Stop() {
   kill(pid, SIGKILL);
   channel_.reset();
   int status = 0;
-  const absl::Time deadline = absl::Now() + absl::Seconds(10);
+  const absl::Time deadline = SteadyNow() + absl::Seconds(10);
   while (waitpid(pid, &status, WNOHANG) == 0) {
-    if (absl::Now() > deadline) {
+    if (SteadyNow() > deadline) {
       // A process stuck in the GPU driver cannot be killed until the driver lets go.
       std::thread([pid] { waitpid(pid, nullptr, 0); }).detach();
       return "is stuck in the kernel";

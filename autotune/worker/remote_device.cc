@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
-#include "absl/time/clock.h"
+#include "autotune/base/clock.h"
 #include "autotune/base/status.h"
 #include "autotune/worker/candidate_stream.h"
 #include "autotune/worker/remote_profiler.h"
@@ -41,16 +41,16 @@ absl::StatusOr<std::unique_ptr<RemoteDevice>> RemoteDevice::Open(Options options
   }
   device->workers_[kQuickQueries]->process.Expect(
       device->description_, std::min(device->options_.start_timeout, 3 * kQuickPatience));
-  worker.last_used = absl::Now();
+  worker.last_used = SteadyNow();
   return device;
 }
 
 absl::Status RemoteDevice::Ensure(Role role) {
   Worker& worker = *workers_[role];
-  worker.last_used = absl::Now();
+  worker.last_used = SteadyNow();
   if (worker.process.Running()) return absl::OkStatus();
   if (const std::lock_guard lock(fault_mutex_);
-      !faults_[role].status.ok() && absl::Now() < faults_[role].next_start) {
+      !faults_[role].status.ok() && SteadyNow() < faults_[role].next_start) {
     return faults_[role].status;
   }
   absl::Status started = worker.process.Start();
@@ -59,7 +59,7 @@ absl::Status RemoteDevice::Ensure(Role role) {
   Fault& fault = faults_[role];
   if (started.ok()) return (fault = {}).status;
   fault.pause = std::clamp(2 * fault.pause, absl::Seconds(1), absl::Minutes(1));
-  fault.next_start = absl::Now() + fault.pause;
+  fault.next_start = SteadyNow() + fault.pause;
   return fault.status = absl::FailedPreconditionError(
              absl::StrCat(name(), " is unhealthy: ", started.message()));
 }
@@ -84,7 +84,7 @@ absl::Status RemoteDevice::Profile(const Problem& problem, v1::CacheState cache_
   Worker& lister = *workers_[kLister];
   Worker& runner = *workers_[kRunner];
   const std::scoped_lock lock(lister.mutex, runner.mutex);
-  const absl::Cleanup mark = [&] { lister.last_used = runner.last_used = absl::Now(); };
+  const absl::Cleanup mark = [&] { lister.last_used = runner.last_used = SteadyNow(); };
   RETURN_IF_ERROR(Ensure(kLister));
   RETURN_IF_ERROR(Ensure(kRunner));
   RemoteProfiler profiler(lister.process, runner.process,
@@ -118,14 +118,14 @@ absl::Status RemoteDevice::List(const Problem& problem, v1::Effort effort, doubl
   const Role role = effort == v1::EFFORT_QUICK ? kQuickQueries : kSweepQueries;
   Worker& worker = *workers_[role];
   const std::lock_guard lock(worker.mutex);
-  const absl::Cleanup mark = [&] { worker.last_used = absl::Now(); };
+  const absl::Cleanup mark = [&] { worker.last_used = SteadyNow(); };
   RETURN_IF_ERROR(Ensure(role));
   CandidateStream stream(worker.process, problem, description_, effort, budget_s);
   const absl::Duration patience = std::max(options_.hang_timeout, kQuickPatience);
-  for (const absl::Time start = absl::Now();;) {
+  for (const absl::Time start = SteadyNow();;) {
     ASSIGN_OR_RETURN(const Listing listing, stream.Next(1));
     if (!take(listing) || listing.done) return absl::OkStatus();
-    if (role == kQuickQueries && absl::Now() > start + patience) {
+    if (role == kQuickQueries && SteadyNow() > start + patience) {
       return absl::DeadlineExceededError(absl::StrCat("the library's suggestions did not come in ",
                                                       absl::FormatDuration(patience)));
     }
@@ -135,7 +135,7 @@ absl::Status RemoteDevice::List(const Problem& problem, v1::Effort effort, doubl
 void RemoteDevice::StopIdleWorkers(absl::Duration idle) {
   for (const auto& worker : workers_) {
     const std::unique_lock lock(worker->mutex, std::try_to_lock);
-    if (lock && absl::Now() - worker->last_used >= idle) worker->process.Stop();
+    if (lock && SteadyNow() - worker->last_used >= idle) worker->process.Stop();
   }
 }
 

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "autotune/base/clock.h"
 #include "autotune/base/parallel.h"
 #include "autotune/base/status.h"
 #include "autotune/base/text.h"
@@ -69,7 +70,7 @@ class Worker {
     ASSIGN_OR_RETURN(const std::unique_ptr<Operation> operation, backend_.Open(problem));
     // On a larger host, cores are left for the worker that measures, and for the daemon.
     const int cores = AvailableCores();
-    const ListOptions options{request.effort(), absl::Now() + absl::Seconds(request.budget_s()),
+    const ListOptions options{request.effort(), SteadyNow() + absl::Seconds(request.budget_s()),
                               cores > 3 ? std::min(cores - 2, 16) : cores};
     const int64_t strictest_alignment_bytes = operation->StrictestAlignmentBytes();
     reply.set_strictest_alignment_bytes(strictest_alignment_bytes);
@@ -93,7 +94,7 @@ class Worker {
   }
 
   absl::Status Prepare(const wire::Request::Prepare& request, wire::Reply& reply) {
-    const absl::Time deadline = absl::Now() + absl::Seconds(request.within_s());
+    const absl::Time deadline = SteadyNow() + absl::Seconds(request.within_s());
     for (const v1::AlgorithmProto& algorithm : request.algorithms()) {
       session_->builder().Add(algorithm, deadline);
     }

@@ -1,0 +1,18 @@
+#ifndef AUTOTUNE_BASE_CLOCK_H_
+#define AUTOTUNE_BASE_CLOCK_H_
+
+#include <chrono>
+
+#include "absl/time/time.h"
+
+namespace autotune {
+
+// For deadlines and durations: setting the host's date does not move it. It counts from the host's
+// start, so it is no date, and must never be compared with absl::Now().
+inline absl::Time SteadyNow() {
+  return absl::UnixEpoch() + absl::FromChrono(std::chrono::steady_clock::now().time_since_epoch());
+}
+
+}  // namespace autotune
+
+#endif  // AUTOTUNE_BASE_CLOCK_H_
