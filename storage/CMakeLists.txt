@@ -4,4 +4,4 @@ autotune_library(autotune_storage
           store.cc tables.cc
   DEPS autotune_answer PkgConfig::libpq SQLite::SQLite3)
 
-autotune_test(storage_test SOURCES store_test.cc DEPS autotune_made_up autotune_storage)
+autotune_test(storage_test SOURCES power_cut_test.cc store_test.cc DEPS autotune_made_up autotune_storage)
