@@ -50,6 +50,10 @@ absl::Status ClusterSync::Connect() {
   ASSIGN_OR_RETURN(const Store::Position known, node_.store.CopiedSoFar());
   ASSIGN_OR_RETURN(const std::string log, cluster::Enter(*connection_, known.log, known.cursor));
   ASSIGN_OR_RETURN(cursor_, node_.store.Join(log));
+  std::vector<v1::Device> own;
+  for (const auto& device : node_.fleet.own()) own.push_back(device->description());
+  if (!own.empty()) RETURN_IF_ERROR(cluster::Introduce(*connection_, own));
+  knows_devices_ = false;
   node_.scheduler.MarkAllChanged();
   log_has_more_ = may_have_unshared_ = busy_ = true;
   next_beat_ = next_progress_ = absl::InfinitePast();
@@ -77,6 +81,10 @@ absl::Status ClusterSync::Step() {
                    connection_->Notifications(busy_ ? absl::ZeroDuration() : kIdleWait));
   const auto heard = [&](const char* channel) { return std::ranges::count(channels, channel) > 0; };
   if (heard(cluster::kJobsChannel)) node_.scheduler.Wake();
+  if (!std::exchange(knows_devices_, true) || heard(cluster::kDevicesChannel)) {
+    ASSIGN_OR_RETURN(std::vector<v1::Device> known, cluster::KnownDevices(*connection_));
+    node_.fleet.SetKnownDevices(std::move(known));
+  }
   log_has_more_ |= heard(cluster::kRecordsChannel);
 
   RETURN_IF_ERROR(ExchangeRecords());

@@ -46,6 +46,7 @@ class ClusterSync {
   absl::Status last_error_;
   // The cluster's job that this daemon's callers have joined, for each key that they want.
   absl::flat_hash_map<ResultKey, int64_t> job_ids_;
+  bool knows_devices_ = false;
   std::jthread thread_;
 };
 

@@ -26,9 +26,24 @@ std::vector<CatalogEntry> Fleet::Entries() const {
                        device->measures() ? v1::DeviceStatus::TUNES : v1::DeviceStatus::DEVICELESS,
                        device->name()});
   }
-  for (v1::Device& device : store_.Devices()) entries.push_back({std::move(device)});
+  const std::vector<v1::Device> stored = store_.Devices();
+  for (const v1::Device& device : stored) entries.push_back({device});
   const std::lock_guard lock(mutex_);
   for (const v1::Device& device : cluster_) entries.push_back({device, v1::DeviceStatus::CLUSTER});
+  // Beside a version with answers, one that was only ever tried would make requests ambiguous.
+  for (const v1::Device& device : known_) {
+    const auto has_answers = [&](const v1::Library& library) {
+      return std::ranges::any_of(stored, [&](const v1::Device& other) {
+        return ModelOf(other) == ModelOf(device) && FindLibrary(other, library.name()) != nullptr;
+      });
+    };
+    v1::Device rest = device;
+    rest.clear_libraries();
+    for (const v1::Library& library : device.libraries()) {
+      if (!has_answers(library)) *rest.add_libraries() = library;
+    }
+    if (!rest.libraries().empty()) entries.push_back({std::move(rest)});
+  }
   return entries;
 }
 
@@ -49,6 +64,15 @@ absl::Status Fleet::CanMeasure(const ResultKey& key) const {
                   key);
 }
 
+absl::Status Fleet::CanQueue(const ResultKey& key) const {
+  absl::Status now = CanMeasure(key);
+  if (now.ok() || !link_.configured()) return now;
+  const auto runs = [&](const v1::Device& device) { return Runs(device, key); };
+  if (std::ranges::any_of(Entries(), runs, &CatalogEntry::device)) return absl::OkStatus();
+  const std::lock_guard lock(mutex_);
+  return std::ranges::any_of(known_, runs) ? absl::OkStatus() : now;
+}
+
 absl::StatusOr<RemoteDevice*> Fleet::ListerFor(const ResultKey& key) const {
   RemoteDevice* lister = nullptr;
   for (const auto& device : own_) {
@@ -60,10 +84,18 @@ absl::StatusOr<RemoteDevice*> Fleet::ListerFor(const ResultKey& key) const {
 }
 
 void Fleet::SetClusterDevices(std::vector<v1::Device> devices) {
+  Replace(cluster_, std::move(devices));
+}
+
+void Fleet::SetKnownDevices(std::vector<v1::Device> devices) {
+  Replace(known_, std::move(devices));
+}
+
+void Fleet::Replace(std::vector<v1::Device>& held, std::vector<v1::Device> devices) {
   const auto bytes = [](const v1::Device& device) { return device.SerializeAsString(); };
   std::unique_lock lock(mutex_);
-  if (std::ranges::equal(devices, cluster_, {}, bytes, bytes)) return;
-  cluster_ = std::move(devices);
+  if (std::ranges::equal(devices, held, {}, bytes, bytes)) return;
+  held = std::move(devices);
   lock.unlock();
   // A request that names no device may now mean another.
   store_.NextEpoch();

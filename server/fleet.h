@@ -16,8 +16,8 @@ namespace autotune {
 // Whether a key's results are made on such a device.
 bool Runs(const v1::Device& device, const ResultKey& key);
 
-// Every device that the daemon knows: its own, the cluster's live ones, and the store's.
-// Thread-safe.
+// Every device that the daemon knows: its own, the cluster's live and former ones, and the
+// store's. Thread-safe.
 class Fleet {
  public:
   Fleet(const Devices& own, Store& store, const ClusterLink& link)
@@ -28,17 +28,24 @@ class Fleet {
 
   // FAILED_PRECONDITION says why no device can measure for the key.
   absl::Status CanMeasure(const ResultKey& key) const;
+  // The same for background work, which in a cluster may wait for any device that is known.
+  absl::Status CanQueue(const ResultKey& key) const;
   // One of the daemon's own that can list the key's candidates.
   absl::StatusOr<RemoteDevice*> ListerFor(const ResultKey& key) const;
 
   void SetClusterDevices(std::vector<v1::Device> devices);
+  // Those that the cluster has ever had, or has had described.
+  void SetKnownDevices(std::vector<v1::Device> devices);
 
  private:
+  void Replace(std::vector<v1::Device>& held, std::vector<v1::Device> devices);
+
   const Devices& own_;
   Store& store_;
   const ClusterLink& link_;
   mutable std::mutex mutex_;
   std::vector<v1::Device> cluster_;
+  std::vector<v1::Device> known_;
 };
 
 }  // namespace autotune

@@ -113,7 +113,7 @@ class Retuner {
         return absl::OkStatus();
       }
     }
-    if (const absl::Status able = node_.fleet.CanMeasure(key); !able.ok() || request_.dry_run()) {
+    if (const absl::Status able = node_.fleet.CanQueue(key); !able.ok() || request_.dry_run()) {
       Count(able);
       return absl::OkStatus();
     }

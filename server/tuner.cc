@@ -154,7 +154,7 @@ v1::Answer Tuner::Guess(const Question& question, const v1::Constraints& constra
                    absl::NotFoundError("the library suggests nothing that meets the constraints"));
 }
 
-absl::Status Tuner::Queue(const Terms& terms, std::vector<Known>& all) {
+absl::Status Tuner::Queue(const Terms& terms, absl::Span<Known* const> batch) {
   const auto note = [](Known& known, const absl::Status& verdict) {
     known.answer.set_queued(verdict.ok());
     if (!verdict.ok() && !known.answer.has_algorithm())
@@ -162,9 +162,12 @@ absl::Status Tuner::Queue(const Terms& terms, std::vector<Known>& all) {
   };
   std::vector<Known*> wanting;
   std::vector<v1::Job> jobs;
-  for (Known& known : all) {
+  for (Known* const each : batch) {
+    Known& known = *each;
     if (!known.wants_search) continue;
-    if (const absl::Status able = CanTune(*known.question); !able.ok()) {
+    absl::Status able = node_.fleet.CanQueue(known.question->scope.key);
+    able.Update(CheckFits(known.question->problem, known.question->scope.device));
+    if (!able.ok()) {
       note(known, able);
       continue;
     }
@@ -173,6 +176,24 @@ absl::Status Tuner::Queue(const Terms& terms, std::vector<Known>& all) {
   }
   ASSIGN_OR_RETURN(const std::vector<absl::Status> verdicts, node_.backlog.Add(jobs));
   for (size_t i = 0; i < wanting.size(); ++i) note(*wanting[i], verdicts[i]);
+  return absl::OkStatus();
+}
+
+absl::Status Tuner::QueueStranded(const Terms& terms, absl::Span<Known* const> batch) {
+  std::vector<Known*> stranded;
+  for (Known* known : batch) {
+    if (!known->wants_search || known->frozen || known->answer.source() == v1::SOURCE_MEASURED)
+      continue;
+    const ResultKey& key = known->question->scope.key;
+    if (!node_.fleet.CanMeasure(key).ok() && node_.fleet.CanQueue(key).ok())
+      stranded.push_back(known);
+  }
+  RETURN_IF_ERROR(Queue(terms, stranded));
+  for (Known* known : stranded) {
+    if (known->answer.queued() && known->answer.has_error()) {
+      known->answer.mutable_error()->append("; it is queued until one comes");
+    }
+  }
   return absl::OkStatus();
 }
 
@@ -189,7 +210,7 @@ absl::StatusOr<v1::LookupResponse> Tuner::Lookup(const v1::LookupRequest& reques
     batch.push_back(&known);
   }
   RETURN_IF_ERROR(Freeze(terms, batch));
-  if (request.queue()) RETURN_IF_ERROR(Queue(terms, all));
+  if (request.queue()) RETURN_IF_ERROR(Queue(terms, batch));
 
   v1::LookupResponse response;
   for (Known& known : all) {
@@ -226,6 +247,7 @@ absl::Status Tuner::Tune(const v1::TuneRequest& request, const Caller<v1::TuneEv
 
   for (size_t unanswered = all.size();;) {
     RETURN_IF_ERROR(Freeze(terms, ready));
+    RETURN_IF_ERROR(QueueStranded(terms, ready));
     for (Known* known : std::exchange(ready, {})) {
       v1::TuneEvent event;
       event.set_index(static_cast<int>(known - all.data()));

@@ -75,7 +75,10 @@ class Tuner {
   absl::StatusOr<Known> Recall(const v1::Problem& description, const Terms& terms);
   absl::Status Freeze(const Terms& terms, absl::Span<Known* const> batch);
   absl::Status CanTune(const Question& question) const;
-  absl::Status Queue(const Terms& terms, std::vector<Known>& all);
+  absl::Status Queue(const Terms& terms, absl::Span<Known* const> batch);
+  // Those that want a device which is not alive stay queued for it, though their caller is
+  // answered.
+  absl::Status QueueStranded(const Terms& terms, absl::Span<Known* const> batch);
   absl::Status List(const Question& question, const v1::SearchOptions& search,
                     const std::function<bool(const Listing&)>& take);
   v1::Answer Guess(const Question& question, const v1::Constraints& constraints);

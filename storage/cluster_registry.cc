@@ -1,7 +1,9 @@
 #include "storage/cluster_registry.h"
 
 #include "autotune/base/status.h"
+#include "autotune/problem/device.h"
 #include "autotune/v1/internal.pb.h"
+#include "storage/cluster_schema.h"
 #include "storage/database.h"
 
 namespace autotune::cluster {
@@ -47,6 +49,28 @@ absl::StatusOr<std::vector<v1::Device>> LiveDevices(postgres::Connection& connec
   wire::DeviceList list;
   for (const postgres::Row& row : rows) RETURN_IF_ERROR(MergeStored(row.Bytes(0), list));
   return std::vector<v1::Device>(list.devices().begin(), list.devices().end());
+}
+
+absl::Status Introduce(postgres::Connection& connection, const std::vector<v1::Device>& devices) {
+  std::vector<postgres::Statement> statements = {Take(Lock::kSchema), {"NOTIFY autotuned_devices"}};
+  for (const v1::Device& device : devices) {
+    std::string name = ModelOf(device);
+    for (const v1::Library& library : device.libraries()) {
+      absl::StrAppend(&name, "|", library.name(), "|", library.version());
+    }
+    statements.push_back({"INSERT INTO autotuned_devices VALUES ($1, $2) ON CONFLICT DO NOTHING",
+                          {name, device.SerializeAsString()}});
+  }
+  return connection.Run(statements).status();
+}
+
+absl::StatusOr<std::vector<v1::Device>> KnownDevices(postgres::Connection& connection) {
+  ASSIGN_OR_RETURN(const postgres::Rows rows,
+                   connection.Query({{"SELECT device FROM autotuned_devices ORDER BY name"}}));
+  std::vector<v1::Device> devices;
+  for (const postgres::Row& row : rows)
+    RETURN_IF_ERROR(MergeStored(row.Bytes(0), devices.emplace_back()));
+  return devices;
 }
 
 absl::StatusOr<std::vector<v1::DaemonStats>> LiveDaemons(postgres::Connection& connection,

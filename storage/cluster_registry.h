@@ -21,6 +21,10 @@ absl::Status Leave(postgres::Connection& connection, const std::string& daemon);
 // The kinds of healthy device that the other daemons measure on.
 absl::StatusOr<std::vector<v1::Device>> LiveDevices(postgres::Connection& connection,
                                                     const std::string& daemon);
+// Notes devices, real or described, for good: jobs may wait for them while none is alive.
+absl::Status Introduce(postgres::Connection& connection, const std::vector<v1::Device>& devices);
+absl::StatusOr<std::vector<v1::Device>> KnownDevices(postgres::Connection& connection);
+
 // The others, as of their last heartbeats.
 absl::StatusOr<std::vector<v1::DaemonStats>> LiveDaemons(postgres::Connection& connection,
                                                          const std::string& daemon);

@@ -53,6 +53,14 @@ constexpr const char* kCreate = R"sql(DO $$ BEGIN
   CREATE INDEX ON autotuned_jobs (lease_until) WHERE holder IS NOT NULL;
 END $$)sql";
 
+// Releases that lack this table run beside those that have it, so it is no new format.
+constexpr const char* kAddDevices = R"sql(DO $$ BEGIN
+  IF to_regclass('autotuned_devices') IS NOT NULL THEN RETURN; END IF;
+  CREATE TABLE autotuned_devices (
+    name bytea PRIMARY KEY,  -- the model and its library versions
+    device bytea NOT NULL);  -- autotune.v1.Device
+END $$)sql";
+
 // A daemon that freezes while it sends a batch keeps its lock, and no timeout of the server's ends
 // that. The others time out, connect again, and come here.
 constexpr const char* kEvictStalled = R"sql(DO $$ BEGIN
@@ -86,7 +94,9 @@ absl::StatusOr<std::string> Enter(postgres::Connection& connection, const std::s
   }
   ASSIGN_OR_RETURN(
       const postgres::Rows log,
-      connection.Query({{"LISTEN autotuned_records"},
+      connection.Query({Take(Lock::kSchema),
+                        {kAddDevices},
+                        {"LISTEN autotuned_records"},
                         {"LISTEN autotuned_jobs"},
                         {"LISTEN autotuned_outcomes"},
                         {"LISTEN autotuned_devices"},

@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from conftest import BIN, CONV, MATMUL, ROOT, SLOW, ctl, json_lines, wait_until
+from conftest import BIN, CONV, MATMUL, ROOT, SLOW, ctl, json_lines, needs_cuda, wait_until
 
 sys.path.insert(0, str(ROOT / "scripts"))
 from local_postgres import LocalPostgres  # noqa: E402
@@ -198,6 +198,30 @@ def test_a_build_id_holds_across_daemons(join):
     guess = first.ask_one("lookup", "--heuristic", "--build", "job", *CONV)
     second.ask("tune", *CONV)
     assert second.ask_one("lookup", "--build", "job", *CONV) == guess
+
+
+def test_a_fleet_of_none_queues_its_jobs_and_tunes_them_when_a_node_comes(join, matmuls):
+    join("a").stop()
+    front = join("front", "none")
+    assert front.ask_one("lookup", "--queue", matmuls(1), status=1)["queued"]
+    told = front.ask_one("tune", *CONV, status=1)
+    assert (told["queued"], "no live device" in told["error"]) == (True, True)
+    unknown = front.ask_one("lookup", "--queue", "--library", "onednn=99.0.0", *CONV, status=1)
+    assert not unknown["queued"]
+    wait_until(lambda: len(front.ask("jobs")) == 2)
+    front.stop()
+
+    node = join("b")
+    wait_until(lambda: len(node.ask("list")) == 2)
+
+
+@needs_cuda
+def test_a_job_may_wait_for_a_gpu_that_is_only_described(start, url, join):
+    start("--cluster", url, "--target", "h100", db="described.db", device=None).stop()
+    front = join("front", "none")
+    assert front.ask_one("lookup", "--queue", "--device", "h100", *MATMUL, status=1)["queued"]
+    (job,) = wait_until(lambda: front.ask("jobs"))
+    assert "H100" in job["job"]["device"]["name"]
 
 
 def test_with_no_matching_device_alive_the_caller_is_told(join):
