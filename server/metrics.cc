@@ -9,6 +9,7 @@
 #include "autotune/base/status.h"
 #include "autotune/base/text.h"
 #include "server/inspect.h"
+#include "storage/cluster_jobs.h"
 
 namespace autotune {
 namespace {
@@ -92,11 +93,28 @@ class Collector : public prometheus::Collectable {
           .Add(stats.cluster() == v1::DaemonStats::CONNECTED ? 1 : 0);
       out.Start("provisional_results", kGauge, "Results that the cluster has yet to confirm")
           .Add(stats.provisional());
+      AddBacklog(out);
     }
     return out.all;
   }
 
  private:
+  // It is left out while it is not known, since 0 would tell an autoscaler to stop the nodes.
+  void AddBacklog(Families& out) const {
+    auto counts = node_.link.With(cluster::CountJobsByDevice);
+    if (!counts.ok()) return;
+    for (const CatalogEntry& entry : node_.fleet.Entries()) {
+      for (const v1::Library& library : entry.device.libraries()) {
+        counts->try_emplace({"", ModelOf(entry.device), library.name(), library.version()});
+      }
+    }
+    out.Start("cluster_backlog_jobs", MetricType::Gauge,
+              "The whole cluster's jobs, queued or running");
+    for (const auto& [key, jobs] : *counts) {
+      out.Add(jobs, {{"model", key.model}, {"library", key.library}, {"version", key.version}});
+    }
+  }
+
   Node& node_;
 };
 

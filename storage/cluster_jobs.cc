@@ -190,6 +190,20 @@ absl::StatusOr<QueueLengths> CountJobs(postgres::Connection& connection) {
   return QueueLengths{rows.at(0).Integer(0), rows.at(0).Integer(1)};
 }
 
+absl::StatusOr<std::map<ResultKey, int64_t>> CountJobsByDevice(postgres::Connection& connection) {
+  ASSIGN_OR_RETURN(const postgres::Rows rows, connection.Query({{R"sql(
+    SELECT (SELECT job FROM autotuned_jobs WHERE id = one), jobs FROM
+      (SELECT min(id) AS one, count(*) AS jobs FROM autotuned_jobs WHERE outcome IS NULL GROUP BY lane) AS lanes)sql"}}));
+  std::map<ResultKey, int64_t> counts;
+  for (const postgres::Row& row : rows) {
+    v1::Job job;
+    RETURN_IF_ERROR(MergeStored(row.Bytes(0), job));
+    const ResultKey key = KeyOf(job);
+    counts[{"", key.model, key.library, key.version}] = row.Integer(1);
+  }
+  return counts;
+}
+
 absl::StatusOr<int64_t> CancelJobs(postgres::Connection& connection,
                                    const v1::CancelRequest& request) {
   wire::JobOutcome outcome;

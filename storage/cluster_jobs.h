@@ -5,6 +5,7 @@
 #define STORAGE_CLUSTER_JOBS_H_
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -63,6 +64,8 @@ absl::Status Acknowledge(postgres::Connection& connection, const std::string& da
 
 absl::StatusOr<v1::ListJobsResponse> ListJobs(postgres::Connection& connection, int limit);
 absl::StatusOr<QueueLengths> CountJobs(postgres::Connection& connection);
+// The jobs that are queued or running, by the model, library and version of a key.
+absl::StatusOr<std::map<ResultKey, int64_t>> CountJobsByDevice(postgres::Connection& connection);
 absl::StatusOr<int64_t> CancelJobs(postgres::Connection& connection,
                                    const v1::CancelRequest& request);
 

@@ -29,8 +29,8 @@ def url(server):
 
 @pytest.fixture
 def join(start, url):
-    return lambda name, device="cpu", **options: start(
-        "--cluster", url, "--lease", "2", db=f"{name}.db", device=device, **options
+    return lambda name, device="cpu", *flags, **options: start(
+        "--cluster", url, "--lease", "2", *flags, db=f"{name}.db", device=device, **options
     )
 
 
@@ -213,6 +213,23 @@ def test_a_fleet_of_none_queues_its_jobs_and_tunes_them_when_a_node_comes(join, 
 
     node = join("b")
     wait_until(lambda: len(node.ask("list")) == 2)
+
+
+def test_the_backlog_of_each_model_is_a_metric_that_falls_to_zero(join, matmuls):
+    join("a").stop()
+    front = join("front", "none", "--metrics", "127.0.0.1:0")
+    model = front.ask_one("devices")["model"]
+
+    def backlog():
+        start = f'autotuned_cluster_backlog_jobs{{model="{model}",library="onednn",'
+        (line,) = [line for line in front.metrics().splitlines() if line.startswith(start)]
+        return int(line.split()[-1])
+
+    assert backlog() == 0
+    front.ask("lookup", "--queue", matmuls(3), status=1)
+    wait_until(lambda: backlog() == 3)
+    join("b")
+    wait_until(lambda: backlog() == 0)
 
 
 @needs_cuda

@@ -100,7 +100,9 @@ def test_a_guess_gives_up_on_a_stuck_worker_and_the_next_gets_a_new_one(daemon):
     daemon.ask("lookup", "--heuristic", *MATMUL)
     stuck = daemon.workers()[-1]
     os.kill(stuck, signal.SIGSTOP)
-    assert "did not come in 10s" in daemon.ask_one("lookup", "--heuristic", *CONV, status=1)["error"]
+    assert (
+        "did not come in 10s" in daemon.ask_one("lookup", "--heuristic", *CONV, status=1)["error"]
+    )
     assert not alive(stuck)
     assert daemon.ask_one("lookup", "--heuristic", *CONV)["source"] == "SOURCE_HEURISTIC"
 
