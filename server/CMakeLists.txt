@@ -1,7 +1,7 @@
 # The daemon's logic, which sees no gRPC.
 autotune_library(autotune_daemon
-  SOURCES advice.cc answer_cache.cc auth.cc backlog.cc cluster_sync.cc devices.cc diff.cc fleet.cc
-          inspect.cc monitor.cc remeasurer.cc runner.cc scheduler.cc steer.cc transfer.cc tuner.cc tuning.cc
+  SOURCES advice.cc answer_cache.cc auth.cc backlog.cc cluster_queue.cc cluster_sync.cc devices.cc diff.cc fleet.cc
+          inspect.cc local_queue.cc monitor.cc remeasurer.cc runner.cc scheduler.cc steer.cc transfer.cc tuner.cc tuning.cc
           xla_service.cc
   DEPS autotune_storage autotune_supervisor spdlog::spdlog)
 target_compile_definitions(autotune_daemon PUBLIC AUTOTUNE_VERSION="${PROJECT_VERSION}")
@@ -14,4 +14,4 @@ if(AUTOTUNE_HAS_CUDA)
   add_dependencies(autotuned autotuned-cuda-worker)
 endif()
 
-autotune_test(server_test SOURCES answer_cache_test.cc scheduler_test.cc DEPS autotune_daemon autotune_made_up)
+autotune_test(server_test SOURCES answer_cache_test.cc job_queue_test.cc scheduler_test.cc DEPS autotune_daemon autotune_made_up)

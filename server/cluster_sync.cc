@@ -8,7 +8,6 @@
 #include "autotune/base/clock.h"
 #include "autotune/base/status.h"
 #include "server/inspect.h"
-#include "storage/cluster_jobs.h"
 #include "storage/cluster_records.h"
 #include "storage/cluster_registry.h"
 #include "storage/cluster_schema.h"
@@ -24,7 +23,6 @@ constexpr absl::Duration kRetryPeriod = absl::Milliseconds(500);
 }  // namespace
 
 absl::Status ClusterSync::Start() {
-  if (!node_.link.configured()) return absl::OkStatus();
   absl::Status status = Step();
   if (absl::IsFailedPrecondition(status)) return status;
   if (!status.ok()) Disconnect(status);
@@ -40,8 +38,7 @@ void ClusterSync::Loop(const std::stop_token& stop) {
     }
   }
   if (connection_ == nullptr) return;
-  cluster::Publish(*connection_, node_.link.daemon(), node_.scheduler.TakeChanges(10'000))
-      .IgnoreError();
+  queue_.Publish(*connection_, 10'000).IgnoreError();
   cluster::Leave(*connection_, node_.link.daemon()).IgnoreError();
 }
 
@@ -88,38 +85,23 @@ absl::Status ClusterSync::Step() {
   log_has_more_ |= heard(cluster::kRecordsChannel);
 
   RETURN_IF_ERROR(ExchangeRecords());
-  const std::vector<Demand> demands = node_.scheduler.TakeChanges(kBatch);
-  if (!demands.empty()) RETURN_IF_ERROR(Publish(demands));
-  had_jobs_ |= !demands.empty();
+  ASSIGN_OR_RETURN(const bool more_demands, queue_.Publish(*connection_, kBatch));
   // It comes after the writes, so that a daemon whose disk is full offers no devices.
   if (heard(cluster::kDevicesChannel) || SteadyNow() >= next_beat_) RETURN_IF_ERROR(Beat());
   const bool progress_due = SteadyNow() >= next_progress_;
   if (progress_due) {
     next_progress_ = SteadyNow() + std::min(kProgressPeriod, node_.link.lease() / 5);
-    RETURN_IF_ERROR(RenewLeases());
+    RETURN_IF_ERROR(queue_.RenewLeases(*connection_));
   }
-  if (progress_due || heard(cluster::kOutcomesChannel)) RETURN_IF_ERROR(FollowJobs());
-  busy_ = log_has_more_ || may_have_unshared_ || demands.size() == kBatch;
+  if (progress_due || heard(cluster::kOutcomesChannel))
+    RETURN_IF_ERROR(queue_.Follow(*connection_));
+  busy_ = log_has_more_ || may_have_unshared_ || more_demands;
 
   if (fresh) {
     last_error_ = absl::OkStatus();
     node_.link.SetUp(true);
     node_.scheduler.Wake();
     spdlog::info("in the cluster as {}", node_.link.daemon());
-  }
-  return absl::OkStatus();
-}
-
-absl::Status ClusterSync::Publish(const std::vector<Demand>& demands) {
-  ASSIGN_OR_RETURN(const std::vector<int64_t> ids,
-                   cluster::Publish(*connection_, node_.link.daemon(), demands));
-  auto id = ids.begin();
-  for (const Demand& demand : demands) {
-    if (demand.job) {
-      job_ids_[demand.key] = *id++;
-    } else {
-      job_ids_.erase(demand.key);
-    }
   }
   return absl::OkStatus();
 }
@@ -164,58 +146,6 @@ absl::Status ClusterSync::ExchangeRecords() {
   cursor_ = cursor;
   log_has_more_ = log.size() == kBatch;
   return absl::OkStatus();
-}
-
-absl::Status ClusterSync::RenewLeases() {
-  for (const auto& [status, claim] : node_.scheduler.Running()) {
-    if (claim == 0) continue;
-    ASSIGN_OR_RETURN(const cluster::Renewal renewal,
-                     cluster::Renew(*connection_, claim, status.runner(), status.progress(),
-                                    node_.link.lease()));
-    if (renewal != cluster::Renewal::kCancelled) continue;
-    v1::CancelRequest request;
-    request.add_ids(status.id());
-    node_.scheduler.Cancel(request);
-  }
-  return absl::OkStatus();
-}
-
-absl::Status ClusterSync::FollowJobs() {
-  const QueueLengths lengths = node_.scheduler.Lengths();
-  if (lengths.waiting + lengths.background == 0 && !std::exchange(had_jobs_, false))
-    return absl::OkStatus();
-  had_jobs_ = lengths.waiting + lengths.background > 0;
-  ASSIGN_OR_RETURN(const std::vector<cluster::Watched> all,
-                   cluster::Watch(*connection_, node_.link.daemon()));
-  std::vector<int64_t> ended;
-  for (const cluster::Watched& watched : all) {
-    const ResultKey key = KeyOf(watched.job);
-    if (!watched.outcome) {
-      if (watched.progress.found() > 0) node_.scheduler.Report(key, watched.progress);
-      continue;
-    }
-    ended.push_back(watched.id);
-    // Those who asked for an earlier job on this key have gone, and it is nothing to the present
-    // ones.
-    if (const auto wanted = job_ids_.find(key);
-        wanted == job_ids_.end() || wanted->second != watched.id) {
-      continue;
-    }
-    Tuned tuned{absl::AbortedError("its result was lost or pruned at once; ask again"),
-                watched.outcome->measured()};
-    if (watched.outcome->error_code() != 0) {
-      tuned.result = absl::Status(static_cast<absl::StatusCode>(watched.outcome->error_code()),
-                                  watched.outcome->error());
-    } else {
-      ASSIGN_OR_RETURN(const std::vector<v1::Record> standing, cluster::Fetch(*connection_, key));
-      RETURN_IF_ERROR(node_.store.Adopt(standing, {}));
-      if (!standing.empty() && standing.back().has_result())
-        tuned.result = standing.back().result();
-    }
-    node_.scheduler.FinishRemote(watched.job, std::move(tuned));
-  }
-  return ended.empty() ? absl::OkStatus()
-                       : cluster::Acknowledge(*connection_, node_.link.daemon(), ended);
 }
 
 }  // namespace autotune

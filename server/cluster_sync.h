@@ -5,9 +5,9 @@
 #include <memory>
 #include <thread>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/status/status.h"
 #include "absl/time/time.h"
+#include "server/cluster_queue.h"
 #include "server/node.h"
 
 namespace autotune {
@@ -16,7 +16,7 @@ namespace autotune {
 // log, publishes and watches its jobs, renews its leases, and reconnects after an outage.
 class ClusterSync {
  public:
-  explicit ClusterSync(Node& node) : node_(node) {}
+  ClusterSync(Node& node, ClusterQueue& queue) : node_(node), queue_(queue) {}
 
   // It goes on trying if PostgreSQL is down. The one error is a cluster of a newer format.
   absl::Status Start();
@@ -28,24 +28,19 @@ class ClusterSync {
   absl::Status Connect();
   void Disconnect(const absl::Status& why);
   absl::Status ExchangeRecords();
-  absl::Status FollowJobs();
-  absl::Status RenewLeases();
-  absl::Status Publish(const std::vector<Demand>& demands);
   absl::Status Beat();
 
   Node& node_;
+  ClusterQueue& queue_;
   std::unique_ptr<postgres::Connection> connection_;
   int64_t cursor_ = 0;
   bool log_has_more_ = false;
   bool may_have_unshared_ = false;
   bool busy_ = false;
-  bool had_jobs_ = true;
   absl::Time next_beat_;
   absl::Time next_progress_;
   absl::Time last_contact_;
   absl::Status last_error_;
-  // The cluster's job that this daemon's callers have joined, for each key that they want.
-  absl::flat_hash_map<ResultKey, int64_t> job_ids_;
   bool knows_devices_ = false;
   std::jthread thread_;
 };

@@ -111,8 +111,8 @@ absl::Status RunDaemon(const DaemonFlags& flags) {
     LogError(store->SaveUses());
   };
 
-  ClusterSync sync(node);
-  RETURN_IF_ERROR(sync.Start());
+  ClusterSync sync(node, node.cluster_queue);
+  if (link.configured()) RETURN_IF_ERROR(sync.Start());
   // The server goes first, and stops the node as it goes. That lets the runners end.
   std::vector<std::jthread> runners;
   ASSIGN_OR_RETURN(

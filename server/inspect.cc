@@ -4,7 +4,6 @@
 
 #include "absl/strings/ascii.h"
 #include "autotune/base/status.h"
-#include "storage/cluster_jobs.h"
 #include "storage/cluster_registry.h"
 
 namespace autotune {
@@ -76,8 +75,7 @@ absl::StatusOr<v1::StatsResponse> Stats(Node& node, const v1::StatsRequest& /*re
   v1::StatsResponse response;
   *response.add_daemons() = OwnStats(node);
   for (v1::DaemonStats& other : OtherDaemons(node)) *response.add_daemons() = std::move(other);
-  const QueueLengths lengths =
-      node.link.With(cluster::CountJobs).value_or(node.scheduler.Lengths());
+  const QueueLengths lengths = node.queue.Lengths();
   response.set_waiting_jobs(lengths.waiting);
   response.set_background_jobs(lengths.background);
   Summarize(response);
@@ -112,9 +110,7 @@ absl::StatusOr<v1::ListDevicesResponse> ListDevices(Node& node,
 
 absl::StatusOr<v1::ListJobsResponse> ListJobs(Node& node, const v1::ListJobsRequest& request) {
   ASSIGN_OR_RETURN(const int limit, LimitOr(request.limit(), 100));
-  auto shared = node.link.With(
-      [&](postgres::Connection& connection) { return cluster::ListJobs(connection, limit); });
-  return shared.ok() ? *std::move(shared) : node.scheduler.List(limit);
+  return node.queue.List(limit);
 }
 
 absl::StatusOr<v1::ListAnswersResponse> ListAnswers(Node& node,

@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "server/backlog.h"
+#include "server/cluster_queue.h"
 #include "server/fleet.h"
 #include "server/monitor.h"
 #include "server/remeasurer.h"
@@ -35,6 +36,9 @@ struct Node {
   Backlog backlog{store.database(), scheduler};
   Remeasurer remeasurer{store.database(), ledger, scheduler};
   Monitor monitor;
+  LocalQueue local_queue{scheduler};
+  ClusterQueue cluster_queue{scheduler, link, store};
+  JobQueue& queue = link.configured() ? static_cast<JobQueue&>(cluster_queue) : local_queue;
 };
 
 // The other end of a streaming call.

@@ -13,7 +13,6 @@
 #include "autotune/problem/algorithm.h"
 #include "server/inspect.h"
 #include "server/tuner.h"
-#include "storage/cluster_jobs.h"
 
 namespace autotune {
 namespace {
@@ -237,18 +236,11 @@ absl::StatusOr<v1::RetuneResponse> Retune(Node& node, const v1::RetuneRequest& r
 
 absl::StatusOr<v1::CancelResponse> Cancel(Node& node, const v1::CancelRequest& request) {
   RETURN_IF_ERROR(CheckLimits(request.ids_size(), "", {}));
-  const auto shared = node.link.With(
-      [&](postgres::Connection& connection) { return cluster::CancelJobs(connection, request); });
-  v1::CancelResponse response;
-  // Jobs that are in both queues count once.
-  response.set_cancelled(std::max(node.scheduler.Cancel(request), shared.value_or(0)));
+  const absl::StatusOr<int64_t> cancelled = node.queue.Cancel(request);
   RETURN_IF_ERROR(node.backlog.Sweep());
-  if (node.link.configured() && !shared.ok()) {
-    return absl::FailedPreconditionError(
-        absl::StrCat(response.cancelled(),
-                     " jobs of this daemon are cancelled, but none in the cluster's queue: ",
-                     shared.status().message()));
-  }
+  RETURN_IF_ERROR(cancelled.status());
+  v1::CancelResponse response;
+  response.set_cancelled(*cancelled);
   return response;
 }
 

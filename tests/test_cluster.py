@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from conftest import BIN, CONV, MATMUL, ROOT, SLOW, ctl, json_lines, needs_cuda, wait_until
+from conftest import BIN, BUILD, CONV, MATMUL, ROOT, SLOW, ctl, json_lines, needs_cuda, wait_until
 
 sys.path.insert(0, str(ROOT / "scripts"))
 from local_postgres import LocalPostgres  # noqa: E402
@@ -279,21 +279,13 @@ def test_jobs_take_turns_outlive_their_daemon_and_can_be_cancelled(join, matmuls
     wait_until(lambda: tuner.ask("list", "--match", "p99"))
 
 
-def test_a_cancelled_job_does_not_fail_a_later_caller(join):
-    tuner = join("a")
-    front = sees_a_device(join("front", "none"))
-    tuner.ask("tune", *MATMUL)
-    runner = tuner.workers()[1]
-    os.kill(runner, signal.SIGSTOP)
-    ahead = tuner.start_ctl("tune", *MATMUL, "--batch", "2")
-    wait_until(lambda: tuner.tunings == 2)
-    front.ask("lookup", "--queue", *CONV, status=1)
-    wait_until(lambda: len(front.ask("jobs")) == 2)
-    front.ask("cancel", "--background")
-    later = front.start_ctl("tune", *CONV)
-    wait_until(lambda: later.poll() is not None or len(front.ask("jobs")) == 2)
-    os.kill(runner, signal.SIGCONT)
-    assert (ahead.wait(), later.wait()) == (0, 0)
+def test_the_queues_suite_passes_on_postgresql(url):
+    command = [BUILD / "tests/bin/server_test", "--gtest_filter=*EachQueue*PostgreSQL"]
+    done = subprocess.run(
+        command, env=os.environ | {"AUTOTUNE_TEST_POSTGRES": url}, capture_output=True, text=True
+    )
+    assert (done.returncode, "SKIPPED" in done.stdout) == (0, False), done.stdout
+    assert " OK ]" in done.stdout
 
 
 def test_a_client_fails_over_also_in_mid_call(join, matmuls):
