@@ -3,31 +3,19 @@
 #include "autotune/base/clock.h"
 #include "autotune/base/status.h"
 #include "autotune/search/search.h"
+#include "storage/queued_jobs.h"
 
 namespace autotune {
 
 absl::Status Remeasurer::Restore() {
   const std::lock_guard lock(mutex_);
-  return database_.Read([&](sqlite::Connection& connection) {
-    return connection.Run("SELECT job FROM queue WHERE instr(subject, ?) = 1",
-                          {std::string(kPrefix)}, [&](const sqlite::Row& row) {
-                            v1::Job job;
-                            RETURN_IF_ERROR(MergeStored(row.Bytes(0), job));
-                            held_[KeyOf(job)] = {job};
-                            return absl::OkStatus();
-                          });
-  });
+  return LoadJobs(database_, Shelf::kHeld, [&](const v1::Job& job) { held_[KeyOf(job)] = {job}; });
 }
 
 absl::Status Remeasurer::Save(const ResultKey& key) {
-  const std::string subject = kPrefix + key.ToString();
   const auto held = held_.find(key);
-  return database_.Write([&](sqlite::Connection& connection) {
-    if (held == held_.end())
-      return connection.Run("DELETE FROM queue WHERE subject = ?", {subject});
-    return connection.Run("INSERT OR REPLACE INTO queue (subject, fullness, job) VALUES (?, 0, ?)",
-                          {subject, sqlite::Blob{held->second.job.SerializeAsString()}});
-  });
+  return held == held_.end() ? ForgetJobs(database_, Shelf::kHeld, {key})
+                             : SaveJobs(database_, Shelf::kHeld, {held->second.job});
 }
 
 absl::Status Remeasurer::Note(const v1::TuningResult& result) {

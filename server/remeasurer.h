@@ -20,8 +20,6 @@ class Remeasurer {
  public:
   // A device that looks quiet and spoils this many tunings of a problem is left alone.
   static constexpr int kMostAttempts = 5;
-  // Of such a job's subject in the table `queue`.
-  static constexpr const char* kPrefix = "held|";
 
   Remeasurer(Database& database, Ledger& ledger, Scheduler& scheduler)
       : database_(database), ledger_(ledger), scheduler_(scheduler) {}

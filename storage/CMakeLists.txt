@@ -1,6 +1,6 @@
 autotune_library(autotune_storage
   SOURCES cluster_jobs.cc cluster_link.cc cluster_records.cc cluster_registry.cc cluster_schema.cc
-          database.cc ledger.cc maintenance.cc postgres.cc queries.cc replies.cc schema.cc sqlite.cc
+          database.cc ledger.cc maintenance.cc postgres.cc queries.cc queued_jobs.cc replies.cc schema.cc sqlite.cc
           store.cc tables.cc
   DEPS autotune_answer PkgConfig::libpq SQLite::SQLite3)
 
