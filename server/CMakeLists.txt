@@ -1,6 +1,6 @@
 # The daemon's logic, which sees no gRPC.
 autotune_library(autotune_daemon
-  SOURCES advice.cc answer_cache.cc auth.cc backlog.cc cluster_queue.cc cluster_sync.cc devices.cc diff.cc fleet.cc
+  SOURCES advice.cc answer_cache.cc auth.cc backlog.cc calls.cc jobs.cc overview.cc prune.cc cluster_queue.cc cluster_sync.cc devices.cc diff.cc fleet.cc
           inspect.cc local_queue.cc monitor.cc remeasurer.cc runner.cc scheduler.cc steer.cc transfer.cc tuner.cc tuning.cc
           xla_service.cc
   DEPS autotune_storage autotune_supervisor spdlog::spdlog)

@@ -9,9 +9,9 @@
 
 namespace autotune {
 
-absl::Status Advise(Tuner& tuner, const v1::AdviseRequest& request,
+absl::Status Advise(Tuner& tuner, const Fleet& fleet, const v1::AdviseRequest& request,
                     const Caller<v1::AdviseEvent>& caller) {
-  ASSIGN_OR_RETURN(const Question question, tuner.Ask(request.problem(), request.target()));
+  ASSIGN_OR_RETURN(const Question question, fleet.Ask(request.problem(), request.target()));
   ASSIGN_OR_RETURN(const std::vector<Variant> variants,
                    LayoutVariants(question.problem, question.scope.device));
   v1::TuneRequest tune;

@@ -11,8 +11,7 @@ absl::StatusOr<wire::RawLookupResponse> AnswerCache::Lookup(const wire::RawLooku
   // Longer keys would only push useful entries out.
   constexpr size_t kMaxKeyBytes = 4096;
   RETURN_IF_ERROR(CheckLimits(request.problems_size(), terms.build_id(), terms.search()));
-  Node& node = tuner_.node();
-  const uint64_t epoch = node.store.epoch();
+  const uint64_t epoch = store_.epoch();
   std::string key = absl::StrCat(terms.ByteSizeLong(), ":", terms.SerializeAsString());
   const size_t terms_size = key.size();
   const auto key_of = [&](int index) -> const std::string& {
@@ -26,7 +25,7 @@ absl::StatusOr<wire::RawLookupResponse> AnswerCache::Lookup(const wire::RawLooku
   std::unique_lock lock(mutex_);
   for (int i = 0; i < request.problems_size(); ++i) {
     const Entry* entry = terms_size <= kMaxKeyBytes ? entries_.Find(key_of(i)) : nullptr;
-    if (entry == nullptr || entry->epoch != epoch || !node.store.IsCurrent(entry->stamp)) {
+    if (entry == nullptr || entry->epoch != epoch || !store_.IsCurrent(entry->stamp)) {
       response.add_answers();
       unknown.push_back(i);
       continue;
@@ -35,9 +34,9 @@ absl::StatusOr<wire::RawLookupResponse> AnswerCache::Lookup(const wire::RawLooku
     if (entry->answer != 0) used.push_back(entry->answer);
   }
   lock.unlock();
-  node.store.CountUses(used);
-  node.monitor.CountAnswers(std::ssize(used),
-                            request.problems_size() - std::ssize(unknown) - std::ssize(used));
+  store_.CountUses(used);
+  monitor_.CountAnswers(std::ssize(used),
+                        request.problems_size() - std::ssize(unknown) - std::ssize(used));
   if (unknown.empty() && !request.problems().empty()) return response;
 
   for (const int index : unknown) {

@@ -18,7 +18,8 @@ class AnswerCache {
  public:
   static constexpr size_t kMaxBytes = 96 << 20;
 
-  explicit AnswerCache(Tuner& tuner) : tuner_(tuner) {}
+  AnswerCache(Tuner& tuner, Store& store, Monitor& monitor)
+      : tuner_(tuner), store_(store), monitor_(monitor) {}
 
   // `terms` is the request without its problems.
   absl::StatusOr<wire::RawLookupResponse> Lookup(const wire::RawLookupRequest& request,
@@ -33,6 +34,8 @@ class AnswerCache {
   };
 
   Tuner& tuner_;
+  Store& store_;
+  Monitor& monitor_;
   std::mutex mutex_;
   AgingMap<Entry> entries_{kMaxBytes};
 };

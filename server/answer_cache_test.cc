@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "bench/made_up.h"
+#include "server/prune.h"
 #include "server/steer.h"
 #include "tests/support/testing.h"
 
@@ -27,16 +28,20 @@ class AnswerCacheTest : public ::testing::Test {
     if (const auto current = Must(store->Current(ResultKey::Of(record.result())))) {
       record.mutable_result()->set_replaces(current->result.id());
     }
-    Must(node.ledger.Commit(record));
+    Must(ledger.Commit(record));
   }
 
   TempFolder folder;
   std::unique_ptr<Store> store = Must(Store::Open(folder / "store.db"));
   Devices devices;
   ClusterLink link{"", "test", absl::Seconds(1)};
-  Node node{*store, devices, link, 10};
-  Tuner tuner{node};
-  AnswerCache cache{tuner};
+  Ledger ledger{*store, link};
+  Fleet fleet{devices, *store, link};
+  Scheduler scheduler{10, false};
+  Backlog backlog{store->database(), scheduler};
+  Monitor monitor;
+  Tuner tuner{*store, ledger, fleet, scheduler, backlog, monitor};
+  AnswerCache cache{tuner, *store, monitor};
 };
 
 TEST_F(AnswerCacheTest, AHitReadsNoTable) {
@@ -44,7 +49,7 @@ TEST_F(AnswerCacheTest, AHitReadsNoTable) {
   Must(store->database().Write(
       [](sqlite::Connection& connection) { return connection.Run("DROP TABLE results"); }));
   EXPECT_EQ(Lookup(1).time_us(), 100);
-  EXPECT_EQ(node.monitor.Counts().hits(), 2);
+  EXPECT_EQ(monitor.Counts().hits(), 2);
 }
 
 TEST_F(AnswerCacheTest, EveryKindOfChangeShowsAtOnce) {
@@ -52,10 +57,11 @@ TEST_F(AnswerCacheTest, EveryKindOfChangeShowsAtOnce) {
   Write(3, 50);
   EXPECT_EQ(Lookup(3).algorithm().algo_id(), 1);
   EXPECT_FALSE(Lookup(3, "constraints { max_workspace_bytes: 0 }").has_algorithm());
-  Must(SetRule(node, Proto<v1::SetRuleRequest>(
-                         "kind: DENY algorithm { algo_id: 1 } any_knobs: true who: 'a' why: 'b'")));
+  Must(SetRule(*store, ledger, fleet,
+               Proto<v1::SetRuleRequest>(
+                   "kind: DENY algorithm { algo_id: 1 } any_knobs: true who: 'a' why: 'b'")));
   EXPECT_EQ(Lookup(3).algorithm().algo_id(), 2);
-  Must(Prune(node, Proto<v1::PruneRequest>("answers { text: 'n=2 ' }")));
+  Must(Prune(*store, ledger, Proto<v1::PruneRequest>("answers { text: 'n=2 ' }")));
   EXPECT_EQ(Lookup(3).source(), v1::SOURCE_MISSING);
   EXPECT_EQ(Lookup(1).source(), v1::SOURCE_STORED);
 }

@@ -2,13 +2,14 @@
 #define SERVER_CLUSTER_SYNC_H_
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <thread>
 
 #include "absl/status/status.h"
 #include "absl/time/time.h"
 #include "server/cluster_queue.h"
-#include "server/node.h"
+#include "server/fleet.h"
 
 namespace autotune {
 
@@ -16,7 +17,14 @@ namespace autotune {
 // log, publishes and watches its jobs, renews its leases, and reconnects after an outage.
 class ClusterSync {
  public:
-  ClusterSync(Node& node, ClusterQueue& queue) : node_(node), queue_(queue) {}
+  ClusterSync(ClusterLink& link, Store& store, Fleet& fleet, Scheduler& scheduler,
+              ClusterQueue& queue, std::function<v1::DaemonStats()> own_stats)
+      : link_(link),
+        store_(store),
+        fleet_(fleet),
+        scheduler_(scheduler),
+        queue_(queue),
+        own_stats_(std::move(own_stats)) {}
 
   // It goes on trying if PostgreSQL is down. The one error is a cluster of a newer format.
   absl::Status Start();
@@ -30,8 +38,12 @@ class ClusterSync {
   absl::Status ExchangeRecords();
   absl::Status Beat();
 
-  Node& node_;
+  ClusterLink& link_;
+  Store& store_;
+  Fleet& fleet_;
+  Scheduler& scheduler_;
   ClusterQueue& queue_;
+  const std::function<v1::DaemonStats()> own_stats_;
   std::unique_ptr<postgres::Connection> connection_;
   int64_t cursor_ = 0;
   bool log_has_more_ = false;

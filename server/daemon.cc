@@ -70,8 +70,9 @@ void LogError(const absl::Status& status) {
   if (!status.ok()) spdlog::error("{}", std::string(status.message()));
 }
 
-void KeepHouse(const DaemonFlags& flags, const sigset_t& signals, Node& node, RpcServer& server,
-               Tokens& tokens) {
+// Calls `chores` twice a second, until the daemon is told to end.
+void KeepHouse(const DaemonFlags& flags, const sigset_t& signals, Tokens& tokens, Store& store,
+               const std::function<void()>& chores) {
   constexpr timespec kPeriod = {0, 500'000'000};
   for (absl::Time saved = SteadyNow();;) {
     const int signal = sigtimedwait(&signals, nullptr, &kPeriod);
@@ -81,15 +82,10 @@ void KeepHouse(const DaemonFlags& flags, const sigset_t& signals, Node& node, Rp
       loaded.ok() ? spdlog::info("read the tokens again")
                   : LogError(At("the tokens stay as they were", loaded));
     }
-    const Devices& devices = node.fleet.own();
-    for (const auto& device : devices) device->StopIdleWorkers(absl::Seconds(flags.idle_timeout_s));
-    server.SetDevicesHealthy(
-        std::ranges::all_of(devices, [](const auto& device) { return device->fault().ok(); }));
-    node.scheduler.FailStranded([&](const ResultKey& key) { return node.fleet.CanMeasure(key); });
-    LogError(node.backlog.Sweep());
+    chores();
     if (SteadyNow() - saved < absl::Minutes(1)) continue;
     saved = SteadyNow();
-    LogError(node.store.SaveUses());
+    LogError(store.SaveUses());
   }
 }
 
@@ -103,30 +99,55 @@ absl::Status RunDaemon(const DaemonFlags& flags) {
   ASSIGN_OR_RETURN(const Devices devices, OpenDevices(flags.devices));
   ClusterLink link(flags.cluster, DaemonName(), absl::Seconds(flags.lease_s));
   ASSIGN_OR_RETURN(const std::unique_ptr<Store> store, Store::Open(flags.db, link.configured()));
-  Node node(*store, devices, link, flags.max_jobs);
-  LogError(node.backlog.Restore());
-  LogError(node.remeasurer.Restore());
+  Ledger ledger(*store, link);
+  Fleet fleet(devices, *store, link);
+  Monitor monitor;
+
+  Scheduler scheduler(flags.max_jobs, link.configured());
+  LocalQueue local_queue(scheduler);
+  ClusterQueue cluster_queue(scheduler, link, *store);
+  JobQueue& queue = link.configured() ? static_cast<JobQueue&>(cluster_queue) : local_queue;
+  Backlog backlog(store->database(), scheduler);
+  Remeasurer remeasurer(store->database(), ledger, scheduler);
+  LogError(backlog.Restore());
+  LogError(remeasurer.Restore());
   const absl::Cleanup save = [&] {
-    LogError(node.backlog.Sweep());
+    LogError(backlog.Sweep());
     LogError(store->SaveUses());
   };
 
-  ClusterSync sync(node, node.cluster_queue);
+  Tuner tuner(*store, ledger, fleet, scheduler, backlog, monitor);
+  Measurer measurer(*store, ledger, scheduler, remeasurer, monitor, {link.daemon(), flags.record});
+  const Overview overview(*store, link, fleet, scheduler, queue, monitor);
+  ClusterSync sync(link, *store, fleet, scheduler, cluster_queue,
+                   [&] { return overview.OwnStats(); });
   if (link.configured()) RETURN_IF_ERROR(sync.Start());
-  // The server goes first, and stops the node as it goes. That lets the runners end.
+
+  // The server goes first, and calls `stop` as it goes. That lets the devices' threads end.
   std::vector<std::jthread> runners;
+  const auto stop = [&] {
+    scheduler.Stop();
+    for (const auto& device : devices) device->Cancel();
+  };
+  const Served served{tuner, overview, fleet, *store, ledger, queue, backlog, monitor, stop};
   ASSIGN_OR_RETURN(
       const std::unique_ptr<RpcServer> server,
-      RpcServer::Start(node, flags.listen, flags.tls, flags.tokens.empty() ? nullptr : &tokens));
+      RpcServer::Start(served, flags.listen, flags.tls, flags.tokens.empty() ? nullptr : &tokens));
   std::unique_ptr<MetricsServer> metrics;
   if (!flags.metrics.empty()) {
-    ASSIGN_OR_RETURN(metrics, MetricsServer::Start(node, flags.metrics));
+    ASSIGN_OR_RETURN(metrics, MetricsServer::Start(overview, flags.metrics));
     spdlog::info("metrics on {}:{}", Printable(*HostOf(flags.metrics)), metrics->port());
   }
-  runners = StartRunners(node, flags.record);
+  runners = StartRunners(devices, queue, scheduler, measurer, remeasurer);
   spdlog::info("listening on {}:{}", Printable(*HostOf(flags.listen)), server->port());
 
-  KeepHouse(flags, signals, node, *server, tokens);
+  KeepHouse(flags, signals, tokens, *store, [&] {
+    for (const auto& device : devices) device->StopIdleWorkers(absl::Seconds(flags.idle_timeout_s));
+    server->SetDevicesHealthy(
+        std::ranges::all_of(devices, [](const auto& device) { return device->fault().ok(); }));
+    scheduler.FailStranded([&](const ResultKey& key) { return fleet.CanMeasure(key); });
+    LogError(backlog.Sweep());
+  });
   spdlog::info("shutting down");
   return absl::OkStatus();
 }

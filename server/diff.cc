@@ -69,14 +69,14 @@ class Counterparts {
 
 }  // namespace
 
-absl::StatusOr<v1::DiffResponse> Diff(Node& node, const v1::DiffRequest& request) {
+absl::StatusOr<v1::DiffResponse> Diff(Store& store, const v1::DiffRequest& request) {
   ASSIGN_OR_RETURN(const int limit, LimitOr(request.limit(), 10, 5000));
   v1::ListAnswersRequest all;
   *all.mutable_filter() = request.filter();
   if (!IsVersion(request.from())) all.mutable_filter()->clear_device();
   ASSIGN_OR_RETURN(const Counterparts counterparts,
-                   Counterparts::For(node.store, request, *all.mutable_filter()));
-  const std::shared_ptr<const RuleSet> rules = node.store.Rules();
+                   Counterparts::For(store, request, *all.mutable_filter()));
+  const std::shared_ptr<const RuleSet> rules = store.Rules();
   v1::DiffResponse response;
   // Both by the size of the change.
   std::multimap<double, v1::DiffResponse::Change> gains;
@@ -85,8 +85,7 @@ absl::StatusOr<v1::DiffResponse> Diff(Node& node, const v1::DiffRequest& request
 
   const auto compare = [&](const Listed& from) -> absl::Status {
     ASSIGN_OR_RETURN(const Question question, QuestionOf(from.result));
-    ASSIGN_OR_RETURN(const auto to,
-                     counterparts.Of(node.store, question.problem, question.scope.key));
+    ASSIGN_OR_RETURN(const auto to, counterparts.Of(store, question.problem, question.scope.key));
     v1::DiffResponse::Change change;
     *change.mutable_from() = AnswerFrom(question, from.result, {}, *rules, v1::SOURCE_STORED);
     if (to) {
@@ -110,8 +109,8 @@ absl::StatusOr<v1::DiffResponse> Diff(Node& node, const v1::DiffRequest& request
     if (std::ssize(largest) > limit) largest.erase(largest.begin());
     return absl::OkStatus();
   };
-  RETURN_IF_ERROR(Snapshot::Take(
-      node.store, [&](Snapshot& snapshot) { return snapshot.ForEach(all, compare); }));
+  RETURN_IF_ERROR(
+      Snapshot::Take(store, [&](Snapshot& snapshot) { return snapshot.ForEach(all, compare); }));
 
   if (response.shared() > 0)
     response.set_geometric_mean_speedup(std::exp(log_sum / static_cast<double>(response.shared())));

@@ -2,12 +2,13 @@
 #define SERVER_DIFF_H_
 
 #include "absl/status/statusor.h"
-#include "server/node.h"
+#include "autotune/v1/admin.pb.h"
+#include "storage/store.h"
 
 namespace autotune {
 
 // Compares what is served, under the default constraints, on two devices or library versions.
-absl::StatusOr<v1::DiffResponse> Diff(Node& node, const v1::DiffRequest& request);
+absl::StatusOr<v1::DiffResponse> Diff(Store& store, const v1::DiffRequest& request);
 
 }  // namespace autotune
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "autotune/base/status.h"
 
 namespace autotune {
 namespace {
@@ -45,6 +46,13 @@ std::vector<CatalogEntry> Fleet::Entries() const {
     if (!rest.libraries().empty()) entries.push_back({std::move(rest)});
   }
   return entries;
+}
+
+absl::StatusOr<Question> Fleet::Ask(const v1::Problem& problem, const v1::Target& target) const {
+  ASSIGN_OR_RETURN(const Catalog catalog, Catalog::For(target, Entries()));
+  ASSIGN_OR_RETURN(Problem valid, Problem::Create(problem));
+  ASSIGN_OR_RETURN(Scope scope, catalog.ScopeOf(valid));
+  return Question{std::move(valid), std::move(scope)};
 }
 
 absl::Status Fleet::CanMeasure(const ResultKey& key) const {

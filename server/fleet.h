@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "autotune/answer/catalog.h"
+#include "autotune/answer/answers.h"
 #include "server/devices.h"
 #include "storage/cluster_link.h"
 #include "storage/store.h"
@@ -25,6 +25,9 @@ class Fleet {
 
   const Devices& own() const { return own_; }
   std::vector<CatalogEntry> Entries() const;
+
+  // Where the problem's answer for that target is filed. Errors are Problem's and Catalog's.
+  absl::StatusOr<Question> Ask(const v1::Problem& problem, const v1::Target& target) const;
 
   // FAILED_PRECONDITION says why no device can measure for the key.
   absl::Status CanMeasure(const ResultKey& key) const;

@@ -8,8 +8,6 @@
 
 #include "autotune/base/status.h"
 #include "autotune/base/text.h"
-#include "server/inspect.h"
-#include "storage/cluster_jobs.h"
 
 namespace autotune {
 namespace {
@@ -49,12 +47,12 @@ ClientMetric::Histogram LatencyOf(const v1::DaemonStats& stats) {
 
 class Collector : public prometheus::Collectable {
  public:
-  explicit Collector(Node& node) : node_(node) {}
+  explicit Collector(const Overview& overview) : overview_(overview) {}
 
   std::vector<prometheus::MetricFamily> Collect() const override {
     constexpr MetricType kCounter = MetricType::Counter;
     constexpr MetricType kGauge = MetricType::Gauge;
-    const v1::DaemonStats stats = OwnStats(node_);
+    const v1::DaemonStats stats = overview_.OwnStats();
     Families out;
     out.Start("build_info", kGauge, "Always 1").Add(1, {{"version", stats.version()}});
     out.Start("problems_total", kCounter, "Problems asked for")
@@ -101,13 +99,8 @@ class Collector : public prometheus::Collectable {
  private:
   // It is left out while it is not known, since 0 would tell an autoscaler to stop the nodes.
   void AddBacklog(Families& out) const {
-    auto counts = node_.link.With(cluster::CountJobsByDevice);
+    const auto counts = overview_.ClusterBacklog();
     if (!counts.ok()) return;
-    for (const CatalogEntry& entry : node_.fleet.Entries()) {
-      for (const v1::Library& library : entry.device.libraries()) {
-        counts->try_emplace({"", ModelOf(entry.device), library.name(), library.version()});
-      }
-    }
     out.Start("cluster_backlog_jobs", MetricType::Gauge,
               "The whole cluster's jobs, queued or running");
     for (const auto& [key, jobs] : *counts) {
@@ -115,13 +108,13 @@ class Collector : public prometheus::Collectable {
     }
   }
 
-  Node& node_;
+  const Overview& overview_;
 };
 
 class HttpServer : public MetricsServer {
  public:
-  HttpServer(Node& node, const std::string& address)
-      : collector_(std::make_shared<Collector>(node)), exposer_(address) {
+  HttpServer(const Overview& overview, const std::string& address)
+      : collector_(std::make_shared<Collector>(overview)), exposer_(address) {
     exposer_.RegisterCollectable(collector_);
   }
 
@@ -134,10 +127,10 @@ class HttpServer : public MetricsServer {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<MetricsServer>> MetricsServer::Start(Node& node,
+absl::StatusOr<std::unique_ptr<MetricsServer>> MetricsServer::Start(const Overview& overview,
                                                                     const std::string& address) {
   try {
-    return std::make_unique<HttpServer>(node, address);
+    return std::make_unique<HttpServer>(overview, address);
   } catch (const std::exception&) {
     return absl::UnavailableError(absl::StrCat("cannot serve metrics on ", Quoted(address),
                                                ": it is in use, or is no address of this host"));

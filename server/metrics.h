@@ -5,7 +5,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "server/node.h"
+#include "server/overview.h"
 
 namespace autotune {
 
@@ -13,7 +13,7 @@ namespace autotune {
 class MetricsServer {
  public:
   // Port 0 takes a free one.
-  static absl::StatusOr<std::unique_ptr<MetricsServer>> Start(Node& node,
+  static absl::StatusOr<std::unique_ptr<MetricsServer>> Start(const Overview& overview,
                                                               const std::string& address);
   virtual ~MetricsServer() = default;
 

@@ -16,7 +16,7 @@
 
 #include "autotune/base/status.h"
 #include "server/auth.h"
-#include "server/tuner.h"
+#include "server/calls.h"
 
 namespace autotune {
 

@@ -7,7 +7,7 @@
 
 #include "autotune/base/clock.h"
 #include "autotune/base/status.h"
-#include "server/tuning.h"
+#include "server/fleet.h"
 
 namespace autotune {
 namespace {
@@ -17,12 +17,17 @@ constexpr int64_t kMostAttempts = 5;
 
 class DeviceRunner {
  public:
-  DeviceRunner(Node& node, std::vector<RemoteDevice*> versions, std::filesystem::path record_folder)
-      : node_(node), versions_(std::move(versions)), record_folder_(std::move(record_folder)) {}
+  DeviceRunner(std::vector<RemoteDevice*> versions, JobQueue& queue, Scheduler& scheduler,
+               Measurer& measurer, Remeasurer& remeasurer)
+      : versions_(std::move(versions)),
+        queue_(queue),
+        scheduler_(scheduler),
+        measurer_(measurer),
+        remeasurer_(remeasurer) {}
 
   void operator()() {
-    for (uint64_t seen = 0; !node_.scheduler.stopped();) {
-      seen = node_.scheduler.AwaitWork(seen, absl::Seconds(1));
+    for (uint64_t seen = 0; !scheduler_.stopped();) {
+      seen = scheduler_.AwaitWork(seen, absl::Seconds(1));
       for (RemoteDevice* device : versions_) {
         if (!device->fault().ok() && device->Ready().ok())
           spdlog::info("{}: its worker starts again", device->name());
@@ -46,11 +51,11 @@ class DeviceRunner {
   void ReleaseIfQuiet() {
     if (SteadyNow() < next_look_) return;
     const std::optional<ResultKey> key =
-        node_.remeasurer.Due([&](const ResultKey& held) { return DeviceFor(held) != nullptr; });
+        remeasurer_.Due([&](const ResultKey& held) { return DeviceFor(held) != nullptr; });
     RemoteDevice* const device = key ? DeviceFor(*key) : nullptr;
     if (device == nullptr) return;
     const absl::StatusOr<v1::Vitals> vitals = device->Inspect();
-    const bool released = vitals.ok() && !vitals->busy() && node_.remeasurer.Release(*key).ok();
+    const bool released = vitals.ok() && !vitals->busy() && remeasurer_.Release(*key).ok();
     pause_ = released ? absl::ZeroDuration()
                       : std::clamp(1.25 * pause_, absl::Seconds(1), absl::Minutes(5));
     next_look_ = SteadyNow() + pause_;
@@ -66,8 +71,8 @@ class DeviceRunner {
     const absl::Status ready = device != nullptr ? device->Ready() : absl::CancelledError("");
     if (absl::IsFailedPrecondition(ready)) spdlog::error("{}", std::string(ready.message()));
     if (!ready.ok()) return std::nullopt;
-    absl::StatusOr<Tuned> outcome = RunTuning(node_, *device, record_folder_, started.job);
-    if (node_.scheduler.stopped()) return std::nullopt;
+    absl::StatusOr<Tuned> outcome = measurer_.Run(*device, started.job);
+    if (scheduler_.stopped()) return std::nullopt;
     return outcome;
   }
 
@@ -77,34 +82,38 @@ class DeviceRunner {
     for (const RemoteDevice* device : versions_) {
       if (device->fault().ok()) healthy.push_back(device->description());
     }
-    const std::optional<StartedJob> started = node_.queue.Start(versions_[0]->name(), healthy);
+    const std::optional<StartedJob> started = queue_.Start(versions_[0]->name(), healthy);
     if (!started) return false;
     if (std::optional<absl::StatusOr<Tuned>> outcome = Run(*started)) {
-      node_.queue.Finish(*started, *std::move(outcome));
+      queue_.Finish(*started, *std::move(outcome));
     } else {
-      node_.queue.PutBack(*started);
+      queue_.PutBack(*started);
     }
     return true;
   }
 
-  Node& node_;
   std::vector<RemoteDevice*> versions_;
-  std::filesystem::path record_folder_;
+  JobQueue& queue_;
+  Scheduler& scheduler_;
+  Measurer& measurer_;
+  Remeasurer& remeasurer_;
   absl::Duration pause_;
   absl::Time next_look_ = absl::InfinitePast();
 };
 
 }  // namespace
 
-std::vector<std::jthread> StartRunners(Node& node, const std::filesystem::path& record_folder) {
+std::vector<std::jthread> StartRunners(const Devices& devices, JobQueue& queue,
+                                       Scheduler& scheduler, Measurer& measurer,
+                                       Remeasurer& remeasurer) {
   std::map<std::string, std::vector<RemoteDevice*>> instances;
-  for (const auto& device : node.fleet.own()) {
+  for (const auto& device : devices) {
     if (device->measures()) instances[device->name()].push_back(device.get());
   }
   std::vector<std::jthread> threads;
   threads.reserve(instances.size());
   for (const auto& [name, versions] : instances)
-    threads.emplace_back(DeviceRunner(node, versions, record_folder));
+    threads.emplace_back(DeviceRunner(versions, queue, scheduler, measurer, remeasurer));
   return threads;
 }
 

@@ -16,6 +16,8 @@
 #include "server/answer_cache.h"
 #include "server/diff.h"
 #include "server/inspect.h"
+#include "server/jobs.h"
+#include "server/prune.h"
 #include "server/rpc_table.h"
 #include "server/steer.h"
 #include "server/transfer.h"
@@ -41,8 +43,8 @@ absl::StatusOr<std::shared_ptr<grpc::ServerCredentials>> CredentialsOf(const Tls
 
 class GrpcServer : public RpcServer {
  public:
-  GrpcServer(Node& node, const Tokens* tokens, bool names_in_certificates)
-      : node_(node), tokens_(tokens), names_in_certificates_(names_in_certificates) {
+  GrpcServer(Served served, const Tokens* tokens, bool names_in_certificates)
+      : served_(std::move(served)), tokens_(tokens), names_in_certificates_(names_in_certificates) {
     AddAutotuner();
     AddAdmin();
   }
@@ -52,7 +54,7 @@ class GrpcServer : public RpcServer {
   ~GrpcServer() override {
     if (server_ == nullptr) return;
     server_->GetHealthCheckService()->Shutdown();
-    node_.Stop();
+    served_.stop();
     server_->Shutdown(std::chrono::system_clock::now() + std::chrono::seconds(2));
   }
 
@@ -104,7 +106,7 @@ class GrpcServer : public RpcServer {
     absl::Status status = identity.ok() ? identity->Require(role) : identity.status();
     if (status.ok()) status = body({*identity, [&context] { return context.IsCancelled(); }});
     if (absl::IsUnauthenticated(status) || absl::IsPermissionDenied(status))
-      node_.monitor.CountRefusal();
+      served_.monitor.CountRefusal();
     return status;
   }
 
@@ -116,11 +118,11 @@ class GrpcServer : public RpcServer {
         absl::StrCat(kMaxLongCalls, " calls are waiting already; try again later"));
   }
 
-  template <typename Request, typename Response>
-  void Add(RpcTable& table, const char* method, Role role,
-           absl::StatusOr<Response> (*handle)(Node&, const Request&)) {
-    table.Unary<Request>(method, role, [this, handle](const CallInfo&, const Request& request) {
-      return handle(node_, request);
+  // For a call that does not ask who its caller is.
+  template <typename Request, typename Handle>
+  void Add(RpcTable& table, const char* method, Role role, Handle handle) {
+    table.Unary<Request>(method, role, [handle](const CallInfo&, const Request& request) {
+      return handle(request);
     });
   }
 
@@ -135,7 +137,7 @@ class GrpcServer : public RpcServer {
   absl::StatusOr<wire::RawLookupResponse> Lookup(const CallInfo& call,
                                                  const wire::RawLookupRequest& request) {
     const absl::Cleanup count = [&, start = SteadyNow()] {
-      node_.monitor.CountLookup(SteadyNow() - start);
+      served_.monitor.CountLookup(SteadyNow() - start);
     };
     std::string rest;
     static_cast<void>(  // What was parsed can be written again.
@@ -151,60 +153,72 @@ class GrpcServer : public RpcServer {
     autotuner_.Unary<wire::RawLookupRequest>("Lookup", Role::kRead,
                                              std::bind_front(&GrpcServer::Lookup, this));
     AddStream<v1::TuneRequest, v1::TuneEvent>(autotuner_, "Tune", Role::kTune,
-                                              std::bind_front(&Tuner::Tune, &tuner_));
-    AddStream<v1::AdviseRequest, v1::AdviseEvent>(autotuner_, "Advise", Role::kTune,
-                                                  std::bind_front(Advise, std::ref(tuner_)));
+                                              std::bind_front(&Tuner::Tune, &served_.tuner));
+    AddStream<v1::AdviseRequest, v1::AdviseEvent>(
+        autotuner_, "Advise", Role::kTune,
+        std::bind_front(Advise, std::ref(served_.tuner), std::cref(served_.fleet)));
     AddStream<v1::ListCandidatesRequest, v1::ListCandidatesResponse>(
         autotuner_, "ListCandidates", Role::kTune,
-        std::bind_front(&Tuner::ListCandidates, &tuner_));
-    Add(autotuner_, "ListDevices", Role::kRead, ListDevices);
+        std::bind_front(&Tuner::ListCandidates, &served_.tuner));
+    Add<v1::ListDevicesRequest>(autotuner_, "ListDevices", Role::kRead, [this](const auto&) {
+      return absl::StatusOr<v1::ListDevicesResponse>(served_.overview.ListDevices());
+    });
     autotuner_.Unary<v1::LookupXlaRequest>(
         "LookupXla", Role::kRead,
         [this](const CallInfo& call,
                const v1::LookupXlaRequest& request) -> absl::StatusOr<v1::LookupXlaResponse> {
           if (request.queue() || request.tune())
             RETURN_IF_ERROR(call.identity.Require(Role::kTune));
-          const auto answer = [&] { return LookupXla(tuner_, request, call.gone); };
+          const auto answer = [&] {
+            return LookupXla(served_.tuner, served_.fleet, served_.store, served_.ledger, request,
+                             call.gone);
+          };
           return request.tune() ? Long(answer) : answer();
         });
     autotuner_.Unary<v1::PushXlaRequest>(
         "PushXla", Role::kTune, [this](const CallInfo& call, const v1::PushXlaRequest& request) {
-          return PushXla(node_, request, call.identity.name);
+          return PushXla(served_.ledger, request, call.identity.name);
         });
   }
 
   void AddAdmin() {
-    Add(admin_, "Stats", Role::kRead, Stats);
-    Add(admin_, "ListJobs", Role::kRead, ListJobs);
-    Add(admin_, "ListAnswers", Role::kRead, ListAnswers);
-    Add(admin_, "Explain", Role::kRead, Explain);
-    Add(admin_, "Diff", Role::kRead, Diff);
-    Add(admin_, "ListRules", Role::kRead, ListRules);
+    using std::bind_front;
+    const auto store = std::ref(served_.store);
+    const auto ledger = std::ref(served_.ledger);
+    const auto fleet = std::cref(served_.fleet);
+    const auto backlog = std::ref(served_.backlog);
+    Add<v1::StatsRequest>(admin_, "Stats", Role::kRead, [this](const auto&) {
+      return absl::StatusOr<v1::StatsResponse>(served_.overview.Stats());
+    });
+    Add<v1::ListJobsRequest>(admin_, "ListJobs", Role::kRead,
+                             bind_front(&Overview::ListJobs, &served_.overview));
+    Add<v1::ListAnswersRequest>(admin_, "ListAnswers", Role::kRead, bind_front(ListAnswers, store));
+    Add<v1::Selector>(admin_, "Explain", Role::kRead, bind_front(Explain, store, fleet));
+    Add<v1::DiffRequest>(admin_, "Diff", Role::kRead, bind_front(Diff, store));
+    Add<v1::ListRulesRequest>(admin_, "ListRules", Role::kRead, bind_front(ListRules, store));
     AddStream<v1::ExportRequest, v1::ExportResponse>(admin_, "Export", Role::kRead,
-                                                     std::bind_front(Export, std::ref(node_)));
-    Add(admin_, "Cancel", Role::kAdmin, Cancel);
-    Add(admin_, "Retune", Role::kAdmin, Retune);
-    Add(admin_, "Import", Role::kAdmin, Import);
-    Add(admin_, "Prune", Role::kAdmin, Prune);
+                                                     bind_front(Export, store));
+    Add<v1::CancelRequest>(admin_, "Cancel", Role::kAdmin,
+                           bind_front(Cancel, std::ref(served_.queue), backlog));
+    Add<v1::RetuneRequest>(admin_, "Retune", Role::kAdmin,
+                           bind_front(Retune, store, fleet, backlog));
+    Add<v1::ImportRequest>(admin_, "Import", Role::kAdmin, bind_front(Import, store, ledger));
+    Add<v1::PruneRequest>(admin_, "Prune", Role::kAdmin, bind_front(Prune, store, ledger));
     AddStream<v1::BackupRequest, v1::BackupResponse>(admin_, "Backup", Role::kAdmin,
-                                                     std::bind_front(Backup, std::ref(node_)));
-    admin_.Unary<v1::CheckRequest>("Check", Role::kAdmin,
-                                   [this](const CallInfo&, const v1::CheckRequest&) {
-                                     return CheckStore(node_.store.database());
-                                   });
-    admin_.Unary<v1::SetRuleRequest>("SetRule", Role::kAdmin,
-                                     [this](const CallInfo& call, v1::SetRuleRequest request) {
-                                       if (!call.identity.name.empty())
-                                         request.set_who(call.identity.name);
-                                       return SetRule(node_, request);
-                                     });
+                                                     bind_front(Backup, store));
+    Add<v1::CheckRequest>(admin_, "Check", Role::kAdmin,
+                          [this](const auto&) { return CheckStore(served_.store.database()); });
+    admin_.Unary<v1::SetRuleRequest>(
+        "SetRule", Role::kAdmin, [this](const CallInfo& call, v1::SetRuleRequest request) {
+          if (!call.identity.name.empty()) request.set_who(call.identity.name);
+          return SetRule(served_.store, served_.ledger, served_.fleet, request);
+        });
   }
 
-  Node& node_;
+  const Served served_;
   const Tokens* const tokens_;
   const bool names_in_certificates_;
-  Tuner tuner_{node_};
-  AnswerCache cache_{tuner_};
+  AnswerCache cache_{served_.tuner, served_.store, served_.monitor};
   std::atomic<int> long_calls_ = 0;
   RpcTable autotuner_{kAutotuner, std::bind_front(&GrpcServer::Admit, this)};
   RpcTable admin_{kAdmin, std::bind_front(&GrpcServer::Admit, this)};
@@ -214,11 +228,12 @@ class GrpcServer : public RpcServer {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(Node& node, const std::string& address,
+absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(const Served& served,
+                                                            const std::string& address,
                                                             const TlsFiles& tls,
                                                             const Tokens* tokens) {
   ASSIGN_OR_RETURN(const auto credentials, CredentialsOf(tls));
-  auto server = std::make_unique<GrpcServer>(node, tokens, !tls.client_ca.empty());
+  auto server = std::make_unique<GrpcServer>(served, tokens, !tls.client_ca.empty());
   if (server->Listen(address, credentials)) return server;
   return absl::UnavailableError(absl::StrCat(
       "cannot listen on ", Quoted(address), ": it is in use, or is no address of this host",

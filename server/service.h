@@ -1,12 +1,14 @@
 #ifndef SERVER_SERVICE_H_
 #define SERVER_SERVICE_H_
 
+#include <functional>
 #include <memory>
 #include <string>
 
 #include "absl/status/statusor.h"
 #include "server/auth.h"
-#include "server/node.h"
+#include "server/overview.h"
+#include "server/tuner.h"
 
 namespace autotune {
 
@@ -22,14 +24,29 @@ struct TlsFiles {
   std::string client_ca;
 };
 
+// What the calls are passed on to. Each handler gives its own call only the parts that it uses.
+struct Served {
+  Tuner& tuner;
+  const Overview& overview;
+  const Fleet& fleet;
+  Store& store;
+  Ledger& ledger;
+  JobQueue& queue;
+  Backlog& backlog;
+  Monitor& monitor;
+  // Makes the calls that wait for a job end soon.
+  std::function<void()> stop;
+};
+
 // The daemon's gRPC face, with health and reflection.
 class RpcServer {
  public:
   // Port 0 takes a free one. With null `tokens`, every caller has every role.
-  static absl::StatusOr<std::unique_ptr<RpcServer>> Start(Node& node, const std::string& address,
+  static absl::StatusOr<std::unique_ptr<RpcServer>> Start(const Served& served,
+                                                          const std::string& address,
                                                           const TlsFiles& tls,
                                                           const Tokens* tokens);
-  // Reports unhealthy, stops the node, and gives calls a moment to finish.
+  // Reports unhealthy, calls Served::stop, and gives calls a moment to finish.
   virtual ~RpcServer() = default;
 
   virtual int port() const = 0;

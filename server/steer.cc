@@ -3,7 +3,6 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
-#include <set>
 
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
@@ -12,21 +11,18 @@
 #include "autotune/base/text.h"
 #include "autotune/problem/algorithm.h"
 #include "server/inspect.h"
-#include "server/tuner.h"
 
 namespace autotune {
 namespace {
 
-constexpr size_t kCommitBatch = 1000;
-
 // For a denial of every problem: the one library that the target can mean.
-absl::StatusOr<Scope> LibraryScope(Node& node, v1::Target target) {
+absl::StatusOr<Scope> LibraryScope(const Fleet& fleet, v1::Target target) {
   std::vector<std::string> names = {kCudnn, kCublasLt, kOneDnn};
   if (target.libraries_size() == 1) {
     names = {target.libraries(0).name()};
     if (target.libraries(0).version().empty()) target.clear_libraries();
   }
-  ASSIGN_OR_RETURN(const Catalog catalog, Catalog::For(target, node.fleet.Entries()));
+  ASSIGN_OR_RETURN(const Catalog catalog, Catalog::For(target, fleet.Entries()));
   RETURN_IF_ERROR(catalog.Model().status());
   if (names.size() > 1)
     std::erase_if(names, [&](const std::string& name) {
@@ -56,17 +52,17 @@ absl::Status AttachMeasurement(const Selected& selected, const RuleSet& rules, v
 }
 
 // All but who, when and why.
-absl::StatusOr<v1::Rule> DraftRule(Node& node, const v1::SetRuleRequest& request,
-                                   const RuleSet& rules) {
+absl::StatusOr<v1::Rule> DraftRule(Store& store, const Fleet& fleet,
+                                   const v1::SetRuleRequest& request, const RuleSet& rules) {
   const bool pin = request.kind() == v1::Rule::PIN;
   if (!pin && request.kind() != v1::Rule::DENY) return Invalid("the rule is no pin or denial");
   const v1::Selector& selector = request.selector();
   std::optional<Selected> selected;
   if (pin || selector.by_case() != v1::Selector::BY_NOT_SET) {
-    ASSIGN_OR_RETURN(selected, Select(node, selector));
+    ASSIGN_OR_RETURN(selected, Select(store, fleet, selector));
   }
   ASSIGN_OR_RETURN(const Scope scope,
-                   selected ? selected->question.scope : LibraryScope(node, selector.target()));
+                   selected ? selected->question.scope : LibraryScope(fleet, selector.target()));
   v1::Rule rule;
   rule.set_kind(request.kind());
   rule.set_model(scope.key.model);
@@ -91,111 +87,14 @@ absl::StatusOr<v1::Rule> DraftRule(Node& node, const v1::SetRuleRequest& request
   return rule;
 }
 
-class Retuner {
- public:
-  Retuner(Node& node, const v1::RetuneRequest& request)
-      : node_(node), request_(request), entries_(node.fleet.Entries()) {}
-
-  absl::Status Add(const v1::TuningResult& result) {
-    response_.set_matched(response_.matched() + 1);
-    ASSIGN_OR_RETURN(Question question, QuestionOf(result));
-    ResultKey& key = question.scope.key;
-    key.version = request_.to_version().empty() ? VersionFor(key) : request_.to_version();
-    question.scope.device.mutable_libraries(0)->set_version(key.version);
-    v1::Job job = JobOf(question, request_.search());
-    if (key.version == result.library().version()) {
-      job.set_replaces(result.id());
-    } else {
-      ASSIGN_OR_RETURN(const std::optional<tables::Current> there, node_.store.Current(key));
-      if (there && !NeedsMeasuring(job, there->result)) {
-        response_.set_already_tuned(response_.already_tuned() + 1);
-        return absl::OkStatus();
-      }
-    }
-    if (const absl::Status able = node_.fleet.CanQueue(key); !able.ok() || request_.dry_run()) {
-      Count(able);
-      return absl::OkStatus();
-    }
-    jobs_.push_back(std::move(job));
-    return jobs_.size() < kCommitBatch ? absl::OkStatus() : Flush();
-  }
-
-  absl::Status Flush() {
-    ASSIGN_OR_RETURN(const std::vector<absl::Status> verdicts,
-                     node_.backlog.Add(std::exchange(jobs_, {})));
-    for (const absl::Status& verdict : verdicts) Count(verdict);
-    return absl::OkStatus();
-  }
-
-  const v1::RetuneResponse& response() const { return response_; }
-
- private:
-  std::string VersionFor(const ResultKey& key) const {
-    std::set<std::string> running;
-    for (const CatalogEntry& entry : entries_) {
-      const v1::Library* library = FindLibrary(entry.device, key.library);
-      if (entry.role >= v1::DeviceStatus::CLUSTER && library != nullptr &&
-          ModelOf(entry.device) == key.model) {
-        running.insert(library->version());
-      }
-    }
-    return running.size() == 1 ? *running.begin() : key.version;
-  }
-
-  void Count(const absl::Status& verdict) {
-    if (verdict.ok()) return response_.set_queued(response_.queued() + 1);
-    if (response_.left_out() == 0) response_.set_reason(std::string(verdict.message()));
-    response_.set_left_out(response_.left_out() + 1);
-  }
-
-  Node& node_;
-  const v1::RetuneRequest& request_;
-  const std::vector<CatalogEntry> entries_;
-  std::vector<v1::Job> jobs_;
-  v1::RetuneResponse response_;
-};
-
-absl::StatusOr<v1::PruneResponse> PruneAnswers(Node& node, const v1::Filter& filter, bool dry_run) {
-  if (filter.has_unused_for_s() && node.link.configured()) {
-    return absl::FailedPreconditionError(
-        "a daemon counts only its own uses, so in a cluster it cannot tell what is unused");
-  }
-  if (filter.has_unused_for_s()) RETURN_IF_ERROR(node.store.SaveUses());
-  v1::ListAnswersRequest all;
-  *all.mutable_filter() = filter;
-  v1::PruneResponse response;
-  std::vector<v1::Record> batch;
-  const auto prune = [&](const Listed& listed) {
-    const ResultKey key = ResultKey::Of(listed.result);
-    if (node.store.Rules()->PinOf(key) != nullptr) {
-      response.set_pinned(response.pinned() + 1);
-      return absl::OkStatus();
-    }
-    response.set_pruned(response.pruned() + 1);
-    if (dry_run) return absl::OkStatus();
-    v1::Pruned& pruned = *batch.emplace_back().mutable_pruned();
-    pruned.set_through(listed.result.revision());
-    pruned.set_problem(key.problem);
-    pruned.set_model(key.model);
-    *pruned.mutable_library() = listed.result.library();
-    pruned.set_cache_state(key.cache_state);
-    if (batch.size() < kCommitBatch) return absl::OkStatus();
-    std::vector<v1::Record> full = std::exchange(batch, {});
-    return node.ledger.Commit(full);
-  };
-  RETURN_IF_ERROR(
-      Snapshot::Take(node.store, [&](Snapshot& snapshot) { return snapshot.ForEach(all, prune); }));
-  RETURN_IF_ERROR(node.ledger.Commit(batch));
-  return response;
-}
-
 }  // namespace
 
-absl::StatusOr<v1::Rule> SetRule(Node& node, const v1::SetRuleRequest& request) {
-  const std::shared_ptr<const RuleSet> rules = node.store.Rules();
+absl::StatusOr<v1::Rule> SetRule(Store& store, Ledger& ledger, const Fleet& fleet,
+                                 const v1::SetRuleRequest& request) {
+  const std::shared_ptr<const RuleSet> rules = store.Rules();
   v1::Record record;
   v1::Rule& rule = *record.mutable_rule();
-  ASSIGN_OR_RETURN(rule, DraftRule(node, request, *rules));
+  ASSIGN_OR_RETURN(rule, DraftRule(store, fleet, request, *rules));
   const auto earlier = rules->all().find(SubjectOf(rule));
   const bool known = earlier != rules->all().end();
   if (request.lift()) {
@@ -210,7 +109,7 @@ absl::StatusOr<v1::Rule> SetRule(Node& node, const v1::SetRuleRequest& request) 
   rule.set_at_unix_us(
       std::max(absl::ToUnixMicros(absl::Now()), known ? earlier->second.at_unix_us() + 1 : 0));
   RETURN_IF_ERROR(Validate(record));
-  ASSIGN_OR_RETURN(const v1::Record standing, node.ledger.Commit(record));
+  ASSIGN_OR_RETURN(const v1::Record standing, ledger.Commit(record));
   if (standing.rule().at_unix_us() != rule.at_unix_us()) {
     return absl::AbortedError(Quoted(standing.rule().who()) +
                               " has just changed that rule; look at it, and try again");
@@ -218,49 +117,6 @@ absl::StatusOr<v1::Rule> SetRule(Node& node, const v1::SetRuleRequest& request) 
   spdlog::info("{} {} {}: {}", Quoted(rule.who()), rule.lifted() ? "lifted" : "set",
                Printable(SubjectOf(rule)), Quoted(rule.why()));
   return rule;
-}
-
-absl::StatusOr<v1::RetuneResponse> Retune(Node& node, const v1::RetuneRequest& request) {
-  RETURN_IF_ERROR(CheckLimits(0, "", request.search()));
-  RETURN_IF_ERROR(node.store.SaveUses());
-  v1::ListAnswersRequest all;
-  *all.mutable_filter() = request.filter();
-  all.set_order(v1::ListAnswersRequest::BY_USES);
-  Retuner retuner(node, request);
-  RETURN_IF_ERROR(Snapshot::Take(node.store, [&](Snapshot& snapshot) {
-    return snapshot.ForEach(all, [&](const Listed& listed) { return retuner.Add(listed.result); });
-  }));
-  RETURN_IF_ERROR(retuner.Flush());
-  return retuner.response();
-}
-
-absl::StatusOr<v1::CancelResponse> Cancel(Node& node, const v1::CancelRequest& request) {
-  RETURN_IF_ERROR(CheckLimits(request.ids_size(), "", {}));
-  const absl::StatusOr<int64_t> cancelled = node.queue.Cancel(request);
-  RETURN_IF_ERROR(node.backlog.Sweep());
-  RETURN_IF_ERROR(cancelled.status());
-  v1::CancelResponse response;
-  response.set_cancelled(*cancelled);
-  return response;
-}
-
-absl::StatusOr<v1::PruneResponse> Prune(Node& node, const v1::PruneRequest& request) {
-  if (request.has_answers()) return PruneAnswers(node, request.answers(), request.dry_run());
-  const int64_t age_s = request.builds_older_than_s() + request.reports_older_than_s();
-  if (request.what_case() == v1::PruneRequest::WHAT_NOT_SET || age_s < 0)
-    return Invalid("name answers, or an age of builds or reports");
-  v1::Record record;
-  record.mutable_pruned()->set_kind(request.has_builds_older_than_s() ? v1::Pruned::BUILDS
-                                                                      : v1::Pruned::REPORTS);
-  record.mutable_pruned()->set_through(absl::ToUnixSeconds(absl::Now()) - age_s);
-  v1::PruneResponse response;
-  RETURN_IF_ERROR(Snapshot::Take(node.store, [&](Snapshot& snapshot) -> absl::Status {
-    ASSIGN_OR_RETURN(const int64_t count, snapshot.CountOlder(record.pruned()));
-    response.set_pruned(count);
-    return absl::OkStatus();
-  }));
-  if (!request.dry_run()) RETURN_IF_ERROR(node.ledger.Commit(record).status());
-  return response;
 }
 
 }  // namespace autotune

@@ -1,17 +1,16 @@
-// The calls with which an operator changes what is served. admin.proto has the contracts.
-
+// The call that pins or denies an algorithm. admin.proto has the contracts.
 #ifndef SERVER_STEER_H_
 #define SERVER_STEER_H_
 
 #include "absl/status/statusor.h"
-#include "server/node.h"
+#include "autotune/v1/admin.pb.h"
+#include "server/fleet.h"
+#include "storage/ledger.h"
 
 namespace autotune {
 
-absl::StatusOr<v1::Rule> SetRule(Node& node, const v1::SetRuleRequest& request);
-absl::StatusOr<v1::RetuneResponse> Retune(Node& node, const v1::RetuneRequest& request);
-absl::StatusOr<v1::CancelResponse> Cancel(Node& node, const v1::CancelRequest& request);
-absl::StatusOr<v1::PruneResponse> Prune(Node& node, const v1::PruneRequest& request);
+absl::StatusOr<v1::Rule> SetRule(Store& store, Ledger& ledger, const Fleet& fleet,
+                                 const v1::SetRuleRequest& request);
 
 }  // namespace autotune
 

@@ -7,7 +7,6 @@
 
 #include "autotune/answer/records.h"
 #include "autotune/base/status.h"
-#include "server/tuner.h"
 #include "storage/maintenance.h"
 #include "storage/queries.h"
 
@@ -41,7 +40,7 @@ using AddRecord = std::function<absl::Status(v1::Record)>;
 
 // Calls `read`, which must go on where it stopped, until it ends by itself. A chunk is sent outside
 // its snapshot: one held for a stalled caller would make the store's log grow without end.
-absl::Status SendInChunks(Node& node, const Caller<v1::ExportResponse>& caller,
+absl::Status SendInChunks(Store& store, const Caller<v1::ExportResponse>& caller,
                           const std::function<absl::Status(Snapshot&, const AddRecord&)>& read) {
   for (bool full = true; full;) {
     v1::ExportResponse chunk;
@@ -52,7 +51,7 @@ absl::Status SendInChunks(Node& node, const Caller<v1::ExportResponse>& caller,
       return bytes < (256 << 10) ? absl::OkStatus() : absl::OutOfRangeError("the chunk is full");
     };
     const absl::Status status =
-        Snapshot::Take(node.store, [&](Snapshot& snapshot) { return read(snapshot, add); });
+        Snapshot::Take(store, [&](Snapshot& snapshot) { return read(snapshot, add); });
     full = absl::IsOutOfRange(status);
     if (!full) RETURN_IF_ERROR(status);
     if (bytes > 0) caller.send(chunk);
@@ -93,18 +92,18 @@ absl::Status Screen(Snapshot& snapshot, bool replace, v1::Record& record, Import
 
 }  // namespace
 
-absl::Status Export(Node& node, const v1::ExportRequest& request,
+absl::Status Export(Store& store, const v1::ExportRequest& request,
                     const Caller<v1::ExportResponse>& caller) {
   const bool filtered = request.filter().ByteSizeLong() > 0;
   std::set<std::string> pins;
   v1::ListAnswersRequest all;
   *all.mutable_filter() = request.filter();
   std::optional<ResultKey> last_key;
-  RETURN_IF_ERROR(SendInChunks(node, caller, [&](Snapshot& snapshot, const AddRecord& add) {
+  RETURN_IF_ERROR(SendInChunks(store, caller, [&](Snapshot& snapshot, const AddRecord& add) {
     const std::optional<ResultKey> after = last_key;
     const auto take = [&](Listed listed) {
       last_key = ResultKey::Of(listed.result);
-      const std::shared_ptr<const RuleSet> rules = node.store.Rules();
+      const std::shared_ptr<const RuleSet> rules = store.Rules();
       if (const v1::Rule* pin = rules->PinOf(*last_key)) pins.insert(SubjectOf(*pin));
       v1::Record record;
       listed.result.clear_provisional();
@@ -115,7 +114,7 @@ absl::Status Export(Node& node, const v1::ExportRequest& request,
   }));
   for (const char* prefix : {kRulePrefix, "report|"}) {
     std::string last_subject;
-    RETURN_IF_ERROR(SendInChunks(node, caller, [&](Snapshot& snapshot, const AddRecord& add) {
+    RETURN_IF_ERROR(SendInChunks(store, caller, [&](Snapshot& snapshot, const AddRecord& add) {
       const auto take = [&](v1::Record record) {
         last_subject = SubjectOf(record);
         const bool wanted =
@@ -128,12 +127,13 @@ absl::Status Export(Node& node, const v1::ExportRequest& request,
   return absl::OkStatus();
 }
 
-absl::StatusOr<v1::ImportResponse> Import(Node& node, const v1::ImportRequest& request) {
+absl::StatusOr<v1::ImportResponse> Import(Store& store, Ledger& ledger,
+                                          const v1::ImportRequest& request) {
   RETURN_IF_ERROR(CheckLimits(request.records_size(), "", {}));
   v1::ImportResponse response;
   std::vector<v1::Record> offered;
   std::vector<ImportOutcome*> open;
-  RETURN_IF_ERROR(Snapshot::Take(node.store, [&](Snapshot& snapshot) {
+  RETURN_IF_ERROR(Snapshot::Take(store, [&](Snapshot& snapshot) {
     for (v1::Record record : request.records()) {
       ImportOutcome& outcome = *response.add_outcomes();
       if (const absl::Status valid = Validate(record); !valid.ok()) {
@@ -149,7 +149,7 @@ absl::StatusOr<v1::ImportResponse> Import(Node& node, const v1::ImportRequest& r
     return absl::OkStatus();
   }));
   std::vector<v1::Record> standing = offered;
-  RETURN_IF_ERROR(node.ledger.Commit(standing));
+  RETURN_IF_ERROR(ledger.Commit(standing));
   for (size_t i = 0; i < offered.size(); ++i) {
     if (offered[i].has_result() ? offered[i].result().id() == standing[i].result().id()
                                 : MessageDifferencer::Equals(offered[i], standing[i])) {
@@ -161,10 +161,10 @@ absl::StatusOr<v1::ImportResponse> Import(Node& node, const v1::ImportRequest& r
   return response;
 }
 
-absl::Status Backup(Node& node, const v1::BackupRequest& /*request*/,
+absl::Status Backup(Store& store, const v1::BackupRequest& /*request*/,
                     const Caller<v1::BackupResponse>& caller) {
-  node.store.SaveUses().IgnoreError();
-  return BackUp(node.store.database(), [&](absl::string_view bytes) {
+  store.SaveUses().IgnoreError();
+  return BackUp(store.database(), [&](absl::string_view bytes) {
     v1::BackupResponse chunk;
     chunk.set_data(bytes.data(), bytes.size());
     caller.send(chunk);

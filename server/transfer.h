@@ -4,14 +4,17 @@
 #define SERVER_TRANSFER_H_
 
 #include "absl/status/statusor.h"
-#include "server/node.h"
+#include "autotune/v1/admin.pb.h"
+#include "server/calls.h"
+#include "storage/ledger.h"
 
 namespace autotune {
 
-absl::Status Export(Node& node, const v1::ExportRequest& request,
+absl::Status Export(Store& store, const v1::ExportRequest& request,
                     const Caller<v1::ExportResponse>& caller);
-absl::StatusOr<v1::ImportResponse> Import(Node& node, const v1::ImportRequest& request);
-absl::Status Backup(Node& node, const v1::BackupRequest& request,
+absl::StatusOr<v1::ImportResponse> Import(Store& store, Ledger& ledger,
+                                          const v1::ImportRequest& request);
+absl::Status Backup(Store& store, const v1::BackupRequest& request,
                     const Caller<v1::BackupResponse>& caller);
 
 }  // namespace autotune

@@ -21,23 +21,6 @@ void Repeat(const Question& question, v1::Answer& answer) {
 
 }  // namespace
 
-absl::Status CheckLimits(int count, const std::string& build_id, const v1::SearchOptions& search) {
-  if (count > kMaxProblemsPerCall)
-    return Invalid("a call takes at most ", kMaxProblemsPerCall, " items, not ", count);
-  if (build_id.size() > kMaxBuildIdBytes)
-    return Invalid("the build id is longer than the limit of ", kMaxBuildIdBytes, " bytes");
-  if (!v1::Effort_IsValid(search.effort())) return Invalid("unknown effort");
-  if (BudgetOf(search) > 0 && BudgetOf(search) <= kMaxBudgetS) return absl::OkStatus();
-  return Invalid("the budget must be above 0 and at most ", kMaxBudgetS, " seconds");
-}
-
-absl::StatusOr<Question> Tuner::Ask(const v1::Problem& problem, const v1::Target& target) const {
-  ASSIGN_OR_RETURN(const Catalog catalog, Catalog::For(target, node_.fleet.Entries()));
-  ASSIGN_OR_RETURN(Problem valid, Problem::Create(problem));
-  ASSIGN_OR_RETURN(Scope scope, catalog.ScopeOf(valid));
-  return Question{std::move(valid), std::move(scope)};
-}
-
 // XLA can take a matmul's algorithm only from the library's own list, so a sweep gains it nothing.
 v1::SearchOptions Tuner::Terms::SearchFor(const Question& question) const {
   v1::SearchOptions needed = search;
@@ -50,7 +33,7 @@ v1::SearchOptions Tuner::Terms::SearchFor(const Question& question) const {
 template <typename Request>
 absl::StatusOr<Tuner::Terms> Tuner::TermsOf(const Request& request) const {
   RETURN_IF_ERROR(CheckLimits(request.problems_size(), request.build_id(), request.search()));
-  ASSIGN_OR_RETURN(Catalog catalog, Catalog::For(request.target(), node_.fleet.Entries()));
+  ASSIGN_OR_RETURN(Catalog catalog, Catalog::For(request.target(), fleet_.Entries()));
   return Terms{std::move(catalog), request.constraints(), request.build_id(), request.search(),
                std::is_same_v<Request, v1::TuneRequest>};
 }
@@ -74,19 +57,19 @@ absl::StatusOr<Tuner::Known> Tuner::Recall(const v1::Problem& description, const
   const Question& question =
       known.question.emplace(Question{*std::move(problem), *std::move(scope)});
   const ResultKey& key = question.scope.key;
-  known.origin.stamp = node_.store.StampOf(key);
-  ASSIGN_OR_RETURN(const std::optional<tables::Current> stored, node_.store.Current(key));
-  known.answer = stored ? AnswerFrom(question, stored->result, terms.constraints,
-                                     *node_.store.Rules(), v1::SOURCE_STORED)
+  known.origin.stamp = store_.StampOf(key);
+  ASSIGN_OR_RETURN(const std::optional<tables::Current> stored, store_.Current(key));
+  known.answer = stored ? AnswerFrom(question, stored->result, terms.constraints, *store_.Rules(),
+                                     v1::SOURCE_STORED)
                         : Miss(question);
   known.wants_search = !stored || WantsFullerSearch(stored->result, terms.SearchFor(question));
-  node_.monitor.CountAnswers(stored ? 1 : 0, stored ? 0 : 1);
-  if (stored) node_.store.CountUses({known.origin.answer = stored->answer});
+  monitor_.CountAnswers(stored ? 1 : 0, stored ? 0 : 1);
+  if (stored) store_.CountUses({known.origin.answer = stored->answer});
   if (terms.build_id.empty()) return known;
 
   ASSIGN_OR_RETURN(
       std::optional<v1::Answer> first,
-      FirstReply(node_.store.database(), ReplySubject(terms.build_id, terms.constraints, key)));
+      FirstReply(store_.database(), ReplySubject(terms.build_id, terms.constraints, key)));
   if (first) {
     known.answer = *std::move(first);
     known.frozen = true;
@@ -106,7 +89,7 @@ absl::Status Tuner::Freeze(const Terms& terms, absl::Span<Known* const> batch) {
     replies.push_back({ReplySubject(terms.build_id, terms.constraints, known->question->scope.key),
                        known->answer});
   }
-  RETURN_IF_ERROR(node_.ledger.Freeze(replies));
+  RETURN_IF_ERROR(ledger_.Freeze(replies));
   for (size_t i = 0; i < fresh.size(); ++i) {
     v1::Answer& answer = fresh[i]->answer;
     const bool waited =
@@ -119,13 +102,13 @@ absl::Status Tuner::Freeze(const Terms& terms, absl::Span<Known* const> batch) {
 }
 
 absl::Status Tuner::CanTune(const Question& question) const {
-  RETURN_IF_ERROR(node_.fleet.CanMeasure(question.scope.key));
+  RETURN_IF_ERROR(fleet_.CanMeasure(question.scope.key));
   return CheckFits(question.problem, question.scope.device);
 }
 
 absl::Status Tuner::List(const Question& question, const v1::SearchOptions& search,
                          const std::function<bool(const Listing&)>& take) {
-  ASSIGN_OR_RETURN(RemoteDevice* const device, node_.fleet.ListerFor(question.scope.key));
+  ASSIGN_OR_RETURN(RemoteDevice* const device, fleet_.ListerFor(question.scope.key));
   RETURN_IF_ERROR(CheckFits(question.problem, question.scope.device));
   const absl::Status status =
       device->List(question.problem, search.effort(), BudgetOf(search), take);
@@ -147,7 +130,7 @@ v1::Answer Tuner::Guess(const Question& question, const v1::Constraints& constra
   const absl::StatusOr<std::vector<v1::Candidate>> suggestions = Suggestions(question);
   if (!suggestions.ok()) return WithError(Miss(question), suggestions.status());
   for (const v1::Candidate& candidate : *suggestions) {
-    if (Exclusion(question, constraints, *node_.store.Rules(), candidate).empty())
+    if (Exclusion(question, constraints, *store_.Rules(), candidate).empty())
       return HeuristicAnswer(question, candidate);
   }
   return WithError(Miss(question),
@@ -165,7 +148,7 @@ absl::Status Tuner::Queue(const Terms& terms, absl::Span<Known* const> batch) {
   for (Known* const each : batch) {
     Known& known = *each;
     if (!known.wants_search) continue;
-    absl::Status able = node_.fleet.CanQueue(known.question->scope.key);
+    absl::Status able = fleet_.CanQueue(known.question->scope.key);
     able.Update(CheckFits(known.question->problem, known.question->scope.device));
     if (!able.ok()) {
       note(known, able);
@@ -174,7 +157,7 @@ absl::Status Tuner::Queue(const Terms& terms, absl::Span<Known* const> batch) {
     wanting.push_back(&known);
     jobs.push_back(JobOf(*known.question, terms.SearchFor(*known.question)));
   }
-  ASSIGN_OR_RETURN(const std::vector<absl::Status> verdicts, node_.backlog.Add(jobs));
+  ASSIGN_OR_RETURN(const std::vector<absl::Status> verdicts, backlog_.Add(jobs));
   for (size_t i = 0; i < wanting.size(); ++i) note(*wanting[i], verdicts[i]);
   return absl::OkStatus();
 }
@@ -185,8 +168,7 @@ absl::Status Tuner::QueueStranded(const Terms& terms, absl::Span<Known* const> b
     if (!known->wants_search || known->frozen || known->answer.source() == v1::SOURCE_MEASURED)
       continue;
     const ResultKey& key = known->question->scope.key;
-    if (!node_.fleet.CanMeasure(key).ok() && node_.fleet.CanQueue(key).ok())
-      stranded.push_back(known);
+    if (!fleet_.CanMeasure(key).ok() && fleet_.CanQueue(key).ok()) stranded.push_back(known);
   }
   RETURN_IF_ERROR(Queue(terms, stranded));
   for (Known* known : stranded) {
@@ -224,7 +206,7 @@ absl::StatusOr<v1::LookupResponse> Tuner::Lookup(const v1::LookupRequest& reques
 absl::Status Tuner::Tune(const v1::TuneRequest& request, const Caller<v1::TuneEvent>& caller) {
   ASSIGN_OR_RETURN(const Terms terms, TermsOf(request));
   Mailbox mailbox;
-  const absl::Cleanup leave = [&] { node_.scheduler.Leave(&mailbox); };
+  const absl::Cleanup leave = [&] { scheduler_.Leave(&mailbox); };
   std::vector<Known> all(request.problems_size());
   std::vector<Known*> ready;
   for (int index = 0; index < request.problems_size(); ++index) {
@@ -236,8 +218,8 @@ absl::Status Tuner::Tune(const v1::TuneRequest& request, const Caller<v1::TuneEv
     } else if (known.wants_search && !known.frozen) {
       absl::Status status = CanTune(*known.question);
       if (status.ok())
-        status = node_.scheduler.Submit(JobOf(*known.question, terms.SearchFor(*known.question)),
-                                        &mailbox, index);
+        status = scheduler_.Submit(JobOf(*known.question, terms.SearchFor(*known.question)),
+                                   &mailbox, index);
       if (status.ok()) continue;
       if (absl::IsUnavailable(status)) return status;
       if (known.origin.answer == 0) known.answer = WithError(known.answer, status);
@@ -270,7 +252,7 @@ absl::Status Tuner::Tune(const v1::TuneRequest& request, const Caller<v1::TuneEv
       Known& known = all[index];
       const Question& question = *known.question;
       if (tuned->result.ok()) {
-        known.answer = AnswerFrom(question, *tuned->result, terms.constraints, *node_.store.Rules(),
+        known.answer = AnswerFrom(question, *tuned->result, terms.constraints, *store_.Rules(),
                                   tuned->measured ? v1::SOURCE_MEASURED : v1::SOURCE_STORED);
       } else if (known.origin.answer == 0) {
         known.answer = WithError(Miss(question), tuned->result.status());
@@ -284,7 +266,7 @@ absl::Status Tuner::ListCandidates(const v1::ListCandidatesRequest& request,
                                    const Caller<v1::ListCandidatesResponse>& caller) {
   constexpr int kPerMessage = 1000;
   RETURN_IF_ERROR(CheckLimits(1, "", request.search()));
-  ASSIGN_OR_RETURN(const Question question, Ask(request.problem(), request.target()));
+  ASSIGN_OR_RETURN(const Question question, fleet_.Ask(request.problem(), request.target()));
   // They are sent afterwards, so that a caller that stops reading keeps no worker from others.
   std::vector<v1::ListCandidatesResponse> responses(1);
   RETURN_IF_ERROR(List(question, request.search(), [&](const Listing& listing) {

@@ -10,20 +10,25 @@
 
 #include "absl/status/statusor.h"
 #include "autotune/answer/answers.h"
-#include "server/node.h"
+#include "server/backlog.h"
+#include "server/calls.h"
+#include "server/fleet.h"
+#include "server/monitor.h"
+#include "storage/ledger.h"
 
 namespace autotune {
-
-inline constexpr int kMaxProblemsPerCall = 10'000;
-inline constexpr size_t kMaxBuildIdBytes = 256;
-
-// INVALID_ARGUMENT for a call past the limits.
-absl::Status CheckLimits(int count, const std::string& build_id, const v1::SearchOptions& search);
 
 // Answers compilers, apart from gRPC. service.proto gives each call's contract. Thread-safe.
 class Tuner {
  public:
-  explicit Tuner(Node& node) : node_(node) {}
+  Tuner(Store& store, Ledger& ledger, const Fleet& fleet, Scheduler& scheduler, Backlog& backlog,
+        Monitor& monitor)
+      : store_(store),
+        ledger_(ledger),
+        fleet_(fleet),
+        scheduler_(scheduler),
+        backlog_(backlog),
+        monitor_(monitor) {}
 
   // For a cache: where an answer came from.
   struct Origin {
@@ -39,11 +44,8 @@ class Tuner {
   absl::Status ListCandidates(const v1::ListCandidatesRequest& request,
                               const Caller<v1::ListCandidatesResponse>& caller);
 
-  absl::StatusOr<Question> Ask(const v1::Problem& problem, const v1::Target& target) const;
   // The library's own lists, in its order.
   absl::StatusOr<std::vector<v1::Candidate>> Suggestions(const Question& question);
-
-  Node& node() { return node_; }
 
  private:
   // The parts of a request that hold for all its problems.
@@ -83,7 +85,12 @@ class Tuner {
                     const std::function<bool(const Listing&)>& take);
   v1::Answer Guess(const Question& question, const v1::Constraints& constraints);
 
-  Node& node_;
+  Store& store_;
+  Ledger& ledger_;
+  const Fleet& fleet_;
+  Scheduler& scheduler_;
+  Backlog& backlog_;
+  Monitor& monitor_;
 };
 
 }  // namespace autotune

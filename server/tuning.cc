@@ -92,51 +92,7 @@ absl::StatusOr<std::optional<v1::TuningResult>> FindTwin(Store& store, const Que
   return std::nullopt;
 }
 
-// With a twin, its leaders are confirmed in place of a sweep.
-absl::StatusOr<v1::TuningResult> Measure(Node& node, RemoteDevice& device,
-                                         const std::filesystem::path& record_folder,
-                                         const Question& question, const v1::SearchOptions& search,
-                                         const std::optional<v1::TuningResult>& twin) {
-  const ResultKey& key = question.scope.key;
-  const v1::CacheState cache_state = key.cache_state;
-  v1::TuningResult result;
-  v1::Recording recording;
-  const auto body = [&](Profiler& profiler) -> absl::Status {
-    Recorder recorder(profiler, recording);
-    Cancellable outer(record_folder.empty() ? profiler : recorder,
-                      [&] { return node.scheduler.IsCancelled(key); });
-    const auto report = [&](const v1::Progress& progress) { node.scheduler.Report(key, progress); };
-    ASSIGN_OR_RETURN(result,
-                     twin ? Confirm(outer, *twin, search, report) : Search(outer, search, report));
-    return absl::OkStatus();
-  };
-  RETURN_IF_ERROR(device.Profile(question.problem, cache_state,
-                                 twin ? v1::EFFORT_QUICK : search.effort(), BudgetOf(search),
-                                 body));
-  *recording.mutable_problem() = *result.mutable_problem() = question.problem.proto();
-  *recording.mutable_device() = *result.mutable_device() = device.description();
-  recording.set_cache_state(cache_state);
-  if (!record_folder.empty()) SaveRecording(record_folder, recording);
-
-  for (const v1::Failure& failure : result.failures()) {
-    const bool routine = failure.kind() == v1::Failure::KNOWN_BAD ||
-                         failure.kind() == v1::Failure::REFUSED ||
-                         failure.kind() == v1::Failure::TOO_SLOW;
-    if (!routine) node.monitor.CountFaultyCandidates(1);
-    spdlog::log(routine ? spdlog::level::debug : spdlog::level::warn, "{}: algorithm {} is {}: {}",
-                device.name(), AlgorithmKey(failure.algorithm()),
-                v1::Failure::Kind_Name(failure.kind()), failure.reason());
-  }
-  if (result.kept().empty()) return WhyNothingPassed(result);
-  *result.mutable_library() = question.scope.device.libraries(0);
-  result.set_cache_state(cache_state);
-  result.set_tuned_at_unix_s(absl::ToUnixSeconds(absl::Now()));
-  result.set_tuned_by(absl::StrCat(node.link.daemon(), " ", device.name()));
-  result.set_id(NewResultId());
-  return result;
-}
-
-void CountTuning(Node& node, const Question& question,
+void CountTuning(Monitor& monitor, const Question& question,
                  const absl::StatusOr<v1::TuningResult>& result) {
   const v1::Answer answer = result.ok() ? AnswerFrom(question, *result, {}, {}, v1::SOURCE_MEASURED)
                                         : WithError({}, result.status());
@@ -147,30 +103,70 @@ void CountTuning(Node& node, const Question& question,
   event.set_text(answer.has_error() ? answer.error() : answer.description());
   event.set_time_us(answer.time_us());
   if (answer.has_default_time_us()) event.set_speedup(answer.default_time_us() / answer.time_us());
-  node.monitor.CountTuning(std::move(event));
+  monitor.CountTuning(std::move(event));
 }
 
 }  // namespace
 
-absl::StatusOr<Tuned> RunTuning(Node& node, RemoteDevice& device,
-                                const std::filesystem::path& record_folder, const v1::Job& job) {
+absl::StatusOr<v1::TuningResult> Measurer::Measure(RemoteDevice& device, const Question& question,
+                                                   const v1::SearchOptions& search,
+                                                   const std::optional<v1::TuningResult>& twin) {
+  const ResultKey& key = question.scope.key;
+  const v1::CacheState cache_state = key.cache_state;
+  v1::TuningResult result;
+  v1::Recording recording;
+  const auto body = [&](Profiler& profiler) -> absl::Status {
+    Recorder recorder(profiler, recording);
+    Cancellable outer(options_.record_folder.empty() ? profiler : recorder,
+                      [&] { return scheduler_.IsCancelled(key); });
+    const auto report = [&](const v1::Progress& progress) { scheduler_.Report(key, progress); };
+    ASSIGN_OR_RETURN(result,
+                     twin ? Confirm(outer, *twin, search, report) : Search(outer, search, report));
+    return absl::OkStatus();
+  };
+  RETURN_IF_ERROR(device.Profile(question.problem, cache_state,
+                                 twin ? v1::EFFORT_QUICK : search.effort(), BudgetOf(search),
+                                 body));
+  *recording.mutable_problem() = *result.mutable_problem() = question.problem.proto();
+  *recording.mutable_device() = *result.mutable_device() = device.description();
+  recording.set_cache_state(cache_state);
+  if (!options_.record_folder.empty()) SaveRecording(options_.record_folder, recording);
+
+  for (const v1::Failure& failure : result.failures()) {
+    const bool routine = failure.kind() == v1::Failure::KNOWN_BAD ||
+                         failure.kind() == v1::Failure::REFUSED ||
+                         failure.kind() == v1::Failure::TOO_SLOW;
+    if (!routine) monitor_.CountFaultyCandidates(1);
+    spdlog::log(routine ? spdlog::level::debug : spdlog::level::warn, "{}: algorithm {} is {}: {}",
+                device.name(), AlgorithmKey(failure.algorithm()),
+                v1::Failure::Kind_Name(failure.kind()), failure.reason());
+  }
+  if (result.kept().empty()) return WhyNothingPassed(result);
+  *result.mutable_library() = question.scope.device.libraries(0);
+  result.set_cache_state(cache_state);
+  result.set_tuned_at_unix_s(absl::ToUnixSeconds(absl::Now()));
+  result.set_tuned_by(absl::StrCat(options_.daemon, " ", device.name()));
+  result.set_id(NewResultId());
+  return result;
+}
+
+absl::StatusOr<Tuned> Measurer::Run(RemoteDevice& device, const v1::Job& job) {
   absl::StatusOr<Problem> problem = Problem::Create(job.problem());
   if (!problem.ok()) return Tuned{problem.status()};
   const Question question{*std::move(problem), {KeyOf(job), job.device()}};
   const std::string& key = question.problem.key();
   ASSIGN_OR_RETURN(const std::optional<v1::TuningResult> stored,
-                   node.ledger.Standing(question.scope.key));
+                   ledger_.Standing(question.scope.key));
   if (stored && !NeedsMeasuring(job, *stored)) return Tuned{*stored, false};
 
   std::optional<v1::TuningResult> twin;
   if (job.replaces().empty() && job.search().effort() == v1::EFFORT_FULL) {
-    ASSIGN_OR_RETURN(twin, FindTwin(node.store, question, job.search()));
+    ASSIGN_OR_RETURN(twin, FindTwin(store_, question, job.search()));
   }
   spdlog::info("{}: tuning {}{}", device.name(), key,
                twin ? ", from its result at another alignment" : "");
-  absl::StatusOr<v1::TuningResult> fresh =
-      Measure(node, device, record_folder, question, job.search(), twin);
-  if (!absl::IsCancelled(fresh.status())) CountTuning(node, question, fresh);
+  absl::StatusOr<v1::TuningResult> fresh = Measure(device, question, job.search(), twin);
+  if (!absl::IsCancelled(fresh.status())) CountTuning(monitor_, question, fresh);
   if (!fresh.ok()) {
     spdlog::warn("{}: {}: {}", device.name(), key, std::string(fresh.status().message()));
     return Tuned{fresh.status()};
@@ -179,7 +175,7 @@ absl::StatusOr<Tuned> RunTuning(Node& node, RemoteDevice& device,
 
   v1::Record record;
   *record.mutable_result() = *fresh;
-  const absl::StatusOr<v1::Record> standing = node.ledger.Commit(std::move(record));
+  const absl::StatusOr<v1::Record> standing = ledger_.Commit(std::move(record));
   if (!standing.ok()) {
     spdlog::error("{}: {}", key, std::string(standing.status().message()));
     return standing.status();
@@ -198,7 +194,7 @@ absl::StatusOr<Tuned> RunTuning(Node& node, RemoteDevice& device,
   if (result.coverage().noisy()) {
     spdlog::warn("{}: it was busy, so the result is noisy", device.name());
   }
-  if (const absl::Status noted = node.remeasurer.Note(result); !noted.ok()) {
+  if (const absl::Status noted = remeasurer_.Note(result); !noted.ok()) {
     spdlog::error("{}: {}", key, std::string(noted.message()));
   }
   return Tuned{result};

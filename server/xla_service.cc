@@ -86,8 +86,10 @@ absl::Status AddModule(const v1::LookupXlaRequest& request, v1::LookupXlaRespons
 
 class XlaLookup {
  public:
-  XlaLookup(Tuner& tuner, const v1::LookupXlaRequest& request) : tuner_(tuner), request_(request) {
-    for (const v1::DeviceStatus& model : ListModels(tuner.node().fleet.Entries())) {
+  XlaLookup(Tuner& tuner, const Fleet& fleet, Store& store, Ledger& ledger,
+            const v1::LookupXlaRequest& request)
+      : tuner_(tuner), fleet_(fleet), store_(store), ledger_(ledger), request_(request) {
+    for (const v1::DeviceStatus& model : ListModels(fleet.Entries())) {
       const std::string& named = request.target().device();
       if (IsGpu(model.device()) && (named.empty() || NamesModel(named, model.model())))
         models_.push_back(model);
@@ -193,17 +195,14 @@ class XlaLookup {
   }
 
   absl::StatusOr<std::string> OwnDeviceString() {
-    v1::Problem any_convolution;
-    v1::Convolution& conv = *any_convolution.mutable_convolution();
-    conv.set_batch(1);
-    conv.set_input_channels(1);
-    conv.set_output_channels(1);
-    conv.add_spatial()->set_size(1);
-    conv.mutable_spatial(0)->set_window(1);
-    ASSIGN_OR_RETURN(const Question question, tuner_.Ask(any_convolution, request_.target()));
-    if (!IsGpu(question.scope.device))
-      return absl::NotFoundError("XLA takes answers for a GPU; name one");
-    return xla::DeviceString(question.scope.device, question.scope.key.version);
+    ASSIGN_OR_RETURN(const Catalog catalog, Catalog::For(request_.target(), fleet_.Entries()));
+    RETURN_IF_ERROR(catalog.Model().status());
+    const absl::StatusOr<Scope> scope = catalog.ScopeOf(std::string(kCudnn));
+    if (absl::IsNotFound(scope.status()) || (scope.ok() && !IsGpu(scope->device))) {
+      return absl::NotFoundError("XLA takes answers for a GPU with cuDNN; name one");
+    }
+    RETURN_IF_ERROR(scope.status());
+    return xla::DeviceString(scope->device, scope->key.version);
   }
 
   template <typename Request>
@@ -277,7 +276,7 @@ class XlaLookup {
     reported.set_reduced_precision(true);
     reported.mutable_xla_position();
     const absl::StatusOr<Question> question = item.problem && !item.target.device().empty()
-                                                  ? tuner_.Ask(item.problem->proto(), item.target)
+                                                  ? fleet_.Ask(item.problem->proto(), item.target)
                                                   : absl::NotFoundError("");
     if (!question.ok()) return Admits(constraints_, reported);
     const std::vector<v1::Candidate> suggestions =
@@ -347,7 +346,7 @@ class XlaLookup {
         fresh.push_back(item.entry->mutable_answer());
       }
     }
-    RETURN_IF_ERROR(tuner_.node().ledger.Freeze(replies));
+    RETURN_IF_ERROR(ledger_.Freeze(replies));
     for (size_t i = 0; i < fresh.size(); ++i) *fresh[i] = std::move(replies[i].answer);
     return absl::OkStatus();
   }
@@ -370,7 +369,9 @@ class XlaLookup {
   }
 
   Tuner& tuner_;
-  Store& store_ = tuner_.node().store;
+  const Fleet& fleet_;
+  Store& store_;
+  Ledger& ledger_;
   const v1::LookupXlaRequest& request_;
   v1::Constraints constraints_ = request_.constraints();
   std::vector<v1::DeviceStatus> models_;
@@ -388,14 +389,15 @@ absl::Status Accept(v1::Record& record, const Libraries& libraries) {
 
 }  // namespace
 
-absl::StatusOr<v1::LookupXlaResponse> LookupXla(Tuner& tuner, const v1::LookupXlaRequest& request,
+absl::StatusOr<v1::LookupXlaResponse> LookupXla(Tuner& tuner, const Fleet& fleet, Store& store,
+                                                Ledger& ledger, const v1::LookupXlaRequest& request,
                                                 const std::function<bool()>& caller_gone) {
   RETURN_IF_ERROR(CheckLimits(request.keys_size(), request.build_id(), request.search()));
   RETURN_IF_ERROR(CheckTarget(request.target()));
-  return XlaLookup(tuner, request).Run(caller_gone);
+  return XlaLookup(tuner, fleet, store, ledger, request).Run(caller_gone);
 }
 
-absl::StatusOr<v1::PushXlaResponse> PushXla(Node& node, const v1::PushXlaRequest& request,
+absl::StatusOr<v1::PushXlaResponse> PushXla(Ledger& ledger, const v1::PushXlaRequest& request,
                                             const std::string& caller) {
   RETURN_IF_ERROR(CheckLimits(request.reports_size(), "", {}));
   v1::Target stated;
@@ -410,7 +412,7 @@ absl::StatusOr<v1::PushXlaResponse> PushXla(Node& node, const v1::PushXlaRequest
     if (verdicts.emplace_back(Accept(record, request.libraries())).ok())
       accepted.push_back(std::move(record));
   }
-  RETURN_IF_ERROR(node.ledger.Commit(accepted));
+  RETURN_IF_ERROR(ledger.Commit(accepted));
   v1::PushXlaResponse response;
   auto standing = accepted.begin();
   for (const absl::Status& verdict : verdicts) {

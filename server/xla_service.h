@@ -9,11 +9,12 @@
 
 namespace autotune {
 
-absl::StatusOr<v1::LookupXlaResponse> LookupXla(Tuner& tuner, const v1::LookupXlaRequest& request,
+absl::StatusOr<v1::LookupXlaResponse> LookupXla(Tuner& tuner, const Fleet& fleet, Store& store,
+                                                Ledger& ledger, const v1::LookupXlaRequest& request,
                                                 const std::function<bool()>& caller_gone);
 
 // A `caller` that is not empty overrides each report's `reported_by`.
-absl::StatusOr<v1::PushXlaResponse> PushXla(Node& node, const v1::PushXlaRequest& request,
+absl::StatusOr<v1::PushXlaResponse> PushXla(Ledger& ledger, const v1::PushXlaRequest& request,
                                             const std::string& caller);
 
 }  // namespace autotune

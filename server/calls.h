@@ -1,0 +1,34 @@
+// What every call of the API has in common, apart from gRPC.
+#ifndef SERVER_CALLS_H_
+#define SERVER_CALLS_H_
+
+#include <cstddef>
+#include <functional>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "autotune/v1/service.pb.h"
+
+namespace autotune {
+
+inline constexpr int kMaxProblemsPerCall = 10'000;
+inline constexpr size_t kMaxBuildIdBytes = 256;
+
+// INVALID_ARGUMENT for a call past the limits.
+absl::Status CheckLimits(int count, const std::string& build_id, const v1::SearchOptions& search);
+
+// `limit`, or `fallback` for 0. INVALID_ARGUMENT above `most`.
+absl::StatusOr<int> LimitOr(int limit, int fallback, int most = 10'000);
+
+// The other end of a streaming call.
+template <typename Message>
+struct Caller {
+  std::function<void(const Message&)> send;
+  std::function<bool()> gone;
+};
+
+inline absl::Status CallerGone() { return absl::CancelledError("the caller has gone"); }
+
+}  // namespace autotune
+
+#endif  // SERVER_CALLS_H_
