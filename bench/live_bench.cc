@@ -16,7 +16,7 @@
 #include "autotune/problem/device.h"
 #include "autotune/search/search.h"
 #include "autotune/search/statistics.h"
-#include "autotune/worker/remote_device.h"
+#include "autotune/supervisor/remote_device.h"
 #include "bench/trial.h"
 #include "client/formats/reader.h"
 

@@ -20,7 +20,7 @@
 #include "autotune/v1/admin.pb.h"
 #include "bench/made_up.h"
 #include "client/client.h"
-#include "storage/store.h"
+#include "storage/sqlite/store.h"
 
 namespace autotune {
 namespace {

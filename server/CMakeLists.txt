@@ -1,17 +1,21 @@
 # The daemon's logic, which sees no gRPC.
 autotune_library(autotune_daemon
-  SOURCES advice.cc answer_cache.cc auth.cc backlog.cc calls.cc jobs.cc overview.cc prune.cc cluster_queue.cc cluster_sync.cc devices.cc diff.cc fleet.cc
-          inspect.cc local_queue.cc monitor.cc remeasurer.cc runner.cc scheduler.cc steer.cc transfer.cc tuner.cc tuning.cc
-          xla_service.cc
+  SOURCES admin/diff.cc admin/inspect.cc admin/jobs.cc admin/overview.cc admin/prune.cc
+          admin/rules.cc admin/transfer.cc calls.cc cluster/cluster_sync.cc devices/devices.cc
+          devices/fleet.cc jobs/background_jobs.cc jobs/cluster_queue.cc jobs/device_threads.cc
+          jobs/local_queue.cc jobs/measurer.cc jobs/remeasurer.cc jobs/scheduler.cc monitor.cc
+          rpc/auth.cc serving/advice.cc serving/answer_cache.cc serving/answerer.cc serving/xla.cc
   DEPS autotune_storage autotune_supervisor spdlog::spdlog)
 target_compile_definitions(autotune_daemon PUBLIC AUTOTUNE_VERSION="${PROJECT_VERSION}")
 
 autotune_program(autotuned
-  SOURCES daemon.cc logging.cc main.cc metrics.cc service.cc
+  SOURCES daemon.cc logging.cc main.cc rpc/metrics.cc rpc/service.cc
   DEPS autotune_daemon CLI11::CLI11 PkgConfig::grpc prometheus-cpp::pull ${GRPC_REFLECTION_LIBRARY})
 add_dependencies(autotuned autotuned-cpu-worker)
 if(AUTOTUNE_HAS_CUDA)
   add_dependencies(autotuned autotuned-cuda-worker)
 endif()
 
-autotune_test(server_test SOURCES answer_cache_test.cc job_queue_test.cc scheduler_test.cc DEPS autotune_daemon autotune_made_up)
+autotune_test(server_test
+  SOURCES jobs/job_queue_test.cc jobs/scheduler_test.cc serving/answer_cache_test.cc
+  DEPS autotune_daemon autotune_made_up)

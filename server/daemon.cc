@@ -10,9 +10,9 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "autotune/base/clock.h"
-#include "server/cluster_sync.h"
-#include "server/metrics.h"
-#include "server/runner.h"
+#include "server/cluster/cluster_sync.h"
+#include "server/jobs/device_threads.h"
+#include "server/rpc/metrics.h"
 
 namespace autotune {
 namespace {

@@ -6,8 +6,8 @@
 
 #include "absl/status/status.h"
 #include "autotune/base/address.h"
-#include "server/devices.h"
-#include "server/service.h"
+#include "server/devices/devices.h"
+#include "server/rpc/service.h"
 
 namespace autotune {
 

@@ -6,7 +6,7 @@
 
 #include "server/daemon.h"
 #include "server/logging.h"
-#include "storage/postgres.h"
+#include "storage/postgres/postgres.h"
 
 namespace autotune {
 namespace {

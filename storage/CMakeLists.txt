@@ -1,7 +1,10 @@
 autotune_library(autotune_storage
-  SOURCES cluster_jobs.cc cluster_link.cc cluster_records.cc cluster_registry.cc cluster_schema.cc
-          database.cc ledger.cc maintenance.cc postgres.cc queries.cc queued_jobs.cc replies.cc schema.cc sqlite.cc
-          store.cc tables.cc
+  SOURCES ledger.cc postgres/cluster_jobs.cc postgres/cluster_link.cc postgres/cluster_records.cc
+          postgres/cluster_registry.cc postgres/cluster_schema.cc postgres/postgres.cc
+          sqlite/database.cc sqlite/maintenance.cc sqlite/queries.cc sqlite/queued_jobs.cc
+          sqlite/replies.cc sqlite/schema.cc sqlite/sqlite.cc sqlite/store.cc sqlite/tables.cc
   DEPS autotune_answer PkgConfig::libpq SQLite::SQLite3)
 
-autotune_test(storage_test SOURCES power_cut_test.cc store_test.cc DEPS autotune_made_up autotune_storage)
+autotune_test(storage_test
+  SOURCES sqlite/power_cut_test.cc sqlite/store_test.cc
+  DEPS autotune_made_up autotune_storage)

@@ -1,8 +1,8 @@
 #include "storage/ledger.h"
 
 #include "autotune/base/status.h"
-#include "storage/cluster_records.h"
-#include "storage/queries.h"
+#include "storage/postgres/cluster_records.h"
+#include "storage/sqlite/queries.h"
 
 namespace autotune {
 

@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "storage/cluster_link.h"
-#include "storage/replies.h"
-#include "storage/store.h"
+#include "storage/postgres/cluster_link.h"
+#include "storage/sqlite/replies.h"
+#include "storage/sqlite/store.h"
 
 namespace autotune {
 

@@ -10,7 +10,7 @@
 #include "absl/strings/str_format.h"
 #include "autotune/cublaslt/algorithm.h"
 #include "autotune/cublaslt/capabilities.h"
-#include "autotune/worker/remote_device.h"
+#include "autotune/supervisor/remote_device.h"
 #include "client/formats/json_lines.h"
 #include "client/formats/reader.h"
 #include "tests/support/brute_force.h"

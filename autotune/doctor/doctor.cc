@@ -10,8 +10,8 @@
 #include "autotune/doctor/findings.h"
 #include "autotune/search/recording.h"
 #include "autotune/search/search.h"
-#include "autotune/worker/cuda_files.h"
-#include "autotune/worker/remote_device.h"
+#include "autotune/supervisor/cuda_files.h"
+#include "autotune/supervisor/remote_device.h"
 
 namespace autotune::doctor {
 namespace {

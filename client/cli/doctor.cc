@@ -8,7 +8,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
 #include "autotune/base/atomic_file.h"
-#include "autotune/worker/cuda_files.h"
+#include "autotune/supervisor/cuda_files.h"
 #include "client/cli/commands.h"
 #include "client/cli/output.h"
 

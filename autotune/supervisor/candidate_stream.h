@@ -1,0 +1,45 @@
+#ifndef AUTOTUNE_SUPERVISOR_CANDIDATE_STREAM_H_
+#define AUTOTUNE_SUPERVISOR_CANDIDATE_STREAM_H_
+
+#include <string>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "autotune/problem/problem.h"
+#include "autotune/search/profiler.h"
+#include "autotune/supervisor/process.h"
+
+namespace autotune {
+
+// One problem's candidates as a worker lists them, with the known-bad ones marked. If the worker
+// dies, another starts over, and what was seen already is passed over. Dropping the stream early
+// stops the worker. The arguments must outlive it.
+class CandidateStream {
+ public:
+  CandidateStream(WorkerProcess& lister, const Problem& problem, const v1::Device& device,
+                  v1::Effort effort, double budget_s);
+  CandidateStream(const CandidateStream&) = delete;
+  CandidateStream& operator=(const CandidateStream&) = delete;
+  ~CandidateStream();
+
+  // As Profiler::List. A listing that fails after it has found something counts as cut short.
+  absl::StatusOr<Listing> Next(double wait_s);
+
+ private:
+  absl::StatusOr<wire::Reply> Receive(absl::Time deadline);
+
+  WorkerProcess& lister_;
+  const Problem& problem_;
+  const v1::Device& device_;
+  const v1::Effort effort_;
+  const absl::Time deadline_;
+  bool in_flight_ = false;
+  int restarts_ = 0;
+  int64_t strictest_alignment_bytes_ = 0;
+  absl::flat_hash_set<std::string> seen_;
+};
+
+}  // namespace autotune
+
+#endif  // AUTOTUNE_SUPERVISOR_CANDIDATE_STREAM_H_

@@ -1,0 +1,213 @@
+#include "autotune/supervisor/process.h"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <csignal>
+#include <cstring>
+#include <filesystem>
+#include <thread>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/match.h"
+#include "absl/strings/strip.h"
+#include "absl/time/clock.h"
+#include "autotune/base/clock.h"
+#include "autotune/base/status.h"
+#include "autotune/problem/device.h"
+
+namespace autotune {
+namespace {
+
+absl::Status ShuttingDown() { return absl::CancelledError("the daemon is shutting down"); }
+
+std::vector<std::string> WorkerEnvironment(const std::string& library_path) {
+  constexpr std::array kPassed = {"PATH=",
+                                  "HOME=",
+                                  "TMPDIR=",
+                                  "XDG_CACHE_HOME=",
+                                  "LD_",
+                                  "GLIBC_TUNABLES=",
+                                  "CUDA_",
+                                  "CUDNN_",
+                                  "CUBLAS",
+                                  "NVIDIA_",
+                                  "OMP_",
+                                  "GOMP_",
+                                  "DNNL_",
+                                  "ONEDNN_",
+                                  "ASAN_",
+                                  "LSAN_",
+                                  "TSAN_",
+                                  "UBSAN_",
+                                  "AUTOTUNE_SOURCE_DIR="};
+  std::vector<std::string> environment;
+  std::string path = library_path;
+  for (char** next = environ; *next != nullptr; ++next) {
+    absl::string_view entry = *next;
+    if (absl::ConsumePrefix(&entry, "LD_LIBRARY_PATH=")) {
+      absl::StrAppend(&path, path.empty() || entry.empty() ? "" : ":", entry);
+    } else if (std::ranges::any_of(
+                   kPassed, [&](const char* start) { return absl::StartsWith(entry, start); })) {
+      environment.emplace_back(entry);
+    }
+  }
+  if (!path.empty()) environment.push_back("LD_LIBRARY_PATH=" + path);
+  return environment;
+}
+
+std::vector<char*> Pointers(const std::vector<std::string>& words) {
+  std::vector<char*> pointers(words.size() + 1);
+  for (size_t i = 0; i < words.size(); ++i) pointers[i] = const_cast<char*>(words[i].c_str());
+  return pointers;
+}
+
+// Returns an errno value.
+int Spawn(const Command& command, const std::vector<std::string>& environment, int worker_end,
+          pid_t& pid) {
+  posix_spawn_file_actions_t actions;
+  posix_spawnattr_t attributes;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawnattr_init(&attributes);
+  const absl::Cleanup destroy = [&] {
+    posix_spawn_file_actions_destroy(&actions);
+    posix_spawnattr_destroy(&attributes);
+  };
+  posix_spawn_file_actions_adddup2(&actions, worker_end, kWorkerFd);
+  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
+  posix_spawn_file_actions_addclosefrom_np(&actions, kWorkerFd + 1);
+  // In a group of its own, a worker does not get the terminal's Ctrl-C, and so be blamed for it.
+  sigset_t none;
+  sigemptyset(&none);
+  posix_spawnattr_setsigmask(&attributes, &none);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK);
+
+  return posix_spawn(&pid, command[0].c_str(), &actions, &attributes, Pointers(command).data(),
+                     Pointers(environment).data());
+}
+
+}  // namespace
+
+std::string SiblingProgram(const std::string& name) {
+  std::error_code ignored;
+  return std::filesystem::read_symlink("/proc/self/exe", ignored).replace_filename(name);
+}
+
+WorkerProcess::WorkerProcess(Command command, const std::string& library_path)
+    : command_(std::move(command)), environment_(WorkerEnvironment(library_path)) {}
+
+absl::StatusOr<v1::Device> WorkerProcess::Describe(absl::Duration timeout) {
+  wire::Request request;
+  request.mutable_describe();
+  ASSIGN_OR_RETURN(const wire::Reply reply, Call(request, timeout));
+  RETURN_IF_ERROR(ErrorOf(reply));
+  return reply.device();
+}
+
+void WorkerProcess::Expect(const v1::Device& device, absl::Duration timeout) {
+  expected_ = device;
+  start_timeout_ = timeout;
+}
+
+absl::Status WorkerProcess::Vouch() {
+  if (!expected_) return absl::OkStatus();
+  const v1::Device& expected = *expected_;
+  const absl::StatusOr<v1::Device> found = Describe(start_timeout_);
+  const auto version = [](const v1::Library& library) { return library.version(); };
+  if (found.ok() && ModelOf(*found) == ModelOf(expected) &&
+      std::ranges::equal(found->libraries(), expected.libraries(), {}, version, version)) {
+    return absl::OkStatus();
+  }
+  Stop();
+  if (!found.ok()) return found.status();
+  return absl::FailedPreconditionError("its device or libraries have changed; restart the daemon");
+}
+
+absl::Status WorkerProcess::Start() {
+  if (pid_ != 0) return absl::OkStatus();
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+    return absl::UnavailableError(absl::StrCat("cannot make a socket: ", std::strerror(errno)));
+  }
+  auto channel = std::make_unique<Channel>(ends[0]);
+  pid_t pid = 0;
+  const int error = Spawn(command_, environment_, ends[1], pid);
+  close(ends[1]);
+  if (error != 0) {
+    return absl::UnavailableError(
+        absl::StrCat("cannot start ", command_[0], ": ", std::strerror(error)));
+  }
+  pid_ = pid;
+  channel_ = std::move(channel);
+  return Vouch();
+}
+
+bool WorkerProcess::Running() {
+  if (pid_ != 0 && waitpid(pid_, nullptr, WNOHANG) != 0) {
+    pid_ = 0;
+    channel_.reset();
+  }
+  return pid_ != 0;
+}
+
+absl::Status WorkerProcess::Send(const wire::Request& request) {
+  if (cancelled_) return ShuttingDown();
+  RETURN_IF_ERROR(Start());
+  channel_->Send(request).IgnoreError();
+  return absl::OkStatus();
+}
+
+absl::StatusOr<wire::Reply> WorkerProcess::Receive(absl::Time deadline) {
+  for (wire::Reply reply; !cancelled_;) {
+    absl::Status status =
+        channel_->Receive(reply, std::min(deadline, SteadyNow() + absl::Milliseconds(100)));
+    if (status.ok()) {
+      if (reply.exiting()) Stop();
+      return reply;
+    }
+    if (!absl::IsDeadlineExceeded(status)) return absl::AbortedError("the worker " + Stop());
+    if (SteadyNow() >= deadline) return status;
+  }
+  return ShuttingDown();
+}
+
+absl::StatusOr<wire::Reply> WorkerProcess::Call(const wire::Request& request,
+                                                absl::Duration timeout) {
+  RETURN_IF_ERROR(Send(request));
+  absl::StatusOr<wire::Reply> reply = Receive(SteadyNow() + timeout);
+  if (!reply.ok()) Stop();
+  if (!absl::IsDeadlineExceeded(reply.status())) return reply;
+  return absl::DeadlineExceededError(
+      absl::StrCat("the worker gave no reply in ",
+                   absl::FormatDuration(absl::Ceil(timeout, absl::Milliseconds(100)))));
+}
+
+std::string WorkerProcess::Stop() {
+  const pid_t pid = std::exchange(pid_, 0);
+  if (pid == 0) return "was not running";
+  kill(pid, SIGKILL);
+  channel_.reset();
+  int status = 0;
+  const absl::Time deadline = SteadyNow() + absl::Seconds(10);
+  while (waitpid(pid, &status, WNOHANG) == 0) {
+    if (SteadyNow() > deadline) {
+      // A process stuck in the GPU driver cannot be killed until the driver lets go.
+      std::thread([pid] { waitpid(pid, nullptr, 0); }).detach();
+      return "is stuck in the kernel";
+    }
+    absl::SleepFor(absl::Milliseconds(1));
+  }
+  if (WIFEXITED(status)) return absl::StrCat("exited with status ", WEXITSTATUS(status));
+  return absl::StrCat("was ended by signal ", WTERMSIG(status), " (", strsignal(WTERMSIG(status)),
+                      ")");
+}
+
+}  // namespace autotune

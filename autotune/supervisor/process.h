@@ -1,0 +1,74 @@
+#ifndef AUTOTUNE_SUPERVISOR_PROCESS_H_
+#define AUTOTUNE_SUPERVISOR_PROCESS_H_
+
+#include <sys/types.h>
+
+#include <atomic>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "autotune/v1/worker.pb.h"
+#include "autotune/worker/channel.h"
+
+namespace autotune {
+
+// A program and its arguments.
+using Command = std::vector<std::string>;
+
+// The path of the program `name` in the folder of the running one.
+std::string SiblingProgram(const std::string& name);
+
+// The daemon's handle on one worker process, which it starts on demand and can start again.
+//
+// Receive's errors: ABORTED says how the worker died, DEADLINE_EXCEEDED leaves it running, and
+// CANCELLED follows Cancel. Only Cancel is thread-safe.
+class WorkerProcess {
+ public:
+  // `library_path` goes before LD_LIBRARY_PATH. Of the rest of the environment a worker gets only
+  // what the loader and its libraries read, and so no secret.
+  explicit WorkerProcess(Command command, const std::string& library_path = "");
+  WorkerProcess(const WorkerProcess&) = delete;
+  WorkerProcess& operator=(const WorkerProcess&) = delete;
+  ~WorkerProcess() { Stop(); }
+
+  // Whether a worker has been started and is alive. One that has died is cleared away.
+  bool Running();
+
+  // Asks a worker what it runs on.
+  absl::StatusOr<v1::Device> Describe(absl::Duration timeout);
+  // From now on each new worker is asked that first. One with another device model or other library
+  // versions is stopped, with FAILED_PRECONDITION, since its results would be filed wrongly.
+  void Expect(const v1::Device& device, absl::Duration timeout);
+  // Starts a worker if there is none.
+  absl::Status Start();
+
+  // Starts a worker too. A worker's death shows in Receive.
+  absl::Status Send(const wire::Request& request);
+  absl::StatusOr<wire::Reply> Receive(absl::Time deadline);
+  // Sends, and waits for the one reply. A worker that does not reply in time is killed.
+  absl::StatusOr<wire::Reply> Call(const wire::Request& request, absl::Duration timeout);
+
+  // Kills the worker, and returns how it ended.
+  std::string Stop();
+  // Makes the present call and all later ones fail soon.
+  void Cancel() { cancelled_ = true; }
+
+ private:
+  absl::Status Vouch();
+
+  const Command command_;
+  const std::vector<std::string> environment_;
+  std::optional<v1::Device> expected_;
+  absl::Duration start_timeout_;
+  pid_t pid_ = 0;
+  std::unique_ptr<Channel> channel_;
+  std::atomic<bool> cancelled_ = false;
+};
+
+}  // namespace autotune
+
+#endif  // AUTOTUNE_SUPERVISOR_PROCESS_H_

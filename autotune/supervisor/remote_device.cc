@@ -1,0 +1,146 @@
+#include "autotune/supervisor/remote_device.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+#include "autotune/base/clock.h"
+#include "autotune/base/status.h"
+#include "autotune/supervisor/candidate_stream.h"
+#include "autotune/supervisor/remote_profiler.h"
+
+namespace autotune {
+
+namespace {
+
+// Suggestions take milliseconds, and every other lookup for a guess waits behind them.
+constexpr absl::Duration kQuickPatience = absl::Seconds(10);
+
+}  // namespace
+
+absl::StatusOr<int> CountDevices(Command command, const std::string& library_path) {
+  wire::Request request;
+  request.mutable_count();
+  ASSIGN_OR_RETURN(
+      const wire::Reply reply,
+      WorkerProcess(std::move(command), library_path).Call(request, absl::Seconds(120)));
+  RETURN_IF_ERROR(ErrorOf(reply));
+  return reply.device_count();
+}
+
+RemoteDevice::RemoteDevice(Options options) : options_(std::move(options)) {
+  for (auto& worker : workers_) worker = std::make_unique<Worker>(options_);
+}
+
+absl::StatusOr<std::unique_ptr<RemoteDevice>> RemoteDevice::Open(Options options) {
+  std::unique_ptr<RemoteDevice> device(new RemoteDevice(std::move(options)));
+  Worker& worker = *device->workers_[device->measures() ? kLister : kQuickQueries];
+  ASSIGN_OR_RETURN(device->description_, worker.process.Describe(device->options_.start_timeout));
+  for (const auto& each : device->workers_) {
+    each->process.Expect(device->description_, device->options_.start_timeout);
+  }
+  device->workers_[kQuickQueries]->process.Expect(
+      device->description_, std::min(device->options_.start_timeout, 3 * kQuickPatience));
+  worker.last_used = SteadyNow();
+  return device;
+}
+
+absl::Status RemoteDevice::Ensure(Role role) {
+  Worker& worker = *workers_[role];
+  worker.last_used = SteadyNow();
+  if (worker.process.Running()) return absl::OkStatus();
+  if (const std::lock_guard lock(fault_mutex_);
+      !faults_[role].status.ok() && SteadyNow() < faults_[role].next_start) {
+    return faults_[role].status;
+  }
+  absl::Status started = worker.process.Start();
+  if (absl::IsCancelled(started)) return started;
+  const std::lock_guard lock(fault_mutex_);
+  Fault& fault = faults_[role];
+  if (started.ok()) return (fault = {}).status;
+  fault.pause = std::clamp(2 * fault.pause, absl::Seconds(1), absl::Minutes(1));
+  fault.next_start = SteadyNow() + fault.pause;
+  return fault.status = absl::FailedPreconditionError(
+             absl::StrCat(name(), " is unhealthy: ", started.message()));
+}
+
+absl::Status RemoteDevice::Ready() {
+  for (const Role role : {kLister, kRunner}) {
+    const std::lock_guard lock(workers_[role]->mutex);
+    RETURN_IF_ERROR(Ensure(role));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status RemoteDevice::fault() const {
+  const std::lock_guard lock(fault_mutex_);
+  if (!measures()) return faults_[kQuickQueries].status;
+  return faults_[faults_[kLister].status.ok() ? kRunner : kLister].status;
+}
+
+absl::Status RemoteDevice::Profile(const Problem& problem, v1::CacheState cache_state,
+                                   v1::Effort effort, double budget_s,
+                                   const std::function<absl::Status(Profiler&)>& body) {
+  Worker& lister = *workers_[kLister];
+  Worker& runner = *workers_[kRunner];
+  const std::scoped_lock lock(lister.mutex, runner.mutex);
+  const absl::Cleanup mark = [&] { lister.last_used = runner.last_used = SteadyNow(); };
+  RETURN_IF_ERROR(Ensure(kLister));
+  RETURN_IF_ERROR(Ensure(kRunner));
+  RemoteProfiler profiler(lister.process, runner.process,
+                          {problem, description_, cache_state, effort, budget_s,
+                           options_.hang_timeout, options_.ignore_load});
+  return body(profiler);
+}
+
+absl::StatusOr<v1::Vitals> RemoteDevice::Inspect() {
+  Worker& runner = *workers_[kRunner];
+  const std::lock_guard lock(runner.mutex);
+  RETURN_IF_ERROR(Ensure(kRunner));
+  ASSIGN_OR_RETURN(v1::Vitals vitals, InspectThrough(runner.process));
+  if (options_.ignore_load) vitals.set_busy(false);
+  return vitals;
+}
+
+absl::StatusOr<std::string> RemoteDevice::Facts(const Problem& problem) {
+  Worker& lister = *workers_[kLister];
+  const std::lock_guard lock(lister.mutex);
+  RETURN_IF_ERROR(Ensure(kLister));
+  wire::Request request;
+  *request.mutable_facts() = problem.proto();
+  ASSIGN_OR_RETURN(const wire::Reply reply, lister.process.Call(request, options_.start_timeout));
+  RETURN_IF_ERROR(ErrorOf(reply));
+  return reply.facts();
+}
+
+absl::Status RemoteDevice::List(const Problem& problem, v1::Effort effort, double budget_s,
+                                const std::function<bool(const Listing&)>& take) {
+  const Role role = effort == v1::EFFORT_QUICK ? kQuickQueries : kSweepQueries;
+  Worker& worker = *workers_[role];
+  const std::lock_guard lock(worker.mutex);
+  const absl::Cleanup mark = [&] { worker.last_used = SteadyNow(); };
+  RETURN_IF_ERROR(Ensure(role));
+  CandidateStream stream(worker.process, problem, description_, effort, budget_s);
+  const absl::Duration patience = std::max(options_.hang_timeout, kQuickPatience);
+  for (const absl::Time start = SteadyNow();;) {
+    ASSIGN_OR_RETURN(const Listing listing, stream.Next(1));
+    if (!take(listing) || listing.done) return absl::OkStatus();
+    if (role == kQuickQueries && SteadyNow() > start + patience) {
+      return absl::DeadlineExceededError(absl::StrCat("the library's suggestions did not come in ",
+                                                      absl::FormatDuration(patience)));
+    }
+  }
+}
+
+void RemoteDevice::StopIdleWorkers(absl::Duration idle) {
+  for (const auto& worker : workers_) {
+    const std::unique_lock lock(worker->mutex, std::try_to_lock);
+    if (lock && SteadyNow() - worker->last_used >= idle) worker->process.Stop();
+  }
+}
+
+void RemoteDevice::Cancel() {
+  for (const auto& worker : workers_) worker->process.Cancel();
+}
+
+}  // namespace autotune

@@ -1,0 +1,104 @@
+#ifndef AUTOTUNE_SUPERVISOR_REMOTE_DEVICE_H_
+#define AUTOTUNE_SUPERVISOR_REMOTE_DEVICE_H_
+
+#include <array>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "autotune/problem/problem.h"
+#include "autotune/search/profiler.h"
+#include "autotune/supervisor/process.h"
+
+namespace autotune {
+
+// Asks a worker how many devices of its kind the host has. The error says why it has none.
+absl::StatusOr<int> CountDevices(Command command, const std::string& library_path);
+
+// One device, as the daemon sees it: a few worker processes, each started when it is needed. Only
+// one of them measures, and a listing never waits for a measurement. Thread-safe.
+class RemoteDevice {
+ public:
+  struct Options {
+    // Such as "cuda:0".
+    std::string name;
+    Command command;
+    // False for a described GPU.
+    bool measures = true;
+    absl::Duration hang_timeout = absl::Seconds(10);
+    // As WorkerProcess takes it.
+    std::string library_path;
+    // As in ProfileRequest.
+    bool ignore_load = false;
+    // For a worker to start and answer.
+    absl::Duration start_timeout = absl::Seconds(120);
+  };
+
+  // Starts a worker to learn what the device is. The error says why it cannot be used.
+  static absl::StatusOr<std::unique_ptr<RemoteDevice>> Open(Options options);
+
+  const std::string& name() const { return options_.name; }
+  bool measures() const { return options_.measures; }
+  const v1::Device& description() const { return description_; }
+
+  // Starts the workers that Profile needs. If one does not start, or has other libraries than the
+  // first had, the error is FAILED_PRECONDITION. Every call that needs that worker then gets it at
+  // once, for a pause that doubles from a second up to a minute.
+  absl::Status Ready();
+  // That error, until the worker starts again. For a described GPU, that of its quick listings.
+  absl::Status fault() const;
+
+  // Calls `body` with a profiler for the problem. One call runs at a time.
+  absl::Status Profile(const Problem& problem, v1::CacheState cache_state, v1::Effort effort,
+                       double budget_s, const std::function<absl::Status(Profiler&)>& body);
+
+  // It waits for a measurement that is under way.
+  absl::StatusOr<v1::Vitals> Inspect();
+
+  // As Operation::Facts.
+  absl::StatusOr<std::string> Facts(const Problem& problem);
+
+  // Hands each batch of candidates to `take`, an empty one at least every second, until the listing
+  // is done or `take` returns false. Quick listings do not wait for sweeps.
+  absl::Status List(const Problem& problem, v1::Effort effort, double budget_s,
+                    const std::function<bool(const Listing&)>& take);
+
+  // Stops the workers that have been idle this long, which gives their GPU memory back.
+  void StopIdleWorkers(absl::Duration idle);
+  // Makes all present and later calls fail soon, with CANCELLED.
+  void Cancel();
+
+ private:
+  enum Role : uint8_t { kRunner, kLister, kQuickQueries, kSweepQueries, kRoleCount };
+  struct Worker {
+    explicit Worker(const Options& options) : process(options.command, options.library_path) {}
+
+    std::mutex mutex;
+    WorkerProcess process;
+    absl::Time last_used;
+  };
+
+  struct Fault {
+    absl::Status status;
+    absl::Duration pause;
+    absl::Time next_start;
+  };
+
+  explicit RemoteDevice(Options options);
+  // The caller holds the worker's mutex.
+  absl::Status Ensure(Role role);
+
+  const Options options_;
+  v1::Device description_;
+  std::array<std::unique_ptr<Worker>, kRoleCount> workers_;
+  mutable std::mutex fault_mutex_;
+  // Each worker has its own, so that one that does not start fails only those who need it.
+  std::array<Fault, kRoleCount> faults_;
+};
+
+}  // namespace autotune
+
+#endif  // AUTOTUNE_SUPERVISOR_REMOTE_DEVICE_H_

@@ -1,0 +1,15 @@
+#ifndef SERVER_ADMIN_DIFF_H_
+#define SERVER_ADMIN_DIFF_H_
+
+#include "absl/status/statusor.h"
+#include "autotune/v1/admin.pb.h"
+#include "storage/sqlite/store.h"
+
+namespace autotune {
+
+// Compares what is served, under the default constraints, on two devices or library versions.
+absl::StatusOr<v1::DiffResponse> Diff(Store& store, const v1::DiffRequest& request);
+
+}  // namespace autotune
+
+#endif  // SERVER_ADMIN_DIFF_H_

@@ -1,0 +1,70 @@
+#include "server/admin/prune.h"
+
+#include "absl/time/clock.h"
+#include "autotune/base/status.h"
+#include "storage/sqlite/queries.h"
+
+namespace autotune {
+namespace {
+
+constexpr size_t kCommitBatch = 1000;
+
+absl::StatusOr<v1::PruneResponse> PruneAnswers(Store& store, Ledger& ledger,
+                                               const v1::Filter& filter, bool dry_run) {
+  if (filter.has_unused_for_s() && store.clustered()) {
+    return absl::FailedPreconditionError(
+        "a daemon counts only its own uses, so in a cluster it cannot tell what is unused");
+  }
+  if (filter.has_unused_for_s()) RETURN_IF_ERROR(store.SaveUses());
+  v1::ListAnswersRequest all;
+  *all.mutable_filter() = filter;
+  v1::PruneResponse response;
+  std::vector<v1::Record> batch;
+  const auto prune = [&](const Listed& listed) {
+    const ResultKey key = ResultKey::Of(listed.result);
+    if (store.Rules()->PinOf(key) != nullptr) {
+      response.set_pinned(response.pinned() + 1);
+      return absl::OkStatus();
+    }
+    response.set_pruned(response.pruned() + 1);
+    if (dry_run) return absl::OkStatus();
+    v1::Pruned& pruned = *batch.emplace_back().mutable_pruned();
+    pruned.set_through(listed.result.revision());
+    pruned.set_problem(key.problem);
+    pruned.set_model(key.model);
+    *pruned.mutable_library() = listed.result.library();
+    pruned.set_cache_state(key.cache_state);
+    if (batch.size() < kCommitBatch) return absl::OkStatus();
+    std::vector<v1::Record> full = std::exchange(batch, {});
+    return ledger.Commit(full);
+  };
+  RETURN_IF_ERROR(
+      Snapshot::Take(store, [&](Snapshot& snapshot) { return snapshot.ForEach(all, prune); }));
+  RETURN_IF_ERROR(ledger.Commit(batch));
+  return response;
+}
+
+}  // namespace
+
+absl::StatusOr<v1::PruneResponse> Prune(Store& store, Ledger& ledger,
+                                        const v1::PruneRequest& request) {
+  if (request.has_answers())
+    return PruneAnswers(store, ledger, request.answers(), request.dry_run());
+  const int64_t age_s = request.builds_older_than_s() + request.reports_older_than_s();
+  if (request.what_case() == v1::PruneRequest::WHAT_NOT_SET || age_s < 0)
+    return Invalid("name answers, or an age of builds or reports");
+  v1::Record record;
+  record.mutable_pruned()->set_kind(request.has_builds_older_than_s() ? v1::Pruned::BUILDS
+                                                                      : v1::Pruned::REPORTS);
+  record.mutable_pruned()->set_through(absl::ToUnixSeconds(absl::Now()) - age_s);
+  v1::PruneResponse response;
+  RETURN_IF_ERROR(Snapshot::Take(store, [&](Snapshot& snapshot) -> absl::Status {
+    ASSIGN_OR_RETURN(const int64_t count, snapshot.CountOlder(record.pruned()));
+    response.set_pruned(count);
+    return absl::OkStatus();
+  }));
+  if (!request.dry_run()) RETURN_IF_ERROR(ledger.Commit(record).status());
+  return response;
+}
+
+}  // namespace autotune

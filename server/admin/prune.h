@@ -1,0 +1,16 @@
+// The call that removes what is stored. admin.proto has the contracts.
+#ifndef SERVER_ADMIN_PRUNE_H_
+#define SERVER_ADMIN_PRUNE_H_
+
+#include "absl/status/statusor.h"
+#include "autotune/v1/admin.pb.h"
+#include "storage/ledger.h"
+
+namespace autotune {
+
+absl::StatusOr<v1::PruneResponse> Prune(Store& store, Ledger& ledger,
+                                        const v1::PruneRequest& request);
+
+}  // namespace autotune
+
+#endif  // SERVER_ADMIN_PRUNE_H_

@@ -1,0 +1,122 @@
+#include "server/admin/rules.h"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+
+#include "absl/strings/str_join.h"
+#include "absl/time/clock.h"
+#include "autotune/answer/records.h"
+#include "autotune/base/status.h"
+#include "autotune/base/text.h"
+#include "autotune/problem/algorithm.h"
+#include "server/admin/inspect.h"
+
+namespace autotune {
+namespace {
+
+// For a denial of every problem: the one library that the target can mean.
+absl::StatusOr<Scope> LibraryScope(const Fleet& fleet, v1::Target target) {
+  std::vector<std::string> names = {kCudnn, kCublasLt, kOneDnn};
+  if (target.libraries_size() == 1) {
+    names = {target.libraries(0).name()};
+    if (target.libraries(0).version().empty()) target.clear_libraries();
+  }
+  ASSIGN_OR_RETURN(const Catalog catalog, Catalog::For(target, fleet.Entries()));
+  RETURN_IF_ERROR(catalog.Model().status());
+  if (names.size() > 1)
+    std::erase_if(names, [&](const std::string& name) {
+      return absl::IsNotFound(catalog.ScopeOf(name).status());
+    });
+  if (names.size() != 1) return Invalid("name one library: ", absl::StrJoin(names, " or "));
+  return catalog.ScopeOf(names[0]);
+}
+
+absl::Status AttachMeasurement(const Selected& selected, const RuleSet& rules, v1::Rule& pin) {
+  v1::Constraints anything;
+  anything.set_allow_nondeterministic(true);
+  anything.set_allow_reduced_precision(true);
+  for (const Listed& revision : selected.history) {
+    for (const v1::Measurement& kept : revision.result.kept()) {
+      if (AlgorithmKey(kept.candidate().algorithm()) != AlgorithmKey(pin.algorithm())) continue;
+      const std::string exclusion = Exclusion(selected.question, anything, rules, kept.candidate());
+      if (!exclusion.empty())
+        return absl::FailedPreconditionError("that algorithm is " + exclusion);
+      *pin.mutable_algorithm() = kept.candidate().algorithm();
+      *pin.mutable_measurement() = kept;
+      return absl::OkStatus();
+    }
+  }
+  return absl::FailedPreconditionError(
+      "only a checked candidate of the problem can be pinned; `show` lists them");
+}
+
+// All but who, when and why.
+absl::StatusOr<v1::Rule> DraftRule(Store& store, const Fleet& fleet,
+                                   const v1::SetRuleRequest& request, const RuleSet& rules) {
+  const bool pin = request.kind() == v1::Rule::PIN;
+  if (!pin && request.kind() != v1::Rule::DENY) return Invalid("the rule is no pin or denial");
+  const v1::Selector& selector = request.selector();
+  std::optional<Selected> selected;
+  if (pin || selector.by_case() != v1::Selector::BY_NOT_SET) {
+    ASSIGN_OR_RETURN(selected, Select(store, fleet, selector));
+  }
+  ASSIGN_OR_RETURN(const Scope scope,
+                   selected ? selected->question.scope : LibraryScope(fleet, selector.target()));
+  v1::Rule rule;
+  rule.set_kind(request.kind());
+  rule.set_model(scope.key.model);
+  *rule.mutable_library() = scope.device.libraries(0);
+  rule.set_problem(scope.key.problem);
+  if (pin) rule.set_cache_state(scope.key.cache_state);
+  if (pin && request.lift()) return rule;
+
+  if (request.has_algorithm()) {
+    *rule.mutable_algorithm() = request.algorithm();
+  } else {
+    if (!pin) return Invalid("name the algorithm");
+    if (selected->history.empty()) return absl::NotFoundError("it is not tuned");
+    const v1::Answer served = AnswerFrom(selected->question, selected->history[0].result,
+                                         selector.constraints(), rules, v1::SOURCE_STORED);
+    if (!served.has_algorithm()) return absl::NotFoundError(served.error());
+    *rule.mutable_algorithm() = served.algorithm();
+  }
+  rule.set_any_knobs(!pin && request.any_knobs());
+  if (rule.any_knobs()) rule.mutable_algorithm()->clear_tuning_knobs();
+  if (pin) RETURN_IF_ERROR(AttachMeasurement(*selected, rules, rule));
+  return rule;
+}
+
+}  // namespace
+
+absl::StatusOr<v1::Rule> SetRule(Store& store, Ledger& ledger, const Fleet& fleet,
+                                 const v1::SetRuleRequest& request) {
+  const std::shared_ptr<const RuleSet> rules = store.Rules();
+  v1::Record record;
+  v1::Rule& rule = *record.mutable_rule();
+  ASSIGN_OR_RETURN(rule, DraftRule(store, fleet, request, *rules));
+  const auto earlier = rules->all().find(SubjectOf(rule));
+  const bool known = earlier != rules->all().end();
+  if (request.lift()) {
+    if (!known || earlier->second.lifted())
+      return absl::NotFoundError("no such rule is in force; `rules` lists them");
+    rule = earlier->second;
+    rule.set_lifted(true);
+  }
+  rule.set_who(request.who());
+  rule.set_why(request.why());
+  // It must outrank the one before, whatever the clock of that one's daemon said.
+  rule.set_at_unix_us(
+      std::max(absl::ToUnixMicros(absl::Now()), known ? earlier->second.at_unix_us() + 1 : 0));
+  RETURN_IF_ERROR(Validate(record));
+  ASSIGN_OR_RETURN(const v1::Record standing, ledger.Commit(record));
+  if (standing.rule().at_unix_us() != rule.at_unix_us()) {
+    return absl::AbortedError(Quoted(standing.rule().who()) +
+                              " has just changed that rule; look at it, and try again");
+  }
+  spdlog::info("{} {} {}: {}", Quoted(rule.who()), rule.lifted() ? "lifted" : "set",
+               Printable(SubjectOf(rule)), Quoted(rule.why()));
+  return rule;
+}
+
+}  // namespace autotune

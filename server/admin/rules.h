@@ -1,0 +1,17 @@
+// The call that pins or denies an algorithm. admin.proto has the contracts.
+#ifndef SERVER_ADMIN_RULES_H_
+#define SERVER_ADMIN_RULES_H_
+
+#include "absl/status/statusor.h"
+#include "autotune/v1/admin.pb.h"
+#include "server/devices/fleet.h"
+#include "storage/ledger.h"
+
+namespace autotune {
+
+absl::StatusOr<v1::Rule> SetRule(Store& store, Ledger& ledger, const Fleet& fleet,
+                                 const v1::SetRuleRequest& request);
+
+}  // namespace autotune
+
+#endif  // SERVER_ADMIN_RULES_H_

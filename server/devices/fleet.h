@@ -1,0 +1,56 @@
+#ifndef SERVER_DEVICES_FLEET_H_
+#define SERVER_DEVICES_FLEET_H_
+
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "autotune/answer/answers.h"
+#include "server/devices/devices.h"
+#include "storage/postgres/cluster_link.h"
+#include "storage/sqlite/store.h"
+
+namespace autotune {
+
+// Whether a key's results are made on such a device.
+bool Runs(const v1::Device& device, const ResultKey& key);
+
+// Every device that the daemon knows: its own, the cluster's live and former ones, and the
+// store's. Thread-safe.
+class Fleet {
+ public:
+  Fleet(const Devices& own, Store& store, const ClusterLink& link)
+      : own_(own), store_(store), link_(link) {}
+
+  const Devices& own() const { return own_; }
+  std::vector<CatalogEntry> Entries() const;
+
+  // Where the problem's answer for that target is filed. Errors are Problem's and Catalog's.
+  absl::StatusOr<Question> Ask(const v1::Problem& problem, const v1::Target& target) const;
+
+  // FAILED_PRECONDITION says why no device can measure for the key.
+  absl::Status CanMeasure(const ResultKey& key) const;
+  // The same for background work, which in a cluster may wait for any device that is known.
+  absl::Status CanQueue(const ResultKey& key) const;
+  // One of the daemon's own that can list the key's candidates.
+  absl::StatusOr<RemoteDevice*> ListerFor(const ResultKey& key) const;
+
+  void SetClusterDevices(std::vector<v1::Device> devices);
+  // Those that the cluster has ever had, or has had described.
+  void SetKnownDevices(std::vector<v1::Device> devices);
+
+ private:
+  void Replace(std::vector<v1::Device>& held, std::vector<v1::Device> devices);
+
+  const Devices& own_;
+  Store& store_;
+  const ClusterLink& link_;
+  mutable std::mutex mutex_;
+  std::vector<v1::Device> cluster_;
+  std::vector<v1::Device> known_;
+};
+
+}  // namespace autotune
+
+#endif  // SERVER_DEVICES_FLEET_H_

@@ -1,0 +1,34 @@
+#ifndef SERVER_JOBS_BACKGROUND_JOBS_H_
+#define SERVER_JOBS_BACKGROUND_JOBS_H_
+
+#include <mutex>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "server/jobs/scheduler.h"
+#include "storage/sqlite/database.h"
+
+namespace autotune {
+
+// Keeps the scheduler's background work on disk, so that it survives a restart. Errors are the
+// store's. Thread-safe.
+class Backlog {
+ public:
+  Backlog(Database& database, Scheduler& scheduler) : database_(database), scheduler_(scheduler) {}
+
+  // Returns the scheduler's word on each job.
+  absl::StatusOr<std::vector<absl::Status>> Add(const std::vector<v1::Job>& jobs);
+  // Submits what an earlier run left, as far as the queue has room.
+  absl::Status Restore();
+  // Forgets the jobs that have ended. One that a crash keeps finds its result stored.
+  absl::Status Sweep();
+
+ private:
+  Database& database_;
+  Scheduler& scheduler_;
+  std::mutex mutex_;
+};
+
+}  // namespace autotune
+
+#endif  // SERVER_JOBS_BACKGROUND_JOBS_H_

@@ -1,0 +1,156 @@
+// One suite for both forms of the queue. test_cluster.py runs it with a PostgreSQL database.
+#include <cstdlib>
+
+#include "bench/made_up.h"
+#include "server/jobs/cluster_queue.h"
+#include "storage/ledger.h"
+#include "storage/postgres/cluster_schema.h"
+#include "tests/support/testing.h"
+
+namespace autotune {
+namespace {
+
+class EachQueue : public ::testing::TestWithParam<bool> {
+ protected:
+  void SetUp() override {
+    if (!GetParam()) return;
+    if (!link.configured()) GTEST_SKIP() << "AUTOTUNE_TEST_POSTGRES names no database";
+    connection = Must(link.Connect());
+    Must(cluster::Enter(*connection, "", 0));
+    Must(connection->Run({{"TRUNCATE autotuned_jobs, autotuned_records"}}));
+    link.SetUp(true);
+  }
+
+  static std::string Url() {
+    const char* url = std::getenv("AUTOTUNE_TEST_POSTGRES");
+    return GetParam() && url != nullptr ? url : "";
+  }
+
+  static v1::Job JobFor(int index) {
+    v1::Job job = JobOf(Must(QuestionOf(MadeUpResult(index, 1).result())), {});
+    job.mutable_problem()->set_name(absl::StrCat(index));
+    return job;
+  }
+
+  // What the cluster's thread does all the time.
+  void KeepInStep() {
+    if (!GetParam()) return;
+    Must(shared.Publish(*connection, 100));
+    Must(shared.RenewLeases(*connection));
+    Must(shared.Follow(*connection));
+  }
+
+  void Submit(int index, Mailbox* mailbox) {
+    Must(scheduler.Submit(JobFor(index), mailbox, index));
+    KeepInStep();
+  }
+
+  std::optional<StartedJob> Start() { return queue.Start("gpu", {JobFor(0).device()}); }
+
+  void Finish(const StartedJob& started) {
+    const v1::Record record = MadeUpResult(std::stoi(started.job.problem().name()), 1);
+    queue.Finish(started, Tuned{Must(Ledger(*store, link).Commit(record)).result()});
+    KeepInStep();
+  }
+
+  std::vector<std::string> RunAll() {
+    std::vector<std::string> ran;
+    while (const std::optional<StartedJob> started = Start()) {
+      ran.push_back(started->job.problem().name());
+      Finish(*started);
+    }
+    return ran;
+  }
+
+  // The one outcome that has been posted there.
+  static absl::Status OutcomeIn(Mailbox& mailbox) {
+    const std::vector<Mailbox::Event> events = mailbox.Take(absl::ZeroDuration());
+    if (events.size() != 1) return absl::UnknownError(absl::StrCat(events.size(), " events"));
+    return Must(*std::get<Mailbox::Finish>(events[0].what)).result.status();
+  }
+
+  int64_t CancelFirst() {
+    v1::CancelRequest request;
+    request.add_ids(queue.List(1).jobs(0).id());
+    return Must(queue.Cancel(request));
+  }
+
+  TempFolder folder;
+  ClusterLink link{Url(), "daemon", absl::Seconds(60)};
+  std::unique_ptr<Store> store = Must(Store::Open(folder / "store.db", GetParam()));
+  std::unique_ptr<postgres::Connection> connection;
+  Mailbox first;
+  Mailbox second;
+  Scheduler scheduler{100, GetParam()};
+  LocalQueue local{scheduler};
+  ClusterQueue shared{scheduler, link, *store};
+  JobQueue& queue = GetParam() ? static_cast<JobQueue&>(shared) : local;
+};
+INSTANTIATE_TEST_SUITE_P(Form, EachQueue, ::testing::Bool(),
+                         [](const auto& test) { return test.param ? "PostgreSQL" : "Local"; });
+
+TEST_P(EachQueue, TwoCallersShareOneJob) {
+  Submit(1, &first);
+  Submit(1, &second);
+  EXPECT_EQ(queue.Lengths().waiting, 1);
+  EXPECT_THAT(RunAll(), ElementsAre("1"));
+  EXPECT_EQ(OutcomeIn(first), absl::OkStatus());
+  EXPECT_EQ(OutcomeIn(second), absl::OkStatus());
+  EXPECT_EQ(queue.List(10).total(), 0);
+}
+
+TEST_P(EachQueue, CallersTakeTurnsAheadOfBackgroundWork) {
+  Submit(9, nullptr);
+  for (const int index : {1, 2, 3}) Submit(index, &first);
+  for (const int index : {5, 6}) Submit(index, &second);
+  EXPECT_EQ(queue.Lengths().background, 1);
+  EXPECT_THAT(RunAll(), ElementsAre("1", "5", "2", "6", "3", "9"));
+}
+
+TEST_P(EachQueue, AJobGoesOnlyToADeviceWithItsLibraryVersion) {
+  Submit(1, nullptr);
+  v1::Device other = JobFor(0).device();
+  other.mutable_libraries(0)->set_version("1.2.3");
+  EXPECT_FALSE(queue.Start("other", {other}));
+  EXPECT_THAT(RunAll(), ElementsAre("1"));
+}
+
+TEST_P(EachQueue, AJobThatIsPutBackIsStartedAgain) {
+  Submit(1, &first);
+  const StartedJob started = Must(Start());
+  EXPECT_FALSE(Start());
+  queue.PutBack(started);
+  KeepInStep();
+  EXPECT_THAT(RunAll(), ElementsAre("1"));
+  EXPECT_EQ(OutcomeIn(first), absl::OkStatus());
+}
+
+TEST_P(EachQueue, ACallerThatLeavesTakesOnlyItsOwnJobsAlong) {
+  Submit(1, &first);
+  Submit(2, &first);
+  Submit(2, &second);
+  scheduler.Leave(&first);
+  KeepInStep();
+  EXPECT_THAT(RunAll(), ElementsAre("2"));
+}
+
+TEST_P(EachQueue, CancellingARunningJobStopsItAndTellsItsCaller) {
+  Submit(1, &first);
+  const StartedJob started = Must(Start());
+  EXPECT_EQ(CancelFirst(), 1);
+  KeepInStep();
+  EXPECT_TRUE(scheduler.IsCancelled(KeyOf(started.job)));
+  EXPECT_EQ(OutcomeIn(first), JobCancelled());
+}
+
+TEST_P(EachQueue, ACancelledJobDoesNotFailALaterCaller) {
+  Submit(1, &first);
+  CancelFirst();
+  scheduler.Leave(&first);
+  Submit(1, &second);
+  EXPECT_THAT(RunAll(), ElementsAre("1"));
+  EXPECT_EQ(OutcomeIn(second), absl::OkStatus());
+}
+
+}  // namespace
+}  // namespace autotune

@@ -1,0 +1,60 @@
+#ifndef SERVER_JOBS_MAILBOX_H_
+#define SERVER_JOBS_MAILBOX_H_
+
+#include <condition_variable>
+#include <memory>
+#include <mutex>
+#include <variant>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "autotune/v1/service.pb.h"
+
+namespace autotune {
+
+// What came of a job.
+struct Tuned {
+  // An error is the problem's own.
+  absl::StatusOr<v1::TuningResult> result;
+  // False if the store had it by the time that the job started.
+  bool measured = true;
+};
+
+// Where one caller's events wait. Posting never blocks, so a slow caller holds up nobody.
+// Thread-safe.
+class Mailbox {
+ public:
+  // An error in place of `Tuned` is the daemon's: storage has failed, or it is shutting down.
+  using Finish = std::shared_ptr<const absl::StatusOr<Tuned>>;
+  struct Event {
+    int index;
+    std::variant<v1::Progress, Finish> what;
+  };
+
+  // Progress replaces unread progress of the same index.
+  void Post(Event event) {
+    const std::lock_guard lock(mutex_);
+    std::erase_if(events_, [&](const Event& unread) {
+      return unread.index == event.index && std::holds_alternative<v1::Progress>(unread.what);
+    });
+    events_.push_back(std::move(event));
+    posted_.notify_one();
+  }
+
+  // Empty if nothing came in time.
+  std::vector<Event> Take(absl::Duration wait) {
+    std::unique_lock lock(mutex_);
+    posted_.wait_for(lock, absl::ToChronoMilliseconds(wait), [&] { return !events_.empty(); });
+    return std::exchange(events_, {});
+  }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable posted_;
+  std::vector<Event> events_;
+};
+
+}  // namespace autotune
+
+#endif  // SERVER_JOBS_MAILBOX_H_

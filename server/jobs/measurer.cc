@@ -1,0 +1,203 @@
+#include "server/jobs/measurer.h"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <fstream>
+#include <optional>
+#include <utility>
+
+#include "absl/time/clock.h"
+#include "autotune/answer/records.h"
+#include "autotune/answer/revision.h"
+#include "autotune/base/status.h"
+#include "autotune/base/text.h"
+#include "autotune/problem/algorithm.h"
+#include "autotune/problem/matmul.h"
+#include "autotune/search/choose.h"
+#include "autotune/search/confirm.h"
+#include "autotune/search/recording.h"
+#include "autotune/search/search.h"
+
+namespace autotune {
+namespace {
+
+// Ends a search whose job is cancelled.
+class Cancellable : public ProfilerWrapper {
+ public:
+  Cancellable(Profiler& inner, std::function<bool()> cancelled)
+      : ProfilerWrapper(inner), cancelled_(std::move(cancelled)) {}
+
+  absl::StatusOr<Listing> List(double wait_s) override {
+    return cancelled_() ? JobCancelled() : ProfilerWrapper::List(wait_s);
+  }
+  absl::StatusOr<bool> Ready(const v1::Candidate& candidate, double wait_s) override {
+    return cancelled_() ? JobCancelled() : ProfilerWrapper::Ready(candidate, wait_s);
+  }
+  absl::StatusOr<Outcome> WarmUp(const v1::Candidate& candidate) override {
+    return cancelled_() ? JobCancelled() : ProfilerWrapper::WarmUp(candidate);
+  }
+  absl::StatusOr<Outcome> Measure(const v1::Candidate& candidate, int runs) override {
+    return cancelled_() ? JobCancelled() : ProfilerWrapper::Measure(candidate, runs);
+  }
+  absl::StatusOr<Outcome> Check(const v1::Candidate& candidate) override {
+    return cancelled_() ? JobCancelled() : ProfilerWrapper::Check(candidate);
+  }
+
+ private:
+  std::function<bool()> cancelled_;
+};
+
+void SaveRecording(const std::filesystem::path& folder, const v1::Recording& recording) {
+  const std::filesystem::path path =
+      folder / absl::StrCat(absl::ToUnixNanos(absl::Now()), ".binpb");
+  std::ofstream file(path, std::ios::binary);
+  if (!recording.SerializeToOstream(&file) || !file.flush()) {
+    spdlog::warn("cannot write {}", Printable(path.string()));
+  }
+}
+
+absl::Status WhyNothingPassed(const v1::TuningResult& result) {
+  if (result.failures().empty()) {
+    return result.coverage().cut_short()
+               ? absl::DeadlineExceededError("no candidate ran within the budget")
+               : CannotRun("its library offers no algorithm");
+  }
+  return absl::AbortedError(absl::StrCat("no candidate passed: ", result.coverage().failed(),
+                                         " failed, the first since ", result.failures(0).reason()));
+}
+
+// A result for the same matmul on buffers of another alignment, if the library has the same
+// candidates for both, and its search was as full as `search` asks.
+absl::StatusOr<std::optional<v1::TuningResult>> FindTwin(Store& store, const Question& question,
+                                                         const v1::SearchOptions& search) {
+  if (question.problem.is_convolution()) return std::nullopt;
+  const int64_t own_bytes = question.problem.matmul().alignment_bytes();
+  for (int64_t bytes = kMatmulAlignmentCap; bytes >= 16; bytes /= 2) {
+    v1::Problem description = question.problem.proto();
+    description.mutable_matmul()->set_alignment_bytes(bytes);
+    description.clear_key();
+    const absl::StatusOr<Problem> twin = Problem::Create(description);
+    if (bytes == own_bytes || !twin.ok()) continue;
+    ResultKey key = question.scope.key;
+    key.problem = twin->key();
+    ASSIGN_OR_RETURN(const std::optional<tables::Current> stored, store.Current(key));
+    if (!stored || WantsFullerSearch(stored->result, search)) continue;
+    const v1::Coverage& coverage = stored->result.coverage();
+    if (!coverage.noisy() && coverage.has_strictest_alignment_bytes() &&
+        coverage.strictest_alignment_bytes() <= std::min(bytes, own_bytes)) {
+      return stored->result;
+    }
+  }
+  return std::nullopt;
+}
+
+void CountTuning(Monitor& monitor, const Question& question,
+                 const absl::StatusOr<v1::TuningResult>& result) {
+  const v1::Answer answer = result.ok() ? AnswerFrom(question, *result, {}, {}, v1::SOURCE_MEASURED)
+                                        : WithError({}, result.status());
+  v1::DaemonStats::Event event;
+  event.set_problem(question.problem.name().empty() ? question.problem.Summary()
+                                                    : question.problem.name());
+  event.set_failed(!result.ok());
+  event.set_text(answer.has_error() ? answer.error() : answer.description());
+  event.set_time_us(answer.time_us());
+  if (answer.has_default_time_us()) event.set_speedup(answer.default_time_us() / answer.time_us());
+  monitor.CountTuning(std::move(event));
+}
+
+}  // namespace
+
+absl::StatusOr<v1::TuningResult> Measurer::Measure(RemoteDevice& device, const Question& question,
+                                                   const v1::SearchOptions& search,
+                                                   const std::optional<v1::TuningResult>& twin) {
+  const ResultKey& key = question.scope.key;
+  const v1::CacheState cache_state = key.cache_state;
+  v1::TuningResult result;
+  v1::Recording recording;
+  const auto body = [&](Profiler& profiler) -> absl::Status {
+    Recorder recorder(profiler, recording);
+    Cancellable outer(options_.record_folder.empty() ? profiler : recorder,
+                      [&] { return scheduler_.IsCancelled(key); });
+    const auto report = [&](const v1::Progress& progress) { scheduler_.Report(key, progress); };
+    ASSIGN_OR_RETURN(result,
+                     twin ? Confirm(outer, *twin, search, report) : Search(outer, search, report));
+    return absl::OkStatus();
+  };
+  RETURN_IF_ERROR(device.Profile(question.problem, cache_state,
+                                 twin ? v1::EFFORT_QUICK : search.effort(), BudgetOf(search),
+                                 body));
+  *recording.mutable_problem() = *result.mutable_problem() = question.problem.proto();
+  *recording.mutable_device() = *result.mutable_device() = device.description();
+  recording.set_cache_state(cache_state);
+  if (!options_.record_folder.empty()) SaveRecording(options_.record_folder, recording);
+
+  for (const v1::Failure& failure : result.failures()) {
+    const bool routine = failure.kind() == v1::Failure::KNOWN_BAD ||
+                         failure.kind() == v1::Failure::REFUSED ||
+                         failure.kind() == v1::Failure::TOO_SLOW;
+    if (!routine) monitor_.CountFaultyCandidates(1);
+    spdlog::log(routine ? spdlog::level::debug : spdlog::level::warn, "{}: algorithm {} is {}: {}",
+                device.name(), AlgorithmKey(failure.algorithm()),
+                v1::Failure::Kind_Name(failure.kind()), failure.reason());
+  }
+  if (result.kept().empty()) return WhyNothingPassed(result);
+  *result.mutable_library() = question.scope.device.libraries(0);
+  result.set_cache_state(cache_state);
+  result.set_tuned_at_unix_s(absl::ToUnixSeconds(absl::Now()));
+  result.set_tuned_by(absl::StrCat(options_.daemon, " ", device.name()));
+  result.set_id(NewResultId());
+  return result;
+}
+
+absl::StatusOr<Tuned> Measurer::Run(RemoteDevice& device, const v1::Job& job) {
+  absl::StatusOr<Problem> problem = Problem::Create(job.problem());
+  if (!problem.ok()) return Tuned{problem.status()};
+  const Question question{*std::move(problem), {KeyOf(job), job.device()}};
+  const std::string& key = question.problem.key();
+  ASSIGN_OR_RETURN(const std::optional<v1::TuningResult> stored,
+                   ledger_.Standing(question.scope.key));
+  if (stored && !NeedsMeasuring(job, *stored)) return Tuned{*stored, false};
+
+  std::optional<v1::TuningResult> twin;
+  if (job.replaces().empty() && job.search().effort() == v1::EFFORT_FULL) {
+    ASSIGN_OR_RETURN(twin, FindTwin(store_, question, job.search()));
+  }
+  spdlog::info("{}: tuning {}{}", device.name(), key,
+               twin ? ", from its result at another alignment" : "");
+  absl::StatusOr<v1::TuningResult> fresh = Measure(device, question, job.search(), twin);
+  if (!absl::IsCancelled(fresh.status())) CountTuning(monitor_, question, fresh);
+  if (!fresh.ok()) {
+    spdlog::warn("{}: {}: {}", device.name(), key, std::string(fresh.status().message()));
+    return Tuned{fresh.status()};
+  }
+  if (stored) fresh = NextRevision(*stored, *std::move(fresh), job.replaces() == stored->id());
+
+  v1::Record record;
+  *record.mutable_result() = *fresh;
+  const absl::StatusOr<v1::Record> standing = ledger_.Commit(std::move(record));
+  if (!standing.ok()) {
+    spdlog::error("{}: {}", key, std::string(standing.status().message()));
+    return standing.status();
+  }
+  const v1::TuningResult& result = standing->result();
+  if (result.id() != fresh->id()) {
+    spdlog::info("{}: the result of {} came first, and stands", device.name(),
+                 Printable(result.tuned_by()));
+    return Tuned{result};
+  }
+  spdlog::info(
+      "{}: stored revision {}{} after {:.1f} s: {} of {} candidates measured, the best in {}",
+      device.name(), result.revision(), result.provisional() ? ", provisional," : "",
+      result.coverage().search_s(), result.coverage().measured(), result.coverage().found(),
+      FormatTime(result.kept(0).time_us()));
+  if (result.coverage().noisy()) {
+    spdlog::warn("{}: it was busy, so the result is noisy", device.name());
+  }
+  if (const absl::Status noted = remeasurer_.Note(result); !noted.ok()) {
+    spdlog::error("{}: {}", key, std::string(noted.message()));
+  }
+  return Tuned{result};
+}
+
+}  // namespace autotune

@@ -1,0 +1,57 @@
+#ifndef SERVER_JOBS_MEASURER_H_
+#define SERVER_JOBS_MEASURER_H_
+
+#include <filesystem>
+#include <optional>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "autotune/supervisor/remote_device.h"
+#include "server/jobs/remeasurer.h"
+#include "server/jobs/scheduler.h"
+#include "server/monitor.h"
+#include "storage/ledger.h"
+
+namespace autotune {
+
+// Does the work of started jobs. Thread-safe.
+class Measurer {
+ public:
+  struct Options {
+    // The name that results are signed with.
+    std::string daemon;
+    // If it is not empty, every sample is written to a file there.
+    std::filesystem::path record_folder;
+  };
+
+  Measurer(Store& store, Ledger& ledger, Scheduler& scheduler, Remeasurer& remeasurer,
+           Monitor& monitor, Options options)
+      : store_(store),
+        ledger_(ledger),
+        scheduler_(scheduler),
+        remeasurer_(remeasurer),
+        monitor_(monitor),
+        options_(std::move(options)) {}
+
+  // Searches on `device`, unless there is enough by now, and commits what it finds. The result is
+  // the one that stands, which in a cluster may be another daemon's. A search in which nothing
+  // passed is not stored, since its cause may pass.
+  absl::StatusOr<Tuned> Run(RemoteDevice& device, const v1::Job& job);
+
+ private:
+  // With a twin, its leaders are confirmed in place of a sweep.
+  absl::StatusOr<v1::TuningResult> Measure(RemoteDevice& device, const Question& question,
+                                           const v1::SearchOptions& search,
+                                           const std::optional<v1::TuningResult>& twin);
+
+  Store& store_;
+  Ledger& ledger_;
+  Scheduler& scheduler_;
+  Remeasurer& remeasurer_;
+  Monitor& monitor_;
+  const Options options_;
+};
+
+}  // namespace autotune
+
+#endif  // SERVER_JOBS_MEASURER_H_

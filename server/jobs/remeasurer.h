@@ -1,0 +1,55 @@
+#ifndef SERVER_JOBS_REMEASURER_H_
+#define SERVER_JOBS_REMEASURER_H_
+
+#include <functional>
+#include <map>
+#include <mutex>
+#include <optional>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "server/jobs/scheduler.h"
+#include "storage/ledger.h"
+#include "storage/sqlite/database.h"
+
+namespace autotune {
+
+// Holds a job for each noisy result until its device is quiet, and keeps it on disk meanwhile.
+// Errors are the store's. Thread-safe.
+class Remeasurer {
+ public:
+  // A device that looks quiet and spoils this many tunings of a problem is left alone.
+  static constexpr int kMostAttempts = 5;
+
+  Remeasurer(Database& database, Ledger& ledger, Scheduler& scheduler)
+      : database_(database), ledger_(ledger), scheduler_(scheduler) {}
+
+  // Takes up what an earlier run left.
+  absl::Status Restore();
+  // For each result that this daemon has measured.
+  absl::Status Note(const v1::TuningResult& result);
+
+  // A held job that `serves` accepts.
+  std::optional<ResultKey> Due(const std::function<bool(const ResultKey&)>& serves);
+  // Queues it as background work, unless its result has been replaced or removed.
+  absl::Status Release(const ResultKey& key);
+
+ private:
+  struct Held {
+    v1::Job job;
+    absl::Time due = absl::InfinitePast();
+  };
+
+  // Makes the disk agree with `held_`.
+  absl::Status Save(const ResultKey& key);
+
+  Database& database_;
+  Ledger& ledger_;
+  Scheduler& scheduler_;
+  std::mutex mutex_;
+  std::map<ResultKey, Held> held_;
+};
+
+}  // namespace autotune
+
+#endif  // SERVER_JOBS_REMEASURER_H_

@@ -1,0 +1,141 @@
+#ifndef SERVER_JOBS_SCHEDULER_H_
+#define SERVER_JOBS_SCHEDULER_H_
+
+#include <condition_variable>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "autotune/answer/jobs.h"
+#include "server/jobs/mailbox.h"
+
+namespace autotune {
+
+// The jobs that were asked of this daemon or run on it: one for each question, however many ask it.
+// Jobs that a caller waits for go first, and callers take turns. It runs nothing. Thread-safe.
+class Scheduler {
+ public:
+  // Its ids start here, above those of a cluster's queue, if it has one.
+  static constexpr int64_t kFirstIdInCluster = 1'000'000'000'000;
+
+  // Background work gets nine tenths of `max_jobs`, so that it cannot shut callers out.
+  Scheduler(size_t max_jobs, bool clustered)
+      : max_jobs_(max_jobs), clustered_(clustered), next_id_(clustered ? kFirstIdInCluster : 1) {}
+
+  // `mailbox` gets one Finish for `index`; null makes it background work. RESOURCE_EXHAUSTED: the
+  // queue is full. UNAVAILABLE: after Stop.
+  absl::Status Submit(const v1::Job& job, Mailbox* mailbox, int index);
+  // Nothing more is posted to `mailbox`. Queued jobs that nobody else wants are dropped.
+  void Leave(const Mailbox* mailbox);
+
+  // Starts the next job that `serves` accepts.
+  std::optional<v1::Job> Take(const std::string& runner,
+                              const std::function<bool(const ResultKey&)>& serves);
+  // Starts a job claimed from the cluster. Returns false if it is running here already.
+  bool Start(const v1::Job& job, const std::string& runner, int64_t claim);
+  void Report(const ResultKey& key, const v1::Progress& progress);
+  bool IsCancelled(const ResultKey& key) const;
+  // Puts a started job back.
+  void Release(const ResultKey& key);
+  // A request that asks for more than `ran` gave stays queued.
+  void Finish(const v1::Job& ran, absl::StatusOr<Tuned> outcome);
+  // The same for a job that ran on another daemon. It leaves alone one that is running here, and
+  // the requests that TakeChanges has not seen, which were no part of that job.
+  void FinishRemote(const v1::Job& ran, absl::StatusOr<Tuned> outcome);
+
+  // Fails the callers of each queued job for which `obstacle` gives an error.
+  void FailStranded(const std::function<absl::Status(const ResultKey&)>& obstacle);
+  // Returns how many jobs it cancelled. A running one ends at its next measurement.
+  int64_t Cancel(const v1::CancelRequest& request);
+  // Starts no more jobs, and fails every waiting caller.
+  void Stop();
+  bool stopped() const;
+
+  // For runners with nothing to do: it returns once there may be work that is newer than `seen`,
+  // which is what it returned before.
+  uint64_t AwaitWork(uint64_t seen, absl::Duration timeout);
+  void Wake();
+
+  v1::ListJobsResponse List(int limit) const;
+  QueueLengths Lengths() const;
+  size_t max_jobs() const { return max_jobs_; }
+  struct RunningJob {
+    v1::JobStatus status;
+    // Its id in the cluster's queue; 0 if it was taken from this one.
+    int64_t claim;
+  };
+  std::vector<RunningJob> Running() const;
+
+  // For the cluster's queue: what is wanted now, for up to `limit` keys that have changed.
+  std::vector<Demand> TakeChanges(size_t limit);
+  void MarkAllChanged();
+  // For the queue on disk: the keys whose background work has ended since the last call.
+  std::vector<ResultKey> TakeEndedBackground();
+
+ private:
+  // Background last, then by turn, then by id.
+  using Rank = std::tuple<bool, int64_t, int64_t>;
+  struct Request {
+    // With its search and `replaces` alone.
+    v1::Job order;
+    Mailbox* mailbox;
+    int index;
+    int64_t position;
+    int64_t turn;
+    // The cluster has been told of it.
+    bool published = false;
+  };
+  struct Job {
+    int64_t id = 0;
+    // A v1::Job. As bytes it takes a tenth of the memory.
+    std::string encoded;
+    std::vector<Request> requests;
+    int64_t queued_at_unix_s = 0;
+    std::optional<Rank> rank;
+    std::string runner;
+    int64_t claim = 0;
+    bool cancelled = false;
+    v1::Progress progress;
+  };
+  using Entry = std::map<ResultKey, Job>::iterator;
+
+  Entry FindOrAdd(const ResultKey& key, const v1::Job& job);
+  static v1::Job Fullest(const Job& job);
+  static v1::JobStatus StatusOf(const Job& job);
+  static bool IsBackground(const Job& job);
+  // After any change to a job: ranks it again, or drops it.
+  void Update(Entry entry);
+  // Answers and removes the requests that `ends` accepts.
+  void End(Entry entry, absl::StatusOr<Tuned> outcome,
+           const std::function<bool(const Request&)>& ends);
+  void Conclude(Entry entry, const v1::Job& ran, absl::StatusOr<Tuned> outcome,
+                bool remote = false);
+
+  const size_t max_jobs_;
+  const bool clustered_;
+  mutable std::mutex mutex_;
+  std::condition_variable work_;
+  uint64_t work_count_ = 1;
+  bool stopped_ = false;
+  int64_t next_id_;
+  int64_t present_turn_ = 0;
+  std::map<ResultKey, Job> jobs_;
+  std::map<Rank, Entry> queued_;
+  std::map<int64_t, Entry> running_;
+  std::map<const Mailbox*, std::vector<ResultKey>> asked_by_;
+  // By rank, so that the cluster hears of waiting callers first, and of the rest in order.
+  std::map<Rank, ResultKey> changed_;
+  std::vector<ResultKey> ended_background_;
+};
+
+}  // namespace autotune
+
+#endif  // SERVER_JOBS_SCHEDULER_H_

@@ -1,0 +1,59 @@
+#ifndef SERVER_RPC_SERVICE_H_
+#define SERVER_RPC_SERVICE_H_
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "server/admin/overview.h"
+#include "server/rpc/auth.h"
+#include "server/serving/answerer.h"
+
+namespace autotune {
+
+inline constexpr int kMaxRequestBytes = 16 << 20;
+// Each holds a thread. Lookups are not counted, so they go on when the limit is reached.
+inline constexpr int kMaxLongCalls = 1000;
+
+// Paths of PEM files. Without a certificate there is no TLS.
+struct TlsFiles {
+  std::string certificate;
+  std::string key;
+  // Callers must show a certificate that it signed.
+  std::string client_ca;
+};
+
+// What the calls are passed on to. Each handler gives its own call only the parts that it uses.
+struct Served {
+  Tuner& tuner;
+  const Overview& overview;
+  const Fleet& fleet;
+  Store& store;
+  Ledger& ledger;
+  JobQueue& queue;
+  Backlog& backlog;
+  Monitor& monitor;
+  // Makes the calls that wait for a job end soon.
+  std::function<void()> stop;
+};
+
+// The daemon's gRPC face, with health and reflection.
+class RpcServer {
+ public:
+  // Port 0 takes a free one. With null `tokens`, every caller has every role.
+  static absl::StatusOr<std::unique_ptr<RpcServer>> Start(const Served& served,
+                                                          const std::string& address,
+                                                          const TlsFiles& tls,
+                                                          const Tokens* tokens);
+  // Reports unhealthy, calls Served::stop, and gives calls a moment to finish.
+  virtual ~RpcServer() = default;
+
+  virtual int port() const = 0;
+  // For the health service "devices".
+  virtual void SetDevicesHealthy(bool healthy) = 0;
+};
+
+}  // namespace autotune
+
+#endif  // SERVER_RPC_SERVICE_H_

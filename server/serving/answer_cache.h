@@ -1,0 +1,45 @@
+#ifndef SERVER_SERVING_ANSWER_CACHE_H_
+#define SERVER_SERVING_ANSWER_CACHE_H_
+
+#include <cstdint>
+#include <mutex>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "autotune/base/aging_map.h"
+#include "autotune/v1/internal.pb.h"
+#include "server/serving/answerer.h"
+
+namespace autotune {
+
+// Lookup, from the bytes of a problem to the bytes of its answer. A hit parses nothing and reads
+// no table, and is never staler than the last acknowledged write. Thread-safe.
+class AnswerCache {
+ public:
+  static constexpr size_t kMaxBytes = 96 << 20;
+
+  AnswerCache(Tuner& tuner, Store& store, Monitor& monitor)
+      : tuner_(tuner), store_(store), monitor_(monitor) {}
+
+  // `terms` is the request without its problems.
+  absl::StatusOr<wire::RawLookupResponse> Lookup(const wire::RawLookupRequest& request,
+                                                 v1::LookupRequest terms);
+
+ private:
+  struct Entry {
+    std::string encoded;
+    uint64_t epoch;
+    Store::Stamp stamp;
+    int64_t answer;
+  };
+
+  Tuner& tuner_;
+  Store& store_;
+  Monitor& monitor_;
+  std::mutex mutex_;
+  AgingMap<Entry> entries_{kMaxBytes};
+};
+
+}  // namespace autotune
+
+#endif  // SERVER_SERVING_ANSWER_CACHE_H_

@@ -1,0 +1,88 @@
+#include "server/serving/answer_cache.h"
+
+#include <thread>
+
+#include "bench/made_up.h"
+#include "server/admin/prune.h"
+#include "server/admin/rules.h"
+#include "tests/support/testing.h"
+
+namespace autotune {
+namespace {
+
+class AnswerCacheTest : public ::testing::Test {
+ protected:
+  AnswerCacheTest() { Write(1, 100); }
+
+  v1::Answer Lookup(int index, const std::string& terms = "") {
+    wire::RawLookupRequest request;
+    request.add_problems(MadeUpProblem(index).SerializeAsString());
+    v1::Answer answer;
+    EXPECT_TRUE(answer.ParseFromString(
+        Must(cache.Lookup(request, Proto<v1::LookupRequest>(terms))).answers(0)));
+    return answer;
+  }
+
+  void Write(int index, double time_us) {
+    v1::Record record = MadeUpResult(index, time_us);
+    if (const auto current = Must(store->Current(ResultKey::Of(record.result())))) {
+      record.mutable_result()->set_replaces(current->result.id());
+    }
+    Must(ledger.Commit(record));
+  }
+
+  TempFolder folder;
+  std::unique_ptr<Store> store = Must(Store::Open(folder / "store.db"));
+  Devices devices;
+  ClusterLink link{"", "test", absl::Seconds(1)};
+  Ledger ledger{*store, link};
+  Fleet fleet{devices, *store, link};
+  Scheduler scheduler{10, false};
+  Backlog backlog{store->database(), scheduler};
+  Monitor monitor;
+  Tuner tuner{*store, ledger, fleet, scheduler, backlog, monitor};
+  AnswerCache cache{tuner, *store, monitor};
+};
+
+TEST_F(AnswerCacheTest, AHitReadsNoTable) {
+  EXPECT_EQ(Lookup(1).time_us(), 100);
+  Must(store->database().Write(
+      [](sqlite::Connection& connection) { return connection.Run("DROP TABLE results"); }));
+  EXPECT_EQ(Lookup(1).time_us(), 100);
+  EXPECT_EQ(monitor.Counts().hits(), 2);
+}
+
+TEST_F(AnswerCacheTest, EveryKindOfChangeShowsAtOnce) {
+  EXPECT_EQ(Lookup(3).source(), v1::SOURCE_MISSING);
+  Write(3, 50);
+  EXPECT_EQ(Lookup(3).algorithm().algo_id(), 1);
+  EXPECT_FALSE(Lookup(3, "constraints { max_workspace_bytes: 0 }").has_algorithm());
+  Must(SetRule(*store, ledger, fleet,
+               Proto<v1::SetRuleRequest>(
+                   "kind: DENY algorithm { algo_id: 1 } any_knobs: true who: 'a' why: 'b'")));
+  EXPECT_EQ(Lookup(3).algorithm().algo_id(), 2);
+  Must(Prune(*store, ledger, Proto<v1::PruneRequest>("answers { text: 'n=2 ' }")));
+  EXPECT_EQ(Lookup(3).source(), v1::SOURCE_MISSING);
+  EXPECT_EQ(Lookup(1).source(), v1::SOURCE_STORED);
+}
+
+TEST_F(AnswerCacheTest, NoReaderSeesLessThanWhatWasAcknowledged) {
+  std::atomic<int> acknowledged = 100;
+  std::vector<std::jthread> readers(3);
+  for (std::jthread& reader : readers) {
+    reader = std::jthread([&](const std::stop_token& stop) {
+      while (!stop.stop_requested()) {
+        const int least = acknowledged;
+        ASSERT_GE(Lookup(1).time_us(), least);
+      }
+    });
+  }
+  for (int time_us = 101; time_us <= 200; ++time_us) {
+    Write(1, time_us);
+    acknowledged = time_us;
+  }
+  EXPECT_EQ(Lookup(1).revision(), 101);
+}
+
+}  // namespace
+}  // namespace autotune

@@ -1,0 +1,288 @@
+#include "server/serving/answerer.h"
+
+#include <algorithm>
+#include <type_traits>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+#include "autotune/base/status.h"
+#include "autotune/problem/device.h"
+#include "autotune/search/choose.h"
+#include "autotune/search/search.h"
+
+namespace autotune {
+namespace {
+
+// A build's first reply, as a later call gets it.
+void Repeat(const Question& question, v1::Answer& answer) {
+  answer.set_name(question.problem.name());
+  if (answer.source() == v1::SOURCE_MEASURED) answer.set_source(v1::SOURCE_STORED);
+}
+
+}  // namespace
+
+// XLA can take a matmul's algorithm only from the library's own list, so a sweep gains it nothing.
+v1::SearchOptions Tuner::Terms::SearchFor(const Question& question) const {
+  v1::SearchOptions needed = search;
+  if (constraints.within_xla_list() && !question.problem.is_convolution()) {
+    needed.set_effort(v1::EFFORT_QUICK);
+  }
+  return needed;
+}
+
+template <typename Request>
+absl::StatusOr<Tuner::Terms> Tuner::TermsOf(const Request& request) const {
+  RETURN_IF_ERROR(CheckLimits(request.problems_size(), request.build_id(), request.search()));
+  ASSIGN_OR_RETURN(Catalog catalog, Catalog::For(request.target(), fleet_.Entries()));
+  return Terms{std::move(catalog), request.constraints(), request.build_id(), request.search(),
+               std::is_same_v<Request, v1::TuneRequest>};
+}
+
+absl::StatusOr<Tuner::Known> Tuner::Recall(const v1::Problem& description, const Terms& terms) {
+  Known known;
+  absl::StatusOr<Problem> problem = Problem::Create(description);
+  absl::StatusOr<Scope> scope = problem.ok() ? terms.catalog.ScopeOf(*problem) : problem.status();
+  if (absl::IsNotFound(scope.status()) && !terms.build_id.empty()) {
+    // Such a miss has no key to be kept under, so a later call could get another reply.
+    return absl::FailedPreconditionError(absl::StrCat(
+        "under a build id the device and library must be known, but ", scope.status().message()));
+  }
+  if (!scope.ok()) {
+    known.answer = WithError({}, scope.status());
+    if (description.name().size() <= Problem::kMaxNameBytes)
+      known.answer.set_name(description.name());
+    if (problem.ok()) known.answer.set_key(problem->key());
+    return known;
+  }
+  const Question& question =
+      known.question.emplace(Question{*std::move(problem), *std::move(scope)});
+  const ResultKey& key = question.scope.key;
+  known.origin.stamp = store_.StampOf(key);
+  ASSIGN_OR_RETURN(const std::optional<tables::Current> stored, store_.Current(key));
+  known.answer = stored ? AnswerFrom(question, stored->result, terms.constraints, *store_.Rules(),
+                                     v1::SOURCE_STORED)
+                        : Miss(question);
+  known.wants_search = !stored || WantsFullerSearch(stored->result, terms.SearchFor(question));
+  monitor_.CountAnswers(stored ? 1 : 0, stored ? 0 : 1);
+  if (stored) store_.CountUses({known.origin.answer = stored->answer});
+  if (terms.build_id.empty()) return known;
+
+  ASSIGN_OR_RETURN(
+      std::optional<v1::Answer> first,
+      FirstReply(store_.database(), ReplySubject(terms.build_id, terms.constraints, key)));
+  if (first) {
+    known.answer = *std::move(first);
+    known.frozen = true;
+    Repeat(question, known.answer);
+  }
+  return known;
+}
+
+// A lasting failure is frozen like any miss: its caller has gone on to compile with the default.
+absl::Status Tuner::Freeze(const Terms& terms, absl::Span<Known* const> batch) {
+  if (terms.build_id.empty()) return absl::OkStatus();
+  std::vector<Known*> fresh;
+  std::vector<Reply> replies;
+  for (Known* known : batch) {
+    if (!known->question || known->frozen || MayPass(known->answer, terms.tunes)) continue;
+    fresh.push_back(known);
+    replies.push_back({ReplySubject(terms.build_id, terms.constraints, known->question->scope.key),
+                       known->answer});
+  }
+  RETURN_IF_ERROR(ledger_.Freeze(replies));
+  for (size_t i = 0; i < fresh.size(); ++i) {
+    v1::Answer& answer = fresh[i]->answer;
+    const bool waited =
+        answer.source() == v1::SOURCE_MEASURED && answer.id() == replies[i].answer.id();
+    answer = std::move(replies[i].answer);
+    Repeat(*fresh[i]->question, answer);
+    if (waited && answer.source() == v1::SOURCE_STORED) answer.set_source(v1::SOURCE_MEASURED);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Tuner::CanTune(const Question& question) const {
+  RETURN_IF_ERROR(fleet_.CanMeasure(question.scope.key));
+  return CheckFits(question.problem, question.scope.device);
+}
+
+absl::Status Tuner::List(const Question& question, const v1::SearchOptions& search,
+                         const std::function<bool(const Listing&)>& take) {
+  ASSIGN_OR_RETURN(RemoteDevice* const device, fleet_.ListerFor(question.scope.key));
+  RETURN_IF_ERROR(CheckFits(question.problem, question.scope.device));
+  const absl::Status status =
+      device->List(question.problem, search.effort(), BudgetOf(search), take);
+  return absl::IsCancelled(status) ? absl::UnavailableError(status.message()) : status;
+}
+
+absl::StatusOr<std::vector<v1::Candidate>> Tuner::Suggestions(const Question& question) {
+  v1::SearchOptions quick;
+  quick.set_effort(v1::EFFORT_QUICK);
+  std::vector<v1::Candidate> all;
+  RETURN_IF_ERROR(List(question, quick, [&](const Listing& listing) {
+    all.insert(all.end(), listing.candidates.begin(), listing.candidates.end());
+    return true;
+  }));
+  return all;
+}
+
+v1::Answer Tuner::Guess(const Question& question, const v1::Constraints& constraints) {
+  const absl::StatusOr<std::vector<v1::Candidate>> suggestions = Suggestions(question);
+  if (!suggestions.ok()) return WithError(Miss(question), suggestions.status());
+  for (const v1::Candidate& candidate : *suggestions) {
+    if (Exclusion(question, constraints, *store_.Rules(), candidate).empty())
+      return HeuristicAnswer(question, candidate);
+  }
+  return WithError(Miss(question),
+                   absl::NotFoundError("the library suggests nothing that meets the constraints"));
+}
+
+absl::Status Tuner::Queue(const Terms& terms, absl::Span<Known* const> batch) {
+  const auto note = [](Known& known, const absl::Status& verdict) {
+    known.answer.set_queued(verdict.ok());
+    if (!verdict.ok() && !known.answer.has_algorithm())
+      known.answer = WithError(known.answer, verdict);
+  };
+  std::vector<Known*> wanting;
+  std::vector<v1::Job> jobs;
+  for (Known* const each : batch) {
+    Known& known = *each;
+    if (!known.wants_search) continue;
+    absl::Status able = fleet_.CanQueue(known.question->scope.key);
+    able.Update(CheckFits(known.question->problem, known.question->scope.device));
+    if (!able.ok()) {
+      note(known, able);
+      continue;
+    }
+    wanting.push_back(&known);
+    jobs.push_back(JobOf(*known.question, terms.SearchFor(*known.question)));
+  }
+  ASSIGN_OR_RETURN(const std::vector<absl::Status> verdicts, backlog_.Add(jobs));
+  for (size_t i = 0; i < wanting.size(); ++i) note(*wanting[i], verdicts[i]);
+  return absl::OkStatus();
+}
+
+absl::Status Tuner::QueueStranded(const Terms& terms, absl::Span<Known* const> batch) {
+  std::vector<Known*> stranded;
+  for (Known* known : batch) {
+    if (!known->wants_search || known->frozen || known->answer.source() == v1::SOURCE_MEASURED)
+      continue;
+    const ResultKey& key = known->question->scope.key;
+    if (!fleet_.CanMeasure(key).ok() && fleet_.CanQueue(key).ok()) stranded.push_back(known);
+  }
+  RETURN_IF_ERROR(Queue(terms, stranded));
+  for (Known* known : stranded) {
+    if (known->answer.queued() && known->answer.has_error()) {
+      known->answer.mutable_error()->append("; it is queued until one comes");
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<v1::LookupResponse> Tuner::Lookup(const v1::LookupRequest& request,
+                                                 std::vector<Origin>* origins) {
+  ASSIGN_OR_RETURN(const Terms terms, TermsOf(request));
+  std::vector<Known> all(request.problems_size());
+  std::vector<Known*> batch;
+  for (Known& known : all) {
+    ASSIGN_OR_RETURN(known, Recall(request.problems(static_cast<int>(batch.size())), terms));
+    if (request.heuristic() && known.question && known.origin.answer == 0 && !known.frozen) {
+      known.answer = Guess(*known.question, terms.constraints);
+    }
+    batch.push_back(&known);
+  }
+  RETURN_IF_ERROR(Freeze(terms, batch));
+  if (request.queue()) RETURN_IF_ERROR(Queue(terms, batch));
+
+  v1::LookupResponse response;
+  for (Known& known : all) {
+    if (known.answer.has_error() || known.answer.has_queued()) known.origin.stamp.reset();
+    if (origins != nullptr) origins->push_back(known.origin);
+    *response.add_answers() = std::move(known.answer);
+  }
+  return response;
+}
+
+absl::Status Tuner::Tune(const v1::TuneRequest& request, const Caller<v1::TuneEvent>& caller) {
+  ASSIGN_OR_RETURN(const Terms terms, TermsOf(request));
+  Mailbox mailbox;
+  const absl::Cleanup leave = [&] { scheduler_.Leave(&mailbox); };
+  std::vector<Known> all(request.problems_size());
+  std::vector<Known*> ready;
+  for (int index = 0; index < request.problems_size(); ++index) {
+    Known& known = all[index];
+    ASSIGN_OR_RETURN(known, Recall(request.problems(index), terms));
+    if (known.frozen && !known.answer.has_algorithm() && !known.answer.has_error()) {
+      known.answer = WithError(known.answer,
+                               absl::NotFoundError("this build has been told that it is a miss"));
+    } else if (known.wants_search && !known.frozen) {
+      absl::Status status = CanTune(*known.question);
+      if (status.ok())
+        status = scheduler_.Submit(JobOf(*known.question, terms.SearchFor(*known.question)),
+                                   &mailbox, index);
+      if (status.ok()) continue;
+      if (absl::IsUnavailable(status)) return status;
+      if (known.origin.answer == 0) known.answer = WithError(known.answer, status);
+    }
+    ready.push_back(&known);
+  }
+
+  for (size_t unanswered = all.size();;) {
+    RETURN_IF_ERROR(Freeze(terms, ready));
+    RETURN_IF_ERROR(QueueStranded(terms, ready));
+    for (Known* known : std::exchange(ready, {})) {
+      v1::TuneEvent event;
+      event.set_index(static_cast<int>(known - all.data()));
+      *event.mutable_answer() = std::move(known->answer);
+      caller.send(event);
+      --unanswered;
+    }
+    if (unanswered == 0) return absl::OkStatus();
+    if (caller.gone()) return CallerGone();
+    for (const auto& [index, what] : mailbox.Take(absl::Milliseconds(200))) {
+      if (const auto* progress = std::get_if<v1::Progress>(&what)) {
+        v1::TuneEvent event;
+        event.set_index(index);
+        *event.mutable_progress() = *progress;
+        caller.send(event);
+        continue;
+      }
+      const absl::StatusOr<Tuned>& tuned = *std::get<Mailbox::Finish>(what);
+      RETURN_IF_ERROR(tuned.status());
+      Known& known = all[index];
+      const Question& question = *known.question;
+      if (tuned->result.ok()) {
+        known.answer = AnswerFrom(question, *tuned->result, terms.constraints, *store_.Rules(),
+                                  tuned->measured ? v1::SOURCE_MEASURED : v1::SOURCE_STORED);
+      } else if (known.origin.answer == 0) {
+        known.answer = WithError(Miss(question), tuned->result.status());
+      }
+      ready.push_back(&known);
+    }
+  }
+}
+
+absl::Status Tuner::ListCandidates(const v1::ListCandidatesRequest& request,
+                                   const Caller<v1::ListCandidatesResponse>& caller) {
+  constexpr int kPerMessage = 1000;
+  RETURN_IF_ERROR(CheckLimits(1, "", request.search()));
+  ASSIGN_OR_RETURN(const Question question, fleet_.Ask(request.problem(), request.target()));
+  // They are sent afterwards, so that a caller that stops reading keeps no worker from others.
+  std::vector<v1::ListCandidatesResponse> responses(1);
+  RETURN_IF_ERROR(List(question, request.search(), [&](const Listing& listing) {
+    for (const v1::Candidate& candidate : listing.candidates) {
+      if (responses.back().candidates_size() == kPerMessage) responses.emplace_back();
+      *responses.back().add_candidates() = candidate;
+    }
+    responses.back().set_cut_short(listing.cut_short);
+    return !caller.gone();
+  }));
+  for (v1::ListCandidatesResponse& response : responses) {
+    response.set_device(question.scope.key.model);
+    *response.mutable_library() = question.scope.device.libraries(0);
+    caller.send(response);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace autotune

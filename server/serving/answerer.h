@@ -1,0 +1,98 @@
+#ifndef SERVER_SERVING_ANSWERER_H_
+#define SERVER_SERVING_ANSWERER_H_
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "autotune/answer/answers.h"
+#include "server/calls.h"
+#include "server/devices/fleet.h"
+#include "server/jobs/background_jobs.h"
+#include "server/monitor.h"
+#include "storage/ledger.h"
+
+namespace autotune {
+
+// Answers compilers, apart from gRPC. service.proto gives each call's contract. Thread-safe.
+class Tuner {
+ public:
+  Tuner(Store& store, Ledger& ledger, const Fleet& fleet, Scheduler& scheduler, Backlog& backlog,
+        Monitor& monitor)
+      : store_(store),
+        ledger_(ledger),
+        fleet_(fleet),
+        scheduler_(scheduler),
+        backlog_(backlog),
+        monitor_(monitor) {}
+
+  // For a cache: where an answer came from.
+  struct Origin {
+    // Empty if the same request must be answered afresh.
+    std::optional<Store::Stamp> stamp;
+    // In the store; 0 for none.
+    int64_t answer = 0;
+  };
+
+  absl::StatusOr<v1::LookupResponse> Lookup(const v1::LookupRequest& request,
+                                            std::vector<Origin>* origins = nullptr);
+  absl::Status Tune(const v1::TuneRequest& request, const Caller<v1::TuneEvent>& caller);
+  absl::Status ListCandidates(const v1::ListCandidatesRequest& request,
+                              const Caller<v1::ListCandidatesResponse>& caller);
+
+  // The library's own lists, in its order.
+  absl::StatusOr<std::vector<v1::Candidate>> Suggestions(const Question& question);
+
+ private:
+  // The parts of a request that hold for all its problems.
+  struct Terms {
+    Catalog catalog;
+    const v1::Constraints& constraints;
+    const std::string& build_id;
+    const v1::SearchOptions& search;
+    // The caller waits for measurements.
+    bool tunes;
+
+    v1::SearchOptions SearchFor(const Question& question) const;
+  };
+
+  // What is known of a problem without any device.
+  struct Known {
+    // Empty if the answer is an error.
+    std::optional<Question> question;
+    v1::Answer answer;
+    Origin origin;
+    // Nothing is stored, or less than the request's search would find.
+    bool wants_search = false;
+    // The answer is the one that this build got before.
+    bool frozen = false;
+  };
+
+  template <typename Request>
+  absl::StatusOr<Terms> TermsOf(const Request& request) const;
+  absl::StatusOr<Known> Recall(const v1::Problem& description, const Terms& terms);
+  absl::Status Freeze(const Terms& terms, absl::Span<Known* const> batch);
+  absl::Status CanTune(const Question& question) const;
+  absl::Status Queue(const Terms& terms, absl::Span<Known* const> batch);
+  // Those that want a device which is not alive stay queued for it, though their caller is
+  // answered.
+  absl::Status QueueStranded(const Terms& terms, absl::Span<Known* const> batch);
+  absl::Status List(const Question& question, const v1::SearchOptions& search,
+                    const std::function<bool(const Listing&)>& take);
+  v1::Answer Guess(const Question& question, const v1::Constraints& constraints);
+
+  Store& store_;
+  Ledger& ledger_;
+  const Fleet& fleet_;
+  Scheduler& scheduler_;
+  Backlog& backlog_;
+  Monitor& monitor_;
+};
+
+}  // namespace autotune
+
+#endif  // SERVER_SERVING_ANSWERER_H_

@@ -1,0 +1,429 @@
+#include "server/serving/xla.h"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_split.h"
+#include "absl/time/clock.h"
+#include "autotune/answer/records.h"
+#include "autotune/base/status.h"
+#include "autotune/problem/algorithm.h"
+#include "autotune/xla/config.h"
+#include "autotune/xla/device.h"
+#include "autotune/xla/module.h"
+#include "autotune/xla/result.h"
+
+namespace autotune {
+namespace {
+
+using Libraries = google::protobuf::RepeatedPtrField<v1::Library>;
+
+std::string Stated(const Libraries& libraries, const char* name) {
+  const auto found = std::ranges::find(libraries, name, &v1::Library::name);
+  return found == libraries.end() ? "" : found->version();
+}
+
+// The version of `library` that the XLA behind `key` runs.
+absl::StatusOr<std::string> VersionFor(const char* library, const v1::XlaKey& key,
+                                       const Libraries& libraries) {
+  const std::string stated = Stated(libraries, library);
+  const std::string in_key =
+      absl::string_view(library) == kCudnn ? xla::CudnnVersionIn(key.device()) : "";
+  if (!stated.empty() && !in_key.empty() && stated != in_key) {
+    return Invalid("XLA's device has cudnn ", in_key, ", but ", stated, " was stated");
+  }
+  if (!stated.empty() || !in_key.empty()) return stated.empty() ? in_key : stated;
+  return absl::FailedPreconditionError(absl::StrCat("XLA's key leaves out its ", library,
+                                                    " version; state it, as in --library ", library,
+                                                    "=1.2.3"));
+}
+
+// Empty for a result that depends on neither library.
+absl::StatusOr<std::string> VersionFor(const xla::Decoded& decoded, const v1::XlaKey& key,
+                                       const Libraries& libraries) {
+  if (decoded.config.has_gemm()) return VersionFor(kCublasLt, key, libraries);
+  return decoded.config.has_algorithm() ? VersionFor(kCudnn, key, libraries) : std::string();
+}
+
+// A key with no version stands for every version.
+bool SameVersion(const v1::XlaKey& a, const v1::XlaKey& b) {
+  return a.version() == b.version() || a.version() == 0 || b.version() == 0;
+}
+
+v1::Answer ReportedAnswer(const v1::XlaReport& report, const xla::Decoded& decoded) {
+  v1::Answer answer;
+  answer.set_source(v1::SOURCE_REPORTED);
+  answer.set_description(xla::Describe(decoded));
+  *answer.mutable_xla_result() = report.result();
+  if (decoded.config.has_algorithm()) *answer.mutable_algorithm() = decoded.config.algorithm();
+  return answer;
+}
+
+// `configs` gets each call's backend_config, at the index of its entry.
+absl::Status AddModule(const v1::LookupXlaRequest& request, v1::LookupXlaResponse& response,
+                       std::vector<std::string>& configs) {
+  configs.resize(response.entries_size());
+  xla::ModuleScanner scanner([&](int64_t line, const std::string& name,
+                                 const absl::StatusOr<xla::Call>& call) {
+    v1::LookupXlaResponse::Entry& entry = *response.add_entries();
+    configs.emplace_back(call.ok() ? call->Attribute("backend_config") : "");
+    entry.mutable_answer()->set_name(name);
+    *entry.mutable_key() = request.module_key();
+    const absl::StatusOr<std::string> hlo = call.ok() ? xla::KeyHloOf(*call) : call.status();
+    entry.mutable_key()->set_hlo(hlo.value_or(""));
+    if (!hlo.ok())
+      *entry.mutable_answer() =
+          WithError(entry.answer(), At(absl::StrCat("line ", line), hlo.status()));
+    return response.entries_size() > kMaxProblemsPerCall ? Invalid("the module has too many calls")
+                                                         : absl::OkStatus();
+  });
+  for (const absl::string_view line : absl::StrSplit(request.module(), '\n'))
+    RETURN_IF_ERROR(scanner.AddLine(line));
+  return scanner.Finish();
+}
+
+class XlaLookup {
+ public:
+  XlaLookup(Tuner& tuner, const Fleet& fleet, Store& store, Ledger& ledger,
+            const v1::LookupXlaRequest& request)
+      : tuner_(tuner), fleet_(fleet), store_(store), ledger_(ledger), request_(request) {
+    for (const v1::DeviceStatus& model : ListModels(fleet.Entries())) {
+      const std::string& named = request.target().device();
+      if (IsGpu(model.device()) && (named.empty() || NamesModel(named, model.model())))
+        models_.push_back(model);
+    }
+    constraints_.set_within_xla_list(true);
+  }
+
+  absl::StatusOr<v1::LookupXlaResponse> Run(const std::function<bool()>& caller_gone) {
+    for (const v1::XlaKey& key : request_.keys()) *response_.add_entries()->mutable_key() = key;
+    std::vector<std::string> configs;
+    RETURN_IF_ERROR(AddModule(request_, response_, configs));
+    if (request_.reported_fusions() && request_.build_id().empty())
+      RETURN_IF_ERROR(AddReportedFusions());
+    items_.resize(response_.entries_size());
+    configs.resize(items_.size());
+    std::map<std::string, std::vector<Item*>> groups;
+    for (int i = 0; i < response_.entries_size(); ++i) {
+      Item& item = items_[i];
+      item.entry = response_.mutable_entries(i);
+      item.name = item.entry->answer().name();
+      item.entry->mutable_answer()->set_source(v1::SOURCE_MISSING);
+      if (!xla::IsLibraryKey(item.entry->key().hlo())) continue;
+      if (const absl::Status status = Place(item, i >= request_.keys_size()); status.ok()) {
+        groups[item.target.ShortDebugString()].push_back(&item);
+      } else {
+        Fail(item, status);
+      }
+    }
+    for (const auto& [target, items] : groups) RETURN_IF_ERROR(Ask(items, caller_gone));
+    for (Item& item : items_) RETURN_IF_ERROR(ConsiderReports(item));
+    RETURN_IF_ERROR(Freeze());
+    for (size_t i = 0; i < items_.size(); ++i) Present(items_[i], configs[i]);
+    return std::move(response_);
+  }
+
+ private:
+  struct Item {
+    v1::LookupXlaResponse::Entry* entry = nullptr;
+    std::string name;
+    xla::Call call;
+    std::optional<Problem> problem;
+    v1::Target target;
+    // Of the model's library, where the key names another.
+    std::string mismatch;
+  };
+
+  absl::Status AddReportedFusions() {
+    const v1::XlaKey& wanted = request_.module_key();
+    ASSIGN_OR_RETURN(const auto reports,
+                     store_.Reports(FusionReportPrefix(wanted.device()), kMaxProblemsPerCall));
+    const std::string* last = nullptr;
+    for (const v1::XlaReport& report : reports) {
+      if (!SameVersion(report.key(), wanted) || (last != nullptr && *last == report.key().hlo()))
+        continue;
+      last = &report.key().hlo();
+      v1::XlaKey& key = *response_.add_entries()->mutable_key() = wanted;
+      key.set_hlo(*last);
+    }
+    return absl::OkStatus();
+  }
+
+  static void Fail(Item& item, const absl::Status& status) {
+    v1::Answer answer;
+    if (item.problem) answer.set_key(item.problem->key());
+    *item.entry->mutable_answer() = WithError(answer, status);
+  }
+
+  // Finds the key's problem, device model and library version. A key with no device gets the
+  // daemon's.
+  absl::Status Place(Item& item, bool from_module) {
+    v1::XlaKey& key = *item.entry->mutable_key();
+    ASSIGN_OR_RETURN(item.call, xla::ParseCall(key.hlo()));
+    ASSIGN_OR_RETURN(item.problem, xla::ProblemOf(item.call));
+    if (item.call.target == "__cublas$gemm") {
+      return absl::UnimplementedError(
+          "__cublas$gemm calls cuBLAS, which takes no algorithm of cuBLASLt's");
+    }
+    const bool rebuilt = from_module || key.device().empty();
+    if (key.device().empty()) {
+      ASSIGN_OR_RETURN(*key.mutable_device(), OwnDeviceString());
+    }
+    ASSIGN_OR_RETURN(const v1::DeviceStatus model, xla::MatchDevice(key.device(), models_));
+    if (rebuilt) {
+      ASSIGN_OR_RETURN(*key.mutable_hlo(),
+                       xla::KeyHloOf(item.call, model.device().compute_capability()));
+    }
+    const char* name = item.problem->is_convolution() ? kCudnn : kCublasLt;
+    ASSIGN_OR_RETURN(const std::string version,
+                     VersionFor(name, key, request_.target().libraries()));
+    item.target.set_device(model.model());
+    item.target.set_cache_state(request_.target().cache_state());
+    v1::Library& library = *item.target.add_libraries();
+    library.set_name(name);
+    library.set_version(version);
+    for (const v1::Library& known : model.device().libraries()) {
+      if (known.name() == name)
+        absl::StrAppend(&item.mismatch, item.mismatch.empty() ? "" : ", ", known.version());
+      if (known.name() != name || known.version() != version) continue;
+      item.mismatch.clear();
+      break;
+    }
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<std::string> OwnDeviceString() {
+    ASSIGN_OR_RETURN(const Catalog catalog, Catalog::For(request_.target(), fleet_.Entries()));
+    RETURN_IF_ERROR(catalog.Model().status());
+    const absl::StatusOr<Scope> scope = catalog.ScopeOf(std::string(kCudnn));
+    if (absl::IsNotFound(scope.status()) || (scope.ok() && !IsGpu(scope->device))) {
+      return absl::NotFoundError("XLA takes answers for a GPU with cuDNN; name one");
+    }
+    RETURN_IF_ERROR(scope.status());
+    return xla::DeviceString(scope->device, scope->key.version);
+  }
+
+  template <typename Request>
+  Request RequestFor(const std::vector<Item*>& items) const {
+    Request request;
+    for (const Item* item : items) *request.add_problems() = item->problem->proto();
+    *request.mutable_target() = items.front()->target;
+    *request.mutable_constraints() = constraints_;
+    *request.mutable_search() = request_.search();
+    request.set_build_id(request_.build_id());
+    return request;
+  }
+
+  absl::Status Ask(const std::vector<Item*>& items, const std::function<bool()>& caller_gone) {
+    if (request_.tune()) {
+      const auto take = [&](const v1::TuneEvent& event) {
+        if (event.has_answer()) Adopt(*items[event.index()], event.answer());
+      };
+      return tuner_.Tune(RequestFor<v1::TuneRequest>(items), {take, caller_gone});
+    }
+    auto request = RequestFor<v1::LookupRequest>(items);
+    request.set_heuristic(request_.heuristic());
+    request.set_queue(request_.queue());
+    ASSIGN_OR_RETURN(const v1::LookupResponse response, tuner_.Lookup(request));
+    for (int i = 0; i < response.answers_size(); ++i) Adopt(*items[i], response.answers(i));
+    return absl::OkStatus();
+  }
+
+  // XLA allocates all of a matmul's limit, whatever the algorithm needs.
+  bool WithinLimit(const v1::XlaResult::Gemm& gemm) const {
+    return !constraints_.has_max_workspace_bytes() ||
+           static_cast<uint64_t>(gemm.autotune_workspace_size()) <=
+               constraints_.max_workspace_bytes();
+  }
+
+  void Adopt(Item& item, const v1::Answer& answer) const {
+    *item.entry->mutable_answer() = answer;
+    if (!answer.has_algorithm()) {
+      if (item.mismatch.empty()) return;
+      const v1::Library& library = item.target.libraries(0);
+      return Fail(item, absl::NotFoundError(
+                            absl::StrCat("XLA runs ", library.name(), " ", library.version(),
+                                         ", and the daemon knows ", item.mismatch)));
+    }
+    const absl::StatusOr<v1::XlaResult> result = xla::ResultOf(answer);
+    if (!result.ok()) return Fail(item, result.status());
+    if (!WithinLimit(result->gemm()))
+      return Fail(item,
+                  absl::NotFoundError("its place in XLA's list holds for a larger workspace"));
+    item.entry->mutable_answer()->mutable_xla_result()->set_binary(result->SerializeAsString());
+  }
+
+  static bool IsReported(const v1::Candidate& listed, const v1::XlaBackendConfig& config) {
+    if (config.has_algorithm()) {
+      return AlgorithmKey(listed.algorithm()) == AlgorithmKey(config.algorithm());
+    }
+    return listed.has_xla_position() &&
+           listed.xla_position().index() == config.gemm().algorithm() &&
+           std::cmp_equal(listed.xla_position().workspace_limit_bytes(),
+                          config.gemm().autotune_workspace_size());
+  }
+
+  // A report names an engine or a position, says nothing of its numerics, and may understate its
+  // workspace. XLA picks from the library's suggestions, and those say all three. One that is not
+  // found among them is taken for the worst.
+  bool MayServe(const Item& item, const v1::XlaBackendConfig& config) {
+    if (!config.has_algorithm() && !config.has_gemm()) return true;
+    v1::Candidate reported;
+    *reported.mutable_algorithm() = config.algorithm();
+    reported.set_nondeterministic(true);
+    reported.set_reduced_precision(true);
+    reported.mutable_xla_position();
+    const absl::StatusOr<Question> question = item.problem && !item.target.device().empty()
+                                                  ? fleet_.Ask(item.problem->proto(), item.target)
+                                                  : absl::NotFoundError("");
+    if (!question.ok()) return Admits(constraints_, reported);
+    const std::vector<v1::Candidate> suggestions =
+        tuner_.Suggestions(*question).value_or(std::vector<v1::Candidate>());
+    const auto listed = std::ranges::find_if(
+        suggestions, [&](const v1::Candidate& candidate) { return IsReported(candidate, config); });
+    if (listed == suggestions.end()) {
+      if (config.has_gemm()) return Admits(constraints_, reported);
+    } else {
+      if (config.has_gemm()) *reported.mutable_algorithm() = listed->algorithm();
+      if (WorkspaceBytes(*listed) > WorkspaceBytes(reported)) return false;
+      reported.set_nondeterministic(listed->nondeterministic());
+      reported.set_reduced_precision(listed->reduced_precision());
+    }
+    return Exclusion(*question, constraints_, *store_.Rules(), reported).empty();
+  }
+
+  // A report stands in for a miss or a guess, and never for a measurement.
+  absl::Status ConsiderReports(Item& item) {
+    v1::Answer& answer = *item.entry->mutable_answer();
+    if (answer.has_revision()) return absl::OkStatus();
+    const v1::XlaKey& key = item.entry->key();
+    ASSIGN_OR_RETURN(const std::vector<v1::XlaReport> reports,
+                     store_.Reports(ReportPrefix(key), kMaxProblemsPerCall));
+    for (const v1::XlaReport& report : reports) {
+      if (!SameVersion(report.key(), key)) continue;
+      ASSIGN_OR_RETURN(const xla::Decoded decoded, xla::Decode(report.result()));
+      const absl::StatusOr<std::string> version =
+          VersionFor(decoded, key, request_.target().libraries());
+      absl::Status refusal = version.status();
+      if (version.ok() && *version != report.library_version()) {
+        refusal = absl::NotFoundError(
+            absl::StrCat("its report is for library version ", report.library_version()));
+      } else if (!WithinLimit(decoded.config.gemm()) || !MayServe(item, decoded.config)) {
+        refusal = absl::NotFoundError(
+            "its report is not known to meet the constraints, or its engine's needs");
+      }
+      if (refusal.ok()) {
+        answer = ReportedAnswer(report, decoded);
+        if (item.problem) answer.set_key(item.problem->key());
+        break;
+      }
+      if (!answer.has_xla_result()) Fail(item, refusal);
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Freeze() {
+    if (request_.build_id().empty()) return absl::OkStatus();
+    const Libraries& libraries = request_.target().libraries();
+    std::vector<Reply> replies;
+    std::vector<v1::Answer*> fresh;
+    for (const Item& item : items_) {
+      const v1::XlaKey& key = item.entry->key();
+      const std::string subject =
+          ReplySubject(request_.build_id(), constraints_,
+                       {key.hlo(), key.device(), "xla",
+                        absl::StrCat(key.version(), " ", Stated(libraries, kCudnn), " ",
+                                     Stated(libraries, kCublasLt)),
+                        request_.target().cache_state()});
+      ASSIGN_OR_RETURN(std::optional<v1::Answer> first, FirstReply(store_.database(), subject));
+      if (first) {
+        if (first->source() == v1::SOURCE_MEASURED) first->set_source(v1::SOURCE_STORED);
+        *item.entry->mutable_answer() = *std::move(first);
+      } else if (!MayPass(item.entry->answer(), request_.tune())) {
+        replies.push_back({subject, item.entry->answer()});
+        fresh.push_back(item.entry->mutable_answer());
+      }
+    }
+    RETURN_IF_ERROR(ledger_.Freeze(replies));
+    for (size_t i = 0; i < fresh.size(); ++i) *fresh[i] = std::move(replies[i].answer);
+    return absl::OkStatus();
+  }
+
+  static void Present(Item& item, const std::string& module_config) {
+    v1::LookupXlaResponse::Entry& entry = *item.entry;
+    entry.mutable_answer()->set_name(item.name);
+    if (!entry.answer().has_xla_result()) return;
+    if (const auto text = xla::AsText(entry.answer().xla_result()); text.ok())
+      entry.set_result_text(*text);
+    if (entry.key().version() != 0) entry.set_cache_file(xla::CacheFileName(entry.key()));
+    const absl::StatusOr<xla::Decoded> decoded = xla::Decode(entry.answer().xla_result());
+    if (!item.problem || !decoded.ok() ||
+        !(decoded->result.has_algorithm() || decoded->result.has_gemm()))
+      return;
+    entry.set_applied(xla::Carries(module_config, decoded->result));
+    entry.set_backend_config(
+        xla::TunedConfig(item.call.Attribute("backend_config"), *item.problem, decoded->result)
+            .value_or(""));
+  }
+
+  Tuner& tuner_;
+  const Fleet& fleet_;
+  Store& store_;
+  Ledger& ledger_;
+  const v1::LookupXlaRequest& request_;
+  v1::Constraints constraints_ = request_.constraints();
+  std::vector<v1::DeviceStatus> models_;
+  v1::LookupXlaResponse response_;
+  std::vector<Item> items_;
+};
+
+absl::Status Accept(v1::Record& record, const Libraries& libraries) {
+  v1::XlaReport& report = *record.mutable_report();
+  ASSIGN_OR_RETURN(const xla::Decoded decoded, xla::Decode(report.result()));
+  ASSIGN_OR_RETURN(*report.mutable_library_version(), VersionFor(decoded, report.key(), libraries));
+  report.set_reported_at_unix_s(absl::ToUnixSeconds(absl::Now()));
+  return Validate(record);
+}
+
+}  // namespace
+
+absl::StatusOr<v1::LookupXlaResponse> LookupXla(Tuner& tuner, const Fleet& fleet, Store& store,
+                                                Ledger& ledger, const v1::LookupXlaRequest& request,
+                                                const std::function<bool()>& caller_gone) {
+  RETURN_IF_ERROR(CheckLimits(request.keys_size(), request.build_id(), request.search()));
+  RETURN_IF_ERROR(CheckTarget(request.target()));
+  return XlaLookup(tuner, fleet, store, ledger, request).Run(caller_gone);
+}
+
+absl::StatusOr<v1::PushXlaResponse> PushXla(Ledger& ledger, const v1::PushXlaRequest& request,
+                                            const std::string& caller) {
+  RETURN_IF_ERROR(CheckLimits(request.reports_size(), "", {}));
+  v1::Target stated;
+  *stated.mutable_libraries() = request.libraries();
+  RETURN_IF_ERROR(CheckTarget(stated));
+  std::vector<absl::Status> verdicts;
+  std::vector<v1::Record> accepted;
+  for (const v1::XlaReport& report : request.reports()) {
+    v1::Record record;
+    *record.mutable_report() = report;
+    if (!caller.empty()) record.mutable_report()->set_reported_by(caller);
+    if (verdicts.emplace_back(Accept(record, request.libraries())).ok())
+      accepted.push_back(std::move(record));
+  }
+  RETURN_IF_ERROR(ledger.Commit(accepted));
+  v1::PushXlaResponse response;
+  auto standing = accepted.begin();
+  for (const absl::Status& verdict : verdicts) {
+    if (!verdict.ok()) {
+      *response.add_answers() = WithError({}, verdict);
+      continue;
+    }
+    ASSIGN_OR_RETURN(const xla::Decoded decoded, xla::Decode(standing->report().result()));
+    *response.add_answers() = ReportedAnswer(standing++->report(), decoded);
+  }
+  return response;
+}
+
+}  // namespace autotune

@@ -1,0 +1,22 @@
+// XLA's keys in and XLA's results out, on top of the tuner. service.proto has the contracts.
+#ifndef SERVER_SERVING_XLA_H_
+#define SERVER_SERVING_XLA_H_
+
+#include <functional>
+
+#include "absl/status/statusor.h"
+#include "server/serving/answerer.h"
+
+namespace autotune {
+
+absl::StatusOr<v1::LookupXlaResponse> LookupXla(Tuner& tuner, const Fleet& fleet, Store& store,
+                                                Ledger& ledger, const v1::LookupXlaRequest& request,
+                                                const std::function<bool()>& caller_gone);
+
+// A `caller` that is not empty overrides each report's `reported_by`.
+absl::StatusOr<v1::PushXlaResponse> PushXla(Ledger& ledger, const v1::PushXlaRequest& request,
+                                            const std::string& caller);
+
+}  // namespace autotune
+
+#endif  // SERVER_SERVING_XLA_H_

@@ -1,0 +1,68 @@
+#ifndef STORAGE_POSTGRES_CLUSTER_LINK_H_
+#define STORAGE_POSTGRES_CLUSTER_LINK_H_
+
+#include <atomic>
+#include <condition_variable>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <type_traits>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "storage/postgres/postgres.h"
+
+namespace autotune {
+
+// A daemon's way to PostgreSQL: a few connections, and whether they are worth trying. Thread-safe.
+class ClusterLink {
+ public:
+  // An empty `url` stands for a daemon with no cluster, whose link is never up.
+  ClusterLink(std::string url, std::string daemon, absl::Duration lease)
+      : url_(std::move(url)), daemon_(std::move(daemon)), lease_(lease) {}
+
+  bool configured() const { return !url_.empty(); }
+  bool up() const { return up_; }
+  const std::string& daemon() const { return daemon_; }
+  absl::Duration lease() const { return lease_; }
+
+  // Returns body(connection). While the link is down it fails at once, with UNAVAILABLE, so that
+  // only the first caller of an outage waits. UNAVAILABLE takes the link down.
+  template <typename Body>
+  auto With(const Body& body) {
+    std::invoke_result_t<Body, postgres::Connection&> result = absl::UnknownError("");
+    const absl::Status status = Borrow(
+        [&](postgres::Connection& connection) { return StatusIn(result = body(connection)); });
+    if (!status.ok()) result = status;
+    return result;
+  }
+
+  // These two are for whoever keeps the daemon in step with the cluster.
+  absl::StatusOr<std::unique_ptr<postgres::Connection>> Connect() const {
+    return postgres::Connection::Open(url_);
+  }
+  void SetUp(bool up);
+
+ private:
+  static absl::Status StatusIn(const absl::Status& status) { return status; }
+  template <typename T>
+  static absl::Status StatusIn(const absl::StatusOr<T>& value) {
+    return value.status();
+  }
+  absl::Status Borrow(const std::function<absl::Status(postgres::Connection&)>& body);
+
+  const std::string url_;
+  const std::string daemon_;
+  const absl::Duration lease_;
+  std::atomic<bool> up_ = false;
+  std::mutex mutex_;
+  std::condition_variable returned_;
+  int borrowed_ = 0;
+  std::vector<std::unique_ptr<postgres::Connection>> idle_;
+};
+
+}  // namespace autotune
+
+#endif  // STORAGE_POSTGRES_CLUSTER_LINK_H_

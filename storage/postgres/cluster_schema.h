@@ -1,0 +1,33 @@
+// The cluster's tables in PostgreSQL. docs/storage.md describes them.
+
+#ifndef STORAGE_POSTGRES_CLUSTER_SCHEMA_H_
+#define STORAGE_POSTGRES_CLUSTER_SCHEMA_H_
+
+#include <cstdint>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "storage/postgres/postgres.h"
+
+namespace autotune::cluster {
+
+// What daemons LISTEN on.
+inline constexpr const char* kRecordsChannel = "autotuned_records";
+inline constexpr const char* kJobsChannel = "autotuned_jobs";
+inline constexpr const char* kOutcomesChannel = "autotuned_outcomes";
+inline constexpr const char* kDevicesChannel = "autotuned_devices";
+
+// Writers of several rows take one of these first, so that they cannot deadlock. It also makes the
+// log's numbers follow the order of commits, so a reader that is past a number has missed nothing.
+enum class Lock : uint8_t { kSchema = 1, kRecords = 2, kJobs = 3, kReplies = 4 };
+postgres::Statement Take(Lock lock);
+
+// Creates or migrates the tables, listens on every channel, and returns the name of the log:
+// "CLUSTER/GENERATION". A daemon that has copied `known_log` past its end shows that the database
+// was restored, which starts a new generation. FAILED_PRECONDITION for a newer format.
+absl::StatusOr<std::string> Enter(postgres::Connection& connection, const std::string& known_log,
+                                  int64_t cursor);
+
+}  // namespace autotune::cluster
+
+#endif  // STORAGE_POSTGRES_CLUSTER_SCHEMA_H_

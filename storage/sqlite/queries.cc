@@ -1,0 +1,181 @@
+#include "storage/sqlite/queries.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <set>
+
+#include "absl/time/clock.h"
+#include "autotune/base/status.h"
+#include "autotune/base/text.h"
+
+namespace autotune {
+namespace {
+
+absl::Status CheckFilter(const v1::Filter& filter) {
+  constexpr std::array kOperations = {
+      "", "matmul", "conv", "forward", "backward_input", "backward_filter", "fused"};
+  if (std::ranges::count(kOperations, filter.operation()) == 0) {
+    return Invalid("the operation ", Quoted(filter.operation()),
+                   " is not matmul, conv, forward, backward_input, backward_filter or fused");
+  }
+  constexpr std::array kLibraries = {"", kCudnn, kCublasLt, kOneDnn};
+  if (std::ranges::count(kLibraries, filter.library().name()) == 0) {
+    return Invalid("the library ", Quoted(filter.library().name()),
+                   " is not cudnn, cublaslt or onednn");
+  }
+  if (std::min({filter.older_than_s(), filter.newer_than_s(), filter.unused_for_s()}) < 0)
+    return Invalid("an age is negative");
+  if (std::isnan(filter.min_speedup()) || std::isnan(filter.max_speedup()))
+    return Invalid("a speed-up is no number");
+  // A condition that is passed over would widen a pruning.
+  if (!v1::Filter::GetReflection()->GetUnknownFields(filter).empty()) {
+    return Invalid("the filter has fields that this version does not know; upgrade the daemon");
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status Snapshot::Take(Store& store, const std::function<absl::Status(Snapshot&)>& body) {
+  return store.database().ReadSnapshot([&](sqlite::Connection& connection) {
+    Snapshot snapshot(store, connection);
+    return body(snapshot);
+  });
+}
+
+absl::Status Snapshot::Select(const char* columns, const v1::Filter& filter, const ResultKey* after,
+                              const std::string& tail, int64_t limit, int64_t offset,
+                              const sqlite::Connection::OnRow& on_row) {
+  RETURN_IF_ERROR(CheckFilter(filter));
+  std::string models = "\n";
+  for (const v1::Device& device : store_.Devices()) {
+    if (NamesModel(filter.device(), ModelOf(device)))
+      absl::StrAppend(&models, ModelOf(device), "\n");
+  }
+  const int64_t now = absl::ToUnixSeconds(absl::Now());
+  std::string sql = absl::StrCat("SELECT ", columns,
+                                 " FROM answers a LEFT JOIN uses u ON u.answer = a.id WHERE true");
+  std::vector<sqlite::Value> values;
+  const auto where = [&](bool wanted, const char* condition, sqlite::Value value) {
+    if (!wanted) return;
+    absl::StrAppend(&sql, " AND ", condition);
+    values.push_back(value);
+  };
+  where(!filter.device().empty(), "instr(?, char(10) || model || char(10))", models);
+  where(!filter.library().name().empty(), "library = ?", filter.library().name());
+  where(!filter.library().version().empty(), "version = ?", filter.library().version());
+  where(!filter.operation().empty(), "? IN (operation, iif(operation = 'matmul', '', 'conv'))",
+        filter.operation());
+  where(filter.type() != v1::DATA_TYPE_UNSPECIFIED, "type = ?", int64_t{filter.type()});
+  where(!filter.text().empty(), "instr(name || char(10) || problem, ?)", filter.text());
+  where(filter.has_older_than_s(), "tuned_at <= ?", now - filter.older_than_s());
+  where(filter.has_newer_than_s(), "tuned_at >= ?", now - filter.newer_than_s());
+  where(filter.has_unused_for_s(), "max(tuned_at, ifnull(u.last, 0)) <= ?",
+        now - filter.unused_for_s());
+  where(filter.has_min_speedup(), "speedup >= ?", filter.min_speedup());
+  where(filter.has_max_speedup(), "speedup <= ?", filter.max_speedup());
+  if (after != nullptr) {
+    sql += " AND (model, library, version, problem, cache_state) > (?, ?, ?, ?, ?)";
+    values.insert(values.end(), {after->model, after->library, after->version, after->problem,
+                                 int64_t{after->cache_state}});
+  }
+  values.insert(values.end(), {limit > 0 ? limit : -1, offset});
+  return connection_.Run(absl::StrCat(sql, tail, " LIMIT ? OFFSET ?").c_str(), values, on_row);
+}
+
+absl::StatusOr<int64_t> Snapshot::Count(const v1::Filter& filter) {
+  if (filter.ByteSizeLong() == 0) return CountAnswers();
+  int64_t count = 0;
+  RETURN_IF_ERROR(Select("count(*)", filter, nullptr, "", 0, 0, [&](const sqlite::Row& row) {
+    count = row.Integer(0);
+    return absl::OkStatus();
+  }));
+  return count;
+}
+
+absl::Status Snapshot::ForEach(const v1::ListAnswersRequest& page,
+                               const std::function<absl::Status(Listed)>& take,
+                               const ResultKey* after) {
+  // In the order of ListAnswersRequest.Order.
+  constexpr std::array kOrders = {"",         "name",     "-time_us",
+                                  "-speedup", "tuned_at", "-ifnull(u.count, 0)"};
+  if (!v1::ListAnswersRequest::Order_IsValid(page.order())) return Invalid("unknown order");
+  const char* direction = page.reverse() ? " DESC" : "";
+  std::string order = " ORDER BY ";
+  if (page.order() != v1::ListAnswersRequest::BY_KEY)
+    absl::StrAppend(&order, kOrders.at(page.order()), direction, " NULLS LAST, ");
+  for (const char* column : {"model", "library", "version", "problem"})
+    absl::StrAppend(&order, column, direction, ", ");
+  absl::StrAppend(&order, "cache_state", direction);
+  return Select("current, ifnull(u.count, 0)", page.filter(), after, order, page.limit(),
+                page.offset(), [&](const sqlite::Row& answer) {
+                  return connection_.Run(
+                      "SELECT result, failures, revision, standing FROM results WHERE row = ?",
+                      {answer.Integer(0)}, [&](const sqlite::Row& row) -> absl::Status {
+                        ASSIGN_OR_RETURN(v1::TuningResult result,
+                                         tables::ResultAt(row, 0, store_.clustered()));
+                        return take({std::move(result), answer.Integer(1)});
+                      });
+                });
+}
+
+absl::Status Snapshot::ForEachNote(const std::string& prefix,
+                                   const std::function<absl::Status(v1::Record)>& take,
+                                   const std::string& after) {
+  return tables::ForEachNote(connection_, prefix, take, after);
+}
+
+absl::StatusOr<std::vector<Listed>> Snapshot::History(const ResultKey& key) {
+  std::vector<Listed> history;
+  RETURN_IF_ERROR(connection_.Run(
+      "SELECT result, failures, revision, standing, ifnull(u.count, 0) FROM answers a JOIN results "
+      "r ON r.answer = a.id"
+      " LEFT JOIN uses u ON u.answer = a.id WHERE model = ? AND library = ? AND version = ? AND "
+      "problem = ? AND cache_state = ?"
+      " ORDER BY row = current DESC, revision DESC",
+      {key.model, key.library, key.version, key.problem, int64_t{key.cache_state}},
+      [&](const sqlite::Row& row) -> absl::Status {
+        ASSIGN_OR_RETURN(v1::TuningResult result, tables::ResultAt(row, 0, store_.clustered()));
+        history.push_back({std::move(result), row.Integer(4)});
+        return absl::OkStatus();
+      }));
+  return history;
+}
+
+absl::StatusOr<ResultKey> Snapshot::KeyOfId(const std::string& prefix) {
+  std::set<ResultKey> keys;
+  RETURN_IF_ERROR(
+      connection_.Run("SELECT DISTINCT problem, model, library, version, cache_state FROM results "
+                      "r JOIN answers a ON a.id = r.answer"
+                      " WHERE r.id >= ?1 AND r.id < ?1 || 'g' LIMIT 2",
+                      {prefix}, [&](const sqlite::Row& row) {
+                        keys.insert({std::string(row.Bytes(0)), std::string(row.Bytes(1)),
+                                     std::string(row.Bytes(2)), std::string(row.Bytes(3)),
+                                     static_cast<v1::CacheState>(row.Integer(4))});
+                        return absl::OkStatus();
+                      }));
+  if (keys.empty())
+    return absl::NotFoundError(absl::StrCat("no answer has the id ", Quoted(prefix)));
+  if (keys.size() > 1)
+    return Invalid("several ids start with ", Quoted(prefix), "; --json list shows them whole");
+  return *keys.begin();
+}
+
+absl::StatusOr<int64_t> Snapshot::CountAnswers() {
+  return connection_.Integer("SELECT sum(answers) FROM devices");
+}
+
+absl::StatusOr<int64_t> Snapshot::CountUnshared() {
+  return connection_.Integer("SELECT count(*) FROM results WHERE standing = 0");
+}
+
+absl::StatusOr<int64_t> Snapshot::CountOlder(const v1::Pruned& pruned) {
+  return connection_.Integer(
+      pruned.kind() == v1::Pruned::BUILDS
+          ? "SELECT count(*) FROM build_replies WHERE replied_at <= ?"
+          : "SELECT count(*) FROM notes WHERE subject GLOB 'report|*' AND made_at <= ?",
+      {pruned.through()});
+}
+
+}  // namespace autotune

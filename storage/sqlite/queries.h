@@ -1,0 +1,59 @@
+// An operator's questions about a store. Each may scan it, beside lookups and writes.
+
+#ifndef STORAGE_SQLITE_QUERIES_H_
+#define STORAGE_SQLITE_QUERIES_H_
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "autotune/v1/admin.pb.h"
+#include "storage/sqlite/store.h"
+
+namespace autotune {
+
+struct Listed {
+  v1::TuningResult result;
+  int64_t uses;
+};
+
+// Queries that all see one moment. Not thread-safe.
+class Snapshot {
+ public:
+  static absl::Status Take(Store& store, const std::function<absl::Status(Snapshot&)>& body);
+
+  // INVALID_ARGUMENT for a malformed filter.
+  absl::StatusOr<int64_t> Count(const v1::Filter& filter);
+  // Current results, with their failures. A limit of 0 is none. `after` is for going on by key.
+  absl::Status ForEach(const v1::ListAnswersRequest& page,
+                       const std::function<absl::Status(Listed)>& take,
+                       const ResultKey* after = nullptr);
+  absl::Status ForEachNote(const std::string& prefix,
+                           const std::function<absl::Status(v1::Record)>& take,
+                           const std::string& after = "");
+
+  // Every result for the key, the current one first and then the newest.
+  absl::StatusOr<std::vector<Listed>> History(const ResultKey& key);
+  // NOT_FOUND, or INVALID_ARGUMENT if several answers have ids that start so.
+  absl::StatusOr<ResultKey> KeyOfId(const std::string& prefix);
+
+  absl::StatusOr<int64_t> CountAnswers();
+  absl::StatusOr<int64_t> CountUnshared();
+  // How many a pruning of builds or reports would remove.
+  absl::StatusOr<int64_t> CountOlder(const v1::Pruned& pruned);
+
+ private:
+  Snapshot(Store& store, sqlite::Connection& connection) : store_(store), connection_(connection) {}
+  absl::Status Select(const char* columns, const v1::Filter& filter, const ResultKey* after,
+                      const std::string& tail, int64_t limit, int64_t offset,
+                      const sqlite::Connection::OnRow& on_row);
+
+  Store& store_;
+  sqlite::Connection& connection_;
+};
+
+}  // namespace autotune
+
+#endif  // STORAGE_SQLITE_QUERIES_H_

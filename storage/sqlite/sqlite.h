@@ -1,0 +1,79 @@
+// An owning wrapper of a SQLite connection. Values reach SQL only as bound parameters.
+#ifndef STORAGE_SQLITE_SQLITE_H_
+#define STORAGE_SQLITE_SQLITE_H_
+
+#include <cstdint>
+#include <functional>
+#include <initializer_list>
+#include <memory>
+#include <string>
+#include <variant>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "absl/types/span.h"
+
+struct sqlite3;
+struct sqlite3_stmt;
+
+namespace autotune::sqlite {
+
+struct Blob {
+  absl::string_view bytes;
+};
+using Value = std::variant<int64_t, double, absl::string_view, Blob>;
+
+// Every error of SQLite's own starts with it.
+inline constexpr const char* kErrorPrefix = "SQLite: ";
+
+// Valid during the callback that receives it.
+class Row {
+ public:
+  explicit Row(sqlite3_stmt* statement) : statement_(statement) {}
+
+  int64_t Integer(int column) const;
+  // Of text or a blob.
+  absl::string_view Bytes(int column) const;
+
+ private:
+  sqlite3_stmt* statement_;
+};
+
+// Errors: RESOURCE_EXHAUSTED for a full disk, DATA_LOSS for a damaged file, else INTERNAL. Not
+// thread-safe.
+class Connection {
+ public:
+  using OnRow = std::function<absl::Status(const Row&)>;
+
+  static absl::StatusOr<std::unique_ptr<Connection>> Open(const std::string& path);
+
+  // Runs one statement, which stays prepared for the next time.
+  absl::Status Run(const char* sql, absl::Span<const Value> values = {},
+                   const OnRow& on_row = nullptr);
+  // The first column of the last row; 0 if there is none.
+  absl::StatusOr<int64_t> Integer(const char* sql, absl::Span<const Value> values = {});
+  // Several statements, without parameters.
+  absl::Status RunScript(const std::string& sql);
+  // Commits if `body` succeeds, else rolls back.
+  absl::Status Transaction(const std::function<absl::Status()>& body);
+
+  // Whether closing folds the write-ahead log into the file. It starts off.
+  void SetCheckpointOnClose(bool enabled);
+
+ private:
+  struct Closer {
+    void operator()(sqlite3* database) const;
+    void operator()(sqlite3_stmt* statement) const;
+  };
+
+  explicit Connection(sqlite3* database) : database_(database) {}
+  absl::Status Check(int code) const;
+
+  std::unique_ptr<sqlite3, Closer> database_;
+  absl::flat_hash_map<std::string, std::unique_ptr<sqlite3_stmt, Closer>> statements_;
+};
+
+}  // namespace autotune::sqlite
+
+#endif  // STORAGE_SQLITE_SQLITE_H_

@@ -1,0 +1,94 @@
+#ifndef STORAGE_SQLITE_STORE_H_
+#define STORAGE_SQLITE_STORE_H_
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "autotune/answer/rules.h"
+#include "storage/sqlite/database.h"
+#include "storage/sqlite/tables.h"
+
+namespace autotune {
+
+// The records of one daemon. docs/storage.md has the format. Thread safety and errors are
+// Database's.
+class Store {
+ public:
+  // In a `clustered` store, this daemon's own results are provisional until the cluster has them.
+  static absl::StatusOr<std::unique_ptr<Store>> Open(const std::string& path,
+                                                     bool clustered = false);
+
+  Database& database() { return *database_; }
+  bool clustered() const { return clustered_; }
+
+  // Without its failures.
+  absl::StatusOr<std::optional<tables::Current>> Current(const ResultKey& key);
+  // At most `limit`, of those whose subjects start with `prefix`.
+  absl::StatusOr<std::vector<v1::XlaReport>> Reports(const std::string& prefix, size_t limit);
+  std::shared_ptr<const RuleSet> Rules() const;
+  // One entry for each device model and library version with a result; each lists that library.
+  std::vector<v1::Device> Devices() const;
+
+  // Adds records as tables::Add does, and replaces each by the one that stands.
+  absl::Status Add(std::vector<v1::Record>& records);
+
+  // Tells whether an answer may have changed since the stamp was taken. Take it before reading.
+  struct Stamp {
+    uint32_t stripe;
+    uint32_t changes;
+  };
+  Stamp StampOf(const ResultKey& key) const;
+  // For every answer at once. It changes with the rules and the devices.
+  uint64_t epoch() const { return epoch_; }
+  bool IsCurrent(Stamp stamp) const { return stripes_[stamp.stripe] == stamp.changes; }
+  void NextEpoch() { ++epoch_; }
+
+  // Counts are kept in memory, and reach the file at SaveUses.
+  void CountUses(absl::Span<const int64_t> answers);
+  absl::Status SaveUses();
+
+  // The rest is for a cluster's copy.
+
+  struct Position {
+    // "CLUSTER/GENERATION"
+    std::string log;
+    int64_t cursor = 0;
+  };
+  absl::StatusOr<Position> CopiedSoFar();
+  // Returns how far that log has been copied. For another log than before it starts over, and every
+  // record is offered again, except that prunings stay out of another cluster.
+  absl::StatusOr<int64_t> Join(const std::string& log);
+  // Notes come first, so that a pruning precedes the result that followed it.
+  absl::StatusOr<std::vector<v1::Record>> Unshared(int limit);
+  // Takes records that stand in the cluster, in answer to `offered` or from its log up to `cursor`.
+  absl::Status Adopt(absl::Span<const v1::Record> standing, absl::Span<const v1::Record> offered,
+                     std::optional<int64_t> cursor = std::nullopt);
+
+ private:
+  Store(std::unique_ptr<Database> database, bool clustered)
+      : database_(std::move(database)), clustered_(clustered) {}
+  absl::Status Change(
+      const std::function<absl::Status(sqlite::Connection&, tables::Changes&)>& body);
+
+  const std::unique_ptr<Database> database_;
+  const bool clustered_;
+  std::atomic<uint64_t> epoch_ = 0;
+  std::array<std::atomic<uint32_t>, 1 << 18> stripes_{};
+  mutable std::mutex mutex_;
+  std::vector<v1::Device> devices_;
+  std::shared_ptr<const RuleSet> rules_;
+  absl::flat_hash_map<int64_t, int64_t> uses_;
+};
+
+}  // namespace autotune
+
+#endif  // STORAGE_SQLITE_STORE_H_

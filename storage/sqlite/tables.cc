@@ -1,0 +1,250 @@
+#include "storage/sqlite/tables.h"
+
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "autotune/answer/records.h"
+#include "autotune/base/status.h"
+#include "autotune/problem/algorithm.h"
+#include "autotune/search/choose.h"
+#include "storage/sqlite/database.h"
+
+namespace autotune::tables {
+namespace {
+
+using sqlite::Blob;
+using sqlite::Connection;
+using sqlite::Row;
+
+// 0 if there is none.
+absl::StatusOr<int64_t> AnswerOf(Connection& connection, const ResultKey& key) {
+  return connection.Integer(
+      "SELECT id FROM answers WHERE model = ? AND library = ? AND version = ? AND problem = ? AND "
+      "cache_state = ?",
+      {key.model, key.library, key.version, key.problem, int64_t{key.cache_state}});
+}
+
+absl::StatusOr<int64_t> PrunedThrough(Connection& connection, const ResultKey& key) {
+  return connection.Integer("SELECT rank FROM notes WHERE subject = ?", {PruneSubject(key)});
+}
+
+std::string OperationOf(const v1::Problem& problem) {
+  if (!problem.has_convolution()) return "matmul";
+  const v1::Convolution& conv = problem.convolution();
+  return conv.has_fusion()
+             ? "fused"
+             : absl::AsciiStrToLower(v1::Convolution::Direction_Name(conv.direction()));
+}
+
+absl::Status Point(Connection& connection, int64_t answer, int64_t row,
+                   const v1::TuningResult& result) {
+  const Choice choice =
+      Choose(result, [](const v1::Candidate& candidate) { return Admits({}, candidate); });
+  const double time_us = choice.winner != nullptr ? choice.winner->time_us() : 0;
+  const v1::Problem& problem = result.problem();
+  return connection.Run(
+      "UPDATE answers SET current = ?, name = ?, operation = ?, type = ?, time_us = nullif(?, 0), "
+      "speedup = nullif(?, 0),"
+      " tuned_at = ? WHERE id = ?",
+      {row, problem.name(), OperationOf(problem),
+       int64_t{problem.has_convolution() ? problem.convolution().input().type()
+                                         : problem.matmul().a().type()},
+       time_us,
+       choice.library_default != nullptr ? choice.library_default->time_us() / time_us : 0.0,
+       result.tuned_at_unix_s(), answer});
+}
+
+absl::Status DropAnswer(Connection& connection, int64_t answer, const ResultKey& key,
+                        Changes& changes) {
+  RETURN_IF_ERROR(connection.Run("DELETE FROM results WHERE answer = ?", {answer}));
+  RETURN_IF_ERROR(connection.Run("DELETE FROM uses WHERE answer = ?", {answer}));
+  RETURN_IF_ERROR(connection.Run("DELETE FROM answers WHERE id = ?", {answer}));
+  ASSIGN_OR_RETURN(
+      const int64_t left,
+      connection.Integer(
+          "UPDATE devices SET answers = answers - 1 WHERE model = ? AND library = ? AND version = ?"
+          " RETURNING answers",
+          {key.model, key.library, key.version}));
+  changes.devices |= left == 0;
+  return absl::OkStatus();
+}
+
+// Points the answer at its highest revision, the cluster's before a local one.
+absl::Status Refresh(Connection& connection, int64_t answer, const ResultKey& key,
+                     Changes& changes) {
+  int64_t current = 0;
+  v1::TuningResult result;
+  RETURN_IF_ERROR(
+      connection.Run("SELECT row, result FROM results WHERE answer = ? AND standing != 2 ORDER BY "
+                     "revision DESC, standing DESC LIMIT 1",
+                     {answer}, [&](const Row& row) {
+                       current = row.Integer(0);
+                       return MergeStored(row.Bytes(1), result);
+                     }));
+  changes.keys.push_back(key);
+  return current == 0 ? DropAnswer(connection, answer, key, changes)
+                      : Point(connection, answer, current, result);
+}
+
+absl::StatusOr<int64_t> NewAnswer(Connection& connection, const ResultKey& key,
+                                  const v1::TuningResult& result, Changes& changes) {
+  v1::Device device = result.device();
+  device.clear_libraries();
+  *device.add_libraries() = result.library();
+  ASSIGN_OR_RETURN(
+      const int64_t count,
+      connection.Integer("INSERT INTO devices VALUES (?, ?, ?, ?, 1) ON CONFLICT DO UPDATE SET "
+                         "answers = answers + 1"
+                         " RETURNING answers",
+                         {key.model, key.library, key.version, Blob{device.SerializeAsString()}}));
+  changes.devices |= count == 1;
+  return connection.Integer(
+      "INSERT INTO answers (model, library, version, problem, cache_state) VALUES (?, ?, ?, ?, ?) "
+      "RETURNING id",
+      {key.model, key.library, key.version, key.problem, int64_t{key.cache_state}});
+}
+
+absl::Status PutResult(Connection& connection, const ResultKey& key, v1::TuningResult result,
+                       Standing standing, Changes& changes) {
+  ASSIGN_OR_RETURN(int64_t answer, AnswerOf(connection, key));
+  if (answer == 0) {
+    ASSIGN_OR_RETURN(answer, NewAnswer(connection, key, result, changes));
+  }
+  const int64_t revision = result.revision();
+  ASSIGN_OR_RETURN(
+      const int64_t known,
+      connection.Integer(
+          "UPDATE results SET revision = ?, standing = ? WHERE answer = ? AND id = ? RETURNING row",
+          {revision, int64_t{standing}, answer, result.id()}));
+  if (known == 0) {
+    v1::TuningResult failures;
+    failures.mutable_failures()->Swap(result.mutable_failures());
+    result.clear_revision();
+    result.clear_provisional();
+    RETURN_IF_ERROR(
+        connection.Run("INSERT INTO results (answer, id, revision, standing, result, failures) "
+                       "VALUES (?, ?, ?, ?, ?, ?)",
+                       {answer, result.id(), revision, int64_t{standing},
+                        Blob{result.SerializeAsString()}, Blob{failures.SerializeAsString()}}));
+  }
+  return Refresh(connection, answer, key, changes);
+}
+
+absl::Status Prune(Connection& connection, const v1::Pruned& pruned, Changes& changes) {
+  if (pruned.kind() == v1::Pruned::BUILDS) {
+    changes.replies = true;
+    return connection.Run("DELETE FROM build_replies WHERE replied_at <= ?", {pruned.through()});
+  }
+  if (pruned.kind() == v1::Pruned::REPORTS) {
+    return connection.Run("DELETE FROM notes WHERE subject GLOB 'report|*' AND made_at <= ?",
+                          {pruned.through()});
+  }
+  const ResultKey key = KeyOf(pruned);
+  ASSIGN_OR_RETURN(const int64_t answer, AnswerOf(connection, key));
+  if (answer == 0) return absl::OkStatus();
+  RETURN_IF_ERROR(connection.Run("DELETE FROM results WHERE answer = ? AND revision <= ?",
+                                 {answer, pruned.through()}));
+  return Refresh(connection, answer, key, changes);
+}
+
+// The cluster's word overrides all but a newer local note, which has yet to be offered.
+absl::Status PutNote(Connection& connection, const v1::Record& record, Standing standing,
+                     Changes& changes) {
+  ASSIGN_OR_RETURN(
+      const int64_t written,
+      connection.Integer("INSERT INTO notes VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO UPDATE"
+                         " SET rank = ?2, made_at = ?3, standing = ?4, record = ?5 WHERE ?2 > rank "
+                         "OR (?4 AND ?2 = rank) RETURNING 1",
+                         {SubjectOf(record), RankOf(record), record.report().reported_at_unix_s(),
+                          int64_t{standing}, Blob{record.SerializeAsString()}}));
+  if (written == 0) return absl::OkStatus();
+  changes.rules |= record.has_rule();
+  return record.has_pruned() ? Prune(connection, record.pruned(), changes) : absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<v1::TuningResult> ResultAt(const Row& row, int first, bool clustered) {
+  v1::TuningResult result;
+  RETURN_IF_ERROR(MergeStored(row.Bytes(first), result));
+  RETURN_IF_ERROR(MergeStored(row.Bytes(first + 1), result));
+  if (result.kept().empty()) return absl::DataLossError("a stored result is damaged");
+  result.set_revision(row.Integer(first + 2));
+  result.set_provisional(clustered && row.Integer(first + 3) != kShared);
+  return result;
+}
+
+absl::StatusOr<std::optional<Current>> CurrentOf(Connection& connection, const ResultKey& key,
+                                                 bool clustered) {
+  std::optional<Current> current;
+  RETURN_IF_ERROR(connection.Run(
+      "SELECT a.id, result, '', revision, standing FROM answers a LEFT JOIN results ON row = "
+      "current"
+      " WHERE model = ? AND library = ? AND version = ? AND problem = ? AND cache_state = ?",
+      {key.model, key.library, key.version, key.problem, int64_t{key.cache_state}},
+      [&](const Row& row) -> absl::Status {
+        current.emplace().answer = row.Integer(0);
+        ASSIGN_OR_RETURN(current->result, ResultAt(row, 1, clustered));
+        return absl::OkStatus();
+      }));
+  return current;
+}
+
+absl::Status ForEachNote(Connection& connection, const std::string& prefix,
+                         const std::function<absl::Status(v1::Record)>& take,
+                         const std::string& after) {
+  return connection.Run(
+      "SELECT record FROM notes WHERE subject >= max(?1, ?2) AND subject != ?2 AND subject < ?1 || "
+      "char(1114111) ORDER BY "
+      "subject",
+      {prefix, after}, [&](const Row& row) {
+        v1::Record record;
+        RETURN_IF_ERROR(MergeStored(row.Bytes(0), record));
+        return take(std::move(record));
+      });
+}
+
+absl::StatusOr<v1::Record> Add(Connection& connection, const v1::Record& record, bool clustered,
+                               Changes& changes) {
+  v1::Record standing;
+  if (!record.has_result()) {
+    RETURN_IF_ERROR(PutNote(connection, record, kLocal, changes));
+    RETURN_IF_ERROR(
+        connection.Run("SELECT record FROM notes WHERE subject = ?", {SubjectOf(record)},
+                       [&](const Row& row) { return MergeStored(row.Bytes(0), standing); }));
+    return standing;
+  }
+  const ResultKey key = ResultKey::Of(record.result());
+  ASSIGN_OR_RETURN(const std::optional<Current> current, CurrentOf(connection, key, clustered));
+  if (current && current->result.id() != record.result().replaces()) {
+    *standing.mutable_result() = current->result;
+    return standing;
+  }
+  ASSIGN_OR_RETURN(const int64_t pruned, PrunedThrough(connection, key));
+  v1::TuningResult& result = *standing.mutable_result() = record.result();
+  result.set_revision(
+      std::max({result.revision(), pruned + 1, current ? current->result.revision() + 1 : 1}));
+  result.set_provisional(clustered);
+  RETURN_IF_ERROR(PutResult(connection, key, result, kLocal, changes));
+  return standing;
+}
+
+absl::Status Adopt(Connection& connection, const v1::Record& record, Changes& changes) {
+  if (!record.has_result()) return PutNote(connection, record, kShared, changes);
+  const ResultKey key = ResultKey::Of(record.result());
+  ASSIGN_OR_RETURN(const int64_t pruned, PrunedThrough(connection, key));
+  if (record.result().revision() <= pruned) return absl::OkStatus();
+  return PutResult(connection, key, record.result(), kShared, changes);
+}
+
+absl::Status Concede(Connection& connection, const v1::TuningResult& offered, Changes& changes) {
+  const ResultKey key = ResultKey::Of(offered);
+  ASSIGN_OR_RETURN(const int64_t answer, AnswerOf(connection, key));
+  ASSIGN_OR_RETURN(const int64_t lost,
+                   connection.Integer("UPDATE results SET standing = 2 WHERE answer = ? AND id = ? "
+                                      "AND standing = 0 RETURNING 1",
+                                      {answer, offered.id()}));
+  return lost == 0 ? absl::OkStatus() : Refresh(connection, answer, key, changes);
+}
+
+}  // namespace autotune::tables

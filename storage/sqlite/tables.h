@@ -1,0 +1,61 @@
+// How records lie in the tables. Each function runs inside its caller's transaction.
+
+#ifndef STORAGE_SQLITE_TABLES_H_
+#define STORAGE_SQLITE_TABLES_H_
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "autotune/problem/result_key.h"
+#include "autotune/v1/record.pb.h"
+#include "storage/sqlite/sqlite.h"
+
+namespace autotune::tables {
+
+// A record's standing in the cluster. Without a cluster, all are local.
+enum Standing : uint8_t { kLocal = 0, kShared = 1, kLost = 2 };
+
+// What a transaction changed.
+struct Changes {
+  std::vector<ResultKey> keys;
+  bool devices = false;
+  bool rules = false;
+  bool replies = false;
+};
+
+// From the columns result, failures, revision and standing, starting at `first`. It is provisional
+// if it is local and `clustered`.
+absl::StatusOr<v1::TuningResult> ResultAt(const sqlite::Row& row, int first, bool clustered);
+
+// The row of `answers` and its current result.
+struct Current {
+  int64_t answer;
+  v1::TuningResult result;
+};
+absl::StatusOr<std::optional<Current>> CurrentOf(sqlite::Connection& connection,
+                                                 const ResultKey& key, bool clustered);
+
+// Rules, reports and prunings whose subjects start with `prefix` and come after `after`, in order.
+absl::Status ForEachNote(sqlite::Connection& connection, const std::string& prefix,
+                         const std::function<absl::Status(v1::Record)>& take,
+                         const std::string& after = "");
+
+// Adds a record as this daemon's own if it can stand, and returns the one that does stand. A result
+// can if there is none, or if it names the current one in `replaces`.
+absl::StatusOr<v1::Record> Add(sqlite::Connection& connection, const v1::Record& record,
+                               bool clustered, Changes& changes);
+
+// Takes a record that stands in the cluster.
+absl::Status Adopt(sqlite::Connection& connection, const v1::Record& record, Changes& changes);
+
+// After the cluster has judged a result: if it is still local, another came first.
+absl::Status Concede(sqlite::Connection& connection, const v1::TuningResult& offered,
+                     Changes& changes);
+
+}  // namespace autotune::tables
+
+#endif  // STORAGE_SQLITE_TABLES_H_
