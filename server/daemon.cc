@@ -107,16 +107,16 @@ absl::Status RunDaemon(const DaemonFlags& flags) {
   LocalQueue local_queue(scheduler);
   ClusterQueue cluster_queue(scheduler, link, *store);
   JobQueue& queue = link.configured() ? static_cast<JobQueue&>(cluster_queue) : local_queue;
-  Backlog backlog(store->database(), scheduler);
+  BackgroundJobs background(store->database(), scheduler);
   Remeasurer remeasurer(store->database(), ledger, scheduler);
-  LogError(backlog.Restore());
+  LogError(background.Restore());
   LogError(remeasurer.Restore());
   const absl::Cleanup save = [&] {
-    LogError(backlog.Sweep());
+    LogError(background.Sweep());
     LogError(store->SaveUses());
   };
 
-  Tuner tuner(*store, ledger, fleet, scheduler, backlog, monitor);
+  Answerer answerer(*store, ledger, fleet, scheduler, background, monitor);
   Measurer measurer(*store, ledger, scheduler, remeasurer, monitor, {link.daemon(), flags.record});
   const Overview overview(*store, link, fleet, scheduler, queue, monitor);
   ClusterSync sync(link, *store, fleet, scheduler, cluster_queue,
@@ -124,12 +124,12 @@ absl::Status RunDaemon(const DaemonFlags& flags) {
   if (link.configured()) RETURN_IF_ERROR(sync.Start());
 
   // The server goes first, and calls `stop` as it goes. That lets the devices' threads end.
-  std::vector<std::jthread> runners;
+  std::vector<std::jthread> device_threads;
   const auto stop = [&] {
     scheduler.Stop();
     for (const auto& device : devices) device->Cancel();
   };
-  const Served served{tuner, overview, fleet, *store, ledger, queue, backlog, monitor, stop};
+  const Served served{answerer, overview, fleet, *store, ledger, queue, background, monitor, stop};
   ASSIGN_OR_RETURN(
       const std::unique_ptr<RpcServer> server,
       RpcServer::Start(served, flags.listen, flags.tls, flags.tokens.empty() ? nullptr : &tokens));
@@ -138,7 +138,7 @@ absl::Status RunDaemon(const DaemonFlags& flags) {
     ASSIGN_OR_RETURN(metrics, MetricsServer::Start(overview, flags.metrics));
     spdlog::info("metrics on {}:{}", Printable(*HostOf(flags.metrics)), metrics->port());
   }
-  runners = StartRunners(devices, queue, scheduler, measurer, remeasurer);
+  device_threads = StartDeviceThreads(devices, queue, scheduler, measurer, remeasurer);
   spdlog::info("listening on {}:{}", Printable(*HostOf(flags.listen)), server->port());
 
   KeepHouse(flags, signals, tokens, *store, [&] {
@@ -146,7 +146,7 @@ absl::Status RunDaemon(const DaemonFlags& flags) {
     server->SetDevicesHealthy(
         std::ranges::all_of(devices, [](const auto& device) { return device->fault().ok(); }));
     scheduler.FailStranded([&](const ResultKey& key) { return fleet.CanMeasure(key); });
-    LogError(backlog.Sweep());
+    LogError(background.Sweep());
   });
   spdlog::info("shutting down");
   return absl::OkStatus();

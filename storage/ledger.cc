@@ -41,7 +41,7 @@ absl::StatusOr<std::optional<v1::TuningResult>> Ledger::Standing(const ResultKey
   return standing.result();
 }
 
-absl::Status Ledger::Freeze(std::vector<Reply>& replies) {
+absl::Status Ledger::Freeze(std::vector<BuildReply>& replies) {
   if (replies.empty()) return absl::OkStatus();
   const bool shared = link_
                           .With([&](postgres::Connection& connection) {
@@ -49,7 +49,7 @@ absl::Status Ledger::Freeze(std::vector<Reply>& replies) {
                           })
                           .ok();
   if (link_.configured() && !shared) {
-    for (Reply& reply : replies) reply.answer.set_provisional(true);
+    for (BuildReply& reply : replies) reply.answer.set_provisional(true);
   }
   return FreezeReplies(store_.database(), replies, shared);
 }

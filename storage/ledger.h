@@ -26,7 +26,7 @@ class Ledger {
 
   // Records each answer as its build's first, or overwrites it with the one that was. Those that
   // the cluster should have seen, and has not, are marked provisional.
-  absl::Status Freeze(std::vector<Reply>& replies);
+  absl::Status Freeze(std::vector<BuildReply>& replies);
 
  private:
   Store& store_;

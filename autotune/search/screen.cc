@@ -13,9 +13,9 @@ namespace {
 // The candidates not yet tried. The library's own list goes first, in its order. Then comes the
 // sweep: one of each untried engine, then the engine that has run fastest so far. One that must be
 // compiled takes its turn when its plan is ready.
-class Backlog {
+class Untried {
  public:
-  explicit Backlog(Field& field) : field_(field) {}
+  explicit Untried(Field& field) : field_(field) {}
 
   void Push(Runner& runner) {
     ++size_;
@@ -150,7 +150,7 @@ absl::Status Try(Field& field, Runner& runner, WarmUpTrust& trust, double deadli
 
 absl::StatusOr<Listing> Screen(Field& field, double deadline_s, double grace_s) {
   Profiler& profiler = field.profiler();
-  Backlog backlog(field);
+  Untried untried(field);
   WarmUpTrust trust;
   Listing listing;
   for (;;) {
@@ -158,20 +158,20 @@ absl::StatusOr<Listing> Screen(Field& field, double deadline_s, double grace_s) 
     const double left_s = limit_s - profiler.ElapsedSeconds();
     const double wait_s = std::clamp(left_s, 0.0, 0.02);
     if (!listing.done) {
-      ASSIGN_OR_RETURN(listing, profiler.List(backlog.empty() ? wait_s : 0));
+      ASSIGN_OR_RETURN(listing, profiler.List(untried.empty() ? wait_s : 0));
       for (v1::Candidate& candidate : std::exchange(listing.candidates, {})) {
-        if (Runner& runner = field.Add(std::move(candidate)); !runner.failed) backlog.Push(runner);
+        if (Runner& runner = field.Add(std::move(candidate)); !runner.failed) untried.Push(runner);
       }
     }
-    if (backlog.empty() && listing.done) break;
+    if (untried.empty() && listing.done) break;
     if (left_s <= 0) {
       listing.cut_short = true;
       break;
     }
-    ASSIGN_OR_RETURN(Runner* const runner, backlog.Pop(wait_s));
+    ASSIGN_OR_RETURN(Runner* const runner, untried.Pop(wait_s));
     if (runner == nullptr) continue;
     RETURN_IF_ERROR(Try(field, *runner, trust, deadline_s));
-    backlog.Learn(*runner);
+    untried.Learn(*runner);
   }
   RETURN_IF_ERROR(field.KeepPace());
   return listing;

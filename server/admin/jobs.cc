@@ -13,10 +13,11 @@ constexpr size_t kJobsPerWrite = 1000;
 
 class Retuner {
  public:
-  Retuner(Store& store, const Fleet& fleet, Backlog& backlog, const v1::RetuneRequest& request)
+  Retuner(Store& store, const Fleet& fleet, BackgroundJobs& background,
+          const v1::RetuneRequest& request)
       : store_(store),
         fleet_(fleet),
-        backlog_(backlog),
+        background_(background),
         request_(request),
         entries_(fleet.Entries()) {}
 
@@ -46,7 +47,7 @@ class Retuner {
 
   absl::Status Flush() {
     ASSIGN_OR_RETURN(const std::vector<absl::Status> verdicts,
-                     backlog_.Add(std::exchange(jobs_, {})));
+                     background_.Add(std::exchange(jobs_, {})));
     for (const absl::Status& verdict : verdicts) Count(verdict);
     return absl::OkStatus();
   }
@@ -74,7 +75,7 @@ class Retuner {
 
   Store& store_;
   const Fleet& fleet_;
-  Backlog& backlog_;
+  BackgroundJobs& background_;
   const v1::RetuneRequest& request_;
   const std::vector<CatalogEntry> entries_;
   std::vector<v1::Job> jobs_;
@@ -83,14 +84,15 @@ class Retuner {
 
 }  // namespace
 
-absl::StatusOr<v1::RetuneResponse> Retune(Store& store, const Fleet& fleet, Backlog& backlog,
+absl::StatusOr<v1::RetuneResponse> Retune(Store& store, const Fleet& fleet,
+                                          BackgroundJobs& background,
                                           const v1::RetuneRequest& request) {
   RETURN_IF_ERROR(CheckLimits(0, "", request.search()));
   RETURN_IF_ERROR(store.SaveUses());
   v1::ListAnswersRequest all;
   *all.mutable_filter() = request.filter();
   all.set_order(v1::ListAnswersRequest::BY_USES);
-  Retuner retuner(store, fleet, backlog, request);
+  Retuner retuner(store, fleet, background, request);
   RETURN_IF_ERROR(Snapshot::Take(store, [&](Snapshot& snapshot) {
     return snapshot.ForEach(all, [&](const Listed& listed) { return retuner.Add(listed.result); });
   }));
@@ -98,11 +100,11 @@ absl::StatusOr<v1::RetuneResponse> Retune(Store& store, const Fleet& fleet, Back
   return retuner.response();
 }
 
-absl::StatusOr<v1::CancelResponse> Cancel(JobQueue& queue, Backlog& backlog,
+absl::StatusOr<v1::CancelResponse> Cancel(JobQueue& queue, BackgroundJobs& background,
                                           const v1::CancelRequest& request) {
   RETURN_IF_ERROR(CheckLimits(request.ids_size(), "", {}));
   const absl::StatusOr<int64_t> cancelled = queue.Cancel(request);
-  RETURN_IF_ERROR(backlog.Sweep());
+  RETURN_IF_ERROR(background.Sweep());
   RETURN_IF_ERROR(cancelled.status());
   v1::CancelResponse response;
   response.set_cancelled(*cancelled);

@@ -9,9 +9,10 @@
 
 namespace autotune {
 
-absl::StatusOr<v1::RetuneResponse> Retune(Store& store, const Fleet& fleet, Backlog& backlog,
+absl::StatusOr<v1::RetuneResponse> Retune(Store& store, const Fleet& fleet,
+                                          BackgroundJobs& background,
                                           const v1::RetuneRequest& request);
-absl::StatusOr<v1::CancelResponse> Cancel(JobQueue& queue, Backlog& backlog,
+absl::StatusOr<v1::CancelResponse> Cancel(JobQueue& queue, BackgroundJobs& background,
                                           const v1::CancelRequest& request);
 
 }  // namespace autotune

@@ -130,7 +130,7 @@ absl::Status ClusterSync::ExchangeRecords() {
                        cluster::Offer(*connection_, offered));
       RETURN_IF_ERROR(store_.Adopt(standing, offered));
     }
-    ASSIGN_OR_RETURN(std::vector<Reply> replies, UnsharedReplies(store_.database(), kBatch));
+    ASSIGN_OR_RETURN(std::vector<BuildReply> replies, UnsharedReplies(store_.database(), kBatch));
     if (!replies.empty()) {
       RETURN_IF_ERROR(cluster::Freeze(*connection_, replies));
       RETURN_IF_ERROR(FreezeReplies(store_.database(), replies, true));

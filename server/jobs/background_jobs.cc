@@ -5,7 +5,7 @@
 
 namespace autotune {
 
-absl::StatusOr<std::vector<absl::Status>> Backlog::Add(const std::vector<v1::Job>& jobs) {
+absl::StatusOr<std::vector<absl::Status>> BackgroundJobs::Add(const std::vector<v1::Job>& jobs) {
   std::vector<absl::Status> verdicts;
   if (jobs.empty()) return verdicts;
   std::vector<v1::Job> accepted;
@@ -17,12 +17,12 @@ absl::StatusOr<std::vector<absl::Status>> Backlog::Add(const std::vector<v1::Job
   return verdicts;
 }
 
-absl::Status Backlog::Restore() {
+absl::Status BackgroundJobs::Restore() {
   return LoadJobs(database_, Shelf::kBackground,
                   [&](const v1::Job& job) { scheduler_.Submit(job, nullptr, 0).IgnoreError(); });
 }
 
-absl::Status Backlog::Sweep() {
+absl::Status BackgroundJobs::Sweep() {
   const std::lock_guard lock(mutex_);
   return ForgetJobs(database_, Shelf::kBackground, scheduler_.TakeEndedBackground());
 }

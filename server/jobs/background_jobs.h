@@ -12,9 +12,10 @@ namespace autotune {
 
 // Keeps the scheduler's background work on disk, so that it survives a restart. Errors are the
 // store's. Thread-safe.
-class Backlog {
+class BackgroundJobs {
  public:
-  Backlog(Database& database, Scheduler& scheduler) : database_(database), scheduler_(scheduler) {}
+  BackgroundJobs(Database& database, Scheduler& scheduler)
+      : database_(database), scheduler_(scheduler) {}
 
   // Returns the scheduler's word on each job.
   absl::StatusOr<std::vector<absl::Status>> Add(const std::vector<v1::Job>& jobs);

@@ -15,9 +15,9 @@ namespace {
 // A job that has outlived this many holders may be what kills them.
 constexpr int64_t kMostAttempts = 5;
 
-class DeviceRunner {
+class DeviceThread {
  public:
-  DeviceRunner(std::vector<RemoteDevice*> versions, JobQueue& queue, Scheduler& scheduler,
+  DeviceThread(std::vector<RemoteDevice*> versions, JobQueue& queue, Scheduler& scheduler,
                Measurer& measurer, Remeasurer& remeasurer)
       : versions_(std::move(versions)),
         queue_(queue),
@@ -103,9 +103,9 @@ class DeviceRunner {
 
 }  // namespace
 
-std::vector<std::jthread> StartRunners(const Devices& devices, JobQueue& queue,
-                                       Scheduler& scheduler, Measurer& measurer,
-                                       Remeasurer& remeasurer) {
+std::vector<std::jthread> StartDeviceThreads(const Devices& devices, JobQueue& queue,
+                                             Scheduler& scheduler, Measurer& measurer,
+                                             Remeasurer& remeasurer) {
   std::map<std::string, std::vector<RemoteDevice*>> instances;
   for (const auto& device : devices) {
     if (device->measures()) instances[device->name()].push_back(device.get());
@@ -113,7 +113,7 @@ std::vector<std::jthread> StartRunners(const Devices& devices, JobQueue& queue,
   std::vector<std::jthread> threads;
   threads.reserve(instances.size());
   for (const auto& [name, versions] : instances)
-    threads.emplace_back(DeviceRunner(versions, queue, scheduler, measurer, remeasurer));
+    threads.emplace_back(DeviceThread(versions, queue, scheduler, measurer, remeasurer));
   return threads;
 }
 

@@ -12,9 +12,9 @@ namespace autotune {
 
 // Starts a thread for each measuring device, which runs one job at a time until the scheduler
 // stops. A device's library versions share its thread.
-std::vector<std::jthread> StartRunners(const Devices& devices, JobQueue& queue,
-                                       Scheduler& scheduler, Measurer& measurer,
-                                       Remeasurer& remeasurer);
+std::vector<std::jthread> StartDeviceThreads(const Devices& devices, JobQueue& queue,
+                                             Scheduler& scheduler, Measurer& measurer,
+                                             Remeasurer& remeasurer);
 
 }  // namespace autotune
 

@@ -153,13 +153,13 @@ class GrpcServer : public RpcServer {
     autotuner_.Unary<wire::RawLookupRequest>("Lookup", Role::kRead,
                                              std::bind_front(&GrpcServer::Lookup, this));
     AddStream<v1::TuneRequest, v1::TuneEvent>(autotuner_, "Tune", Role::kTune,
-                                              std::bind_front(&Tuner::Tune, &served_.tuner));
+                                              std::bind_front(&Answerer::Tune, &served_.answerer));
     AddStream<v1::AdviseRequest, v1::AdviseEvent>(
         autotuner_, "Advise", Role::kTune,
-        std::bind_front(Advise, std::ref(served_.tuner), std::cref(served_.fleet)));
+        std::bind_front(Advise, std::ref(served_.answerer), std::cref(served_.fleet)));
     AddStream<v1::ListCandidatesRequest, v1::ListCandidatesResponse>(
         autotuner_, "ListCandidates", Role::kTune,
-        std::bind_front(&Tuner::ListCandidates, &served_.tuner));
+        std::bind_front(&Answerer::ListCandidates, &served_.answerer));
     Add<v1::ListDevicesRequest>(autotuner_, "ListDevices", Role::kRead, [this](const auto&) {
       return absl::StatusOr<v1::ListDevicesResponse>(served_.overview.ListDevices());
     });
@@ -170,8 +170,8 @@ class GrpcServer : public RpcServer {
           if (request.queue() || request.tune())
             RETURN_IF_ERROR(call.identity.Require(Role::kTune));
           const auto answer = [&] {
-            return LookupXla(served_.tuner, served_.fleet, served_.store, served_.ledger, request,
-                             call.gone);
+            return LookupXla(served_.answerer, served_.fleet, served_.store, served_.ledger,
+                             request, call.gone);
           };
           return request.tune() ? Long(answer) : answer();
         });
@@ -186,7 +186,7 @@ class GrpcServer : public RpcServer {
     const auto store = std::ref(served_.store);
     const auto ledger = std::ref(served_.ledger);
     const auto fleet = std::cref(served_.fleet);
-    const auto backlog = std::ref(served_.backlog);
+    const auto background = std::ref(served_.background);
     Add<v1::StatsRequest>(admin_, "Stats", Role::kRead, [this](const auto&) {
       return absl::StatusOr<v1::StatsResponse>(served_.overview.Stats());
     });
@@ -199,9 +199,9 @@ class GrpcServer : public RpcServer {
     AddStream<v1::ExportRequest, v1::ExportResponse>(admin_, "Export", Role::kRead,
                                                      bind_front(Export, store));
     Add<v1::CancelRequest>(admin_, "Cancel", Role::kAdmin,
-                           bind_front(Cancel, std::ref(served_.queue), backlog));
+                           bind_front(Cancel, std::ref(served_.queue), background));
     Add<v1::RetuneRequest>(admin_, "Retune", Role::kAdmin,
-                           bind_front(Retune, store, fleet, backlog));
+                           bind_front(Retune, store, fleet, background));
     Add<v1::ImportRequest>(admin_, "Import", Role::kAdmin, bind_front(Import, store, ledger));
     Add<v1::PruneRequest>(admin_, "Prune", Role::kAdmin, bind_front(Prune, store, ledger));
     AddStream<v1::BackupRequest, v1::BackupResponse>(admin_, "Backup", Role::kAdmin,
@@ -218,7 +218,7 @@ class GrpcServer : public RpcServer {
   const Served served_;
   const Tokens* const tokens_;
   const bool names_in_certificates_;
-  AnswerCache cache_{served_.tuner, served_.store, served_.monitor};
+  AnswerCache cache_{served_.answerer, served_.store, served_.monitor};
   std::atomic<int> long_calls_ = 0;
   RpcTable autotuner_{kAutotuner, std::bind_front(&GrpcServer::Admit, this)};
   RpcTable admin_{kAdmin, std::bind_front(&GrpcServer::Admit, this)};

@@ -26,13 +26,13 @@ struct TlsFiles {
 
 // What the calls are passed on to. Each handler gives its own call only the parts that it uses.
 struct Served {
-  Tuner& tuner;
+  Answerer& answerer;
   const Overview& overview;
   const Fleet& fleet;
   Store& store;
   Ledger& ledger;
   JobQueue& queue;
-  Backlog& backlog;
+  BackgroundJobs& background;
   Monitor& monitor;
   // Makes the calls that wait for a job end soon.
   std::function<void()> stop;

@@ -9,7 +9,7 @@
 
 namespace autotune {
 
-absl::Status Advise(Tuner& tuner, const Fleet& fleet, const v1::AdviseRequest& request,
+absl::Status Advise(Answerer& answerer, const Fleet& fleet, const v1::AdviseRequest& request,
                     const Caller<v1::AdviseEvent>& caller) {
   ASSIGN_OR_RETURN(const Question question, fleet.Ask(request.problem(), request.target()));
   ASSIGN_OR_RETURN(const std::vector<Variant> variants,
@@ -37,7 +37,7 @@ absl::Status Advise(Tuner& tuner, const Fleet& fleet, const v1::AdviseRequest& r
       caller.send(out);
     }
   };
-  RETURN_IF_ERROR(tuner.Tune(tune, {relay, caller.gone}));
+  RETURN_IF_ERROR(answerer.Tune(tune, {relay, caller.gone}));
 
   const v1::Answer as_given = advice.forms(0).answer();
   for (v1::Advice::Form& form : *advice.mutable_forms()) {

@@ -8,7 +8,7 @@
 namespace autotune {
 
 // Tunes the equivalent forms of one convolution, as any other problems, and ranks them.
-absl::Status Advise(Tuner& tuner, const Fleet& fleet, const v1::AdviseRequest& request,
+absl::Status Advise(Answerer& answerer, const Fleet& fleet, const v1::AdviseRequest& request,
                     const Caller<v1::AdviseEvent>& caller);
 
 }  // namespace autotune

@@ -43,8 +43,8 @@ absl::StatusOr<wire::RawLookupResponse> AnswerCache::Lookup(const wire::RawLooku
     if (!terms.add_problems()->ParseFromString(request.problems(index)))
       return Invalid("problem ", index, " is no Problem");
   }
-  std::vector<Tuner::Origin> origins;
-  ASSIGN_OR_RETURN(const v1::LookupResponse fresh, tuner_.Lookup(terms, &origins));
+  std::vector<Answerer::Origin> origins;
+  ASSIGN_OR_RETURN(const v1::LookupResponse fresh, answerer_.Lookup(terms, &origins));
   for (int i = 0; i < fresh.answers_size(); ++i) {
     const std::string& encoded = *response.mutable_answers(unknown[i]) =
         fresh.answers(i).SerializeAsString();

@@ -18,8 +18,8 @@ class AnswerCache {
  public:
   static constexpr size_t kMaxBytes = 96 << 20;
 
-  AnswerCache(Tuner& tuner, Store& store, Monitor& monitor)
-      : tuner_(tuner), store_(store), monitor_(monitor) {}
+  AnswerCache(Answerer& answerer, Store& store, Monitor& monitor)
+      : answerer_(answerer), store_(store), monitor_(monitor) {}
 
   // `terms` is the request without its problems.
   absl::StatusOr<wire::RawLookupResponse> Lookup(const wire::RawLookupRequest& request,
@@ -33,7 +33,7 @@ class AnswerCache {
     int64_t answer;
   };
 
-  Tuner& tuner_;
+  Answerer& answerer_;
   Store& store_;
   Monitor& monitor_;
   std::mutex mutex_;

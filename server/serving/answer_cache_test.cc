@@ -38,10 +38,10 @@ class AnswerCacheTest : public ::testing::Test {
   Ledger ledger{*store, link};
   Fleet fleet{devices, *store, link};
   Scheduler scheduler{10, false};
-  Backlog backlog{store->database(), scheduler};
+  BackgroundJobs background{store->database(), scheduler};
   Monitor monitor;
-  Tuner tuner{*store, ledger, fleet, scheduler, backlog, monitor};
-  AnswerCache cache{tuner, *store, monitor};
+  Answerer answerer{*store, ledger, fleet, scheduler, background, monitor};
+  AnswerCache cache{answerer, *store, monitor};
 };
 
 TEST_F(AnswerCacheTest, AHitReadsNoTable) {

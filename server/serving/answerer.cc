@@ -22,7 +22,7 @@ void Repeat(const Question& question, v1::Answer& answer) {
 }  // namespace
 
 // XLA can take a matmul's algorithm only from the library's own list, so a sweep gains it nothing.
-v1::SearchOptions Tuner::Terms::SearchFor(const Question& question) const {
+v1::SearchOptions Answerer::Terms::SearchFor(const Question& question) const {
   v1::SearchOptions needed = search;
   if (constraints.within_xla_list() && !question.problem.is_convolution()) {
     needed.set_effort(v1::EFFORT_QUICK);
@@ -31,14 +31,15 @@ v1::SearchOptions Tuner::Terms::SearchFor(const Question& question) const {
 }
 
 template <typename Request>
-absl::StatusOr<Tuner::Terms> Tuner::TermsOf(const Request& request) const {
+absl::StatusOr<Answerer::Terms> Answerer::TermsOf(const Request& request) const {
   RETURN_IF_ERROR(CheckLimits(request.problems_size(), request.build_id(), request.search()));
   ASSIGN_OR_RETURN(Catalog catalog, Catalog::For(request.target(), fleet_.Entries()));
   return Terms{std::move(catalog), request.constraints(), request.build_id(), request.search(),
                std::is_same_v<Request, v1::TuneRequest>};
 }
 
-absl::StatusOr<Tuner::Known> Tuner::Recall(const v1::Problem& description, const Terms& terms) {
+absl::StatusOr<Answerer::Known> Answerer::Recall(const v1::Problem& description,
+                                                 const Terms& terms) {
   Known known;
   absl::StatusOr<Problem> problem = Problem::Create(description);
   absl::StatusOr<Scope> scope = problem.ok() ? terms.catalog.ScopeOf(*problem) : problem.status();
@@ -79,10 +80,10 @@ absl::StatusOr<Tuner::Known> Tuner::Recall(const v1::Problem& description, const
 }
 
 // A lasting failure is frozen like any miss: its caller has gone on to compile with the default.
-absl::Status Tuner::Freeze(const Terms& terms, absl::Span<Known* const> batch) {
+absl::Status Answerer::Freeze(const Terms& terms, absl::Span<Known* const> batch) {
   if (terms.build_id.empty()) return absl::OkStatus();
   std::vector<Known*> fresh;
-  std::vector<Reply> replies;
+  std::vector<BuildReply> replies;
   for (Known* known : batch) {
     if (!known->question || known->frozen || MayPass(known->answer, terms.tunes)) continue;
     fresh.push_back(known);
@@ -101,13 +102,13 @@ absl::Status Tuner::Freeze(const Terms& terms, absl::Span<Known* const> batch) {
   return absl::OkStatus();
 }
 
-absl::Status Tuner::CanTune(const Question& question) const {
+absl::Status Answerer::CanTune(const Question& question) const {
   RETURN_IF_ERROR(fleet_.CanMeasure(question.scope.key));
   return CheckFits(question.problem, question.scope.device);
 }
 
-absl::Status Tuner::List(const Question& question, const v1::SearchOptions& search,
-                         const std::function<bool(const Listing&)>& take) {
+absl::Status Answerer::List(const Question& question, const v1::SearchOptions& search,
+                            const std::function<bool(const Listing&)>& take) {
   ASSIGN_OR_RETURN(RemoteDevice* const device, fleet_.ListerFor(question.scope.key));
   RETURN_IF_ERROR(CheckFits(question.problem, question.scope.device));
   const absl::Status status =
@@ -115,7 +116,7 @@ absl::Status Tuner::List(const Question& question, const v1::SearchOptions& sear
   return absl::IsCancelled(status) ? absl::UnavailableError(status.message()) : status;
 }
 
-absl::StatusOr<std::vector<v1::Candidate>> Tuner::Suggestions(const Question& question) {
+absl::StatusOr<std::vector<v1::Candidate>> Answerer::Suggestions(const Question& question) {
   v1::SearchOptions quick;
   quick.set_effort(v1::EFFORT_QUICK);
   std::vector<v1::Candidate> all;
@@ -126,7 +127,7 @@ absl::StatusOr<std::vector<v1::Candidate>> Tuner::Suggestions(const Question& qu
   return all;
 }
 
-v1::Answer Tuner::Guess(const Question& question, const v1::Constraints& constraints) {
+v1::Answer Answerer::Guess(const Question& question, const v1::Constraints& constraints) {
   const absl::StatusOr<std::vector<v1::Candidate>> suggestions = Suggestions(question);
   if (!suggestions.ok()) return WithError(Miss(question), suggestions.status());
   for (const v1::Candidate& candidate : *suggestions) {
@@ -137,7 +138,7 @@ v1::Answer Tuner::Guess(const Question& question, const v1::Constraints& constra
                    absl::NotFoundError("the library suggests nothing that meets the constraints"));
 }
 
-absl::Status Tuner::Queue(const Terms& terms, absl::Span<Known* const> batch) {
+absl::Status Answerer::Queue(const Terms& terms, absl::Span<Known* const> batch) {
   const auto note = [](Known& known, const absl::Status& verdict) {
     known.answer.set_queued(verdict.ok());
     if (!verdict.ok() && !known.answer.has_algorithm())
@@ -157,12 +158,12 @@ absl::Status Tuner::Queue(const Terms& terms, absl::Span<Known* const> batch) {
     wanting.push_back(&known);
     jobs.push_back(JobOf(*known.question, terms.SearchFor(*known.question)));
   }
-  ASSIGN_OR_RETURN(const std::vector<absl::Status> verdicts, backlog_.Add(jobs));
+  ASSIGN_OR_RETURN(const std::vector<absl::Status> verdicts, background_.Add(jobs));
   for (size_t i = 0; i < wanting.size(); ++i) note(*wanting[i], verdicts[i]);
   return absl::OkStatus();
 }
 
-absl::Status Tuner::QueueStranded(const Terms& terms, absl::Span<Known* const> batch) {
+absl::Status Answerer::QueueStranded(const Terms& terms, absl::Span<Known* const> batch) {
   std::vector<Known*> stranded;
   for (Known* known : batch) {
     if (!known->wants_search || known->frozen || known->answer.source() == v1::SOURCE_MEASURED)
@@ -179,8 +180,8 @@ absl::Status Tuner::QueueStranded(const Terms& terms, absl::Span<Known* const> b
   return absl::OkStatus();
 }
 
-absl::StatusOr<v1::LookupResponse> Tuner::Lookup(const v1::LookupRequest& request,
-                                                 std::vector<Origin>* origins) {
+absl::StatusOr<v1::LookupResponse> Answerer::Lookup(const v1::LookupRequest& request,
+                                                    std::vector<Origin>* origins) {
   ASSIGN_OR_RETURN(const Terms terms, TermsOf(request));
   std::vector<Known> all(request.problems_size());
   std::vector<Known*> batch;
@@ -203,7 +204,7 @@ absl::StatusOr<v1::LookupResponse> Tuner::Lookup(const v1::LookupRequest& reques
   return response;
 }
 
-absl::Status Tuner::Tune(const v1::TuneRequest& request, const Caller<v1::TuneEvent>& caller) {
+absl::Status Answerer::Tune(const v1::TuneRequest& request, const Caller<v1::TuneEvent>& caller) {
   ASSIGN_OR_RETURN(const Terms terms, TermsOf(request));
   Mailbox mailbox;
   const absl::Cleanup leave = [&] { scheduler_.Leave(&mailbox); };
@@ -262,8 +263,8 @@ absl::Status Tuner::Tune(const v1::TuneRequest& request, const Caller<v1::TuneEv
   }
 }
 
-absl::Status Tuner::ListCandidates(const v1::ListCandidatesRequest& request,
-                                   const Caller<v1::ListCandidatesResponse>& caller) {
+absl::Status Answerer::ListCandidates(const v1::ListCandidatesRequest& request,
+                                      const Caller<v1::ListCandidatesResponse>& caller) {
   constexpr int kPerMessage = 1000;
   RETURN_IF_ERROR(CheckLimits(1, "", request.search()));
   ASSIGN_OR_RETURN(const Question question, fleet_.Ask(request.problem(), request.target()));

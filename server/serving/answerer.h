@@ -19,15 +19,15 @@
 namespace autotune {
 
 // Answers compilers, apart from gRPC. service.proto gives each call's contract. Thread-safe.
-class Tuner {
+class Answerer {
  public:
-  Tuner(Store& store, Ledger& ledger, const Fleet& fleet, Scheduler& scheduler, Backlog& backlog,
-        Monitor& monitor)
+  Answerer(Store& store, Ledger& ledger, const Fleet& fleet, Scheduler& scheduler,
+           BackgroundJobs& background, Monitor& monitor)
       : store_(store),
         ledger_(ledger),
         fleet_(fleet),
         scheduler_(scheduler),
-        backlog_(backlog),
+        background_(background),
         monitor_(monitor) {}
 
   // For a cache: where an answer came from.
@@ -89,7 +89,7 @@ class Tuner {
   Ledger& ledger_;
   const Fleet& fleet_;
   Scheduler& scheduler_;
-  Backlog& backlog_;
+  BackgroundJobs& background_;
   Monitor& monitor_;
 };
 

@@ -86,9 +86,9 @@ absl::Status AddModule(const v1::LookupXlaRequest& request, v1::LookupXlaRespons
 
 class XlaLookup {
  public:
-  XlaLookup(Tuner& tuner, const Fleet& fleet, Store& store, Ledger& ledger,
+  XlaLookup(Answerer& answerer, const Fleet& fleet, Store& store, Ledger& ledger,
             const v1::LookupXlaRequest& request)
-      : tuner_(tuner), fleet_(fleet), store_(store), ledger_(ledger), request_(request) {
+      : answerer_(answerer), fleet_(fleet), store_(store), ledger_(ledger), request_(request) {
     for (const v1::DeviceStatus& model : ListModels(fleet.Entries())) {
       const std::string& named = request.target().device();
       if (IsGpu(model.device()) && (named.empty() || NamesModel(named, model.model())))
@@ -221,12 +221,12 @@ class XlaLookup {
       const auto take = [&](const v1::TuneEvent& event) {
         if (event.has_answer()) Adopt(*items[event.index()], event.answer());
       };
-      return tuner_.Tune(RequestFor<v1::TuneRequest>(items), {take, caller_gone});
+      return answerer_.Tune(RequestFor<v1::TuneRequest>(items), {take, caller_gone});
     }
     auto request = RequestFor<v1::LookupRequest>(items);
     request.set_heuristic(request_.heuristic());
     request.set_queue(request_.queue());
-    ASSIGN_OR_RETURN(const v1::LookupResponse response, tuner_.Lookup(request));
+    ASSIGN_OR_RETURN(const v1::LookupResponse response, answerer_.Lookup(request));
     for (int i = 0; i < response.answers_size(); ++i) Adopt(*items[i], response.answers(i));
     return absl::OkStatus();
   }
@@ -280,7 +280,7 @@ class XlaLookup {
                                                   : absl::NotFoundError("");
     if (!question.ok()) return Admits(constraints_, reported);
     const std::vector<v1::Candidate> suggestions =
-        tuner_.Suggestions(*question).value_or(std::vector<v1::Candidate>());
+        answerer_.Suggestions(*question).value_or(std::vector<v1::Candidate>());
     const auto listed = std::ranges::find_if(
         suggestions, [&](const v1::Candidate& candidate) { return IsReported(candidate, config); });
     if (listed == suggestions.end()) {
@@ -327,7 +327,7 @@ class XlaLookup {
   absl::Status Freeze() {
     if (request_.build_id().empty()) return absl::OkStatus();
     const Libraries& libraries = request_.target().libraries();
-    std::vector<Reply> replies;
+    std::vector<BuildReply> replies;
     std::vector<v1::Answer*> fresh;
     for (const Item& item : items_) {
       const v1::XlaKey& key = item.entry->key();
@@ -368,7 +368,7 @@ class XlaLookup {
             .value_or(""));
   }
 
-  Tuner& tuner_;
+  Answerer& answerer_;
   const Fleet& fleet_;
   Store& store_;
   Ledger& ledger_;
@@ -389,12 +389,13 @@ absl::Status Accept(v1::Record& record, const Libraries& libraries) {
 
 }  // namespace
 
-absl::StatusOr<v1::LookupXlaResponse> LookupXla(Tuner& tuner, const Fleet& fleet, Store& store,
-                                                Ledger& ledger, const v1::LookupXlaRequest& request,
+absl::StatusOr<v1::LookupXlaResponse> LookupXla(Answerer& answerer, const Fleet& fleet,
+                                                Store& store, Ledger& ledger,
+                                                const v1::LookupXlaRequest& request,
                                                 const std::function<bool()>& caller_gone) {
   RETURN_IF_ERROR(CheckLimits(request.keys_size(), request.build_id(), request.search()));
   RETURN_IF_ERROR(CheckTarget(request.target()));
-  return XlaLookup(tuner, fleet, store, ledger, request).Run(caller_gone);
+  return XlaLookup(answerer, fleet, store, ledger, request).Run(caller_gone);
 }
 
 absl::StatusOr<v1::PushXlaResponse> PushXla(Ledger& ledger, const v1::PushXlaRequest& request,

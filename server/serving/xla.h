@@ -1,4 +1,4 @@
-// XLA's keys in and XLA's results out, on top of the tuner. service.proto has the contracts.
+// XLA's keys in and XLA's results out, on top of the answerer. service.proto has the contracts.
 #ifndef SERVER_SERVING_XLA_H_
 #define SERVER_SERVING_XLA_H_
 
@@ -9,8 +9,9 @@
 
 namespace autotune {
 
-absl::StatusOr<v1::LookupXlaResponse> LookupXla(Tuner& tuner, const Fleet& fleet, Store& store,
-                                                Ledger& ledger, const v1::LookupXlaRequest& request,
+absl::StatusOr<v1::LookupXlaResponse> LookupXla(Answerer& answerer, const Fleet& fleet,
+                                                Store& store, Ledger& ledger,
+                                                const v1::LookupXlaRequest& request,
                                                 const std::function<bool()>& caller_gone);
 
 // A `caller` that is not empty overrides each report's `reported_by`.

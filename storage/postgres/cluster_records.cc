@@ -90,9 +90,9 @@ absl::StatusOr<std::vector<v1::Record>> ReadLog(postgres::Connection& connection
   return RecordsOf(rows);
 }
 
-absl::Status Freeze(postgres::Connection& connection, std::vector<Reply>& replies) {
+absl::Status Freeze(postgres::Connection& connection, std::vector<BuildReply>& replies) {
   std::vector<postgres::Statement> statements = {Take(Lock::kReplies)};
-  for (const Reply& reply : replies) {
+  for (const BuildReply& reply : replies) {
     statements.push_back(
         {"INSERT INTO autotuned_build_replies VALUES ($1, $2) ON CONFLICT DO NOTHING",
          {reply.subject, reply.answer.SerializeAsString()}});

@@ -29,7 +29,7 @@ absl::StatusOr<std::vector<v1::Record>> ReadLog(postgres::Connection& connection
                                                 int limit);
 
 // Records each answer as the first, or overwrites it with the one that was.
-absl::Status Freeze(postgres::Connection& connection, std::vector<Reply>& replies);
+absl::Status Freeze(postgres::Connection& connection, std::vector<BuildReply>& replies);
 
 }  // namespace autotune::cluster
 

@@ -135,7 +135,7 @@ std::set<Disk::Cut> CutsOfAWorkload(bool honest) {
       store = Must(Store::Open(folder / "store.db"));
     }
     std::vector<v1::Record> records = {MadeUpResult(i, 10)};
-    std::vector<Reply> replies = {{absl::StrCat(i)}};
+    std::vector<BuildReply> replies = {{absl::StrCat(i)}};
     Must(i % 2 == 0 ? store->Add(records) : FreezeReplies(store->database(), replies, false));
     disk.Acknowledge();
   }

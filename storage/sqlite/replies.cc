@@ -23,9 +23,9 @@ absl::StatusOr<std::optional<v1::Answer>> FirstReply(Database& database,
   return answer;
 }
 
-absl::Status FreezeReplies(Database& database, std::vector<Reply>& replies, bool shared) {
+absl::Status FreezeReplies(Database& database, std::vector<BuildReply>& replies, bool shared) {
   return database.Write([&](sqlite::Connection& connection) {
-    for (Reply& reply : replies) {
+    for (BuildReply& reply : replies) {
       RETURN_IF_ERROR(connection.Run(
           "INSERT INTO build_replies VALUES (?1, ?2, unixepoch(), ?3) ON CONFLICT DO UPDATE SET "
           "shared = shared OR ?3 RETURNING answer",
@@ -39,8 +39,8 @@ absl::Status FreezeReplies(Database& database, std::vector<Reply>& replies, bool
   });
 }
 
-absl::StatusOr<std::vector<Reply>> UnsharedReplies(Database& database, int limit) {
-  std::vector<Reply> replies;
+absl::StatusOr<std::vector<BuildReply>> UnsharedReplies(Database& database, int limit) {
+  std::vector<BuildReply> replies;
   RETURN_IF_ERROR(database.Read([&](sqlite::Connection& connection) {
     return connection.Run("SELECT subject, answer FROM build_replies WHERE NOT shared LIMIT ?",
                           {int64_t{limit}}, [&](const sqlite::Row& row) {

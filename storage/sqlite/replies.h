@@ -14,7 +14,7 @@
 
 namespace autotune {
 
-struct Reply {
+struct BuildReply {
   // From ReplySubject.
   std::string subject;
   v1::Answer answer;
@@ -29,9 +29,9 @@ absl::StatusOr<std::optional<v1::Answer>> FirstReply(Database& database,
 
 // Records each answer as the first, or overwrites it with the one that was. `shared` says that the
 // cluster has seen them.
-absl::Status FreezeReplies(Database& database, std::vector<Reply>& replies, bool shared);
+absl::Status FreezeReplies(Database& database, std::vector<BuildReply>& replies, bool shared);
 
-absl::StatusOr<std::vector<Reply>> UnsharedReplies(Database& database, int limit);
+absl::StatusOr<std::vector<BuildReply>> UnsharedReplies(Database& database, int limit);
 
 }  // namespace autotune
 

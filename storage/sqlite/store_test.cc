@@ -135,8 +135,8 @@ TEST_F(StoreTest, AnotherLogGetsEverythingAgainButAnotherClusterNoPruning) {
 TEST_F(StoreTest, ABuildsFirstReplyWins) {
   const auto store = Must(Store::Open(path));
   const std::string subject = ReplySubject("build", {}, key);
-  std::vector<Reply> replies = {{subject, Proto<v1::Answer>("source: SOURCE_MISSING")},
-                                {subject, Proto<v1::Answer>("source: SOURCE_STORED")}};
+  std::vector<BuildReply> replies = {{subject, Proto<v1::Answer>("source: SOURCE_MISSING")},
+                                     {subject, Proto<v1::Answer>("source: SOURCE_STORED")}};
   Must(FreezeReplies(store->database(), replies, false));
   EXPECT_EQ(replies[1].answer.source(), v1::SOURCE_MISSING);
   EXPECT_TRUE(Must(FirstReply(store->database(), subject)));
