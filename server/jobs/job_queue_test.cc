@@ -26,8 +26,11 @@ class EachQueue : public ::testing::TestWithParam<bool> {
     return GetParam() && url != nullptr ? url : "";
   }
 
+  // Made-up problems take turns between the libraries.
+  static v1::Record RecordFor(int index) { return MadeUpResult(2 * index, 1); }
+
   static v1::Job JobFor(int index) {
-    v1::Job job = JobOf(Must(QuestionOf(MadeUpResult(index, 1).result())), {});
+    v1::Job job = JobOf(Must(QuestionOf(RecordFor(index).result())), {});
     job.mutable_problem()->set_name(absl::StrCat(index));
     return job;
   }
@@ -48,7 +51,7 @@ class EachQueue : public ::testing::TestWithParam<bool> {
   std::optional<StartedJob> Start() { return queue.Start("gpu", {JobFor(0).device()}); }
 
   void Finish(const StartedJob& started) {
-    const v1::Record record = MadeUpResult(std::stoi(started.job.problem().name()), 1);
+    const v1::Record record = RecordFor(std::stoi(started.job.problem().name()));
     queue.Finish(started, Tuned{Must(Ledger(*store, link).Commit(record)).result()});
     KeepInStep();
   }
