@@ -1,11 +1,11 @@
 #include "client/client.h"
 
 #include <algorithm>
-#include <mutex>
 #include <optional>
 
 #include "absl/time/clock.h"
 #include "autotune/base/aging_map.h"
+#include "autotune/base/mutex.h"
 #include "autotune/base/status.h"
 #include "client/exported.h"
 
@@ -33,7 +33,7 @@ class CachingClient : public Client {
   }
 
   CacheCounts cache_counts() const override {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     return counts_;
   }
 
@@ -68,7 +68,7 @@ class CachingClient : public Client {
 
   bool Recall(const v1::Problem& problem, absl::Time now, bool tune, v1::Answer& answer) {
     const std::string key = problem.SerializeAsString();
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     const Entry* entry = cache_.Find(key);
     const bool hit = entry != nullptr && now < entry->expiry && (entry->tuned || !tune);
     ++(hit ? counts_.hits : counts_.misses);
@@ -83,7 +83,7 @@ class CachingClient : public Client {
     if (entry.answer.source() == v1::SOURCE_MEASURED) entry.answer.set_source(v1::SOURCE_STORED);
     // Parsed, it takes about this much.
     const size_t bytes = 3 * entry.answer.ByteSizeLong();
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     cache_.Put(one.problem->SerializeAsString(), std::move(entry), bytes);
   }
 
@@ -136,9 +136,9 @@ class CachingClient : public Client {
   const ClientOptions options_;
   const std::unique_ptr<Connection> connection_;
   const std::optional<Exported> exported_;
-  mutable std::mutex mutex_;
-  AgingMap<Entry> cache_;
-  CacheCounts counts_;
+  mutable Mutex mutex_;
+  AgingMap<Entry> cache_ ABSL_GUARDED_BY(mutex_);
+  CacheCounts counts_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace

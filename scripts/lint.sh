@@ -21,5 +21,5 @@ files '*.py' ':!:*tests/*' | xargs -0 "$tools/bin/mypy"
 # Clang takes the inside of GCC 12's std::stable_sort for a use of something deprecated.
 scripts/build.sh generated_code >/dev/null
 run-clang-tidy-22 -quiet -j "$(nproc)" -p build -extra-arg=-Wno-unknown-warning-option \
-  -extra-arg=-Wno-deprecated-declarations \
+  -extra-arg=-Wno-deprecated-declarations -extra-arg=-Wthread-safety \
   '^(?!.*/generated/)' 2>&1 | { grep -vE '^(\[ *[0-9]+/|[0-9]+ warnings? generated|$)' || true; }

@@ -32,33 +32,33 @@ Monitor::Monitor() {
 }
 
 void Monitor::CountAnswers(int64_t hits, int64_t misses) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   counts_.set_hits(counts_.hits() + hits);
   counts_.set_misses(counts_.misses() + misses);
 }
 
 void Monitor::CountLookup(absl::Duration latency) {
   const auto us = static_cast<uint64_t>(std::max<int64_t>(absl::ToInt64Microseconds(latency), 0));
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   ++counts_.mutable_lookup_latency_counts()->at(
       std::min<int>(std::bit_width(us), kLatencyBuckets - 1));
   counts_.set_lookup_latency_sum_s(counts_.lookup_latency_sum_s() + absl::ToDoubleSeconds(latency));
 }
 
 void Monitor::CountRefusal() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   counts_.set_refused_calls(counts_.refused_calls() + 1);
 }
 
 void Monitor::CountFaultyCandidates(int64_t count) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   counts_.set_faulty_candidates(counts_.faulty_candidates() + count);
 }
 
 void Monitor::CountTuning(v1::DaemonStats::Event event) {
   constexpr int kRecentEvents = 10;
   event.set_at_unix_s(absl::ToUnixSeconds(absl::Now()));
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   counts_.set_tunings(counts_.tunings() + 1);
   counts_.set_failed_tunings(counts_.failed_tunings() + (event.failed() ? 1 : 0));
   auto& recent = *counts_.mutable_recent();
@@ -68,7 +68,7 @@ void Monitor::CountTuning(v1::DaemonStats::Event event) {
 }
 
 v1::DaemonStats Monitor::Counts() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return counts_;
 }
 

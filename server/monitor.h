@@ -2,11 +2,11 @@
 #define SERVER_MONITOR_H_
 
 #include <cstdint>
-#include <mutex>
 #include <optional>
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "autotune/base/mutex.h"
 #include "autotune/v1/admin.pb.h"
 
 namespace autotune {
@@ -28,8 +28,8 @@ class Monitor {
   v1::DaemonStats Counts() const;
 
  private:
-  mutable std::mutex mutex_;
-  v1::DaemonStats counts_;
+  mutable Mutex mutex_;
+  v1::DaemonStats counts_ ABSL_GUARDED_BY(mutex_);
 };
 
 // Fills in the hit rate and the latencies from the response's daemons.

@@ -25,7 +25,7 @@ int AvailableCores() {
 absl::Status ParallelFor(size_t tasks, int threads,
                          const std::function<absl::Status(int thread, size_t task)>& body) {
   std::atomic<size_t> next = 0;
-  std::mutex mutex;
+  std::mutex mutex;  // Guards first_error.
   absl::Status first_error;
   const auto work = [&](int thread) {
     for (size_t task = next++; task < tasks; task = next++) {

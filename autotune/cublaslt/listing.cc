@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
-#include <mutex>
 #include <optional>
 #include <set>
 #include <utility>
@@ -11,6 +10,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "autotune/base/clock.h"
+#include "autotune/base/mutex.h"
 #include "autotune/base/parallel.h"
 #include "autotune/base/status.h"
 #include "autotune/cublaslt/explorer.h"
@@ -96,7 +96,8 @@ class Lister {
         const Capabilities* caps = explorer_.Sweepable(id);
         if (caps != nullptr && IsVast(*caps) == vast) RETURN_IF_ERROR(SweepId(id, *caps));
       }
-      const std::vector<Shape> shapes = std::exchange(shapes_, {});
+      std::vector<Shape> shapes;
+      if (const MutexLock lock(mutex_); !shapes_.empty()) shapes.swap(shapes_);
       RETURN_IF_ERROR(ForEach(shapes.size(), [&](size_t i) { ListVariants(shapes[i]); }));
     }
     return !cut_short_ && !gave_up_ && !explorer_.missed_any();
@@ -271,7 +272,7 @@ class Lister {
       }
     }
     Emit(std::move(found));
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     if (kernels_.emplace(id, kernel).second) std::ranges::move(shapes, std::back_inserter(shapes_));
     return true;
   }
@@ -323,8 +324,9 @@ class Lister {
 
   // Returns whether any was new.
   bool Emit(std::vector<v1::Candidate> candidates) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     std::erase_if(candidates, [&](const v1::Candidate& c) {
+      mutex_.AssumeHeld();
       return !seen_.insert(IdentityOf(c.algorithm())).second;
     });
     if (candidates.empty()) return false;
@@ -346,12 +348,12 @@ class Lister {
   std::atomic<bool> cut_short_ = false;
   std::atomic<bool> gave_up_ = false;
   std::atomic<size_t> emitted_ = 0;
-  // Guards the sink and all that follows.
-  std::mutex mutex_;
-  absl::flat_hash_set<std::string> seen_;
-  std::set<std::pair<int64_t, Knobs>> kernels_;
+  // It guards the sink too.
+  Mutex mutex_;
+  absl::flat_hash_set<std::string> seen_ ABSL_GUARDED_BY(mutex_);
+  std::set<std::pair<int64_t, Knobs>> kernels_ ABSL_GUARDED_BY(mutex_);
   // Those whose variants are still to be listed.
-  std::vector<Shape> shapes_;
+  std::vector<Shape> shapes_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace

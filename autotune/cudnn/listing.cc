@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <mutex>
 #include <optional>
 #include <set>
 #include <utility>
@@ -10,6 +9,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "autotune/base/clock.h"
+#include "autotune/base/mutex.h"
 #include "autotune/base/parallel.h"
 #include "autotune/cudnn/explorer.h"
 #include "autotune/cudnn/space.h"
@@ -78,7 +78,7 @@ class Lister {
       if (absl::IsUnimplemented(suggestions.status())) continue;
       RETURN_IF_ERROR(suggestions.status());
       for (const v1::AlgorithmProto& algorithm : *suggestions) {
-        if (seen_.contains(AlgorithmKey(algorithm))) continue;
+        if (const MutexLock lock(mutex_); seen_.contains(AlgorithmKey(algorithm))) continue;
         // Rebuilt from index and knobs, as the caller will rebuild it.
         std::optional<v1::Candidate> candidate =
             explorer.Try(algorithm.algo_id(), KnobsOf(algorithm));
@@ -194,8 +194,9 @@ class Lister {
   }
 
   void Emit(std::vector<v1::Candidate> candidates) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     std::erase_if(candidates, [&](const v1::Candidate& c) {
+      mutex_.AssumeHeld();
       return !seen_.insert(AlgorithmKey(c.algorithm())).second;
     });
     if (!candidates.empty()) sink_(std::move(candidates));
@@ -211,9 +212,9 @@ class Lister {
   // The kernels whose variants are listed, by engine.
   std::set<std::pair<int64_t, Knobs>> varied_;
   std::atomic<bool> cut_short_ = false;
-  // Guards `seen_` and the sink.
-  std::mutex mutex_;
-  absl::flat_hash_set<std::string> seen_;
+  // It guards the sink too.
+  Mutex mutex_;
+  absl::flat_hash_set<std::string> seen_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/cleanup/cleanup.h"
+#include "autotune/base/mutex.h"
 #include "autotune/cudnn/engine.h"
 #include "autotune/cudnn/listing.h"
 #include "autotune/problem/convolution.h"
@@ -70,7 +71,7 @@ class CudnnOperation : public Operation {
     context_.enter_thread();
     ASSIGN_OR_RETURN(const std::shared_ptr<const Workshop> workshop, Borrow());
     const absl::Cleanup give_back = [&] {
-      const std::lock_guard lock(mutex_);
+      const MutexLock lock(mutex_);
       idle_.push_back(workshop);
     };
     ASSIGN_OR_RETURN(Descriptor plan, MakePlan(workshop->graph, algorithm));
@@ -83,7 +84,7 @@ class CudnnOperation : public Operation {
 
  private:
   absl::StatusOr<std::shared_ptr<const Workshop>> Borrow() {
-    if (const std::lock_guard lock(mutex_); !idle_.empty()) {
+    if (const MutexLock lock(mutex_); !idle_.empty()) {
       std::shared_ptr<const Workshop> workshop = std::move(idle_.back());
       idle_.pop_back();
       return workshop;
@@ -105,8 +106,8 @@ class CudnnOperation : public Operation {
   std::once_flag launcher_made_;
   // It is never given back.
   absl::StatusOr<std::shared_ptr<const Workshop>> launcher_;
-  std::mutex mutex_;
-  std::vector<std::shared_ptr<const Workshop>> idle_;
+  Mutex mutex_;
+  std::vector<std::shared_ptr<const Workshop>> idle_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace

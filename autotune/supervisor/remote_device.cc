@@ -29,33 +29,39 @@ absl::StatusOr<int> CountDevices(Command command, const std::string& library_pat
 }
 
 RemoteDevice::RemoteDevice(Options options) : options_(std::move(options)) {
-  for (auto& worker : workers_) worker = std::make_unique<Worker>(options_);
+  for (const Role role : {kRunner, kLister, kQuickQueries, kSweepQueries})
+    workers_[role] = std::make_unique<Worker>(role, options_);
 }
 
 absl::StatusOr<std::unique_ptr<RemoteDevice>> RemoteDevice::Open(Options options) {
   std::unique_ptr<RemoteDevice> device(new RemoteDevice(std::move(options)));
-  Worker& worker = *device->workers_[device->measures() ? kLister : kQuickQueries];
-  ASSIGN_OR_RETURN(device->description_, worker.process.Describe(device->options_.start_timeout));
-  for (const auto& each : device->workers_) {
-    each->process.Expect(device->description_, device->options_.start_timeout);
+  {
+    Worker& worker = *device->workers_[device->measures() ? kLister : kQuickQueries];
+    const MutexLock lock(worker.mutex);
+    ASSIGN_OR_RETURN(device->description_, worker.process.Describe(device->options_.start_timeout));
+    worker.last_used = SteadyNow();
   }
-  device->workers_[kQuickQueries]->process.Expect(
-      device->description_, std::min(device->options_.start_timeout, 3 * kQuickPatience));
-  worker.last_used = SteadyNow();
+  for (const auto& each : device->workers_) {
+    Worker& worker = *each;
+    const absl::Duration most =
+        worker.role == kQuickQueries ? 3 * kQuickPatience : absl::InfiniteDuration();
+    const MutexLock lock(worker.mutex);
+    worker.process.Expect(device->description_, std::min(device->options_.start_timeout, most));
+  }
   return device;
 }
 
-absl::Status RemoteDevice::Ensure(Role role) {
-  Worker& worker = *workers_[role];
+absl::Status RemoteDevice::Ensure(Worker& worker) {
+  const Role role = worker.role;
   worker.last_used = SteadyNow();
   if (worker.process.Running()) return absl::OkStatus();
-  if (const std::lock_guard lock(fault_mutex_);
+  if (const MutexLock lock(fault_mutex_);
       !faults_[role].status.ok() && SteadyNow() < faults_[role].next_start) {
     return faults_[role].status;
   }
   absl::Status started = worker.process.Start();
   if (absl::IsCancelled(started)) return started;
-  const std::lock_guard lock(fault_mutex_);
+  const MutexLock lock(fault_mutex_);
   Fault& fault = faults_[role];
   if (started.ok()) return (fault = {}).status;
   fault.pause = std::clamp(2 * fault.pause, absl::Seconds(1), absl::Minutes(1));
@@ -66,14 +72,15 @@ absl::Status RemoteDevice::Ensure(Role role) {
 
 absl::Status RemoteDevice::Ready() {
   for (const Role role : {kLister, kRunner}) {
-    const std::lock_guard lock(workers_[role]->mutex);
-    RETURN_IF_ERROR(Ensure(role));
+    Worker& worker = *workers_[role];
+    const MutexLock lock(worker.mutex);
+    RETURN_IF_ERROR(Ensure(worker));
   }
   return absl::OkStatus();
 }
 
 absl::Status RemoteDevice::fault() const {
-  const std::lock_guard lock(fault_mutex_);
+  const MutexLock lock(fault_mutex_);
   if (!measures()) return faults_[kQuickQueries].status;
   return faults_[faults_[kLister].status.ok() ? kRunner : kLister].status;
 }
@@ -83,10 +90,15 @@ absl::Status RemoteDevice::Profile(const Problem& problem, v1::CacheState cache_
                                    const std::function<absl::Status(Profiler&)>& body) {
   Worker& lister = *workers_[kLister];
   Worker& runner = *workers_[kRunner];
-  const std::scoped_lock lock(lister.mutex, runner.mutex);
-  const absl::Cleanup mark = [&] { lister.last_used = runner.last_used = SteadyNow(); };
-  RETURN_IF_ERROR(Ensure(kLister));
-  RETURN_IF_ERROR(Ensure(kRunner));
+  const MutexLock lister_lock(lister.mutex);
+  const MutexLock runner_lock(runner.mutex);
+  const absl::Cleanup mark = [&] {
+    lister.mutex.AssumeHeld();
+    runner.mutex.AssumeHeld();
+    lister.last_used = runner.last_used = SteadyNow();
+  };
+  RETURN_IF_ERROR(Ensure(lister));
+  RETURN_IF_ERROR(Ensure(runner));
   RemoteProfiler profiler(lister.process, runner.process,
                           {problem, description_, cache_state, effort, budget_s,
                            options_.hang_timeout, options_.ignore_load});
@@ -95,8 +107,8 @@ absl::Status RemoteDevice::Profile(const Problem& problem, v1::CacheState cache_
 
 absl::StatusOr<v1::Vitals> RemoteDevice::Inspect() {
   Worker& runner = *workers_[kRunner];
-  const std::lock_guard lock(runner.mutex);
-  RETURN_IF_ERROR(Ensure(kRunner));
+  const MutexLock lock(runner.mutex);
+  RETURN_IF_ERROR(Ensure(runner));
   ASSIGN_OR_RETURN(v1::Vitals vitals, InspectThrough(runner.process));
   if (options_.ignore_load) vitals.set_busy(false);
   return vitals;
@@ -104,8 +116,8 @@ absl::StatusOr<v1::Vitals> RemoteDevice::Inspect() {
 
 absl::StatusOr<std::string> RemoteDevice::Facts(const Problem& problem) {
   Worker& lister = *workers_[kLister];
-  const std::lock_guard lock(lister.mutex);
-  RETURN_IF_ERROR(Ensure(kLister));
+  const MutexLock lock(lister.mutex);
+  RETURN_IF_ERROR(Ensure(lister));
   wire::Request request;
   *request.mutable_facts() = problem.proto();
   ASSIGN_OR_RETURN(const wire::Reply reply, lister.process.Call(request, options_.start_timeout));
@@ -117,9 +129,12 @@ absl::Status RemoteDevice::List(const Problem& problem, v1::Effort effort, doubl
                                 const std::function<bool(const Listing&)>& take) {
   const Role role = effort == v1::EFFORT_QUICK ? kQuickQueries : kSweepQueries;
   Worker& worker = *workers_[role];
-  const std::lock_guard lock(worker.mutex);
-  const absl::Cleanup mark = [&] { worker.last_used = SteadyNow(); };
-  RETURN_IF_ERROR(Ensure(role));
+  const MutexLock lock(worker.mutex);
+  const absl::Cleanup mark = [&] {
+    worker.mutex.AssumeHeld();
+    worker.last_used = SteadyNow();
+  };
+  RETURN_IF_ERROR(Ensure(worker));
   CandidateStream stream(worker.process, problem, description_, effort, budget_s);
   const absl::Duration patience = std::max(options_.hang_timeout, kQuickPatience);
   for (const absl::Time start = SteadyNow();;) {
@@ -133,9 +148,11 @@ absl::Status RemoteDevice::List(const Problem& problem, v1::Effort effort, doubl
 }
 
 void RemoteDevice::StopIdleWorkers(absl::Duration idle) {
-  for (const auto& worker : workers_) {
-    const std::unique_lock lock(worker->mutex, std::try_to_lock);
-    if (lock && SteadyNow() - worker->last_used >= idle) worker->process.Stop();
+  for (const auto& each : workers_) {
+    Worker& worker = *each;
+    if (!worker.mutex.try_lock()) continue;
+    if (SteadyNow() - worker.last_used >= idle) worker.process.Stop();
+    worker.mutex.unlock();
   }
 }
 

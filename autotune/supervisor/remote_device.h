@@ -4,11 +4,11 @@
 #include <array>
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <string>
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "autotune/base/mutex.h"
 #include "autotune/problem/problem.h"
 #include "autotune/search/profiler.h"
 #include "autotune/supervisor/process.h"
@@ -69,16 +69,19 @@ class RemoteDevice {
   // Stops the workers that have been idle this long, which gives their GPU memory back.
   void StopIdleWorkers(absl::Duration idle);
   // Makes all present and later calls fail soon, with CANCELLED.
-  void Cancel();
+  // It takes no lock, since the calls that it ends hold them.
+  void Cancel() ABSL_NO_THREAD_SAFETY_ANALYSIS;
 
  private:
   enum Role : uint8_t { kRunner, kLister, kQuickQueries, kSweepQueries, kRoleCount };
   struct Worker {
-    explicit Worker(const Options& options) : process(options.command, options.library_path) {}
+    Worker(Role own_role, const Options& options)
+        : role(own_role), process(options.command, options.library_path) {}
 
-    std::mutex mutex;
-    WorkerProcess process;
-    absl::Time last_used;
+    const Role role;
+    Mutex mutex;
+    WorkerProcess process ABSL_GUARDED_BY(mutex);
+    absl::Time last_used ABSL_GUARDED_BY(mutex);
   };
 
   struct Fault {
@@ -88,15 +91,14 @@ class RemoteDevice {
   };
 
   explicit RemoteDevice(Options options);
-  // The caller holds the worker's mutex.
-  absl::Status Ensure(Role role);
+  absl::Status Ensure(Worker& worker) ABSL_EXCLUSIVE_LOCKS_REQUIRED(worker.mutex);
 
   const Options options_;
   v1::Device description_;
   std::array<std::unique_ptr<Worker>, kRoleCount> workers_;
-  mutable std::mutex fault_mutex_;
+  mutable Mutex fault_mutex_;
   // Each worker has its own, so that one that does not start fails only those who need it.
-  std::array<Fault, kRoleCount> faults_;
+  std::array<Fault, kRoleCount> faults_ ABSL_GUARDED_BY(fault_mutex_);
 };
 
 }  // namespace autotune

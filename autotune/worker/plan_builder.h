@@ -4,7 +4,6 @@
 #include <condition_variable>
 #include <deque>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <thread>
@@ -13,6 +12,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "autotune/base/mutex.h"
 #include "autotune/worker/backend.h"
 
 namespace autotune {
@@ -43,13 +43,14 @@ class PlanBuilder {
 
   Operation& operation_;
   const int most_threads_;
-  std::mutex mutex_;
+  Mutex mutex_;
   std::condition_variable_any changed_;
-  std::deque<Order> waiting_;
+  std::deque<Order> waiting_ ABSL_GUARDED_BY(mutex_);
   // Empty while the build goes on.
-  absl::flat_hash_map<std::string, std::optional<absl::StatusOr<std::unique_ptr<Plan>>>> begun_;
-  std::vector<std::string> ended_;
-  std::vector<std::jthread> threads_;
+  absl::flat_hash_map<std::string, std::optional<absl::StatusOr<std::unique_ptr<Plan>>>> begun_
+      ABSL_GUARDED_BY(mutex_);
+  std::vector<std::string> ended_ ABSL_GUARDED_BY(mutex_);
+  std::vector<std::jthread> threads_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace autotune

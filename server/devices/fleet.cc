@@ -29,7 +29,7 @@ std::vector<CatalogEntry> Fleet::Entries() const {
   }
   const std::vector<v1::Device> stored = store_.Devices();
   for (const v1::Device& device : stored) entries.push_back({device});
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   for (const v1::Device& device : cluster_) entries.push_back({device, v1::DeviceStatus::CLUSTER});
   // Beside a version with answers, one that was only ever tried would make requests ambiguous.
   for (const v1::Device& device : known_) {
@@ -62,7 +62,7 @@ absl::Status Fleet::CanMeasure(const ResultKey& key) const {
     fault = device->fault();
     if (fault.ok()) return fault;
   }
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (std::ranges::any_of(cluster_, [&](const v1::Device& device) { return Runs(device, key); }))
     return absl::OkStatus();
   if (!fault.ok()) return fault;
@@ -77,7 +77,7 @@ absl::Status Fleet::CanQueue(const ResultKey& key) const {
   if (now.ok() || !link_.configured()) return now;
   const auto runs = [&](const v1::Device& device) { return Runs(device, key); };
   if (std::ranges::any_of(Entries(), runs, &CatalogEntry::device)) return absl::OkStatus();
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return std::ranges::any_of(known_, runs) ? absl::OkStatus() : now;
 }
 
@@ -92,19 +92,19 @@ absl::StatusOr<RemoteDevice*> Fleet::ListerFor(const ResultKey& key) const {
 }
 
 void Fleet::SetClusterDevices(std::vector<v1::Device> devices) {
+  const MutexLock lock(mutex_);
   Replace(cluster_, std::move(devices));
 }
 
 void Fleet::SetKnownDevices(std::vector<v1::Device> devices) {
+  const MutexLock lock(mutex_);
   Replace(known_, std::move(devices));
 }
 
 void Fleet::Replace(std::vector<v1::Device>& held, std::vector<v1::Device> devices) {
   const auto bytes = [](const v1::Device& device) { return device.SerializeAsString(); };
-  std::unique_lock lock(mutex_);
   if (std::ranges::equal(devices, held, {}, bytes, bytes)) return;
   held = std::move(devices);
-  lock.unlock();
   // A request that names no device may now mean another.
   store_.NextEpoch();
 }

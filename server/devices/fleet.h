@@ -1,12 +1,12 @@
 #ifndef SERVER_DEVICES_FLEET_H_
 #define SERVER_DEVICES_FLEET_H_
 
-#include <mutex>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "autotune/answer/answers.h"
+#include "autotune/base/mutex.h"
 #include "server/devices/devices.h"
 #include "storage/postgres/cluster_link.h"
 #include "storage/sqlite/store.h"
@@ -41,14 +41,15 @@ class Fleet {
   void SetKnownDevices(std::vector<v1::Device> devices);
 
  private:
-  void Replace(std::vector<v1::Device>& held, std::vector<v1::Device> devices);
+  void Replace(std::vector<v1::Device>& held, std::vector<v1::Device> devices)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const Devices& own_;
   Store& store_;
   const ClusterLink& link_;
-  mutable std::mutex mutex_;
-  std::vector<v1::Device> cluster_;
-  std::vector<v1::Device> known_;
+  mutable Mutex mutex_;
+  std::vector<v1::Device> cluster_ ABSL_GUARDED_BY(mutex_);
+  std::vector<v1::Device> known_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace autotune

@@ -9,7 +9,7 @@ absl::StatusOr<std::vector<absl::Status>> BackgroundJobs::Add(const std::vector<
   std::vector<absl::Status> verdicts;
   if (jobs.empty()) return verdicts;
   std::vector<v1::Job> accepted;
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   for (const v1::Job& job : jobs) {
     if (verdicts.emplace_back(scheduler_.Submit(job, nullptr, 0)).ok()) accepted.push_back(job);
   }
@@ -23,7 +23,7 @@ absl::Status BackgroundJobs::Restore() {
 }
 
 absl::Status BackgroundJobs::Sweep() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return ForgetJobs(database_, Shelf::kBackground, scheduler_.TakeEndedBackground());
 }
 

@@ -1,10 +1,10 @@
 #ifndef SERVER_JOBS_BACKGROUND_JOBS_H_
 #define SERVER_JOBS_BACKGROUND_JOBS_H_
 
-#include <mutex>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "autotune/base/mutex.h"
 #include "server/jobs/scheduler.h"
 #include "storage/sqlite/database.h"
 
@@ -27,7 +27,9 @@ class BackgroundJobs {
  private:
   Database& database_;
   Scheduler& scheduler_;
-  std::mutex mutex_;
+  // Keeps the table in step with the scheduler: without it, a sweep could forget a job that has
+  // just been added again.
+  Mutex mutex_;
 };
 
 }  // namespace autotune

@@ -3,12 +3,12 @@
 
 #include <condition_variable>
 #include <memory>
-#include <mutex>
 #include <variant>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "autotune/base/mutex.h"
 #include "autotune/v1/service.pb.h"
 
 namespace autotune {
@@ -34,7 +34,7 @@ class Mailbox {
 
   // Progress replaces unread progress of the same index.
   void Post(Event event) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     std::erase_if(events_, [&](const Event& unread) {
       return unread.index == event.index && std::holds_alternative<v1::Progress>(unread.what);
     });
@@ -42,17 +42,17 @@ class Mailbox {
     posted_.notify_one();
   }
 
-  // Empty if nothing came in time.
+  // Empty if nothing came in time, and now and then sooner.
   std::vector<Event> Take(absl::Duration wait) {
-    std::unique_lock lock(mutex_);
-    posted_.wait_for(lock, absl::ToChronoMilliseconds(wait), [&] { return !events_.empty(); });
+    const MutexLock lock(mutex_);
+    if (events_.empty()) posted_.wait_for(mutex_, absl::ToChronoMilliseconds(wait));
     return std::exchange(events_, {});
   }
 
  private:
-  std::mutex mutex_;
-  std::condition_variable posted_;
-  std::vector<Event> events_;
+  Mutex mutex_;
+  std::condition_variable_any posted_;
+  std::vector<Event> events_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace autotune

@@ -8,8 +8,11 @@
 namespace autotune {
 
 absl::Status Remeasurer::Restore() {
-  const std::lock_guard lock(mutex_);
-  return LoadJobs(database_, Shelf::kHeld, [&](const v1::Job& job) { held_[KeyOf(job)] = {job}; });
+  const MutexLock lock(mutex_);
+  return LoadJobs(database_, Shelf::kHeld, [&](const v1::Job& job) {
+    mutex_.AssumeHeld();
+    held_[KeyOf(job)] = {job};
+  });
 }
 
 absl::Status Remeasurer::Save(const ResultKey& key) {
@@ -21,7 +24,7 @@ absl::Status Remeasurer::Save(const ResultKey& key) {
 absl::Status Remeasurer::Note(const v1::TuningResult& result) {
   ASSIGN_OR_RETURN(const Question question, QuestionOf(result));
   const ResultKey& key = question.scope.key;
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (!result.coverage().noisy()) return held_.erase(key) > 0 ? Save(key) : absl::OkStatus();
   v1::SearchOptions search;
   search.set_effort(result.coverage().effort());
@@ -35,7 +38,7 @@ absl::Status Remeasurer::Note(const v1::TuningResult& result) {
 }
 
 std::optional<ResultKey> Remeasurer::Due(const std::function<bool(const ResultKey&)>& serves) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const absl::Time now = SteadyNow();
   for (const auto& [key, held] : held_) {
     if (held.due <= now && serves(key)) return key;
@@ -46,7 +49,7 @@ std::optional<ResultKey> Remeasurer::Due(const std::function<bool(const ResultKe
 // The job stays held, since it may fail, or be lost with the daemon.
 absl::Status Remeasurer::Release(const ResultKey& key) {
   ASSIGN_OR_RETURN(const std::optional<v1::TuningResult> standing, ledger_.Standing(key));
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto found = held_.find(key);
   if (found == held_.end()) return absl::OkStatus();
   auto& [job, due] = found->second;

@@ -3,11 +3,11 @@
 
 #include <functional>
 #include <map>
-#include <mutex>
 #include <optional>
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "autotune/base/mutex.h"
 #include "server/jobs/scheduler.h"
 #include "storage/ledger.h"
 #include "storage/sqlite/database.h"
@@ -41,13 +41,13 @@ class Remeasurer {
   };
 
   // Makes the disk agree with `held_`.
-  absl::Status Save(const ResultKey& key);
+  absl::Status Save(const ResultKey& key) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   Database& database_;
   Ledger& ledger_;
   Scheduler& scheduler_;
-  std::mutex mutex_;
-  std::map<ResultKey, Held> held_;
+  Mutex mutex_;
+  std::map<ResultKey, Held> held_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace autotune

@@ -84,7 +84,7 @@ absl::Status Scheduler::Submit(const v1::Job& job, Mailbox* mailbox, int index) 
   *request.order.mutable_search() = job.search();
   request.order.set_replaces(job.replaces());
 
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (stopped_) return Stopped();
   if (!jobs_.contains(key) &&
       jobs_.size() >= max_jobs_ - (mailbox == nullptr ? (max_jobs_ + 8) / 10 : 0)) {
@@ -110,7 +110,7 @@ absl::Status Scheduler::Submit(const v1::Job& job, Mailbox* mailbox, int index) 
 }
 
 void Scheduler::Leave(const Mailbox* mailbox) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   for (const ResultKey& key : asked_by_[mailbox]) {
     const auto entry = jobs_.find(key);
     if (entry != jobs_.end() && std::erase_if(entry->second.requests, [&](const Request& r) {
@@ -124,7 +124,7 @@ void Scheduler::Leave(const Mailbox* mailbox) {
 
 std::optional<v1::Job> Scheduler::Take(const std::string& runner,
                                        const std::function<bool(const ResultKey&)>& serves) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto next = std::ranges::find_if(
       queued_, [&](const auto& queued) { return serves(queued.second->first); });
   if (stopped_ || next == queued_.end()) return std::nullopt;
@@ -136,7 +136,7 @@ std::optional<v1::Job> Scheduler::Take(const std::string& runner,
 }
 
 bool Scheduler::Start(const v1::Job& job, const std::string& runner, int64_t claim) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto entry = FindOrAdd(KeyOf(job), job);
   if (!entry->second.runner.empty()) return false;
   entry->second.runner = runner;
@@ -146,7 +146,7 @@ bool Scheduler::Start(const v1::Job& job, const std::string& runner, int64_t cla
 }
 
 void Scheduler::Report(const ResultKey& key, const v1::Progress& progress) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto entry = jobs_.find(key);
   if (entry == jobs_.end()) return;
   entry->second.progress = progress;
@@ -156,7 +156,7 @@ void Scheduler::Report(const ResultKey& key, const v1::Progress& progress) {
 }
 
 bool Scheduler::IsCancelled(const ResultKey& key) const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return jobs_.at(key).cancelled;
 }
 
@@ -164,6 +164,7 @@ void Scheduler::End(Entry entry, absl::StatusOr<Tuned> outcome,
                     const std::function<bool(const Request&)>& ends) {
   const auto finish = std::make_shared<const absl::StatusOr<Tuned>>(std::move(outcome));
   std::erase_if(entry->second.requests, [&](const Request& request) {
+    mutex_.AssumeHeld();
     if (!ends(request)) return false;
     if (request.mailbox == nullptr) {
       ended_background_.push_back(entry->first);
@@ -195,26 +196,26 @@ void Scheduler::Conclude(Entry entry, const v1::Job& ran, absl::StatusOr<Tuned> 
 }
 
 void Scheduler::Release(const ResultKey& key) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto entry = jobs_.find(key);
   entry->second.cancelled = true;
   Conclude(entry, {}, JobCancelled());
 }
 
 void Scheduler::Finish(const v1::Job& ran, absl::StatusOr<Tuned> outcome) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   Conclude(jobs_.find(KeyOf(ran)), ran, std::move(outcome));
 }
 
 void Scheduler::FinishRemote(const v1::Job& ran, absl::StatusOr<Tuned> outcome) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto entry = jobs_.find(KeyOf(ran));
   if (entry != jobs_.end() && entry->second.runner.empty())
     Conclude(entry, ran, std::move(outcome), /*remote=*/true);
 }
 
 void Scheduler::FailStranded(const std::function<absl::Status(const ResultKey&)>& obstacle) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   for (auto next = queued_.begin(); next != queued_.end() && !std::get<0>(next->first);) {
     const auto entry = next++->second;
     if (const absl::Status status = obstacle(entry->first); !status.ok()) {
@@ -225,7 +226,7 @@ void Scheduler::FailStranded(const std::function<absl::Status(const ResultKey&)>
 
 int64_t Scheduler::Cancel(const v1::CancelRequest& request) {
   const std::set<int64_t> ids(request.ids().begin(), request.ids().end());
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   int64_t count = 0;
   for (auto next = jobs_.begin(); next != jobs_.end();) {
     const auto entry = next++;
@@ -241,7 +242,7 @@ int64_t Scheduler::Cancel(const v1::CancelRequest& request) {
 }
 
 void Scheduler::Stop() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   stopped_ = true;
   for (auto next = jobs_.begin(); next != jobs_.end();) {
     const auto entry = next++;
@@ -252,25 +253,27 @@ void Scheduler::Stop() {
 }
 
 bool Scheduler::stopped() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return stopped_;
 }
 
 uint64_t Scheduler::AwaitWork(uint64_t seen, absl::Duration timeout) {
-  std::unique_lock lock(mutex_);
-  work_.wait_for(lock, absl::ToChronoMilliseconds(timeout),
-                 [&] { return stopped_ || work_count_ != seen; });
+  const MutexLock lock(mutex_);
+  work_.wait_for(mutex_, absl::ToChronoMilliseconds(timeout), [&] {
+    mutex_.AssumeHeld();
+    return stopped_ || work_count_ != seen;
+  });
   return work_count_;
 }
 
 void Scheduler::Wake() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   ++work_count_;
   work_.notify_all();
 }
 
 v1::ListJobsResponse Scheduler::List(int limit) const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   v1::ListJobsResponse response;
   response.set_total(std::ssize(jobs_));
   const auto add = [&](const auto& entries) {
@@ -285,14 +288,14 @@ v1::ListJobsResponse Scheduler::List(int limit) const {
 }
 
 QueueLengths Scheduler::Lengths() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   int64_t waiting = std::distance(queued_.begin(), queued_.lower_bound({true, 0, 0}));
   for (const auto& [id, entry] : running_) waiting += IsBackground(entry->second) ? 0 : 1;
   return {waiting, std::ssize(jobs_) - waiting};
 }
 
 std::vector<Scheduler::RunningJob> Scheduler::Running() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   std::vector<RunningJob> running;
   running.reserve(running_.size());
   for (const auto& [id, entry] : running_)
@@ -301,7 +304,7 @@ std::vector<Scheduler::RunningJob> Scheduler::Running() const {
 }
 
 std::vector<Demand> Scheduler::TakeChanges(size_t limit) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   std::vector<Demand> demands;
   while (!changed_.empty() && demands.size() < limit) {
     Demand demand{std::move(changed_.extract(changed_.begin()).mapped())};
@@ -321,13 +324,14 @@ std::vector<Demand> Scheduler::TakeChanges(size_t limit) {
 }
 
 void Scheduler::MarkAllChanged() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   for (const auto& [rank, entry] : queued_) changed_.emplace(rank, entry->first);
 }
 
 std::vector<ResultKey> Scheduler::TakeEndedBackground() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   std::erase_if(ended_background_, [&](const ResultKey& key) {
+    mutex_.AssumeHeld();
     const auto entry = jobs_.find(key);
     return entry != jobs_.end() &&
            std::ranges::count(entry->second.requests, nullptr, &Request::mailbox) > 0;

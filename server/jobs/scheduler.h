@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <functional>
 #include <map>
-#include <mutex>
 #include <optional>
 #include <set>
 #include <string>
@@ -15,6 +14,7 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "autotune/answer/jobs.h"
+#include "autotune/base/mutex.h"
 #include "server/jobs/mailbox.h"
 
 namespace autotune {
@@ -107,33 +107,33 @@ class Scheduler {
   };
   using Entry = std::map<ResultKey, Job>::iterator;
 
-  Entry FindOrAdd(const ResultKey& key, const v1::Job& job);
+  Entry FindOrAdd(const ResultKey& key, const v1::Job& job) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   static v1::Job Fullest(const Job& job);
   static v1::JobStatus StatusOf(const Job& job);
   static bool IsBackground(const Job& job);
   // After any change to a job: ranks it again, or drops it.
-  void Update(Entry entry);
+  void Update(Entry entry) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   // Answers and removes the requests that `ends` accepts.
   void End(Entry entry, absl::StatusOr<Tuned> outcome,
-           const std::function<bool(const Request&)>& ends);
-  void Conclude(Entry entry, const v1::Job& ran, absl::StatusOr<Tuned> outcome,
-                bool remote = false);
+           const std::function<bool(const Request&)>& ends) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void Conclude(Entry entry, const v1::Job& ran, absl::StatusOr<Tuned> outcome, bool remote = false)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const size_t max_jobs_;
   const bool clustered_;
-  mutable std::mutex mutex_;
-  std::condition_variable work_;
-  uint64_t work_count_ = 1;
-  bool stopped_ = false;
-  int64_t next_id_;
-  int64_t present_turn_ = 0;
-  std::map<ResultKey, Job> jobs_;
-  std::map<Rank, Entry> queued_;
-  std::map<int64_t, Entry> running_;
-  std::map<const Mailbox*, std::vector<ResultKey>> asked_by_;
+  mutable Mutex mutex_;
+  std::condition_variable_any work_;
+  uint64_t work_count_ ABSL_GUARDED_BY(mutex_) = 1;
+  bool stopped_ ABSL_GUARDED_BY(mutex_) = false;
+  int64_t next_id_ ABSL_GUARDED_BY(mutex_);
+  int64_t present_turn_ ABSL_GUARDED_BY(mutex_) = 0;
+  std::map<ResultKey, Job> jobs_ ABSL_GUARDED_BY(mutex_);
+  std::map<Rank, Entry> queued_ ABSL_GUARDED_BY(mutex_);
+  std::map<int64_t, Entry> running_ ABSL_GUARDED_BY(mutex_);
+  std::map<const Mailbox*, std::vector<ResultKey>> asked_by_ ABSL_GUARDED_BY(mutex_);
   // By rank, so that the cluster hears of waiting callers first, and of the rest in order.
-  std::map<Rank, ResultKey> changed_;
-  std::vector<ResultKey> ended_background_;
+  std::map<Rank, ResultKey> changed_ ABSL_GUARDED_BY(mutex_);
+  std::vector<ResultKey> ended_background_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace autotune

@@ -58,7 +58,7 @@ absl::Status Tokens::Load(const std::string& path) {
       return At(absl::StrCat(Printable(path), ":", number), status);
   }
   if (identities.empty()) return Invalid(Printable(path), ": the file has no token");
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   identities_ = std::move(identities);
   return absl::OkStatus();
 }
@@ -68,7 +68,7 @@ absl::StatusOr<Identity> Tokens::Identify(absl::string_view authorization) const
   if (!absl::StartsWithIgnoreCase(authorization, kScheme))
     return absl::UnauthenticatedError("this daemon needs a bearer token");
   const std::string digest = Digest(authorization.substr(kScheme.size()));
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto found = identities_.find(digest);
   if (found == identities_.end()) return absl::UnauthenticatedError("the token is not known");
   return found->second;

@@ -5,11 +5,11 @@
 
 #include <cstdint>
 #include <map>
-#include <mutex>
 #include <string>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "autotune/base/mutex.h"
 
 namespace autotune {
 
@@ -35,9 +35,9 @@ class Tokens {
   absl::StatusOr<Identity> Identify(absl::string_view authorization) const;
 
  private:
-  mutable std::mutex mutex_;
+  mutable Mutex mutex_;
   // By digest, so that the time of a search says nothing of a token.
-  std::map<std::string, Identity> identities_;
+  std::map<std::string, Identity> identities_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace autotune

@@ -22,18 +22,19 @@ absl::StatusOr<wire::RawLookupResponse> AnswerCache::Lookup(const wire::RawLooku
   response.mutable_answers()->Reserve(request.problems_size());
   std::vector<int> unknown;
   std::vector<int64_t> used;
-  std::unique_lock lock(mutex_);
-  for (int i = 0; i < request.problems_size(); ++i) {
-    const Entry* entry = terms_size <= kMaxKeyBytes ? entries_.Find(key_of(i)) : nullptr;
-    if (entry == nullptr || entry->epoch != epoch || !store_.IsCurrent(entry->stamp)) {
-      response.add_answers();
-      unknown.push_back(i);
-      continue;
+  {
+    const MutexLock lock(mutex_);
+    for (int i = 0; i < request.problems_size(); ++i) {
+      const Entry* entry = terms_size <= kMaxKeyBytes ? entries_.Find(key_of(i)) : nullptr;
+      if (entry == nullptr || entry->epoch != epoch || !store_.IsCurrent(entry->stamp)) {
+        response.add_answers();
+        unknown.push_back(i);
+        continue;
+      }
+      response.add_answers(entry->encoded);
+      if (entry->answer != 0) used.push_back(entry->answer);
     }
-    response.add_answers(entry->encoded);
-    if (entry->answer != 0) used.push_back(entry->answer);
   }
-  lock.unlock();
   store_.CountUses(used);
   monitor_.CountAnswers(std::ssize(used),
                         request.problems_size() - std::ssize(unknown) - std::ssize(used));
@@ -50,7 +51,7 @@ absl::StatusOr<wire::RawLookupResponse> AnswerCache::Lookup(const wire::RawLooku
         fresh.answers(i).SerializeAsString();
     if (!origins[i].stamp || terms_size + request.problems(unknown[i]).size() > kMaxKeyBytes)
       continue;
-    const std::lock_guard put_lock(mutex_);
+    const MutexLock lock(mutex_);
     entries_.Put(key_of(unknown[i]), {encoded, epoch, *origins[i].stamp, origins[i].answer},
                  encoded.size());
   }

@@ -2,11 +2,11 @@
 #define SERVER_SERVING_ANSWER_CACHE_H_
 
 #include <cstdint>
-#include <mutex>
 #include <string>
 
 #include "absl/status/statusor.h"
 #include "autotune/base/aging_map.h"
+#include "autotune/base/mutex.h"
 #include "autotune/v1/internal.pb.h"
 #include "server/serving/answerer.h"
 
@@ -36,8 +36,8 @@ class AnswerCache {
   Answerer& answerer_;
   Store& store_;
   Monitor& monitor_;
-  std::mutex mutex_;
-  AgingMap<Entry> entries_{kMaxBytes};
+  Mutex mutex_;
+  AgingMap<Entry> entries_ ABSL_GUARDED_BY(mutex_){kMaxBytes};
 };
 
 }  // namespace autotune

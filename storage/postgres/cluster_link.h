@@ -5,13 +5,13 @@
 #include <condition_variable>
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <type_traits>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "autotune/base/mutex.h"
 #include "storage/postgres/postgres.h"
 
 namespace autotune {
@@ -57,10 +57,10 @@ class ClusterLink {
   const std::string daemon_;
   const absl::Duration lease_;
   std::atomic<bool> up_ = false;
-  std::mutex mutex_;
-  std::condition_variable returned_;
-  int borrowed_ = 0;
-  std::vector<std::unique_ptr<postgres::Connection>> idle_;
+  Mutex mutex_;
+  std::condition_variable_any returned_;
+  int borrowed_ ABSL_GUARDED_BY(mutex_) = 0;
+  std::vector<std::unique_ptr<postgres::Connection>> idle_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace autotune

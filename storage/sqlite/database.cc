@@ -38,6 +38,7 @@ absl::Status Database::Initialize() {
     if (errno != EWOULDBLOCK) return absl::UnavailableError(std::strerror(errno));
     return absl::FailedPreconditionError("another daemon is using this store");
   }
+  const MutexLock lock(write_mutex_);
   ASSIGN_OR_RETURN(writer_, sqlite::Connection::Open(path_));
   return Migrate(*writer_, Migrations());
 }
@@ -55,7 +56,7 @@ absl::Status Database::Noted(const char* action, const absl::Status& status) {
   if (status.ok() ||
       !(absl::IsDataLoss(status) || absl::StartsWith(status.message(), sqlite::kErrorPrefix)))
     return status;
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   ++errors_;
   return At(action, status);
 }
@@ -64,7 +65,7 @@ absl::Status Database::Read(const Body& body) {
   constexpr size_t kMostIdleReaders = 8;
   constexpr const char* kAction = "cannot read the store";
   std::unique_ptr<sqlite::Connection> reader;
-  if (const std::lock_guard lock(mutex_); !idle_readers_.empty()) {
+  if (const MutexLock lock(mutex_); !idle_readers_.empty()) {
     reader = std::move(idle_readers_.back());
     idle_readers_.pop_back();
   }
@@ -74,7 +75,7 @@ absl::Status Database::Read(const Body& body) {
     reader = *std::move(opened);
   }
   const absl::Status status = Noted(kAction, body(*reader));
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (idle_readers_.size() < kMostIdleReaders) idle_readers_.push_back(std::move(reader));
   return status;
 }
@@ -88,8 +89,9 @@ absl::Status Database::ReadSnapshot(const Body& body) {
 }
 
 absl::Status Database::Write(const Body& body, const std::function<void()>& committed) {
-  const std::lock_guard lock(write_mutex_);
-  const absl::Status status = writer_->Transaction([&] { return body(*writer_); });
+  const MutexLock lock(write_mutex_);
+  sqlite::Connection& writer = *writer_;
+  const absl::Status status = writer.Transaction([&] { return body(writer); });
   if (status.ok() && committed) committed();
   return Noted("cannot write to the store", status);
 }
@@ -105,7 +107,7 @@ int64_t Database::SizeBytes() const {
 }
 
 int64_t Database::errors() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return errors_;
 }
 

@@ -3,11 +3,11 @@
 
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "autotune/base/mutex.h"
 #include "storage/sqlite/sqlite.h"
 
 namespace google::protobuf {
@@ -47,11 +47,11 @@ class Database {
 
   const std::string path_;
   int lock_fd_ = -1;
-  std::mutex write_mutex_;
-  std::unique_ptr<sqlite::Connection> writer_;
-  mutable std::mutex mutex_;
-  std::vector<std::unique_ptr<sqlite::Connection>> idle_readers_;
-  int64_t errors_ = 0;
+  Mutex write_mutex_;
+  std::unique_ptr<sqlite::Connection> writer_ ABSL_GUARDED_BY(write_mutex_);
+  mutable Mutex mutex_;
+  std::vector<std::unique_ptr<sqlite::Connection>> idle_readers_ ABSL_GUARDED_BY(mutex_);
+  int64_t errors_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 
 // DATA_LOSS if the bytes are no such message.

@@ -48,7 +48,7 @@ absl::Status Store::Change(
     return changes.rules ? LoadRules(connection, *rules) : absl::OkStatus();
   };
   return database_->Write(write, [&] {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     if (changes.devices) devices_ = std::move(devices);
     if (changes.rules) rules_ = std::move(rules);
     if (changes.devices || changes.rules || changes.replies) NextEpoch();
@@ -83,12 +83,12 @@ absl::StatusOr<std::vector<v1::XlaReport>> Store::Reports(const std::string& pre
 }
 
 std::shared_ptr<const RuleSet> Store::Rules() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return rules_;
 }
 
 std::vector<v1::Device> Store::Devices() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return devices_;
 }
 
@@ -102,13 +102,13 @@ absl::Status Store::Add(std::vector<v1::Record>& records) {
 }
 
 void Store::CountUses(absl::Span<const int64_t> answers) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   for (const int64_t answer : answers) ++uses_[answer];
 }
 
 absl::Status Store::SaveUses() {
   absl::flat_hash_map<int64_t, int64_t> taken;
-  if (const std::lock_guard lock(mutex_); !uses_.empty()) taken.swap(uses_);
+  if (const MutexLock lock(mutex_); !uses_.empty()) taken.swap(uses_);
   if (taken.empty()) return absl::OkStatus();
   std::vector<std::pair<int64_t, int64_t>> sorted(taken.begin(), taken.end());
   std::ranges::sort(sorted);

@@ -5,7 +5,6 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
@@ -14,6 +13,7 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "autotune/answer/rules.h"
+#include "autotune/base/mutex.h"
 #include "storage/sqlite/database.h"
 #include "storage/sqlite/tables.h"
 
@@ -83,10 +83,10 @@ class Store {
   const bool clustered_;
   std::atomic<uint64_t> epoch_ = 0;
   std::array<std::atomic<uint32_t>, 1 << 18> stripes_{};
-  mutable std::mutex mutex_;
-  std::vector<v1::Device> devices_;
-  std::shared_ptr<const RuleSet> rules_;
-  absl::flat_hash_map<int64_t, int64_t> uses_;
+  mutable Mutex mutex_;
+  std::vector<v1::Device> devices_ ABSL_GUARDED_BY(mutex_);
+  std::shared_ptr<const RuleSet> rules_ ABSL_GUARDED_BY(mutex_);
+  absl::flat_hash_map<int64_t, int64_t> uses_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace autotune
