@@ -72,14 +72,16 @@ absl::StatusOr<Catalog> Catalog::For(const v1::Target& target, std::vector<Catal
   const bool tunes = !entries.empty() && Measures(entries.front().role);
   std::set<std::string> known;
   std::set<std::string> meant;
+  std::set<std::string> former;
   for (const CatalogEntry& entry : entries) {
     const std::string model = ModelOf(entry.device);
     known.insert(model);
     if (target.device().empty() ? !tunes || entry.role == entries.front().role
                                 : NamesModel(target.device(), model)) {
-      meant.insert(model);
+      (entry.former ? former : meant).insert(model);
     }
   }
+  if (meant.empty() || former.contains(target.device())) meant = former;
   if (meant.contains(target.device())) meant = {target.device()};
   if (meant.size() > 1) return Invalid("name one of these devices: ", absl::StrJoin(meant, "; "));
 

@@ -19,6 +19,8 @@ struct CatalogEntry {
   v1::DeviceStatus::Role role = v1::DeviceStatus::ANSWERS_ONLY;
   // Of a device; empty for ANSWERS_ONLY.
   std::string instance;
+  // A cluster once had it, and it has no answers. It is meant only by a request that fits no other.
+  bool former = false;
 };
 
 // One entry for each model, with its instances and every library version, those that run first.

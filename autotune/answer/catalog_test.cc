@@ -37,6 +37,16 @@ TEST(Catalog, OwnDevicesComeBeforeTheClusters) {
   EXPECT_THAT(Must(Resolve("", entries)).key.model, HasSubstr("H100"));
 }
 
+TEST(Catalog, AFormerDeviceMakesNoRequestAmbiguous) {
+  CatalogEntry former = Entry("H100 PCIe", "9.19.0");
+  former.former = true;
+  const std::vector both = {Entry("H100 SXM", "9.19.0"), former};
+  EXPECT_THAT(Must(Resolve("", both)).key.model, HasSubstr("SXM"));
+  EXPECT_THAT(Must(Resolve("device: 'h100'", both)).key.model, HasSubstr("SXM"));
+  EXPECT_THAT(Must(Resolve("device: 'pcie'", both)).key.model, HasSubstr("PCIe"));
+  EXPECT_THAT(Must(Resolve("", {former})).key.model, HasSubstr("PCIe"));
+}
+
 TEST(Catalog, SeveralAreListed) {
   EXPECT_TRUE(Fails(Resolve("", {Entry("A100", "9.10.2"), Entry("H100", "9.10.2")}),
                     Code::kInvalidArgument, "; H100"));

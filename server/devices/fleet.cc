@@ -43,7 +43,7 @@ std::vector<CatalogEntry> Fleet::Entries() const {
     for (const v1::Library& library : device.libraries()) {
       if (!has_answers(library)) *rest.add_libraries() = library;
     }
-    if (!rest.libraries().empty()) entries.push_back({std::move(rest)});
+    if (!rest.libraries().empty()) entries.push_back({.device = std::move(rest), .former = true});
   }
   return entries;
 }
