@@ -4,8 +4,8 @@ autotune_library(autotune_cudnn_plan
   DEPS autotune_problem cuda_headers ${CUDNN_LIBRARY})
 
 autotune_library(autotune_cudnn
-  SOURCES explorer.cc listing.cc planner.cc space.cc
-  DEPS autotune_cudnn_plan autotune_worker)
+  SOURCES explorer.cc listing.cc nvrtc.cc planner.cc space.cc
+  DEPS autotune_cudnn_plan autotune_worker ${CMAKE_DL_LIBS})
 
 autotune_test(cudnn_test
   SOURCES graph_test.cc listing_test.cc

@@ -18,7 +18,7 @@ namespace autotune::cudnn {
 namespace {
 
 // A config that compiles at run time takes this many times as long to try as another.
-constexpr int64_t kCompiledCost = 300;
+constexpr int64_t kCompiledCost = 10;
 // Of precompiled configs, in one task.
 constexpr int64_t kTriesPerTask = 1200;
 

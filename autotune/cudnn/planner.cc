@@ -8,6 +8,7 @@
 #include "autotune/base/mutex.h"
 #include "autotune/cudnn/engine.h"
 #include "autotune/cudnn/listing.h"
+#include "autotune/cudnn/nvrtc.h"
 #include "autotune/operations/convolution/convolution.h"
 
 namespace autotune::cudnn {
@@ -117,6 +118,7 @@ absl::StatusOr<std::unique_ptr<Planner>> OpenPlanner(const v1::Convolution& conv
     return absl::IsFailedPrecondition(graph.status()) ? CannotRun(graph.status().message())
                                                       : graph.status();
   }
+  KeepNvrtcLoaded();
   return std::make_unique<CudnnPlanner>(conv, std::move(context));
 }
 
