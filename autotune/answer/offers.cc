@@ -89,6 +89,7 @@ std::string Objection(const Question& question, const v1::Measurement& kept,
     return absl::StrCat("needs ", FormatBytes(WorkspaceBytes(candidate)), " of workspace");
   if (std::string why = Exclusion(question, terms.constraints, rules, candidate); !why.empty())
     return "is " + why;
+  if (HasUndocumentedLtKnob(candidate.algorithm())) return "has a setting that TunableOp lacks";
   if (kept.other_calls() == v1::Measurement::NOT_CHECKED)
     return "is not checked on the other calls with its key";
   if (kept.other_calls() == v1::Measurement::SOME_WRONG)

@@ -17,7 +17,7 @@ using Names = std::map<int64_t, const char*>;
 
 struct KnobSpec {
   LtKnob knob;
-  cublasLtMatmulAlgoConfigAttributes_t attribute;
+  int attribute;
   size_t bytes;
   const char* name;
 };
@@ -31,10 +31,13 @@ constexpr auto kKnobs = std::to_array<KnobSpec>({
     {kLtSwizzle, CUBLASLT_ALGO_CONFIG_CTA_SWIZZLING, 4, "swizzle"},
     {kLtCustomOption, CUBLASLT_ALGO_CONFIG_CUSTOM_OPTION, 4, "option"},
     {kLtInnerShape, CUBLASLT_ALGO_CONFIG_INNER_SHAPE_ID, 2, "inner"},
+    {kLtScheduling, 10, 2, "scheduling"},
 });
 static_assert(std::ranges::all_of(kKnobs, [](const KnobSpec& spec) {
   return +spec.knob == +spec.attribute;
 }));
+using Words = std::array<int32_t, sizeof(cublasLtMatmulAlgo_t) / sizeof(int32_t)>;
+
 static_assert(std::endian::native == std::endian::little,
               "a narrow knob is the start of an int32_t");
 
@@ -61,38 +64,70 @@ std::string ValueName(LtKnob knob, int64_t value) {
 }
 
 // Signed, since split-K may be negative.
-absl::StatusOr<int32_t> GetConfig(const cublasLtMatmulAlgo_t& algo,
-                                  cublasLtMatmulAlgoConfigAttributes_t attribute, size_t bytes) {
+absl::StatusOr<int32_t> GetConfig(const cublasLtMatmulAlgo_t& algo, int attribute, size_t bytes) {
   int32_t value = 0;
   size_t written = 0;
-  RETURN_IF_ERROR(
-      Check(cublasLtMatmulAlgoConfigGetAttribute(&algo, attribute, &value, bytes, &written),
-            "cublasLtMatmulAlgoConfigGetAttribute"));
+  RETURN_IF_ERROR(Check(cublasLtMatmulAlgoConfigGetAttribute(
+                            &algo, static_cast<cublasLtMatmulAlgoConfigAttributes_t>(attribute),
+                            &value, bytes, &written),
+                        "cublasLtMatmulAlgoConfigGetAttribute"));
   return value;
 }
 
 }  // namespace
 
-absl::Status SetKnobs(const Knobs& knobs, cublasLtMatmulAlgo_t& algo) {
-  for (const auto& [knob, value] : knobs) {
-    const auto* spec = std::ranges::find(kKnobs, knob, &KnobSpec::knob);
-    const auto narrow = static_cast<int32_t>(value);
-    if (spec == kKnobs.end() || narrow != value ||
-        (spec->bytes == 2 && static_cast<uint16_t>(value) != value)) {
-      return Invalid("cuBLASLt has no knob ", knob, " with the value ", value);
-    }
-    RETURN_IF_ERROR(
-        Check(cublasLtMatmulAlgoConfigSetAttribute(&algo, spec->attribute, &narrow, spec->bytes),
-              "cublasLtMatmulAlgoConfigSetAttribute"));
+absl::Status SetKnob(int64_t knob, int64_t value, cublasLtMatmulAlgo_t& algo) {
+  const auto narrow = static_cast<int32_t>(value);
+  if (const int64_t word = knob - kLtFirstWord;
+      narrow == value && word >= 0 && word < std::ssize(Words())) {
+    auto words = std::bit_cast<Words>(algo);
+    words[word] = narrow;
+    algo = std::bit_cast<cublasLtMatmulAlgo_t>(words);
+    return absl::OkStatus();
   }
+  const auto* spec = std::ranges::find(kKnobs, knob, &KnobSpec::knob);
+  if (spec == kKnobs.end() || narrow != value ||
+      (spec->bytes == 2 && static_cast<uint16_t>(value) != value)) {
+    return Invalid("cuBLASLt has no knob ", knob, " with the value ", value);
+  }
+  return Check(cublasLtMatmulAlgoConfigSetAttribute(
+                   &algo, static_cast<cublasLtMatmulAlgoConfigAttributes_t>(spec->attribute),
+                   &narrow, spec->bytes),
+               "cublasLtMatmulAlgoConfigSetAttribute");
+}
+
+absl::Status SetKnobs(const Knobs& knobs, cublasLtMatmulAlgo_t& algo) {
+  for (const auto& [knob, value] : knobs) RETURN_IF_ERROR(SetKnob(knob, value, algo));
   return absl::OkStatus();
 }
 
-absl::StatusOr<v1::AlgorithmProto> AlgorithmOf(const cublasLtMatmulAlgo_t& algo) {
-  ASSIGN_OR_RETURN(const int32_t id, GetConfig(algo, CUBLASLT_ALGO_CONFIG_ID, sizeof(int32_t)));
+absl::StatusOr<int64_t> IdOf(const cublasLtMatmulAlgo_t& algo) {
+  return GetConfig(algo, CUBLASLT_ALGO_CONFIG_ID, sizeof(int32_t));
+}
+
+absl::StatusOr<int64_t> KnobOf(const cublasLtMatmulAlgo_t& algo, LtKnob knob) {
+  const auto* spec = std::ranges::find(kKnobs, knob, &KnobSpec::knob);
+  if (spec == kKnobs.end()) return Invalid("cuBLASLt has no knob ", knob);
+  return GetConfig(algo, spec->attribute, spec->bytes);
+}
+
+absl::StatusOr<v1::AlgorithmProto> AlgorithmOf(const cublasLtMatmulAlgo_t& algo,
+                                               const cublasLtMatmulAlgo_t& initial) {
+  ASSIGN_OR_RETURN(const int64_t id, IdOf(algo));
   Knobs knobs;
   for (const KnobSpec& spec : kKnobs) {
-    ASSIGN_OR_RETURN(knobs[spec.knob], GetConfig(algo, spec.attribute, spec.bytes));
+    // An older library may lack the undocumented attribute.
+    const absl::StatusOr<int64_t> value = KnobOf(algo, spec.knob);
+    if (spec.knob == kLtScheduling && (!value.ok() || value == KnobOf(initial, spec.knob)))
+      continue;
+    ASSIGN_OR_RETURN(knobs[spec.knob], value);
+  }
+  cublasLtMatmulAlgo_t rebuilt = initial;
+  RETURN_IF_ERROR(SetKnobs(knobs, rebuilt));
+  const auto wanted = std::bit_cast<Words>(algo);
+  const auto got = std::bit_cast<Words>(rebuilt);
+  for (int word = 0; word < std::ssize(wanted); ++word) {
+    if (got[word] != wanted[word]) knobs[kLtFirstWord + word] = wanted[word];
   }
   return MakeAlgorithm(id, knobs, 0);
 }
@@ -130,8 +165,17 @@ std::string Describe(const v1::AlgorithmProto& algorithm) {
   std::string text = absl::StrCat("algo ", algorithm.algo_id());
   for (const KnobSpec& spec : kKnobs) {
     const int64_t value = KnobOr(algorithm, spec.knob, 0);
-    if (value == 0 || (spec.knob == kLtSplitK && value == 1)) continue;
+    const bool is_default = spec.knob == kLtScheduling
+                                ? !algorithm.tuning_knobs().contains(kLtScheduling)
+                                : value == 0 || (spec.knob == kLtSplitK && value == 1);
+    if (is_default) continue;
     absl::StrAppend(&text, " ", spec.name, "=", ValueName(spec.knob, value));
+  }
+  for (int word = 0; word < std::ssize(Words()); ++word) {
+    if (const auto found = algorithm.tuning_knobs().find(kLtFirstWord + word);
+        found != algorithm.tuning_knobs().end()) {
+      absl::StrAppend(&text, " word", word, "=", found->second);
+    }
   }
   return text;
 }

@@ -12,10 +12,18 @@
 
 namespace autotune::cublaslt {
 
-// Writes each knob at its attribute's width.
+// Both write a knob at its attribute's width.
+absl::Status SetKnob(int64_t knob, int64_t value, cublasLtMatmulAlgo_t& algo);
 absl::Status SetKnobs(const Knobs& knobs, cublasLtMatmulAlgo_t& algo);
-// The id and all eight knobs. The workspace size is not set.
-absl::StatusOr<v1::AlgorithmProto> AlgorithmOf(const cublasLtMatmulAlgo_t& algo);
+
+absl::StatusOr<int64_t> IdOf(const cublasLtMatmulAlgo_t& algo);
+absl::StatusOr<int64_t> KnobOf(const cublasLtMatmulAlgo_t& algo, LtKnob knob);
+
+// Returns the id and the knobs that turn `initial`, which is what InitAlgo gives for that id, into
+// exactly the bytes of `algo`. The eight documented knobs are always among them. The workspace size
+// is not set.
+absl::StatusOr<v1::AlgorithmProto> AlgorithmOf(const cublasLtMatmulAlgo_t& algo,
+                                               const cublasLtMatmulAlgo_t& initial);
 
 absl::StatusOr<cublasLtMatmulAlgo_t> InitAlgo(cublasLtHandle_t handle, const Types& types,
                                               int64_t id);

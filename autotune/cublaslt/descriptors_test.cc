@@ -2,6 +2,8 @@
 // the null handle, and its setters check the width of every attribute.
 #include "autotune/cublaslt/descriptors.h"
 
+#include <bit>
+
 #include "autotune/cublaslt/algorithm.h"
 #include "tests/support/testing.h"
 
@@ -68,13 +70,37 @@ TEST(LtAlgorithm, EveryKnobSurvivesTheRealSettersAndGetters) {
                        {kLtInnerShape, 4}, {kLtClusterShape, 3}};
   cublasLtMatmulAlgo_t algo{};
   Must(SetKnobs(knobs, algo));
-  const v1::AlgorithmProto algorithm = Must(AlgorithmOf(algo));
+  const v1::AlgorithmProto algorithm = Must(AlgorithmOf(algo, {}));
   EXPECT_EQ(KnobsOf(algorithm), knobs);
   EXPECT_THAT(
       Describe(algorithm),
       HasSubstr("tile=128x256 stages=64xAUTO cluster=2x1x1 split_k=-1 reduction=compute_type"));
   EXPECT_FALSE(SetKnobs({{kLtClusterShape, 65536}}, algo).ok());
   EXPECT_FALSE(SetKnobs({{9, 0}}, algo).ok());
+}
+
+// The real library writes the tenth attribute at byte 32. No attribute reaches the later bytes.
+TEST(LtAlgorithm, ASuggestionIsRebuiltByteForByte) {
+  using Bytes = std::array<uint8_t, sizeof(cublasLtMatmulAlgo_t)>;
+  Bytes initial{66};
+  initial[32] = 1;
+  const auto rebuild = [&](const Bytes& suggested) {
+    auto algo = std::bit_cast<cublasLtMatmulAlgo_t>(initial);
+    const v1::AlgorithmProto algorithm =
+        Must(AlgorithmOf(std::bit_cast<cublasLtMatmulAlgo_t>(suggested), algo));
+    Must(SetKnobs(KnobsOf(algorithm), algo));
+    EXPECT_EQ(std::bit_cast<Bytes>(algo), suggested);
+    return algorithm;
+  };
+  Bytes suggested = initial;
+  suggested[4] = 20;
+  EXPECT_EQ(rebuild(suggested).tuning_knobs_size(), 8);
+  EXPECT_FALSE(HasUndocumentedLtKnob(rebuild(suggested)));
+  suggested[32] = 0;
+  EXPECT_EQ(Describe(rebuild(suggested)), "algo 66 tile=128x128 scheduling=0");
+  suggested[63] = 0x80;
+  EXPECT_EQ(rebuild(suggested).tuning_knobs_size(), 10);
+  EXPECT_TRUE(HasUndocumentedLtKnob(rebuild(suggested)));
 }
 
 }  // namespace

@@ -33,7 +33,11 @@ absl::StatusOr<std::vector<v1::AlgorithmProto>> Explorer::Suggest(const Query& q
   // XLA too drops the failed entries before it counts positions.
   for (int i = 0; i < count; ++i) {
     if (results[i].state != CUBLAS_STATUS_SUCCESS) continue;
-    ASSIGN_OR_RETURN(algorithms.emplace_back(), AlgorithmOf(results[i].algo));
+    ASSIGN_OR_RETURN(const int64_t id, IdOf(results[i].algo));
+    // An id that cannot be initialised keeps its position, and Try refuses it.
+    const cublasLtMatmulAlgo_t initial =
+        InitAlgo(context_.handle, descriptors_.types(), id).value_or(results[i].algo);
+    ASSIGN_OR_RETURN(algorithms.emplace_back(), AlgorithmOf(results[i].algo, initial));
   }
   return algorithms;
 }

@@ -1,5 +1,7 @@
 #include "autotune/problem/algorithm.h"
 
+#include <algorithm>
+
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 
@@ -12,6 +14,11 @@ Knobs KnobsOf(const v1::AlgorithmProto& algorithm) {
 int64_t KnobOr(const v1::AlgorithmProto& algorithm, int64_t knob, int64_t fallback) {
   const auto found = algorithm.tuning_knobs().find(knob);
   return found == algorithm.tuning_knobs().end() ? fallback : found->second;
+}
+
+bool HasUndocumentedLtKnob(const v1::AlgorithmProto& algorithm) {
+  return std::any_of(algorithm.tuning_knobs().begin(), algorithm.tuning_knobs().end(),
+                     [](const auto& knob) { return knob.first > kLtClusterShape; });
 }
 
 v1::AlgorithmProto MakeAlgorithm(int64_t id, const Knobs& knobs, uint64_t workspace_bytes) {

@@ -24,7 +24,17 @@ enum LtKnob : uint8_t {
   kLtStages = 6,
   kLtInnerShape = 7,
   kLtClusterShape = 8,
+  // The library takes this attribute, and its logs name it, but its header does not. An algorithm
+  // has the knob only if it differs from what cublasLtMatmulAlgoInit sets.
+  kLtScheduling = 10,
+  // This knob and the next 15 each replace 32 bits of the cublasLtMatmulAlgo_t. Only a suggestion
+  // that no attribute can rebuild has any.
+  kLtFirstWord = 100,
 };
+
+// Whether a cuBLASLt algorithm needs more than the attributes that cublasLt.h names. The file
+// formats of other programs have room only for those.
+bool HasUndocumentedLtKnob(const v1::AlgorithmProto& algorithm);
 
 Knobs KnobsOf(const v1::AlgorithmProto& algorithm);
 int64_t KnobOr(const v1::AlgorithmProto& algorithm, int64_t knob, int64_t fallback);

@@ -202,7 +202,9 @@ absl::StatusOr<v1::XlaResult> ResultOf(const v1::Answer& answer) {
   return result;
 }
 
-v1::XlaResult ExactResultOf(const v1::Answer& matmul, uint64_t workspace_bytes) {
+absl::StatusOr<v1::XlaResult> ExactResultOf(const v1::Answer& matmul, uint64_t workspace_bytes) {
+  if (HasUndocumentedLtKnob(matmul.algorithm()))
+    return absl::NotFoundError("the best algorithm has a setting that XLA's format lacks");
   v1::XlaResult result;
   v1::XlaResult::Gemm& gemm = *result.mutable_gemm();
   gemm.set_autotune_workspace_size(static_cast<int64_t>(workspace_bytes));

@@ -41,7 +41,7 @@ std::string Describe(const Decoded& decoded);
 absl::StatusOr<v1::XlaResult> ResultOf(const v1::Answer& answer);
 // For an XLA that takes any of cuBLASLt's algorithms. It must fit the workspace, and a place in the
 // list under that workspace stands beside it.
-v1::XlaResult ExactResultOf(const v1::Answer& matmul, uint64_t workspace_bytes);
+absl::StatusOr<v1::XlaResult> ExactResultOf(const v1::Answer& matmul, uint64_t workspace_bytes);
 
 // Each is the result unchanged if that is its encoding. FAILED_PRECONDITION if it is not, and has
 // unknown fields.

@@ -25,6 +25,7 @@ constexpr auto kMeanings = std::to_array<Meaning>({
     {R"(stages=(\d+)xAUTO)", R"(the inputs pass through buffers in shared memory, each \1 deep)"},
     {R"(cluster=(\d+)x(\d+)x(\d+))", R"(thread blocks share loads in clusters of \1 by \2 by \3)"},
     {R"(split_k=(\d+))", "each sum is split into parts that run side by side"},
+    {R"(split_k=-\d+)", "the library decides how each sum is split"},
     {"reduction=in_place", "the parts are added up in the output buffer"},
     {"reduction=compute_type", "the parts are added up afterwards, at full precision"},
     {"reduction=output_type", "the parts are added up afterwards, in the result's type"},
