@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
-#include "autotune/base/clock.h"
 #include "autotune/base/mutex.h"
 #include "autotune/base/parallel.h"
 #include "autotune/cudnn/explorer.h"
@@ -21,6 +20,9 @@ namespace {
 constexpr int64_t kCompiledCost = 10;
 // Of precompiled configs, in one task.
 constexpr int64_t kTriesPerTask = 1200;
+// cuDNN takes about 20 us to refuse a config. So an engine with more kernels than this to try gets
+// more than one probe only if the first found nothing. listing_test.cc holds that to brute force.
+constexpr int64_t kKernelsProbedOnce = 4096;
 
 class Lister {
  public:
@@ -148,7 +150,11 @@ class Lister {
     for (const SweptEngine& engine : engines_) {
       const absl::Span<const Knobs> all = engine.space.probes;
       const auto probes = which == Probes::kFirst ? all.first(1) : all.subspan(1);
-      const int64_t size = probes.empty() ? 0 : engine.space.kernels.size();
+      const int64_t size = engine.space.kernels.size();
+      if (probes.empty() || (which == Probes::kOthers && size > kKernelsProbedOnce &&
+                             probed_.contains(engine.index))) {
+        continue;
+      }
       const int64_t step = std::max(kTriesPerTask / engine.cost_of_a_try, size / 10'000);
       for (int64_t begin = 0; begin < size; begin += step) {
         tasks.push_back({&engine, probes, begin, std::min(begin + step, size)});
@@ -168,7 +174,10 @@ class Lister {
       }
     }));
     std::vector<Kernel> kernels;
-    for (Task& task : tasks) std::ranges::move(task.found, std::back_inserter(kernels));
+    for (Task& task : tasks) {
+      if (!task.found.empty()) probed_.insert(task.engine->index);
+      std::ranges::move(task.found, std::back_inserter(kernels));
+    }
     return kernels;
   }
 
@@ -197,7 +206,7 @@ class Lister {
   }
 
   bool InTime() {
-    if (SteadyNow() >= options_.deadline) cut_short_ = true;
+    if (options_.Expired()) cut_short_ = true;
     return !cut_short_;
   }
 
@@ -217,6 +226,8 @@ class Lister {
   std::vector<std::unique_ptr<Explorer>> explorers_;
   std::vector<v1::AlgorithmProto> suggested_;
   std::vector<SweptEngine> engines_;
+  // The engines in which a probe has found kernels.
+  std::set<int64_t> probed_;
   // The kernels whose variants are listed, by engine.
   std::set<std::pair<int64_t, Knobs>> varied_;
   std::atomic<bool> cut_short_ = false;

@@ -56,16 +56,22 @@ bool IsSplitCount(int64_t knob) { return knob == kSplitK || knob == CUDNN_KNOB_T
 EngineSpace SpaceOf(const std::vector<KnobRange>& ranges, const std::set<int64_t>& more_splits) {
   EngineSpace space;
   KnobSpace divisions;
-  // Some engines are valid only once they divide the work, so each knob is probed at 1 and at 2.
+  // Some kernels are valid only once they divide the work, so each knob is probed at 1 and at 2.
+  // The first probe splits K in two, which finds those kernels as well as the usual ones.
   KnobSpace probes;
   const KnobRange* buffers = nullptr;
   for (const KnobRange& range : ranges) {
     if (range.type == CUDNN_KNOB_TYPE_SPLIT_K_BUF) {
       buffers = &range;
+    } else if (range.type == CUDNN_KNOB_TYPE_REDUCTION_MODE) {
+      divisions.Add(range.type, ValuesOf(range, {}));
+      probes.Add(range.type, ValuesOf(range, {}));
     } else if (IsCount(range) || range.type == CUDNN_KNOB_TYPE_TILE_CGA_M ||
                range.type == CUDNN_KNOB_TYPE_TILE_CGA_N) {
       divisions.Add(range.type, ValuesOf(range, more_splits));
-      probes.Add(range.type, Within(range, {1, 2}));
+      std::vector<int64_t> values = Within(range, {1, 2});
+      if (IsSplitCount(range.type)) std::ranges::reverse(values);
+      probes.Add(range.type, std::move(values));
     } else {
       space.kernels.Add(range.type, ValuesOf(range, {}));
     }

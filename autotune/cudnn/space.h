@@ -12,7 +12,7 @@
 namespace autotune::cudnn {
 
 // A config is a kernel laid under a variant. The variant says how the work is divided: its split
-// counts and its cluster shape.
+// counts, how the parts are added up, and its cluster shape.
 struct EngineSpace {
   KnobSpace kernels;
   std::vector<Knobs> variants;
