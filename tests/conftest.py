@@ -233,7 +233,7 @@ class Card:
     def set(self, **settings):
         """It takes effect at once, in running workers too."""
         fresh = self.path.with_suffix(".new")
-        fresh.write_text(json.dumps({"first_use_ms": 0.2, "compile_ms": 20} | settings))
+        fresh.write_text(json.dumps({"compile_ms": 20} | settings))
         fresh.replace(self.path)
 
 

@@ -1,8 +1,9 @@
 # Preloaded into the shipped programs, or linked into a test before the real libraries.
 add_library(rehearsal SHARED)
 autotune_configure(rehearsal
-  SOURCES blas.cc card.cc dnn_execute.cc dnn_graph.cc dnn_handles.cc dnn_shadow.cc elements.cc
-          lt_calls.cc lt_matmul.cc lt_space.cc memory.cc own_kernels.cc runtime.cc settings.cc timeline.cc
+  SOURCES blas.cc card.cc dnn_execute.cc dnn_graph.cc dnn_handles.cc dnn_shadow.cc
+          dnn_transforms.cc elements.cc graphs.cc lt_calls.cc lt_ids.cc lt_matmul.cc lt_space.cc memory.cc
+          own_kernels.cc runtime.cc settings.cc timeline.cc
   DEPS cuda_headers)
 target_include_directories(rehearsal PRIVATE ${PROJECT_BINARY_DIR}/generated)
 target_link_libraries(rehearsal PRIVATE nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})

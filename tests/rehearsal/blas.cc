@@ -1,13 +1,13 @@
-// cuBLAS, which PyTorch calls for a matmul with no bias. It runs the first of cuBLASLt's
-// suggestions that fits the handle's workspace.
+// cuBLAS, which PyTorch calls for a matmul with no bias. It runs one of cuBLASLt's kernels,
+// which its own heuristics pick.
 #include <cublasLt.h>
 #include <cublas_v2.h>
 
-#include <bit>
 #include <map>
 #include <utility>
 
 #include "tests/rehearsal/card.h"
+#include "tests/rehearsal/lt_calls.h"
 
 namespace {
 
@@ -16,6 +16,7 @@ struct HandleState {
   void* workspace = nullptr;
   size_t workspace_bytes = 0;
   cublasMath_t math = CUBLAS_DEFAULT_MATH;
+  cublasPointerMode_t pointer_mode = CUBLAS_POINTER_MODE_HOST;
 };
 
 // A handle is for one thread at a time.
@@ -61,31 +62,27 @@ cublasStatus_t Gemm(cublasHandle_t handle, cublasOperation_t transpose_a,
                                  sizeof(transpose_a));
   cublasLtMatmulDescSetAttribute(&operation, CUBLASLT_MATMUL_DESC_TRANSB, &transpose_b,
                                  sizeof(transpose_b));
+  cublasLtMatmulDescSetAttribute(&operation, CUBLASLT_MATMUL_DESC_POINTER_MODE, &state.pointer_mode,
+                                 sizeof(state.pointer_mode));
   auto a_layout = LayoutOf(a, transpose_a, m, k, batch);
   auto b_layout = LayoutOf(b, transpose_b, k, n, batch);
   auto c_layout = LayoutOf(c, CUBLAS_OP_N, m, n, batch);
 
-  cublasLtMatmulPreferenceOpaque_t preference;
-  cublasLtMatmulPreferenceInit(&preference);
-  const auto prefer = [&](cublasLtMatmulPreferenceAttributes_t attribute, auto value) {
-    cublasLtMatmulPreferenceSetAttribute(&preference, attribute, &value, sizeof(value));
-  };
-  uintptr_t bits = 256;
-  for (const void* data : {a.data, b.data, c.data}) bits |= reinterpret_cast<uintptr_t>(data);
-  prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, uint32_t{1} << std::countr_zero(bits));
-  prefer(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, state.workspace_bytes);
-  if ((state.math & CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION) != 0)
-    prefer(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE);
-
-  auto* const lt = reinterpret_cast<cublasLtHandle_t>(handle);
-  cublasLtMatmulHeuristicResult_t first{};
-  int count = 0;
-  const cublasStatus_t status = cublasLtMatmulAlgoGetHeuristic(
-      lt, &operation, &a_layout, &b_layout, &c_layout, &c_layout, &preference, 1, &first, &count);
-  if (status != CUBLAS_STATUS_SUCCESS) return status;
-  return cublasLtMatmul(lt, &operation, alpha, a.data, &a_layout, b.data, &b_layout, beta, c.data,
-                        &c_layout, const_cast<void*>(c.data), &c_layout, &first.algo,
-                        state.workspace, first.workspaceSize, state.stream);
+  const bool exact = (state.math & CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION) != 0;
+  return rehearsal::Matmul(
+      {reinterpret_cast<cublasLtHandle_t>(handle),
+       {&operation, &a_layout, &b_layout, &c_layout, &c_layout},
+       alpha,
+       beta,
+       a.data,
+       b.data,
+       c.data,
+       const_cast<void*>(c.data),
+       nullptr,
+       {state.workspace, static_cast<int64_t>(state.workspace_bytes)},
+       state.stream,
+       rehearsal::Heuristics::kCublas,
+       exact ? CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE : CUBLASLT_REDUCTION_SCHEME_MASK});
 }
 
 }  // namespace
@@ -105,7 +102,7 @@ cublasStatus_t cublasDestroy(cublasHandle_t handle) {
 // As the manual says, it takes the workspace away.
 cublasStatus_t cublasSetStream(cublasHandle_t handle, cudaStream_t stream) {
   HandleState& state = StateOf(handle);
-  state = {.stream = stream, .math = state.math};
+  state = {.stream = stream, .math = state.math, .pointer_mode = state.pointer_mode};
   return CUBLAS_STATUS_SUCCESS;
 }
 
@@ -127,8 +124,13 @@ cublasStatus_t cublasGetMathMode(cublasHandle_t handle, cublasMath_t* mode) {
   return CUBLAS_STATUS_SUCCESS;
 }
 
-cublasStatus_t cublasGetPointerMode(cublasHandle_t /*handle*/, cublasPointerMode_t* mode) {
-  *mode = CUBLAS_POINTER_MODE_HOST;
+cublasStatus_t cublasSetPointerMode(cublasHandle_t handle, cublasPointerMode_t mode) {
+  StateOf(handle).pointer_mode = mode;
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasGetPointerMode(cublasHandle_t handle, cublasPointerMode_t* mode) {
+  *mode = StateOf(handle).pointer_mode;
   return CUBLAS_STATUS_SUCCESS;
 }
 

@@ -1,9 +1,9 @@
 #include "tests/rehearsal/card.h"
 
 #include <dlfcn.h>
-#include <unistd.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstdio>
 #include <cstdlib>
 #include <fstream>
@@ -32,6 +32,8 @@ uint8_t& ByteAt(const Range& range, int64_t offset) {
 void LogRefusal(const std::string& why) {
   std::fprintf(stderr, "the rehearsal card refuses: %s\n", why.c_str());
 }
+
+bool LogsLaunches() { return std::getenv("CUDA_REHEARSAL_LAUNCHES") != nullptr; }
 
 void LogLaunch(const char* library, const Tiling& tiling, const std::vector<int64_t>& shape,
                int64_t id, const std::map<int64_t, int64_t>& knobs) {
@@ -73,6 +75,10 @@ Card::Card() : visible_gpus_(CountVisible(CurrentSettings()->gpus)) {
 cudaError_t Card::Use(cudaStream_t stream) {
   if (health_ != cudaSuccess) return health_;
   // The default stream waits for all others, and they for it.
+  if (capture && (stream == nullptr || stream == capture->stream)) {
+    capture->invalidated = true;
+    return cudaErrorStreamCaptureUnsupported;
+  }
   if (stream == nullptr) return cudaSuccess;
   if (!streams.contains(stream)) {
     return Refuse(cudaErrorInvalidResourceHandle, "a stream that does not exist");
@@ -82,6 +88,17 @@ cudaError_t Card::Use(cudaStream_t stream) {
   }
   busy_stream_ = stream;
   return cudaSuccess;
+}
+
+cudaError_t Card::OutsideCapture() {
+  if (!capture || (!capture->global && capture->thread != std::this_thread::get_id()))
+    return health_;
+  capture->invalidated = true;
+  return cudaErrorStreamCaptureUnsupported;
+}
+
+cudaError_t Card::Query() {
+  return timeline.Idle() || health_ != cudaSuccess ? Synchronize() : cudaErrorNotReady;
 }
 
 cudaError_t Card::Synchronize() {
@@ -97,21 +114,29 @@ void Card::EnqueueFault() {
   });
 }
 
-cudaError_t Card::Run(Launch launch) {
-  if (loaded_kernels_.insert(launch.tiling.kernel).second) {
-    timeline.Drain();
-    WaitUntilUs(NowUs() + 1e3 * timeline.settings().first_use_ms);
+void Card::Load(const Tiling& tiling) {
+  if (!loaded_.insert(tiling.kernel).second) return;
+  timeline.Drain();
+  const Settings& settings = timeline.settings();
+  const double module_ms = loaded_.insert(~tiling.module).second ? settings.module_load_ms : 0;
+  WaitUntilUs(NowUs() + 1e3 * (module_ms + settings.first_use_ms));
+}
+
+cudaError_t Card::Run(Launch launch, bool in_graph) {
+  Load(launch.tiling);
+  const Mischief mischief = launch.plant.mischief;
+  if (capture && launch.stream == capture->stream && mischief != Mischief::kWaits) {
+    capture->launches.push_back(std::move(launch));
+    return capture->invalidated ? cudaErrorStreamCaptureInvalidated : health_;
   }
   if (const cudaError_t error = Use(launch.stream); error != cudaSuccess) return error;
-  const Mischief mischief = launch.plant.mischief;
+  if (mischief == Mischief::kWaits) timeline.Drain();
   if (mischief == Mischief::kFault) EnqueueFault();
-  timeline.Enqueue(
-      [this, mischief, tiling = launch.tiling, factor = launch.plant.time_factor](double start_us) {
-        if (mischief == Mischief::kHang) {
-          for (;;) pause();
-        }
-        return timeline.RunKernel(start_us, tiling, factor);
-      });
+  timeline.Enqueue([this, tiling = launch.tiling, plant = launch.plant,
+                    input = launch.effect.touched.at(0).start, in_graph](double start_us) {
+    if (plant.mischief == Mischief::kHang) return double{INFINITY};
+    return timeline.RunKernel(start_us, tiling, plant, input, in_graph);
+  });
 
   // A workspace that is smaller than was said shows as a write past its end.
   if (launch.workspace.bytes > 0) {
@@ -123,12 +148,14 @@ cudaError_t Card::Run(Launch launch) {
   const Range beyond{&ByteAt(output, output.bytes), 1};
   const bool strays = mischief == Mischief::kStrayWrite && memory.Holds(beyond);
   if (strays) effect.touched.push_back(beyond);
-  effect.apply = [compute = std::move(effect.apply), mischief, output, strays] {
-    compute();
-    // The top bit of the last element's exponent.
-    if (mischief == Mischief::kWrongResult) ByteAt(output, output.bytes - 1) ^= 0x40;
-    if (strays) ByteAt(output, output.bytes) = 0;
-  };
+  effect.has_side_effects |= strays;
+  if (strays || mischief == Mischief::kWrongResult)
+    effect.apply = [compute = std::move(effect.apply), mischief, output, strays] {
+      compute();
+      // The top bit of the last element's exponent.
+      if (mischief == Mischief::kWrongResult) ByteAt(output, output.bytes - 1) ^= 0x40;
+      if (strays) ByteAt(output, output.bytes) = 0;
+    };
   memory.Defer(std::move(effect));
   return cudaSuccess;
 }

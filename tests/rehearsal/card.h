@@ -8,8 +8,11 @@
 
 #include <map>
 #include <mutex>
+#include <optional>
 #include <set>
 #include <string>
+#include <thread>
+#include <unordered_set>
 #include <vector>
 
 #include "tests/rehearsal/memory.h"
@@ -42,8 +45,19 @@ struct Launch {
 
 // Appends a line of JSON to the file that $CUDA_REHEARSAL_LAUNCHES names, if it is set. `shape`
 // tells the problem in a few numbers.
+bool LogsLaunches();
 void LogLaunch(const char* library, const Tiling& tiling, const std::vector<int64_t>& shape,
                int64_t id, const std::map<int64_t, int64_t>& knobs);
+
+// A stream whose launches go into a graph, and do not run.
+struct Capture {
+  cudaStream_t stream;
+  std::thread::id thread;
+  // Other threads, too, must not wait for the device.
+  bool global;
+  std::vector<Launch> launches;
+  bool invalidated = false;
+};
 
 // The state of the card in this process.
 class Card {
@@ -64,28 +78,36 @@ class Card {
   cudaError_t Health() const { return health_; }
   int VisibleGpus() const { return visible_gpus_; }
 
-  // Health, and whether work may be queued on the stream.
+  // Health, and whether work may be queued on the stream. Only the libraries' launches can be
+  // captured, so any other use of a stream spoils its capture.
   cudaError_t Use(cudaStream_t stream);
+  // For a call that a capture forbids, such as cudaMalloc. It spoils the capture that forbids it.
+  cudaError_t OutsideCapture();
   cudaError_t Synchronize();
+  // As Synchronize, but it returns cudaErrorNotReady in place of waiting.
+  cudaError_t Query();
   // The next Synchronize, and everything after it, fails.
   void EnqueueFault();
   // Loads the kernel at its first use, which waits for the device.
-  cudaError_t Run(Launch launch);
+  cudaError_t Run(Launch launch, bool in_graph = false);
 
   Memory memory;
   Timeline timeline;
-  // The streams, events, library handles and pinned memory that are alive.
-  std::set<const void*> streams, events, handles, pinned;
+  std::optional<Capture> capture;
+  // The streams, events, library handles, pinned memory and graphs that are alive.
+  std::set<const void*> streams, events, handles, pinned, graphs;
 
  private:
   Card();
+  void Load(const Tiling& tiling);
 
   std::mutex mutex_;
   int visible_gpus_;
   cudaError_t health_ = cudaSuccess;
   // The one with work that nobody has waited for.
   cudaStream_t busy_stream_ = nullptr;
-  std::set<uint64_t> loaded_kernels_;
+  // Modules and kernels.
+  std::unordered_set<uint64_t> loaded_;
 };
 
 }  // namespace rehearsal

@@ -24,7 +24,7 @@ Tiling TilingOf(const DnnGraph& graph, const Shadow::Config& config) {
   tiling.cluster_n = static_cast<double>(knob(CUDNN_KNOB_TYPE_TILE_CGA_N, 1));
   tiling.flops_per_us = (config.tensor_cores ? 5e6 : 3e5) *
                         (0.6 + 0.4 * static_cast<double>(HashOf({config.engine}) % 16) / 15);
-  tiling.kernel = HashOf({-1, config.engine});
+  tiling.kernel = tiling.module = HashOf({-1, config.engine});
   for (const auto& [type, value] : config.knobs) {
     if (type == kOldSplitK || type == CUDNN_KNOB_TYPE_SPLIT_K_SLC ||
         type == CUDNN_KNOB_TYPE_SPLIT_K_BUF || type == CUDNN_KNOB_TYPE_TILE_CGA_M ||
@@ -34,6 +34,24 @@ Tiling TilingOf(const DnnGraph& graph, const Shadow::Config& config) {
     tiling.kernel = HashOf({static_cast<int64_t>(tiling.kernel), type, value});
   }
   return tiling;
+}
+
+// The real heuristics know nothing of the card's made-up times, so their first pick would be far
+// behind. This returns by how much to slow a faster config, so that on most shapes the pick is at
+// most 15% behind. About one shape in 12 is a cliff.
+double FactorTowardsFirstPick(const DnnGraph& graph, const Shadow& plan, const Tiling& tiling) {
+  if (plan.graph->suggestions == nullptr) return 1;
+  // A caller that forbids TF32 passes over the picks that use it.
+  const bool strict = graph.output().type == CUDA_R_32F && !plan.config.tensor_cores;
+  const auto first = std::ranges::find_if(*plan.graph->suggestions, [&](const auto& config) {
+    return config.exact && !(strict && config.tensor_cores);
+  });
+  if (first == plan.graph->suggestions->end()) return 1;
+  const double ratio = tiling.TimeUs() / TilingOf(graph, *first).TimeUs();
+  const uint64_t shape =
+      HashOf({std::llround(tiling.m), std::llround(tiling.n), std::llround(tiling.k)});
+  const double most_saved = shape % 12 == 0 ? 0.4 : 0.13;
+  return ratio < 1 ? (1 - most_saved * std::sqrt(1 - ratio)) / ratio : 1;
 }
 
 void* AsPointer(int64_t address) {
@@ -87,21 +105,27 @@ cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t
   const Card::Access card;
   const std::string why = FaultInPack(card->memory, graph, pointers, workspace);
   if (!why.empty()) return Refuse(CUDNN_STATUS_BAD_PARAM, why);
-  const Plant plant = card->timeline.settings().PlantOn("cudnn", plan->config.engine);
+  Plant plant = card->timeline.settings().PlantOn("cudnn", plan->config.engine);
   if (plant.mischief == Mischief::kNoMemory) {
     return CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED;
   }
   const DnnTensor& output = graph.output();
   Effect effect{{pointers.at(output.uid), output.Bytes()},
                 {},
-                [=, tf32 = plan->config.tensor_cores] { graph.Compute(pointers, tf32); }};
+                [=, tf32 = plan->config.tensor_cores, transform = plan->transform] {
+                  graph.Compute(pointers, tf32, transform != Transform::kNone);
+                }};
   for (const DnnTensor& input : graph.inputs()) {
     // A fused graph with no side input names the output in its place, and scales it by 0.
     const Range range{pointers.at(input.uid), input.Bytes()};
     if (range != effect.output) effect.touched.push_back(range);
   }
-  const Tiling tiling = TilingOf(graph, plan->config);
-  LogLaunch("cudnn", tiling, graph.Shape(), plan->config.engine, plan->config.knobs);
+  Tiling tiling = TilingOf(graph, plan->config);
+  // Winograd's method needs 4 products for every 9.
+  if (plan->transform == Transform::kWinograd) tiling.flops_per_us *= 2.25;
+  plant.time_factor *= FactorTowardsFirstPick(graph, *plan, tiling);
+  if (LogsLaunches())
+    LogLaunch("cudnn", tiling, graph.Shape(), plan->config.engine, plan->config.knobs);
   const cudaError_t error = card->Run({use.stream(), tiling, plant, workspace, std::move(effect)});
   return error == cudaSuccess ? CUDNN_STATUS_SUCCESS : CUDNN_STATUS_EXECUTION_FAILED_CUDART;
 }

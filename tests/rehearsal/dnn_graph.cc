@@ -249,7 +249,22 @@ std::vector<int64_t> DnnGraph::Shape() const {
   return shape;
 }
 
-void DnnGraph::Compute(const std::map<int64_t, void*>& pointers, bool tf32) const {
+int64_t DnnGraph::TapsIfPlain() const {
+  const auto& operations = graph_->parts.at(CUDNN_ATTR_OPERATIONGRAPH_OPS);
+  const ConvolutionAttributes* names = AttributesOf(*operations.at(0));
+  if (operations.size() > 1 || names == nullptr) return 0;
+  const DnnTensor x(*operations[0]->Part(names->x));
+  const DnnTensor w(*operations[0]->Part(names->w));
+  const Shadow& window = *operations[0]->Part(names->window);
+  const std::vector<int64_t> ones = {1, 1};
+  const bool plain = (x.type == CUDA_R_16F || x.type == CUDA_R_16BF || x.type == CUDA_R_32F) &&
+                     x.type == output().type && x.sizes[1] == w.sizes[1] &&
+                     window.Integers(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES) == ones &&
+                     window.Integers(CUDNN_ATTR_CONVOLUTION_DILATIONS) == ones;
+  return plain ? w.Positions() : 0;
+}
+
+void DnnGraph::Compute(const std::map<int64_t, void*>& pointers, bool tf32, bool transform) const {
   std::map<int64_t, Dense> values;
   for (const DnnTensor& input : inputs_) {
     Dense& dense = values[input.uid] = Zeros(input);
@@ -271,7 +286,17 @@ void DnnGraph::Compute(const std::map<int64_t, void*>& pointers, bool tf32) cons
     }
     Convolve(*operation, *names, values);
   }
-  const Dense& result = values.at(output().uid);
+  Dense& result = values.at(output().uid);
+  if (transform) {
+    // Each output is off by up to four roundings of a typical one.
+    const double roundoff = output().type == CUDA_R_32F   ? 0x1p-24
+                            : output().type == CUDA_R_16F ? 0x1p-11
+                                                          : 0x1p-8;
+    const double typical = std::sqrt(Dot(result.data(), result.data(), std::ssize(result)) /
+                                     static_cast<double>(result.size()));
+    for (int64_t i = 0; i < std::ssize(result); ++i)
+      result[i] += roundoff * typical * (static_cast<double>(HashOf({i}) % 9) - 4);
+  }
   void* data = pointers.at(output().uid);
   ForEachElement(output(), [&](int64_t index, int64_t offset) {
     Store(data, offset, output().type, result[index]);

@@ -45,8 +45,12 @@ class DnnGraph {
   // filter; and the first stride.
   std::vector<int64_t> Shape() const;
 
-  // `pointers` go by uid.
-  void Compute(const std::map<int64_t, void*>& pointers, bool tf32) const;
+  // The size of the window if this is a lone, ungrouped 2-D convolution of f16, bf16 or f32, with
+  // no stride or dilation. Otherwise 0.
+  int64_t TapsIfPlain() const;
+
+  // `pointers` go by uid. A transform spreads its rounding errors over the whole output.
+  void Compute(const std::map<int64_t, void*>& pointers, bool tf32, bool transform) const;
 
  private:
   std::shared_ptr<const Shadow> graph_;

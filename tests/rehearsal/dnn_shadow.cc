@@ -9,6 +9,7 @@
 #include <unordered_map>
 
 #include "tests/rehearsal/card.h"
+#include "tests/rehearsal/dnn_transforms.h"
 
 // The real function of that name.
 #define REAL(name)                                                                            \
@@ -94,13 +95,17 @@ void Remember(Shadow& shadow, Shadow::Attribute attribute, cudnnBackendAttribute
       shadow.integers[attribute] = Widened<int64_t>(values, count);
       break;
     case CUDNN_TYPE_BACKEND_DESCRIPTOR:
-      if (attribute == CUDNN_ATTR_ENGINECFG_KNOB_CHOICES) break;
+      if (attribute == CUDNN_ATTR_ENGINECFG_KNOB_CHOICES) {
+        if (shadow.transform != Transform::kNone) shadow.integers[attribute] = {count};
+        break;
+      }
       shadow.parts[attribute].clear();
       for (int64_t i = 0; i < count; ++i) {
         const auto part = ShadowOf(static_cast<const cudnnBackendDescriptor_t*>(values)[i]);
         shadow.parts[attribute].push_back(part);
         if (part->type == CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR) shadow.graph = part;
         if (part->graph != nullptr) shadow.graph = part->graph;
+        if (part->transform != Transform::kNone) shadow.transform = part->transform;
       }
       if (attribute == CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG) {
         shadow.real_config = *static_cast<const cudnnBackendDescriptor_t*>(values);
@@ -148,6 +153,11 @@ Shadow::Config ReadConfig(cudnnBackendDescriptor_t real) {
                               CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION) > 0;
         config.tensor_cores = has(CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_TYPE_NUMERICAL_NOTE,
                                   CUDNN_NUMERICAL_NOTE_TENSOR_CORE) > 0;
+        for (const int note : {CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC,
+                               CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION}) {
+          config.exact &=
+              has(CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_TYPE_NUMERICAL_NOTE, note) == 0;
+        }
       });
   ForEachRealPart(real, CUDNN_ATTR_ENGINECFG_KNOB_CHOICES, CUDNN_BACKEND_KNOB_CHOICE_DESCRIPTOR, 16,
                   [&](void* choice) {
@@ -157,6 +167,42 @@ Shadow::Config ReadConfig(cudnnBackendDescriptor_t real) {
                         RealInteger(choice, CUDNN_ATTR_KNOB_CHOICE_KNOB_VALUE);
                   });
   return config;
+}
+
+// The card's times are set against those of the real heuristics' first pick.
+void NoteSuggestions(const Shadow& graph) {
+  static std::mutex mutex;
+  const std::lock_guard lock(mutex);
+  if (graph.suggestions != nullptr || ShadowOf(graph.self).get() != &graph) return;
+  std::vector<Shadow::Config> configs;
+  for (const cudnnBackendHeurMode_t mode : {CUDNN_HEUR_MODE_A, CUDNN_HEUR_MODE_FALLBACK}) {
+    cudnnBackendDescriptor_t heuristic = nullptr;
+    cudnnBackendDescriptor_t properties = H100();
+    REAL(cudnnBackendCreateDescriptor)(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR, &heuristic);
+    const auto set = [&](Shadow::Attribute attribute, cudnnBackendAttributeType_t tag,
+                         const void* value) {
+      REAL(cudnnBackendSetAttribute)(heuristic, attribute, tag, 1, value);
+    };
+    set(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, CUDNN_TYPE_BACKEND_DESCRIPTOR,
+        static_cast<const void*>(&graph.self));
+    set(CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_TYPE_HEUR_MODE, &mode);
+    set(CUDNN_ATTR_ENGINEHEUR_DEVICEPROP, CUDNN_TYPE_BACKEND_DESCRIPTOR,
+        static_cast<const void*>(&properties));
+    if (REAL(cudnnBackendFinalize)(heuristic) == CUDNN_STATUS_SUCCESS) {
+      ForEachRealPart(heuristic, CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR,
+                      40, [&](void* config) { configs.push_back(ReadConfig(config)); });
+    }
+    REAL(cudnnBackendDestroyDescriptor)(heuristic);
+  }
+  graph.suggestions = std::make_shared<const std::vector<Shadow::Config>>(std::move(configs));
+}
+
+// Whether an engine is for the card itself. One for a described GPU is left to the real library.
+bool IsForTheCard(const Shadow& engine) {
+  const Shadow* device = engine.Part(CUDNN_ATTR_ENGINE_DEVICEPROP);
+  return device != nullptr
+             ? !device->integers.empty()
+             : engine.graph != nullptr && HandleIn(*engine.graph, CUDNN_ATTR_OPERATIONGRAPH_HANDLE);
 }
 
 // The real library would compile such a plan and then fail to load it, so the wait is acted out.
@@ -172,6 +218,7 @@ cudnnStatus_t FinalizePlan(cudnnBackendDescriptor_t plan, Shadow& shadow) {
   const bool on_card =
       use || (shadow.Part(CUDNN_ATTR_EXECUTION_PLAN_DEVICEPROP) == nullptr &&
               shadow.graph != nullptr && HandleIn(*shadow.graph, CUDNN_ATTR_OPERATIONGRAPH_HANDLE));
+  if (on_card && shadow.graph != nullptr) NoteSuggestions(*shadow.graph);
   if (on_card && config.compiled) {
     const auto settings = CurrentSettings();
     WaitUntilUs(NowUs() + 1e3 * settings->compile_ms);
@@ -184,6 +231,11 @@ cudnnStatus_t FinalizePlan(cudnnBackendDescriptor_t plan, Shadow& shadow) {
     config.workspace_bytes = RealInteger(plan, CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE);
   }
   return status;
+}
+
+bool HasTransform(const void* descriptor) {
+  const std::shared_ptr<Shadow> shadow = ShadowOf(descriptor);
+  return shadow != nullptr && shadow->transform != Transform::kNone;
 }
 
 }  // namespace
@@ -205,7 +257,8 @@ cudnnStatus_t cudnnBackendCreateDescriptor(cudnnBackendDescriptorType_t type,
   const cudnnStatus_t status = REAL(cudnnBackendCreateDescriptor)(type, descriptor);
   if (status != CUDNN_STATUS_SUCCESS) return status;
   const std::lock_guard lock(AllShadows().mutex);
-  AllShadows().by_descriptor[*descriptor] = std::make_shared<Shadow>(Shadow{type});
+  AllShadows().by_descriptor[*descriptor] =
+      std::make_shared<Shadow>(Shadow{.type = type, .self = *descriptor});
   return status;
 }
 
@@ -234,7 +287,8 @@ cudnnStatus_t cudnnBackendSetAttribute(cudnnBackendDescriptor_t descriptor,
       return Refuse(CUDNN_STATUS_BAD_PARAM, "a GPU that does not exist");
     }
     status = DescribeAsH100(descriptor);
-  } else {
+  } else if (tag != CUDNN_TYPE_BACKEND_DESCRIPTOR || count != 1 ||
+             !HasTransform(*static_cast<const cudnnBackendDescriptor_t*>(values))) {
     status = REAL(cudnnBackendSetAttribute)(descriptor, attribute, tag, count, values);
   }
   if (status == CUDNN_STATUS_SUCCESS && shadow != nullptr && count > 0) {
@@ -257,9 +311,17 @@ cudnnStatus_t cudnnBackendFinalize(cudnnBackendDescriptor_t descriptor) {
     REAL(cudnnBackendSetAttribute)(descriptor, device->second, CUDNN_TYPE_BACKEND_DESCRIPTOR, 1,
                                    static_cast<void*>(&properties));
   }
-  const cudnnStatus_t status = shadow->type == CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR
-                                   ? FinalizePlan(descriptor, *shadow)
-                                   : REAL(cudnnBackendFinalize)(descriptor);
+  cudnnStatus_t status = CUDNN_STATUS_SUCCESS;
+  if (shadow->transform == Transform::kNone) {
+    status = shadow->type == CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR
+                 ? FinalizePlan(descriptor, *shadow)
+                 : REAL(cudnnBackendFinalize)(descriptor);
+  }
+  if (status != CUDNN_STATUS_SUCCESS && shadow->type == CUDNN_BACKEND_ENGINE_DESCRIPTOR &&
+      IsForTheCard(*shadow)) {
+    shadow->transform = TransformOf(*shadow);
+  }
+  if (shadow->transform != Transform::kNone) status = FinalizeTransform(*shadow);
   shadow->finalized = status == CUDNN_STATUS_SUCCESS;
   return status;
 }
@@ -273,6 +335,8 @@ cudnnStatus_t cudnnBackendGetAttribute(void* const descriptor,
       !shadow->integers.empty()) {
     return DescribeTheCard(most, count, values);
   }
+  if (shadow != nullptr && shadow->transform != Transform::kNone)
+    return GetOfTransform(*shadow, attribute, most, count, values);
   const bool compiled = shadow != nullptr && shadow->finalized && shadow->config.compiled;
   if (compiled && attribute == CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE) {
     if (count != nullptr) *count = 1;

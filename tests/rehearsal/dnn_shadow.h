@@ -11,6 +11,8 @@
 
 namespace rehearsal {
 
+enum class Transform : uint8_t { kNone, kWinograd, kFft };
+
 struct Shadow {
   using Attribute = cudnnBackendAttributeName_t;
 
@@ -37,6 +39,10 @@ struct Shadow {
   std::shared_ptr<const Shadow> graph;
   bool finalized = false;
 
+  cudnnBackendDescriptor_t self = nullptr;
+  // Of an engine that the card adds to the real library's, and of its configs and plans.
+  Transform transform = Transform::kNone;
+
   // Of a finalized plan.
   struct Config {
     int64_t engine = 0;
@@ -44,7 +50,11 @@ struct Shadow {
     int64_t workspace_bytes = 0;
     bool compiled = false;
     bool tensor_cores = false;
+    // It is deterministic, and keeps full precision.
+    bool exact = true;
   } config;
+  // Of a graph, once a plan for it is made: what the heuristics suggest, best first.
+  mutable std::shared_ptr<const std::vector<Config>> suggestions;
   // Of a plan, and of a config that was read from a plan whose compilation is acted out.
   cudnnBackendDescriptor_t real_config = nullptr;
 };

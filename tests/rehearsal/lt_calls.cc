@@ -1,12 +1,13 @@
 // The calls of cuBLASLt that need a device. Descriptors and their attributes are the real
 // library's.
+#include "tests/rehearsal/lt_calls.h"
+
 #include <algorithm>
 #include <cstring>
 #include <vector>
 
 #include "tests/rehearsal/card.h"
 #include "tests/rehearsal/elements.h"
-#include "tests/rehearsal/lt_space.h"
 
 // NOLINTNEXTLINE(readability-identifier-naming): the library's name for it.
 struct cublasLtContext {};
@@ -32,6 +33,8 @@ void ForEachKnob(Config& config, const Visit& visit) {
   visit(CUBLASLT_ALGO_CONFIG_SPLITK_NUM, config.splits);
   visit(CUBLASLT_ALGO_CONFIG_INNER_SHAPE_ID, config.inner_shape);
   visit(CUBLASLT_ALGO_CONFIG_CLUSTER_SHAPE_ID, config.cluster);
+  // The header does not name it.
+  visit(static_cast<cublasLtMatmulAlgoConfigAttributes_t>(10), config.scheduling);
 }
 
 int32_t IdOf(const cublasLtMatmulAlgo_t* algo) {
@@ -46,18 +49,10 @@ LtConfig ConfigOf(const cublasLtMatmulAlgo_t* algo) {
   return config;
 }
 
-// The id has no setter, so its place is found by asking the real getter.
+// The id has no setter. It comes first in the algorithms that others have dumped.
 cublasLtMatmulAlgo_t AlgoOf(const LtConfig& config) {
-  const auto with_byte = [](size_t offset, int value) {
-    cublasLtMatmulAlgo_t algo{};
-    reinterpret_cast<uint8_t*>(&algo)[offset] = value;
-    return algo;
-  };
-  size_t offset = 0;
-  for (cublasLtMatmulAlgo_t algo = with_byte(0, 77); IdOf(&algo) != 77;) {
-    algo = with_byte(++offset, 77);
-  }
-  cublasLtMatmulAlgo_t algo = with_byte(offset, config.id);
+  cublasLtMatmulAlgo_t algo{};
+  std::memcpy(&algo, &config.id, sizeof(config.id));
   ForEachKnob(config, [&](cublasLtMatmulAlgoConfigAttributes_t attribute, const auto& field) {
     cublasLtMatmulAlgoConfigSetAttribute(&algo, attribute, &field, sizeof(field));
   });
@@ -112,7 +107,8 @@ std::array<double, 2> Coefficient(const void* host, cudaDataType_t type) {
 // What it reads, and the auxiliary output.
 std::vector<Range> TouchedBy(const LtMatmul& matmul, const LtOperands& operands) {
   std::vector<Range> ranges = {matmul.a.At(operands.a), matmul.b.At(operands.b)};
-  if (operands.beta != std::array{0.0, 0.0}) ranges.push_back(matmul.c.At(operands.c));
+  if (operands.beta != std::array{0.0, 0.0} && operands.c != nullptr)
+    ranges.push_back(matmul.c.At(operands.c));
   if (matmul.Has(CUBLASLT_EPILOGUE_BIAS)) ranges.push_back(matmul.BiasRange());
   if (matmul.HasAux()) ranges.push_back(matmul.AuxRange());
   for (int operand = 0; operand < 4; ++operand) {
@@ -131,18 +127,113 @@ std::string FaultInPointers(const Memory& memory, const LtMatmul& matmul,
   if (!std::ranges::all_of(ranges, [&](const Range& range) { return memory.Holds(range); })) {
     return "a matmul's operand that does not lie in device memory";
   }
-  for (const void* matrix :
-       {operands.a, operands.b, operands.c, static_cast<const void*>(operands.d)}) {
-    if (!Range{matrix}.AlignedTo(FindFamily(kernel.config.id)->alignment_bytes)) {
-      return "a matrix that is less aligned than its algorithm needs";
-    }
-  }
   if (operands.c == operands.d && matmul.c != matmul.d) return "C as D with another layout";
   if (workspace.bytes < kernel.workspace_bytes) return "a workspace that is too small";
   return workspace.AlignedTo(256) ? "" : "a workspace that is not aligned to 256 bytes";
 }
 
+bool AlignmentSuits(const LtCall& call, const LtKernel& kernel) {
+  return std::ranges::all_of(
+      std::array{call.a, call.b, call.c, static_cast<const void*>(call.d)},
+      [&](const void* matrix) {
+        return Range{matrix}.AlignedTo(FindFamily(kernel.config.id)->alignment_bytes);
+      });
+}
+
+// Reading the descriptors back takes far longer than the real AlgoCheck does, so the last reading
+// is kept. The descriptors are plain bytes of a size that the header gives.
+const LtMatmul& Read(cublasLtMatmulDesc_t operation, cublasLtMatrixLayout_t a,
+                     cublasLtMatrixLayout_t b, cublasLtMatrixLayout_t c, cublasLtMatrixLayout_t d) {
+  struct Bytes {
+    cublasLtMatmulDescOpaque_t operation;
+    std::array<cublasLtMatrixLayoutOpaque_t, 4> layouts;
+  };
+  thread_local Bytes last;
+  thread_local std::optional<LtMatmul> matmul;
+  const Bytes given{*operation, {*a, *b, *c, *d}};
+  if (!matmul || std::memcmp(&given, &last, sizeof(given)) != 0) {
+    last = given;
+    matmul.emplace(operation, a, b, c, d);
+  }
+  return *matmul;
+}
+
 }  // namespace
+
+cublasStatus_t ChooseKernel(const LtCall& call, LtKernel& kernel) {
+  if (const auto status = CheckCall(call.handle, call.matmul); status != CUBLAS_STATUS_SUCCESS)
+    return status;
+  if (call.algo != nullptr) {
+    const std::optional<LtKernel> given = KernelFor(call.matmul, ConfigOf(call.algo));
+    if (!given) return Refuse(CUBLAS_STATUS_NOT_SUPPORTED, "an algorithm that fails AlgoCheck");
+    kernel = *given;
+    return CUBLAS_STATUS_SUCCESS;
+  }
+  for (const LtKernel& suggested : Suggestable(call.matmul, call.heuristics)) {
+    if (AlignmentSuits(call, suggested) && suggested.workspace_bytes <= call.workspace.bytes &&
+        (suggested.config.reduction & ~call.reduction_mask) == 0) {
+      kernel = suggested;
+      return CUBLAS_STATUS_SUCCESS;
+    }
+  }
+  return CUBLAS_STATUS_NOT_SUPPORTED;
+}
+
+cublasStatus_t RehearsalLaunchMatmul(const LtCall& call, const LtKernel& kernel) {
+  const LtMatmul& matmul = call.matmul;
+  const Card::Access card;
+  for (const void* scalar : {call.alpha, call.beta}) {
+    if (card->memory.AllocationOf(scalar).has_value() != matmul.scalars_on_device)
+      return Refuse(CUBLAS_STATUS_INVALID_VALUE, "alpha or beta not where the pointer mode says");
+  }
+  if (!AlignmentSuits(call, kernel)) {
+    return Refuse(CUBLAS_STATUS_INVALID_VALUE,
+                  "a matrix that is less aligned than its algorithm needs");
+  }
+  // Scalars on the device are read when the kernel runs. Until then, C counts as read.
+  const auto operands_now = [call](bool read) {
+    const auto scalar = [&](const void* value) {
+      return read ? Coefficient(value, call.matmul.scale_type) : std::array{1.0, 0.0};
+    };
+    return LtOperands{scalar(call.alpha), scalar(call.beta), call.a, call.b, call.c, call.d};
+  };
+  const LtOperands operands = operands_now(!matmul.scalars_on_device);
+  const std::string why = FaultInPointers(card->memory, matmul, operands, kernel, call.workspace);
+  if (!why.empty()) return Refuse(CUBLAS_STATUS_INVALID_VALUE, why);
+  const Plant plant = card->timeline.settings().PlantOn("cublaslt", kernel.config.id);
+  if (plant.mischief == Mischief::kNoMemory) return CUBLAS_STATUS_ALLOC_FAILED;
+  if (LogsLaunches()) {
+    std::map<int64_t, int64_t> knobs;
+    ForEachKnob(kernel.config, [&](int64_t attribute, int64_t value) { knobs[attribute] = value; });
+    if (kernel.config.scheduling == LtConfig().scheduling) knobs.erase(10);
+    LogLaunch("cublaslt", kernel.tiling,
+              {matmul.m(), matmul.n(), matmul.k(), matmul.d.batch, matmul.transpose_a,
+               matmul.transpose_b, matmul.epilogue != CUBLASLT_EPILOGUE_DEFAULT},
+              kernel.config.id, knobs);
+  }
+  Effect effect{matmul.d.At(call.d), TouchedBy(matmul, operands)};
+  effect.has_side_effects = matmul.HasAux();
+  if (matmul.scalars_on_device) {
+    for (const void* scalar : {call.alpha, call.beta})
+      effect.touched.push_back({scalar, BytesOf(matmul.scale_type)});
+    effect.apply = [=] { Multiply(matmul, operands_now(true), kernel.arithmetic); };
+  } else {
+    effect.apply = [=] { Multiply(matmul, operands, kernel.arithmetic); };
+  }
+  const cudaError_t error = card->Run({call.stream,
+                                       kernel.tiling,
+                                       plant,
+                                       {call.workspace.start, kernel.workspace_bytes},
+                                       std::move(effect)});
+  return error == cudaSuccess ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_EXECUTION_FAILED;
+}
+
+cublasStatus_t Matmul(const LtCall& call) {
+  LtKernel kernel{};
+  const cublasStatus_t status = ChooseKernel(call, kernel);
+  return status == CUBLAS_STATUS_SUCCESS ? RehearsalLaunchMatmul(call, kernel) : status;
+}
+
 }  // namespace rehearsal
 
 using namespace rehearsal;  // NOLINT(google-build-using-namespace)
@@ -196,7 +287,7 @@ cublasStatus_t cublasLtMatmulAlgoCapGetAttribute(const cublasLtMatmulAlgo_t* alg
     case CUBLASLT_ALGO_CAP_STAGES_IDS:
       return ReplyWith(family->stages, buffer, bytes, written);
     case CUBLASLT_ALGO_CAP_CUSTOM_OPTION_MAX:
-      return one(family->last_option);
+      return one(family->custom_options - 1);
     case CUBLASLT_ALGO_CAP_SPLITK_SUPPORT:
       return one(int32_t{family->reduction_mask != 0});
     case CUBLASLT_ALGO_CAP_REDUCTION_SCHEME_MASK:
@@ -220,7 +311,7 @@ cublasStatus_t cublasLtMatmulAlgoCheck(cublasLtHandle_t handle, cublasLtMatmulDe
                                        cublasLtMatrixLayout_t c, cublasLtMatrixLayout_t d,
                                        const cublasLtMatmulAlgo_t* algo,
                                        cublasLtMatmulHeuristicResult_t* result) {
-  const LtMatmul matmul(operation, a, b, c, d);
+  const LtMatmul& matmul = Read(operation, a, b, c, d);
   if (const auto status = CheckCall(handle, matmul); status != CUBLAS_STATUS_SUCCESS) return status;
   const std::optional<LtKernel> kernel = KernelFor(matmul, ConfigOf(algo));
   if (!kernel) return CUBLAS_STATUS_NOT_SUPPORTED;
@@ -248,7 +339,7 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t handle,
       LtAttribute<uint32_t>(cublasLtMatmulPreferenceGetAttribute, preference,
                             CUBLASLT_MATMUL_PREF_SEARCH_MODE) == CUBLASLT_SEARCH_LIMITED_BY_ALGO_ID;
   *count = 0;
-  for (const LtKernel& kernel : Suggestable(matmul)) {
+  for (const LtKernel& kernel : Suggestable(matmul, Heuristics::kCublasLt)) {
     if (*count == std::min(most, kLongestList)) break;
     if (!Suits(preference, kernel) || (by_id && kernel.config.id != IdOf(&results[*count].algo))) {
       continue;
@@ -264,39 +355,16 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t oper
                               const void* c_data, cublasLtMatrixLayout_t c, void* d_data,
                               cublasLtMatrixLayout_t d, const cublasLtMatmulAlgo_t* algo,
                               void* workspace, size_t workspace_bytes, cudaStream_t stream) {
-  const LtMatmul matmul(operation, a, b, c, d);
-  if (const auto status = CheckCall(handle, matmul); status != CUBLAS_STATUS_SUCCESS) return status;
-  const std::optional<LtKernel> kernel =
-      algo != nullptr ? KernelFor(matmul, ConfigOf(algo)) : std::nullopt;
-  if (!kernel) return Refuse(CUBLAS_STATUS_NOT_SUPPORTED, "an algorithm that fails AlgoCheck");
-
-  const Card::Access card;
-  if (card->memory.AllocationOf(alpha) || card->memory.AllocationOf(beta)) {
-    return Refuse(CUBLAS_STATUS_INVALID_VALUE, "alpha or beta on the device, in host mode");
-  }
-  const LtOperands operands{Coefficient(alpha, matmul.scale_type),
-                            Coefficient(beta, matmul.scale_type),
-                            a_data,
-                            b_data,
-                            c_data,
-                            d_data};
-  const std::string why = FaultInPointers(card->memory, matmul, operands, *kernel,
-                                          {workspace, static_cast<int64_t>(workspace_bytes)});
-  if (!why.empty()) return Refuse(CUBLAS_STATUS_INVALID_VALUE, why);
-  const Plant plant = card->timeline.settings().PlantOn("cublaslt", kernel->config.id);
-  if (plant.mischief == Mischief::kNoMemory) return CUBLAS_STATUS_ALLOC_FAILED;
-  std::map<int64_t, int64_t> knobs;
-  ForEachKnob(kernel->config, [&](int64_t attribute, int64_t value) { knobs[attribute] = value; });
-  LogLaunch("cublaslt", kernel->tiling,
-            {matmul.m(), matmul.n(), matmul.k(), matmul.d.batch, matmul.transpose_a,
-             matmul.transpose_b, matmul.epilogue != CUBLASLT_EPILOGUE_DEFAULT},
-            kernel->config.id, knobs);
-  const cudaError_t error = card->Run({stream,
-                                       kernel->tiling,
-                                       plant,
-                                       {workspace, kernel->workspace_bytes},
-                                       {matmul.d.At(d_data), TouchedBy(matmul, operands),
-                                        [=] { Multiply(matmul, operands, kernel->arithmetic); }}});
-  return error == cudaSuccess ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_EXECUTION_FAILED;
+  return Matmul({handle,
+                 Read(operation, a, b, c, d),
+                 alpha,
+                 beta,
+                 a_data,
+                 b_data,
+                 c_data,
+                 d_data,
+                 algo,
+                 {workspace, static_cast<int64_t>(workspace_bytes)},
+                 stream});
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -129,6 +129,8 @@ LtMatmul::LtMatmul(cublasLtMatmulDesc_t operation, cublasLtMatrixLayout_t a_layo
                                        : CUDA_R_16BF),
       transpose_a(MatmulAttribute<int32_t>(operation, CUBLASLT_MATMUL_DESC_TRANSA) != CUBLAS_OP_N),
       transpose_b(MatmulAttribute<int32_t>(operation, CUBLASLT_MATMUL_DESC_TRANSB) != CUBLAS_OP_N),
+      scalars_on_device(MatmulAttribute<int32_t>(operation, CUBLASLT_MATMUL_DESC_POINTER_MODE) ==
+                        CUBLASLT_POINTER_MODE_DEVICE),
       epilogue(MatmulAttribute<uint32_t>(operation, CUBLASLT_MATMUL_DESC_EPILOGUE)),
       bias(MatmulAttribute<const void*>(operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER)),
       aux(MatmulAttribute<void*>(operation, CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_POINTER)),

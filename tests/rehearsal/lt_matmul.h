@@ -61,6 +61,7 @@ struct LtMatmul {
   cublasComputeType_t compute;
   cudaDataType_t scale_type, bias_type;
   bool transpose_a, transpose_b;
+  bool scalars_on_device;
   uint32_t epilogue;
   const void* bias;
   void* aux;

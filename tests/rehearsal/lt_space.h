@@ -1,13 +1,4 @@
-// The card's cuBLASLt algorithms. They are made up, in the size and form that is expected of an
-// H100's:
-//
-//   66      f16, bf16 and fp8: 420 tiles, 1,270 pairs of tile and option, 9 cluster shapes, split-K
-//   21      an older tensor-core family: 8 tiles, 4 stage counts, split-K, swizzle
-//   31      f32 as TF32
-//   0       any type and any alignment, without tensor cores
-//   13      matrix times vector, with 112 options
-//   41, 52  valid only with a cluster of 4x1, and only when split
-//   15, 67  millions of options, of which none is valid
+// Which configs of the card's cuBLASLt can run a matmul, and which of them its heuristics suggest.
 #ifndef AUTOTUNE_TESTS_REHEARSAL_LT_SPACE_H_
 #define AUTOTUNE_TESTS_REHEARSAL_LT_SPACE_H_
 
@@ -15,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "tests/rehearsal/lt_ids.h"
 #include "tests/rehearsal/lt_matmul.h"
 #include "tests/rehearsal/timeline.h"
 
@@ -25,32 +17,9 @@ struct LtConfig {
   uint32_t tile = 0, stages = 0, option = 0, reduction = 0, swizzle = 0;
   int32_t splits = 1;
   uint16_t inner_shape = 0, cluster = 0;
+  // It is 1 in every algorithm that was dumped on an H100.
+  uint16_t scheduling = 1;
 };
-
-struct LtFamily {
-  int32_t id;
-  // What its input type must be; any, if empty.
-  std::vector<cudaDataType_t> inputs;
-  std::vector<uint32_t> tiles, stages;
-  int32_t last_option = 0;
-  // None, if it does not split K.
-  uint32_t reduction_mask = 0;
-  bool swizzles = false;
-  // Of pointers and leading dimensions.
-  uint32_t alignment_bytes = 16;
-  uint64_t numerical_flags = CUBLASLT_NUMERICAL_IMPL_FLAGS_HMMA;
-  double flops_per_us = 5e6;
-  // The cluster shapes that it takes. With none, it ignores the knob.
-  std::vector<uint16_t> clusters;
-  // Whether the heuristics know it.
-  bool suggested = true;
-
-  bool Takes(cudaDataType_t input) const;
-};
-
-const std::vector<LtFamily>& LtFamilies();
-// Null for an id that the card does not have.
-const LtFamily* FindFamily(int32_t id);
 
 // A config that can run a matmul.
 struct LtKernel {
@@ -61,9 +30,13 @@ struct LtKernel {
 };
 std::optional<LtKernel> KernelFor(const LtMatmul& matmul, const LtConfig& config);
 
-// What the heuristics choose among, best first by a guess that is up to a fifth off. As on a real
-// card, a split that keeps its partial sums in the output type looks best.
-std::vector<LtKernel> Suggestable(const LtMatmul& matmul);
+// cuBLAS has heuristics of its own, which need not agree with cuBLASLt's.
+enum class Heuristics : uint8_t { kCublasLt, kCublas };
+
+// What the heuristics choose among, best first by a guess. As on real cards, the first is 0 to 15%
+// behind the best of all configs on most shapes, and far behind on a few. A split that keeps its
+// partial sums in the output type looks best.
+std::vector<LtKernel> Suggestable(const LtMatmul& matmul, Heuristics heuristics);
 
 }  // namespace rehearsal
 

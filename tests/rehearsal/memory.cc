@@ -59,6 +59,14 @@ void Memory::Defer(Effect effect) {
   deferred_.push_back(std::move(effect));
 }
 
+void Memory::Overwrite(const Range& range) {
+  std::erase_if(deferred_, [&](const Effect& effect) {
+    return !effect.has_side_effects && effect.output.begin() >= range.begin() &&
+           effect.output.end() <= range.end();
+  });
+  Settle(range);
+}
+
 void Memory::Settle(const Range& range) {
   std::erase_if(deferred_, [&](const Effect& effect) {
     const bool due = Overlap(effect.output, range) || OverlapsAny(effect.touched, range);

@@ -27,6 +27,8 @@ struct Effect {
   // Whatever else is read or written. The output is here too, if it is read.
   std::vector<Range> touched;
   std::function<void()> apply;
+  // It writes more than the output.
+  bool has_side_effects = false;
 };
 
 // A tuning launches thousands of kernels whose results nobody reads. So an effect is applied only
@@ -45,6 +47,8 @@ class Memory {
   void Defer(Effect effect);
   // Applies the effects that have to do with the range.
   void Settle(const Range& range);
+  // The same for a range that is about to be written whole, which spares those that it hides.
+  void Overwrite(const Range& range);
   // Drops the effects that are still to be applied.
   void Forget() { deferred_.clear(); }
 

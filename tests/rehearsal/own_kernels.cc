@@ -1,5 +1,6 @@
 // cudaLaunchKernel for the project's own kernels, which it knows by their registered names. The
-// check's kernels run from their own source. The gate and the probe are acted out.
+// check's kernels run from their own source. The gate, the probe and the flush are
+// acted out.
 #include <algorithm>
 #include <map>
 #include <string>
@@ -85,6 +86,14 @@ void RunProbe(Card& card, void** arguments) {
   });
 }
 
+void RunFlush(Card& card, void** arguments) {
+  const Range lines{*static_cast<void**>(arguments[0]), 16 * *static_cast<int64_t*>(arguments[1])};
+  if (!card.memory.Holds(lines) || !lines.AlignedTo(16)) return card.EnqueueFault();
+  card.timeline.Enqueue([&timeline = card.timeline, bytes = lines.bytes](double start_us) {
+    return timeline.ReadThrough(start_us, bytes);
+  });
+}
+
 }  // namespace
 }  // namespace rehearsal
 
@@ -106,6 +115,7 @@ cudaError_t cudaLaunchKernel(const void* function, dim3 grid, dim3 block, void**
       {"7Compare", RunBody<verify::Compare>},
       {"4Scan", RunBody<verify::Scan>},
       {"6Digest", RunBody<verify::Digest>},
+      {"5Flush", RunFlush},
       {"4Gate", RunGate},
       {"5Probe", RunProbe}};
   const Card::Access card;
@@ -113,11 +123,13 @@ cudaError_t cudaLaunchKernel(const void* function, dim3 grid, dim3 block, void**
   if (grid.x == 0 || block.x == 0 || block.x * block.y * block.z > 1024) {
     return Refuse(cudaErrorInvalidConfiguration, "a launch with no threads, or too many");
   }
-  const std::string& name = KernelNames()[function];
-  for (const auto& [part, run] : kKernels) {
-    if (name.find(part) == std::string::npos) continue;
-    run(*card, arguments);
-    return cudaSuccess;
+  static std::map<const void*, void (*)(Card&, void**)> known;
+  auto& run = known[function];
+  for (auto kernel = kKernels.begin(); run == nullptr && kernel != kKernels.end(); ++kernel) {
+    if (KernelNames()[function].find(kernel->first) != std::string::npos) run = kernel->second;
   }
-  return Refuse(cudaErrorInvalidDeviceFunction, "the unknown kernel " + name);
+  if (run == nullptr)
+    return Refuse(cudaErrorInvalidDeviceFunction, "the unknown kernel " + KernelNames()[function]);
+  run(*card, arguments);
+  return cudaSuccess;
 }

@@ -1,4 +1,6 @@
 // The CUDA runtime's calls for devices, memory, streams and events.
+#include <sys/mman.h>
+
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
@@ -26,6 +28,9 @@ using rehearsal::Refuse;
   if (const cudaError_t error = (call); error != cudaSuccess) return error
 
 namespace {
+
+// What recording an event takes on the device.
+constexpr double kEventUs = 0.5;
 
 cudaError_t CheckDevice(const Card& card, int device) {
   RETURN_IF_CUDA_ERROR(card.Health());
@@ -77,7 +82,7 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
   *properties = {};
   std::snprintf(properties->name, sizeof(properties->name), "%s", rehearsal::kName);
   properties->major = 9;
-  properties->multiProcessorCount = rehearsal::kMultiprocessors;
+  properties->multiProcessorCount = rehearsal::Multiprocessors();
   properties->l2CacheSize = rehearsal::kL2Bytes;
   properties->totalGlobalMem = CurrentSettings()->memory_mib << 20;
   properties->memoryBusWidth = 5120;
@@ -116,13 +121,14 @@ cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
 
 cudaError_t cudaMalloc(void** data, size_t bytes) {
   const Card::Access card;
-  RETURN_IF_CUDA_ERROR(card->Health());
+  RETURN_IF_CUDA_ERROR(card->OutsideCapture());
   *data = bytes == 0 ? nullptr : card->memory.Allocate(static_cast<int64_t>(bytes), UsableBytes());
   return bytes == 0 || *data != nullptr ? cudaSuccess : cudaErrorMemoryAllocation;
 }
 
 cudaError_t cudaFree(void* data) {
   const Card::Access card;
+  RETURN_IF_CUDA_ERROR(card->OutsideCapture());
   RETURN_IF_CUDA_ERROR(card->Synchronize());
   if (data == nullptr || card->memory.Free(data)) return cudaSuccess;
   return Refuse(cudaErrorInvalidValue, "freeing what cudaMalloc did not give");
@@ -155,13 +161,11 @@ cudaError_t cudaMemsetAsync(void* data, int value, size_t bytes, cudaStream_t st
   rehearsal::Timeline& timeline = card->timeline;
   timeline.Enqueue(
       [&timeline, range](double start_us) { return timeline.Overwrite(start_us, range.bytes); });
-  // Only the flush of the cache is deferred. A kernel that follows a smaller one may leave gaps.
-  if (range.bytes == rehearsal::kL2Bytes) {
-    card->memory.Defer({range, {}, [=] { std::memset(data, value, bytes); }});
-  } else {
-    card->memory.Settle(range);
+  card->memory.Overwrite(range);
+  // Giving pages back zeroes them without touching them.
+  if (value != 0 || range.bytes < rehearsal::kL2Bytes || bytes % 4096 != 0 ||
+      madvise(data, bytes, MADV_DONTNEED) != 0)
     std::memset(data, value, bytes);
-  }
   return cudaSuccess;
 }
 
@@ -179,7 +183,7 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpy
     return Refuse(cudaErrorInvalidValue, "a copy whose pointers do not match its kind");
   }
   card->memory.Settle(source);
-  card->memory.Settle(target);
+  card->memory.Overwrite(target);
   std::memcpy(to, from, bytes);
   return cudaSuccess;
 }
@@ -202,6 +206,12 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
   return card->Synchronize();
 }
 
+cudaError_t cudaStreamQuery(cudaStream_t stream) {
+  const Card::Access card;
+  RETURN_IF_CUDA_ERROR(card->Use(stream));
+  return card->Query();
+}
+
 cudaError_t cudaEventCreate(cudaEvent_t* event) { return CreateHandle(&Card::events, event); }
 
 cudaError_t cudaEventDestroy(cudaEvent_t event) { return DestroyHandle(&Card::events, event); }
@@ -215,7 +225,7 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
   *event = {true, std::make_shared<std::optional<double>>()};
   rehearsal::Timeline& timeline = card->timeline;
   timeline.Enqueue([&timeline, reached_us = event->reached_us](double start_us) {
-    const double end_us = timeline.EndOf(start_us, 0);
+    const double end_us = timeline.EndOf(start_us, kEventUs);
     const double step_us = timeline.settings().event_step_us;
     *reached_us = std::floor(end_us / step_us) * step_us;
     return end_us;

@@ -18,9 +18,10 @@ Plant ParsePlant(const nlohmann::json& json) {
       {"fault", Mischief::kFault},
       {"hang", Mischief::kHang},
       {"no_memory", Mischief::kNoMemory},
-      {"crash_in_build", Mischief::kCrashInBuild}};
+      {"crash_in_build", Mischief::kCrashInBuild},
+      {"wait", Mischief::kWaits}};
   return {json.at("library"), json.at("id"), kNames.at(json.value("mischief", "none")),
-          json.value("time_factor", 1.0)};
+          json.value("time_factor", 1.0), json.value("extra_power", 0.0)};
 }
 
 // A misspelt key throws, and so ends the test that wrote it.
@@ -31,6 +32,7 @@ Settings Parse(nlohmann::json json) {
     json.erase(key);
   };
   take("gpus", settings.gpus);
+  take("multiprocessors", settings.multiprocessors);
   take("driver_version", settings.driver_version);
   take("exclusive_mode", settings.exclusive_mode);
   take("memory_mib", settings.memory_mib);
@@ -41,10 +43,16 @@ Settings Parse(nlohmann::json json) {
   take("sag", settings.sag);
   take("noise", settings.noise);
   take("event_step_us", settings.event_step_us);
+  take("power_cap", settings.power_cap);
+  take("power_window_ms", settings.power_window_ms);
+  take("module_load_ms", settings.module_load_ms);
   take("first_use_ms", settings.first_use_ms);
+  take("suggests", settings.suggests);
   take("compile_ms", settings.compile_ms);
   for (const nlohmann::json& plant : json["plants"]) settings.plants.push_back(ParsePlant(plant));
   json.erase("plants");
+  if (json.contains("cublaslt_ids")) settings.cublaslt_ids = json["cublaslt_ids"].dump();
+  json.erase("cublaslt_ids");
   if (!json.empty()) throw std::invalid_argument("unknown rehearsal settings: " + json.dump());
   return settings;
 }

@@ -25,6 +25,8 @@ enum class Mischief : uint8_t {
   kNoMemory,
   // "crash_in_build": making its plan ends the process.
   kCrashInBuild,
+  // "wait": each launch waits for the device, and so cannot be captured in a graph.
+  kWaits,
 };
 
 // It applies to every config of one cuDNN engine or cuBLASLt id.
@@ -34,10 +36,14 @@ struct Plant {
   Mischief mischief = Mischief::kNone;
   // Its time is multiplied by this, so that a search is tempted.
   double time_factor = 1;
+  // It draws this much more power than it would, as a share of the most that a usual kernel draws.
+  double extra_power = 0;
 };
 
 struct Settings {
   int gpus = 1;
+  // It is read once.
+  int multiprocessors = 132;
   int driver_version = 13000;
   bool exclusive_mode = false;
   int64_t memory_mib = 4096;
@@ -53,11 +59,21 @@ struct Settings {
   double sag = 0.1;
   double noise = 0.005;
   double event_step_us = 0.032;
-  // On the host: loading a kernel at its first launch, and compiling a plan.
-  double first_use_ms = 4;
+  // A kernel that keeps the tensor cores busy draws a power of about 1. While the mean over the
+  // last window is above the cap, the clock is lowered.
+  double power_cap = 0.8;
+  double power_window_ms = 100;
+  // On the host: the first launch of an id or an engine, which loads its module; that of each of
+  // its kernels; and compiling a plan. No figure is published for the first two.
+  double module_load_ms = 4;
+  double first_use_ms = 0.2;
   double compile_ms = 400;
 
   std::vector<Plant> plants;
+  // Whether cuBLASLt's heuristics suggest anything.
+  bool suggests = true;
+  // In JSON, as lt_ids.h says. Empty for the ids of an H100.
+  std::string cublaslt_ids;
 
   Plant PlantOn(const std::string& library, int64_t id) const;
 };

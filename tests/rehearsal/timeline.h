@@ -6,6 +6,7 @@
 #include <functional>
 #include <initializer_list>
 #include <random>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
@@ -13,7 +14,7 @@
 
 namespace rehearsal {
 
-inline constexpr int kMultiprocessors = 132;
+int Multiprocessors();
 inline constexpr int64_t kL2Bytes = 50 << 20;
 inline constexpr double kRatedGhz = 1.98;
 
@@ -35,11 +36,17 @@ struct Tiling {
   double flops_per_us;
   // Equal for launches of one compiled kernel. It gives each kernel a quirk of a few percent.
   uint64_t kernel;
+  // Equal for the kernels that are loaded together.
+  uint64_t module = 0;
+  // It shares its work out so that no wave is partly idle.
+  bool even_waves = false;
 
   double Blocks() const;
-  double Waves() const { return Blocks() / kMultiprocessors; }
+  double Waves() const { return Blocks() / Multiprocessors(); }
   // Without noise. `slowness` is the length of a cycle over the rated one.
   double TimeUs(double slowness = 1, bool warm_cache = false) const;
+  // Of that, how long its sums take.
+  double ComputeUs() const;
 };
 
 // One in-order queue. Not thread-safe.
@@ -51,22 +58,39 @@ class Timeline {
   void Enqueue(Step step) { steps_.emplace_back(NowUs(), std::move(step)); }
   // Returns once all the steps have ended.
   void Drain();
+  // Whether they have.
+  bool Idle();
 
   // For steps. Work that starts at `start_us` ends later than it would alone, beside a neighbour.
   double EndOf(double start_us, double work_us);
-  double RunKernel(double start_us, const Tiling& tiling, double time_factor);
+  // `input` tells whether the kernel's operands are in the cache. In a graph it starts sooner.
+  double RunKernel(double start_us, const Tiling& tiling, const Plant& plant, const void* input,
+                   bool in_graph);
+  // Writing leaves the cache's lines dirty, and whatever evicts them pays for writing them back.
   double Overwrite(double start_us, int64_t bytes);
+  double ReadThrough(double start_us, int64_t bytes);
   // The longest that the neighbour has the card between the two times.
   double LongestGapUs(double start_us, double end_us) const;
   double Slowness() const;
   const Settings& settings() const { return *settings_; }
 
  private:
+  // Works out when the queued steps end.
+  void Schedule();
+  // Returns how long it takes to write back the dirty lines that this much traffic evicts.
+  double Evict(double bytes);
+  void DrawPower(double until_us, double power);
+
   std::vector<std::pair<double, Step>> steps_;
   std::shared_ptr<const Settings> settings_ = CurrentSettings();
   double free_at_us_ = 0;
   double worked_us_ = 0;
-  bool warm_cache_ = false;
+  // All that has passed through the cache, and how much that was when each input was last read.
+  double traffic_bytes_ = 0;
+  std::unordered_map<const void*, double> read_at_bytes_;
+  double dirty_bytes_ = 0;
+  double mean_power_ = 0;
+  double power_until_us_ = 0;
   std::mt19937_64 random_;
 };
 

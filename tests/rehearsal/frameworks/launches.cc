@@ -24,17 +24,17 @@ cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t
   return status;
 }
 
-cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t operation,
-                              const void* alpha, const void* a_data, cublasLtMatrixLayout_t a,
-                              const void* b_data, cublasLtMatrixLayout_t b, const void* beta,
-                              const void* c_data, cublasLtMatrixLayout_t c, void* d_data,
-                              cublasLtMatrixLayout_t d, const cublasLtMatmulAlgo_t* algo,
-                              void* workspace, size_t workspace_bytes, cudaStream_t /*stream*/) {
-  if (algo != nullptr) rehearsal::Trace({operation, a, b, c, d}, *algo, beta);
-  const cublasStatus_t status =
-      STRICT(cublasLtMatmul)(handle, operation, alpha, a_data, a, b_data, b, beta, c_data, c,
-                             d_data, d, algo, workspace, workspace_bytes, nullptr);
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
+
+namespace rehearsal {
+
+cublasStatus_t RehearsalLaunchMatmul(const LtCall& call, const LtKernel& kernel) {
+  Trace(call, kernel.config);
+  LtCall on_default_stream = call;
+  on_default_stream.stream = nullptr;
+  const cublasStatus_t status = STRICT(RehearsalLaunchMatmul)(on_default_stream, kernel);
   Card::Access()->memory.Forget();
   return status;
 }
-// NOLINTEND(readability-inconsistent-declaration-parameter-name)
+
+}  // namespace rehearsal

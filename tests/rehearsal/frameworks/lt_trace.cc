@@ -26,7 +26,7 @@ void Write(std::ostream& log, const char* name, const LtMatrix& matrix) {
 }
 
 // A knob that has its default is left out.
-void Write(std::ostream& log, const cublasLtMatmulAlgo_t& algo) {
+void Write(std::ostream& log, const LtConfig& config) {
   static const Names kTiles = {
 #include "autotune/names/CUBLASLT_MATMUL_TILE.inc"
   };
@@ -36,30 +36,19 @@ void Write(std::ostream& log, const cublasLtMatmulAlgo_t& algo) {
   static const Names kClusters = {
 #include "autotune/names/CUBLASLT_CLUSTER_SHAPE.inc"
   };
-  const auto get = cublasLtMatmulAlgoConfigGetAttribute;
-  log << " algo=[algoId=" << LtAttribute<int32_t>(get, &algo, CUBLASLT_ALGO_CONFIG_ID);
-  if (const auto tile = LtAttribute<uint32_t>(get, &algo, CUBLASLT_ALGO_CONFIG_TILE_ID)) {
-    log << " tile=MATMUL_TILE_" << kTiles.at(tile);
-  }
-  if (const auto stages = LtAttribute<uint32_t>(get, &algo, CUBLASLT_ALGO_CONFIG_STAGES_ID)) {
-    log << " stages=MATMUL_STAGES_" << kStages.at(stages);
-  }
-  if (const auto splits = LtAttribute<int32_t>(get, &algo, CUBLASLT_ALGO_CONFIG_SPLITK_NUM);
-      splits != 1) {
-    log << " numSplitsK=" << splits;
-  }
-  if (const auto option = LtAttribute<uint32_t>(get, &algo, CUBLASLT_ALGO_CONFIG_CUSTOM_OPTION)) {
-    log << " customOption=" << option;
-  }
-  if (const auto shape = LtAttribute<uint16_t>(get, &algo, CUBLASLT_ALGO_CONFIG_CLUSTER_SHAPE_ID)) {
-    log << " clusterShape=CLUSTER_SHAPE_" << kClusters.at(shape);
-  }
+  log << " algo=[algoId=" << config.id;
+  if (config.tile != 0) log << " tile=MATMUL_TILE_" << kTiles.at(config.tile);
+  if (config.stages != 0) log << " stages=MATMUL_STAGES_" << kStages.at(config.stages);
+  if (config.splits != 1) log << " numSplitsK=" << config.splits;
+  if (config.option != 0) log << " customOption=" << config.option;
+  if (config.cluster != 0) log << " clusterShape=CLUSTER_SHAPE_" << kClusters.at(config.cluster);
   log << ']';
 }
 
 }  // namespace
 
-void Trace(const LtMatmul& matmul, const cublasLtMatmulAlgo_t& algo, const void* beta) {
+void Trace(const LtCall& call, const LtConfig& config) {
+  const LtMatmul& matmul = call.matmul;
   const char* level = std::getenv("CUBLASLT_LOG_LEVEL");
   const char* path = std::getenv("CUBLASLT_LOG_FILE");
   if (level == nullptr || path == nullptr || level[0] < '2') return;
@@ -73,8 +62,8 @@ void Trace(const LtMatmul& matmul, const cublasLtMatmulAlgo_t& algo, const void*
       << (matmul.compute == CUBLAS_COMPUTE_32F ? "COMPUTE_32F" : "?")
       << " scaleType=" << NameOf(matmul.scale_type) << (matmul.transpose_a ? " transa=OP_T" : "")
       << (matmul.transpose_b ? " transb=OP_T" : "") << ']';
-  Write(log, algo);
-  log << " beta=" << Load(beta, 0, matmul.scale_type) << '\n';
+  Write(log, config);
+  log << " beta=" << Load(call.beta, 0, matmul.scale_type) << '\n';
 }
 
 }  // namespace rehearsal

@@ -17,7 +17,7 @@ if not any(path.endswith(LAYER) for path in preloaded):
     os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
 os.environ["LD_PRELOAD"] = " ".join(path for path in preloaded if not path.endswith(LAYER))
 
-# The card has no CUDA graphs.
+# The card captures only the libraries' launches, and only on its own streams.
 os.environ["XLA_FLAGS"] = f"{os.environ.get('XLA_FLAGS', '')} --xla_gpu_enable_command_buffer="
 # Its cuDNN has no attention, so PyTorch takes its own kernels.
 os.environ["TORCH_CUDNN_SDPA_DEPRIORITIZED"] = "1"
