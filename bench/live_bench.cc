@@ -34,7 +34,7 @@ using Finalists = std::map<std::string, Finalist>;
 absl::Status TimeAgain(Profiler& profiler, Finalists& finalists) {
   std::vector<Finalist*> order;
   for (auto& [key, finalist] : finalists) {
-    ASSIGN_OR_RETURN(const Outcome warm_up, profiler.WarmUp(finalist.candidate));
+    ASSIGN_OR_RETURN(const Outcome warm_up, profiler.TimeOne(finalist.candidate, 0));
     ASSIGN_OR_RETURN(const Outcome check, profiler.Check(finalist.candidate));
     if (!warm_up.failure && !check.failure) order.push_back(&finalist);
   }
@@ -43,7 +43,8 @@ absl::Status TimeAgain(Profiler& profiler, Finalists& finalists) {
   for (int pass = 0; pass < 300 && (pass < 30 || profiler.ElapsedSeconds() < start_s + 3); ++pass) {
     std::ranges::shuffle(order, random);
     for (Finalist* finalist : order) {
-      ASSIGN_OR_RETURN(const Outcome outcome, profiler.Measure(finalist->candidate, 1));
+      ASSIGN_OR_RETURN(const Outcome outcome,
+                       profiler.TimeOne(finalist->candidate, 1, wire::BACK_TO_BACK));
       std::ranges::copy(outcome.samples_us, std::back_inserter(finalist->samples_us));
     }
   }
@@ -61,7 +62,7 @@ absl::Status Compare(RemoteDevice& device, const std::vector<Rule>& rules, doubl
     RETURN_IF_ERROR(
         device.Profile({problem, v1::EFFORT_QUICK, kDefaultBudgetS}, [](Profiler& profiler) {
           ASSIGN_OR_RETURN(const Pick pick, Rules().front().choose(profiler));
-          return profiler.WarmUp(pick.candidate).status();
+          return profiler.TimeOne(pick.candidate, 0).status();
         }));
     RETURN_IF_ERROR(device.Profile({problem, rule.effort, budget_s}, [&](Profiler& profiler) {
       ASSIGN_OR_RETURN(Pick pick, rule.choose(profiler));

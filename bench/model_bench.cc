@@ -36,11 +36,11 @@ class RealTime : public ProfilerWrapper {
  public:
   using ProfilerWrapper::ProfilerWrapper;
 
-  absl::StatusOr<Outcome> WarmUp(const v1::Candidate& candidate) override {
-    return Spin(ProfilerWrapper::WarmUp(candidate));
-  }
-  absl::StatusOr<Outcome> Measure(const v1::Candidate& candidate, int runs) override {
-    return Spin(ProfilerWrapper::Measure(candidate, runs));
+  absl::StatusOr<std::vector<Outcome>> Time(absl::Span<const Trial> batch,
+                                            wire::Pattern pattern) override {
+    absl::StatusOr<std::vector<Outcome>> outcomes = ProfilerWrapper::Time(batch, pattern);
+    for (const Outcome& outcome : *outcomes) Spin(outcome);
+    return outcomes;
   }
   double ElapsedSeconds() const override { return absl::ToDoubleSeconds(SteadyNow() - start_); }
   bool Simulated() const override { return false; }
@@ -48,14 +48,13 @@ class RealTime : public ProfilerWrapper {
   double busy_s = 0;
 
  private:
-  absl::StatusOr<Outcome> Spin(absl::StatusOr<Outcome> outcome) {
-    for (const double sample_us : outcome->samples_us) {
+  void Spin(const Outcome& outcome) {
+    for (const double sample_us : outcome.samples_us) {
       const double end_s = ElapsedSeconds() + sample_us / 1e6;
       while (ElapsedSeconds() < end_s) {
       }
       busy_s += sample_us / 1e6;
     }
-    return outcome;
   }
 
   const absl::Time start_ = SteadyNow();

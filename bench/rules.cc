@@ -36,9 +36,9 @@ absl::StatusOr<Pick> FastestMean(Profiler& profiler, bool ranked_only, double li
   std::multimap<double, const v1::Candidate*> by_time;
   for (const v1::Candidate& candidate : candidates) {
     if (profiler.ElapsedSeconds() > limit_s && !by_time.empty()) break;
-    ASSIGN_OR_RETURN(Outcome outcome, profiler.WarmUp(candidate));
+    ASSIGN_OR_RETURN(Outcome outcome, profiler.TimeOne(candidate, 0));
     if (outcome.failure) continue;
-    ASSIGN_OR_RETURN(outcome, profiler.Measure(candidate, runs(outcome.samples_us.at(0))));
+    ASSIGN_OR_RETURN(outcome, profiler.TimeOne(candidate, runs(outcome.samples_us.at(0))));
     if (outcome.failure) continue;
     const std::vector<double>& samples = outcome.samples_us;
     by_time.emplace(

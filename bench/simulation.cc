@@ -50,11 +50,27 @@ Simulation::Simulation(const World& world, uint64_t seed)
       times_us_(world.draw_times_us(random_)),
       candidates_(times_us_.size()) {
   std::ranges::shuffle(times_us_, random_);
+  if (!world.blind) ChooseSuggestions();
   drift_phase_ = Uniform(random_, 0, 2 * std::numbers::pi);
   drift_period_us_ = Uniform(random_, 0.5e6, 2e6);
   for (int i = 0; i < std::ssize(candidates_); ++i) {
     *candidates_[i].mutable_algorithm() = MakeAlgorithm(i % 20, {{0, i}}, 0);
-    if (i < kRanked) candidates_[i].set_heuristic_rank(i);
+    if (i < world.suggestions) candidates_[i].set_heuristic_rank(i);
+  }
+}
+
+// Each suggestion is the candidate nearest to a time that is drawn for it. The later ones may be a
+// little faster than the default, and are mostly slower.
+void Simulation::ChooseSuggestions() {
+  const bool cliff = Uniform(random_, 0, 1) < 0.1;
+  const double default_us =
+      BestTimeUs() * (cliff ? Uniform(random_, 1.3, 1.7) : Uniform(random_, 1, 1.15));
+  for (int rank = 0; rank < std::min<int>(world_.suggestions, std::ssize(times_us_)); ++rank) {
+    const double wanted_us = rank == 0 ? default_us : default_us * Uniform(random_, 0.96, 1.25);
+    const auto place = times_us_.begin() + rank;
+    std::iter_swap(place, std::ranges::min_element(place, times_us_.end(), {}, [&](double time_us) {
+                     return std::fabs(time_us - wanted_us);
+                   }));
   }
 }
 

@@ -25,19 +25,22 @@ struct World {
   double first_run_us = 0;
   // Once this many candidates have run, every run takes 1 + step times as long.
   double step = 0;
-  int step_after = 40;
+  int step_after = 8;
+  // How many candidates the library suggests. They are among the faster ones, unless `blind`.
+  int suggestions = 8;
+  bool blind = false;
 };
 
 // The first is the reference: 3,000 candidates; the best at 100 us; 299 more spread evenly within
 // 10% of it; the rest at 110 us plus a log-normal with median 90 us and sigma 1.
 const std::vector<World>& Worlds();
 
-// Candidates come in random order, and the first 40 count as the library's list. Candidate i has
-// algo_id i % 20 and knob 0 = i. The clock counts every run: warm-ups and checks too.
-class Simulation : public Profiler {
+// The library's suggestions come first, and the other candidates follow in random order. As in
+// published sweeps, the default is 0 to 15% behind the best for nine seeds in ten, and up to 70%
+// for the tenth. Candidate i has algo_id i % 20 and knob 0 = i. The clock counts every run:
+// warm-ups and checks too.
+class Simulation : public SerialProfiler {
  public:
-  static constexpr int kRanked = 40;
-
   Simulation(const World& world, uint64_t seed);
 
   absl::StatusOr<Listing> List(double wait_s) override;
@@ -55,6 +58,7 @@ class Simulation : public Profiler {
   std::vector<double>& times_us() { return times_us_; }
 
  private:
+  void ChooseSuggestions();
   double Run(const v1::Candidate& candidate);
 
   const World world_;

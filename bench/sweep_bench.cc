@@ -75,16 +75,21 @@ class Watched : public ProfilerWrapper {
   Watched(Profiler& inner, const Sweep& sweep, bool until_near)
       : ProfilerWrapper(inner), sweep_(sweep), until_near_(until_near) {}
 
-  absl::StatusOr<Outcome> WarmUp(const v1::Candidate& candidate) override {
-    ASSIGN_OR_RETURN(Outcome outcome, ProfilerWrapper::WarmUp(candidate));
-    const double time_us = sweep_.times_us.at(AlgorithmKey(candidate.algorithm()));
-    ++tried_;
-    if (time_us < best_us_) {
-      best_us_ = time_us;
-      steps_.push_back({tried_, ProfilerWrapper::ElapsedSeconds(), time_us});
+  absl::StatusOr<std::vector<Outcome>> Time(absl::Span<const Trial> batch,
+                                            wire::Pattern pattern) override {
+    std::vector<Outcome> outcomes;
+    for (const auto& [candidate, runs] : batch) {
+      ASSIGN_OR_RETURN(outcomes.emplace_back(), inner_.TimeOne(*candidate, runs, pattern));
+      if (runs > 0) continue;
+      const double time_us = sweep_.times_us.at(AlgorithmKey(candidate->algorithm()));
+      ++tried_;
+      if (time_us < best_us_) {
+        best_us_ = time_us;
+        steps_.push_back({tried_, ProfilerWrapper::ElapsedSeconds(), time_us});
+      }
+      if (until_near_ && near()) return absl::CancelledError("");
     }
-    if (until_near_ && near()) return absl::CancelledError("");
-    return outcome;
+    return outcomes;
   }
 
   double ElapsedSeconds() const override {

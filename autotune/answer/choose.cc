@@ -44,14 +44,15 @@ bool WantsFullerSearch(const v1::TuningResult& stored, const v1::SearchOptions& 
            (coverage.cut_short() && !coverage.past_suggestions() && larger_budget);
   }
   if (coverage.cut_short() && larger_budget) return true;
+  if (coverage.stopped_early() && BudgetOf(options) > kDefaultBudgetS) return true;
   return coverage.noisy() && !stored.repeated_for_noise() &&
          BudgetOf(options) >= coverage.budget_s();
 }
 
 bool Supersedes(const v1::TuningResult& fresh, const v1::TuningResult& stored) {
   const auto tried = [](const v1::Coverage& c) { return c.measured() + c.failed(); };
-  const bool exhaustive =
-      fresh.coverage().effort() == v1::EFFORT_FULL && !fresh.coverage().cut_short();
+  const bool exhaustive = fresh.coverage().effort() == v1::EFFORT_FULL &&
+                          !fresh.coverage().cut_short() && !fresh.coverage().stopped_early();
   const bool quieter = stored.coverage().noisy() && !fresh.coverage().noisy();
   return exhaustive || quieter || tried(fresh.coverage()) >= tried(stored.coverage());
 }

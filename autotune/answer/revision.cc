@@ -31,6 +31,8 @@ void KeepCandidates(const v1::TuningResult& stored, v1::TuningResult& attempt) {
     coverage.set_effort(v1::EFFORT_FULL);
     coverage.set_cut_short(attempt.coverage().cut_short());
   }
+  if (attempt.coverage().effort() == v1::EFFORT_FULL && !attempt.coverage().stopped_early())
+    coverage.clear_stopped_early();
   // A quick attempt says nothing of what a sweep would find with its budget.
   if (coverage.effort() == attempt.coverage().effort()) {
     coverage.set_budget_s(attempt.coverage().budget_s());

@@ -1,5 +1,5 @@
 # It links no runtime, so that its test can supply one.
-autotune_library(autotune_gpu_timer SOURCES gpu_timer.cc runtime.cc DEPS autotune_worker cuda_headers)
+autotune_library(autotune_gpu_timer SOURCES gpu_timer.cc runtime.cc stopwatch.cc DEPS autotune_worker cuda_headers)
 
 autotune_compile_cuda(kernels kernels.cu)
 autotune_library(autotune_cuda

@@ -72,7 +72,9 @@ class GpuBackend : public Backend {
       RETURN_IF_ERROR(Check(cudaStreamCreate(&stream), "cudaStreamCreate"));
       stream_.reset(stream);
       device_ = std::make_unique<GpuDevice>(stream, description.core_count());
-      ASSIGN_OR_RETURN(timer_, GpuTimer::Create(*device_, stream, description.l2_bytes()));
+      ASSIGN_OR_RETURN(auto stopwatch, Stopwatch::Create(*device_, stream, description.l2_bytes(),
+                                                         description.core_count()));
+      timer_ = std::make_unique<GpuTimer>(std::move(stopwatch));
     }
     return Hardware{device_.get(), timer_.get()};
   }

@@ -18,6 +18,11 @@ absl::Status GpuDevice::Set(void* data, uint8_t value, int64_t bytes) {
   return Check(cudaMemsetAsync(data, value, bytes, stream_), "cudaMemsetAsync");
 }
 
+absl::Status GpuDevice::Copy(void* to, const void* from, int64_t bytes) {
+  return Check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToDevice, stream_),
+               "cudaMemcpyAsync");
+}
+
 absl::Status GpuDevice::Run(const verify::Kernel& kernel) {
   return Check(Launch(kernel, 8 * multiprocessors_, stream_), "launching a checking kernel");
 }

@@ -16,6 +16,7 @@ class GpuDevice : public verify::Device {
 
   absl::StatusOr<verify::Memory> Allocate(int64_t bytes) override;
   absl::Status Set(void* data, uint8_t value, int64_t bytes) override;
+  absl::Status Copy(void* to, const void* from, int64_t bytes) override;
   absl::Status Run(const verify::Kernel& kernel) override;
   absl::Status Read(void* host, const void* data, int64_t bytes) override;
   absl::Status Wait() override;

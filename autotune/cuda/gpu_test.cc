@@ -2,8 +2,7 @@
 #include <cuda_runtime_api.h>
 
 #include "autotune/cuda/gpu_backend.h"
-#include "autotune/cuda/gpu_device.h"
-#include "autotune/cuda/gpu_timer.h"
+#include "autotune/problem/algorithm.h"
 #include "autotune/problem/known_bad.h"
 #include "autotune/problem/libraries.h"
 #include "autotune/search/statistics.h"
@@ -35,13 +34,23 @@ class Gpu : public ::testing::Test {
     return all;
   }
 
-  double TimeUs(const std::string& fields, v1::CacheState cache_state) const {
+  static Timing Time(Session& session, const v1::Candidate& candidate, int runs,
+                     wire::Pattern pattern = wire::SINGLE, double leader_us = 0) {
+    wire::Request::Measure request;
+    *request.add_trials()->mutable_algorithm() = candidate.algorithm();
+    request.mutable_trials(0)->set_runs(runs);
+    request.set_pattern(pattern);
+    request.set_leader_us(leader_us);
+    return Must(Must(session.Measure(request)).at(0));
+  }
+
+  double TimeUs(const std::string& fields, v1::CacheState cache_state,
+                wire::Pattern pattern = wire::SINGLE) const {
     const Problem problem = ProblemOf(fields);
-    const v1::AlgorithmProto algorithm = Suggestions(problem).at(0).algorithm();
-    return Summarize(Must(Must(Session::Open(*backend, problem, LibraryOf(problem), cache_state))
-                              ->Measure(algorithm, 20))
-                         .samples_us)
-        .time_us;
+    const auto session = Must(Session::Open(*backend, problem, LibraryOf(problem), cache_state));
+    const v1::Candidate candidate = Suggestions(problem).at(0);
+    const double first_us = Time(*session, candidate, 1).samples_us.at(0);
+    return Summarize(Time(*session, candidate, 20, pattern, first_us).samples_us).time_us;
   }
 
   std::unique_ptr<Backend> backend;
@@ -60,8 +69,8 @@ TEST_P(GpuForm, TheLibrarysFirstChoicePassesTheCheckAndIsTimed) {
       Must(Session::Open(*backend, GetParam(), LibraryOf(GetParam()), v1::CACHE_COLD));
   EXPECT_EQ(Must(session->Check(candidates[0])).value_or(v1::Failure()).reason(), "")
       << candidates[0].description();
-  EXPECT_THAT(Must(session->Measure(candidates[0].algorithm(), 3)).samples_us,
-              Each(::testing::Gt(0.5)));
+  for (const wire::Pattern pattern : {wire::SINGLE, wire::BACK_TO_BACK})
+    EXPECT_THAT(Time(*session, candidates[0], 3, pattern, 10).samples_us, Each(::testing::Gt(0.5)));
 }
 
 TEST_F(Gpu, TheCheckCatchesFaultsOnTheDevice) {
@@ -97,30 +106,28 @@ TEST_F(Gpu, ChecksTensorsPast2To31Elements) {
   EXPECT_EQ(Must(session->Check(Suggestions(problem).at(0))).value_or(v1::Failure()).reason(), "");
 }
 
-TEST_F(Gpu, TheFlushReachesTheCache) {
-  const Problem problem =
-      ProblemOf(absl::StrCat("m=1 k=1024 dtype=f16 trans_b=1 n=", description.l2_bytes() / 8192));
-  const Backend::Hardware hardware = Must(backend->Acquire());
-  const auto bench = Must(verify::Workbench::Create(problem, *hardware.device));
-  const v1::AlgorithmProto algorithm = Suggestions(problem).at(0).algorithm();
-  const auto plan = Must(Must(backend->Open(problem, LibraryOf(problem)))->Build(algorithm));
-  const Buffers buffers = Must(bench->ForTiming(algorithm.workspace_size().value()));
-  const auto time_us = [&](Timer& timer) {
-    Must(timer.WarmUp(*plan, buffers, v1::CACHE_COLD));
-    return Summarize(Must(timer.Time(*plan, buffers, v1::CACHE_COLD, 50, 10)).samples_us).time_us;
-  };
-  // The same timer, but for a flush too small to matter.
-  const auto token = Must(
-      GpuTimer::Create(*hardware.device, static_cast<GpuDevice*>(hardware.device)->stream(), 256));
-  EXPECT_GT(time_us(*hardware.timer), 1.05 * time_us(*token));
+// The weights take a quarter of L2.
+TEST_F(Gpu, TheFlushAndTheRotationBothReachTheCache) {
+  const std::string fields =
+      absl::StrCat("m=1 k=1024 dtype=f16 trans_b=1 n=", description.l2_bytes() / 8192);
+  for (const wire::Pattern pattern : {wire::SINGLE, wire::BACK_TO_BACK})
+    EXPECT_GT(TimeUs(fields, v1::CACHE_COLD, pattern),
+              1.05 * TimeUs(fields, v1::CACHE_WARM, pattern));
 }
 
-TEST_F(Gpu, NoSuggestionOfCublasLtIsLost) {
+TEST_F(Gpu, AShortKernelIsQuickerInAGraphThanAlone) {
+  const std::string fields = "m=16 n=64 k=64 dtype=bf16";
+  EXPECT_LT(TimeUs(fields, v1::CACHE_COLD, wire::BACK_TO_BACK), TimeUs(fields, v1::CACHE_COLD));
+}
+
+TEST_F(Gpu, NoSuggestionOfCublasLtIsLostOrNeedsRawBytes) {
   for (const Problem& form : Forms(ProblemKind::kMatmul)) {
     if (form.matmul().alignment_bytes() < 256 || description.compute_capability() < 90) continue;
     int next = 0;
     for (const v1::Candidate& candidate :
          ListAll(*Must(backend->Open(form, LibraryOf(form))), {v1::EFFORT_QUICK})) {
+      EXPECT_LT(KnobsOf(candidate.algorithm()).rbegin()->first, kLtFirstWord)
+          << candidate.description();
       if (!candidate.has_xla_position()) continue;
       EXPECT_EQ(candidate.xla_position().index(), next) << form.name();
       next = candidate.xla_position().index() + 1;

@@ -1,204 +1,290 @@
 #include "autotune/cuda/gpu_timer.h"
 
 #include <algorithm>
-#include <atomic>
 #include <cmath>
+#include <deque>
 
-#include "autotune/base/clock.h"
+#include "absl/algorithm/container.h"
 #include "autotune/base/status.h"
+#include "autotune/problem/limits.h"
 
 namespace autotune::cuda {
 namespace {
 
-// A library that synchronises, or fills the launch queue, would wait for the gate forever.
-constexpr int64_t kGateTimeoutNs = 20'000'000;
-// A plan that does so this often in a row does it by its nature, and is timed with no gate.
+// A plan that holds up the gate this often in a row does it by its nature, and is timed without.
 constexpr int kMostGateTimeouts = 3;
 // Beside a longer run, launch overhead is lost in the noise.
 constexpr double kLongestGatedUs = 5000;
+// Behind one gate. The launch queue holds about a thousand entries, and a plan may take several.
+constexpr int kMostGatedCalls = 256;
+// While the leader is shorter than this, a first launch costs less than the wait for it, and a
+// burst is captured in a graph, as programs with such kernels capture theirs.
+constexpr double kShortKernelUs = 100;
+constexpr int kMostFailedCaptures = 2;
 
 // Events resolve 0.5 us, so a short kernel is run until a sample covers this much.
 constexpr double kColdSampleUs = 40;
-constexpr double kWarmSampleUs = 200;
+constexpr double kBurstUs = 200;
+constexpr double kWarmWarmUpUs = 20;
+constexpr double kSustainedSampleUs = 25'000;
 constexpr int kMostIntervals = 8;
 constexpr int kMostLaunches = 32;
 
-constexpr double kThrottledShare = 0.75;
-constexpr size_t kClockReadings = 9;
-constexpr int64_t kShortProbeNs = 10'000;
-// Processes take turns on a GPU every 2 ms or so, and this spans more than one turn.
-constexpr int64_t kLongProbeNs = 5'000'000;
-constexpr int64_t kForeignGapNs = 200'000;
-
 int Repeats(double wanted_us, double expected_us, int most) {
-  return static_cast<int>(std::clamp<double>(wanted_us / expected_us, 1, most));
+  return static_cast<int>(std::clamp<double>(std::round(wanted_us / expected_us), 1, most));
 }
 
-// A kernel whose length is known.
-class Wait : public Plan {
- public:
-  Wait(Signals* signals, int64_t duration_ns, cudaStream_t stream)
-      : signals_(signals), duration_ns_(duration_ns), stream_(stream) {}
+struct GpuNotes : Timer::Notes {
+  int gate_timeouts = 0;
+  int failed_captures = 0;
+  // It is fixed at the first burst, so that one graph serves them all.
+  int burst_launches = 0;
+  // A graph keeps the addresses that it was captured with.
+  GraphExec graph;
+  int graph_launches = 0;
+  void* graph_workspace = nullptr;
+};
 
-  uint64_t WorkspaceBytes() const override { return 0; }
-  absl::Status Launch(const Buffers& /*buffers*/) override {
-    return Check(LaunchProbe(signals_, duration_ns_, stream_), "launching the probe");
+// One call of GpuTimer::Time.
+class Batch {
+ public:
+  Batch(Stopwatch& stopwatch, absl::Span<const Timer::Job> jobs,
+        const Timer::Conditions& conditions)
+      : stopwatch_(stopwatch),
+        jobs_(jobs),
+        conditions_(conditions),
+        cold_(conditions.cache_state == v1::CACHE_COLD),
+        short_kernels_(conditions.leader_us > 0 && conditions.leader_us < kShortKernelUs),
+        timings_(jobs.size(), Timing()) {
+    for (const Timer::Job& job : jobs) {
+      if (*job.notes == nullptr) *job.notes = std::make_unique<GpuNotes>();
+    }
+  }
+
+  absl::StatusOr<std::vector<absl::StatusOr<Timing>>> Run() {
+    RETURN_IF_ERROR(LaunchNewPlans());
+    for (size_t job = 0; job < jobs_.size(); ++job) {
+      if (timings_[job].ok() && timings_[job]->samples_us.empty()) PlanSamples(job);
+    }
+    while (!parts_.empty()) RETURN_IF_ERROR(RunSomeParts());
+    for (size_t job = 0; job < jobs_.size(); ++job) {
+      if (timings_[job].ok())
+        NotesOf(job).expected_us = std::ranges::min(timings_[job]->samples_us);
+    }
+    return std::move(timings_);
   }
 
  private:
-  Signals* signals_;
-  int64_t duration_ns_;
-  cudaStream_t stream_;
+  // One interval. A sample is the mean over its parts.
+  struct Part {
+    size_t job;
+    size_t sample;
+    int parts_of_sample = 1;
+    int launches = 1;
+    bool in_graph = false;
+    // It comes after a flush if the cache is to be cold, and otherwise after an untimed launch.
+    bool set_apart = true;
+  };
+
+  GpuNotes& NotesOf(size_t job) const { return static_cast<GpuNotes&>(**jobs_[job].notes); }
+
+  // Each launch has the next copy of the tensors, if there are several.
+  absl::Status Launch(size_t job, int launches) {
+    for (int i = 0; i < launches; ++i) {
+      Buffers buffers = conditions_.copies[next_copy_++ % conditions_.copies.size()];
+      buffers.workspace_bytes = jobs_[job].workspace_bytes;
+      RETURN_IF_ERROR(jobs_[job].plan->Launch(buffers));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status LaunchPart(const Part& part) {
+    if (!part.in_graph) return Launch(part.job, part.launches);
+    const GpuNotes& notes = NotesOf(part.job);
+    for (int launched = 0; launched < part.launches; launched += notes.graph_launches)
+      RETURN_IF_ERROR(
+          Check(cudaGraphLaunch(notes.graph.get(), stopwatch_.stream()), "cudaGraphLaunch"));
+    return absl::OkStatus();
+  }
+
+  Stopwatch::Interval IntervalOf(const Part& part) {
+    Stopwatch::Interval interval{.flush = cold_ && part.set_apart,
+                                 .launch = [this, &part] { return LaunchPart(part); }};
+    if (!cold_ && part.set_apart && part.sample == 0 &&
+        NotesOf(part.job).expected_us <= kLongestGatedUs)
+      interval.prepare = [this, &part] { return Launch(part.job, 1); };
+    return interval;
+  }
+
+  // A first launch is never behind the gate, since loading its kernel may wait for the device.
+  absl::Status LaunchNewPlans() {
+    std::vector<Part> firsts;
+    for (size_t job = 0; job < jobs_.size(); ++job) {
+      if (NotesOf(job).expected_us > 0) continue;
+      if (!short_kernels_ || jobs_[job].runs > 0) {
+        firsts.push_back({job, 0});
+      } else if (const absl::Status launched = Launch(job, 1); !launched.ok()) {
+        timings_[job] = launched;
+      }
+    }
+    if (firsts.empty()) return absl::OkStatus();
+    std::vector<Stopwatch::Interval> intervals;
+    for (const Part& part : firsts) intervals.emplace_back(IntervalOf(part)).prepare = nullptr;
+    ASSIGN_OR_RETURN(const Stopwatch::Reading reading,
+                     stopwatch_.Run(intervals, /*gated=*/false, conditions_.device_limit));
+    for (size_t i = 0; i < firsts.size(); ++i) {
+      const size_t job = firsts[i].job;
+      const auto& [device_us, host_us] = reading.laps[i];
+      if (!device_us.ok()) {
+        timings_[job] = device_us.status();
+        continue;
+      }
+      // Where the host had a large part in that time, it says little about the kernel.
+      const bool telling = host_us <= 0.1 * *device_us;
+      NotesOf(job).expected_us = telling ? *device_us : std::min(*device_us, kLongestGatedUs);
+      if (telling && jobs_[job].runs == 0) timings_[job] = Timing{{*device_us}, reading.disturbed};
+    }
+    return absl::OkStatus();
+  }
+
+  // Returns whether the job now has a graph of that many launches. Some plans cannot be captured.
+  bool Capture(size_t job, int launches) {
+    GpuNotes& notes = NotesOf(job);
+    void* const workspace = conditions_.copies[0].workspace;
+    if (notes.graph && notes.graph_launches == launches && notes.graph_workspace == workspace)
+      return true;
+    notes.graph.reset();
+    cudaStream_t stream = stopwatch_.stream();
+    // Other threads may be building plans, and must be free to allocate.
+    if (notes.failed_captures >= kMostFailedCaptures ||
+        cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal) != cudaSuccess) {
+      return false;
+    }
+    const bool launched = Launch(job, launches).ok();
+    cudaGraph_t captured = nullptr;
+    const bool ended = cudaStreamEndCapture(stream, &captured) == cudaSuccess;
+    const Graph graph(captured);
+    cudaGraphExec_t made = nullptr;
+    if (launched && ended && cudaGraphInstantiateWithFlags(&made, captured, 0) == cudaSuccess) {
+      notes.graph.reset(made);
+      notes.graph_launches = launches;
+      notes.graph_workspace = workspace;
+      // Otherwise its first launch would upload it, within a sample.
+      if (cudaGraphUpload(made, stream) == cudaSuccess) return true;
+    }
+    notes.graph.reset();
+    ++notes.failed_captures;
+    return false;
+  }
+
+  Part Burst(size_t job) {
+    GpuNotes& notes = NotesOf(job);
+    if (notes.burst_launches == 0) {
+      const auto copies = static_cast<int>(conditions_.copies.size());
+      // A copy may be used again only once it has left the cache.
+      const bool wraps =
+          !cold_ || copies * absl::c_accumulate(conditions_.tensor_bytes, int64_t{0}) >=
+                        stopwatch_.flush_bytes();
+      // A first run that loaded its kernel says nothing of how long the next will be.
+      const double expected_us =
+          std::min(notes.expected_us, short_kernels_ ? 4 * conditions_.leader_us : INFINITY);
+      notes.burst_launches = Repeats(kBurstUs, expected_us, wraps ? kMostLaunches : copies);
+    }
+    const int launches = notes.burst_launches;
+    return {job, 0, 1, launches, short_kernels_ && launches > 1 && Capture(job, launches)};
+  }
+
+  Part Sustained(size_t job) {
+    const auto copies = static_cast<int>(conditions_.copies.size());
+    // The host could not launch short kernels as fast as they run.
+    const int in_graph = kMostLaunches / copies * copies;
+    const bool captured = short_kernels_ && Capture(job, in_graph);
+    const int step = captured ? in_graph : 1;
+    const int steps = Repeats(kSustainedSampleUs, step * NotesOf(job).expected_us, 100'000);
+    return {job, 0, 1, steps * step, captured, /*set_apart=*/false};
+  }
+
+  // The first part of the job's first sample.
+  Part FirstPart(size_t job) {
+    if (jobs_[job].runs == 0) {
+      const bool repeats = !cold_ && short_kernels_;
+      return {job, 0, 1, repeats ? Repeats(kWarmWarmUpUs, conditions_.leader_us, 4) : 1};
+    }
+    if (conditions_.pattern == wire::BACK_TO_BACK) return Burst(job);
+    if (conditions_.pattern == wire::SUSTAINED) return Sustained(job);
+    const double expected_us = NotesOf(job).expected_us;
+    return cold_ ? Part{job, 0, Repeats(kColdSampleUs, expected_us, kMostIntervals)}
+                 : Part{job, 0, 1, Repeats(kBurstUs, expected_us, kMostLaunches)};
+  }
+
+  void PlanSamples(size_t job) {
+    std::vector<double>& samples_us = timings_[job]->samples_us;
+    samples_us.resize(std::max(jobs_[job].runs, 1));
+    for (Part part = FirstPart(job); part.sample < samples_us.size(); ++part.sample)
+      parts_.insert(parts_.end(), part.parts_of_sample, part);
+  }
+
+  bool IsGated(const Part& part) const {
+    const GpuNotes& notes = NotesOf(part.job);
+    return part.set_apart && notes.expected_us <= kLongestGatedUs &&
+           notes.gate_timeouts < kMostGateTimeouts;
+  }
+
+  // Runs as many of the next parts as fit behind one gate. If the gate times out, they stay.
+  absl::Status RunSomeParts() {
+    const bool gated = IsGated(parts_.front());
+    std::vector<Stopwatch::Interval> intervals;
+    for (int calls = 0; intervals.size() < parts_.size();) {
+      const Part& part = parts_[intervals.size()];
+      // Beside its launches, a part has a flush and two events.
+      calls += 3 + (part.in_graph ? 4 : part.launches);
+      if (IsGated(part) != gated || (gated && calls > kMostGatedCalls && !intervals.empty())) break;
+      intervals.push_back(IntervalOf(part));
+    }
+    ASSIGN_OR_RETURN(const Stopwatch::Reading reading,
+                     stopwatch_.Run(intervals, gated, conditions_.device_limit));
+    if (reading.gate_timed_out) {
+      const auto slowest =
+          std::ranges::max_element(reading.laps, {}, &Stopwatch::Reading::Lap::host_us);
+      ++NotesOf(parts_[slowest - reading.laps.begin()].job).gate_timeouts;
+      return absl::OkStatus();
+    }
+    for (const Stopwatch::Reading::Lap& lap : reading.laps) {
+      const Part part = parts_.front();
+      parts_.pop_front();
+      absl::StatusOr<Timing>& timing = timings_[part.job];
+      if (timing.ok() && !lap.device_us.ok()) timing = lap.device_us.status();
+      if (!timing.ok()) continue;
+      GpuNotes& notes = NotesOf(part.job);
+      if (gated) notes.gate_timeouts = 0;
+      timing->samples_us[part.sample] += *lap.device_us / (part.launches * part.parts_of_sample);
+      timing->noisy |= reading.disturbed;
+      timing->includes_launch |= notes.gate_timeouts >= kMostGateTimeouts;
+    }
+    return absl::OkStatus();
+  }
+
+  Stopwatch& stopwatch_;
+  const absl::Span<const Timer::Job> jobs_;
+  const Timer::Conditions& conditions_;
+  const bool cold_;
+  const bool short_kernels_;
+  std::vector<absl::StatusOr<Timing>> timings_;
+  // Those that are still to be run.
+  std::deque<Part> parts_;
+  size_t next_copy_ = 0;
 };
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<GpuTimer>> GpuTimer::Create(verify::Device& device,
-                                                           cudaStream_t stream, int64_t l2_bytes) {
-  std::unique_ptr<GpuTimer> timer(new GpuTimer(device, stream, l2_bytes));
-  ASSIGN_OR_RETURN(timer->flush_buffer_, device.Allocate(l2_bytes));
-  // With unified addressing, the GPU reaches mapped memory at its host address.
-  void* signals = nullptr;
-  RETURN_IF_ERROR(
-      Check(cudaHostAlloc(&signals, sizeof(Signals), cudaHostAllocMapped), "cudaHostAlloc"));
-  timer->signals_.reset(new (signals) Signals{});
-  for (int i = 0; i < 2 * kMostIntervals; ++i) {
-    cudaEvent_t event = nullptr;
-    RETURN_IF_ERROR(Check(cudaEventCreate(&event), "cudaEventCreate"));
-    timer->events_.emplace_back(event);
-  }
-  return timer;
+int GpuTimer::CopiesWanted(int64_t bytes) const {
+  const int64_t covering = RoundUp(stopwatch_->flush_bytes(), bytes) / bytes;
+  return static_cast<int>(std::clamp<int64_t>(covering, 1, kMostLaunches));
 }
 
-absl::Status GpuTimer::Enqueue(Plan& plan, const Buffers& buffers, const Pattern& pattern) {
-  if (pattern.gated)
-    RETURN_IF_ERROR(
-        Check(LaunchGate(signals_.get(), kGateTimeoutNs, stream_), "launching the gate"));
-  for (size_t interval = 0; interval < static_cast<size_t>(pattern.intervals); ++interval) {
-    if (pattern.cold) RETURN_IF_ERROR(device_.Set(flush_buffer_.get(), 0, l2_bytes_));
-    RETURN_IF_ERROR(
-        Check(cudaEventRecord(events_[2 * interval].get(), stream_), "cudaEventRecord"));
-    const absl::Time start = SteadyNow();
-    for (int i = 0; i < pattern.launches_per_interval; ++i) RETURN_IF_ERROR(plan.Launch(buffers));
-    RETURN_IF_ERROR(
-        Check(cudaEventRecord(events_[2 * interval + 1].get(), stream_), "cudaEventRecord"));
-    enqueue_us_ = absl::ToDoubleMicroseconds(SteadyNow() - start);
-  }
-  return absl::OkStatus();
-}
-
-absl::StatusOr<double> GpuTimer::Sample(Plan& plan, const Buffers& buffers,
-                                        const Pattern& pattern) {
-  signals_->gate_open = 0;
-  signals_->gate_timed_out = 0;
-  std::atomic_thread_fence(std::memory_order_seq_cst);
-  const absl::Status queued = Enqueue(plan, buffers, pattern);
-  signals_->gate_open = 1;
-  RETURN_IF_ERROR(device_.Wait());
-  RETURN_IF_ERROR(queued);
-  double total_ms = 0;
-  for (size_t interval = 0; interval < static_cast<size_t>(pattern.intervals); ++interval) {
-    float ms = 0;
-    RETURN_IF_ERROR(Check(
-        cudaEventElapsedTime(&ms, events_[2 * interval].get(), events_[2 * interval + 1].get()),
-        "cudaEventElapsedTime"));
-    total_ms += ms;
-  }
-  return std::max(1e3 * total_ms / (pattern.intervals * pattern.launches_per_interval), 1e-3);
-}
-
-absl::StatusOr<bool> GpuTimer::Disturbed() {
-  const bool long_probe = SteadyNow() >= next_long_probe_;
-  RETURN_IF_ERROR(
-      Wait(signals_.get(), long_probe ? kLongProbeNs : kShortProbeNs, stream_).Launch({}));
-  RETURN_IF_ERROR(device_.Wait());
-  const bool interrupted = signals_->longest_gap_ns > kForeignGapNs;
-  if (long_probe || interrupted) {
-    shared_ = interrupted;
-    next_long_probe_ = SteadyNow() + absl::Milliseconds(shared_ ? 40 : 250);
-  }
-  if (interrupted) return true;
-  // The rated clock is no yardstick: operators lock theirs below it.
-  const double clock_ghz =
-      static_cast<double>(signals_->cycles) / static_cast<double>(signals_->elapsed_ns);
-  clocks_ghz_.push_back(clock_ghz);
-  if (clocks_ghz_.size() > kClockReadings) clocks_ghz_.pop_front();
-  std::vector<double> sorted(clocks_ghz_.begin(), clocks_ghz_.end());
-  std::ranges::sort(sorted);
-  return shared_ || clock_ghz < kThrottledShare * sorted[sorted.size() / 2];
-}
-
-absl::Status GpuTimer::InspectEvents(v1::Vitals& vitals) {
-  const Pattern once{false, true, 1, 1};
-  std::vector<double> times_us;
-  // From 1 to 9 us, in ever longer steps.
-  for (int64_t i = 0; i < 32; ++i) {
-    Wait wait(signals_.get(), 1000 + 8 * i * i, stream_);
-    ASSIGN_OR_RETURN(times_us.emplace_back(), Sample(wait, {}, once));
-  }
-  std::ranges::sort(times_us);
-  for (size_t i = 1; i < times_us.size(); ++i) {
-    // Times come as floats, in which equal ones may differ a little.
-    const double step_us = times_us[i] - times_us[i - 1];
-    if (step_us > 0.005 && (vitals.timer_step_us() == 0 || step_us < vitals.timer_step_us())) {
-      vitals.set_timer_step_us(step_us);
-    }
-  }
-  Wait wait(signals_.get(), 2'000'000, stream_);
-  ASSIGN_OR_RETURN(const double time_us, Sample(wait, {}, once));
-  vitals.set_timer_ratio(1e3 * time_us / static_cast<double>(signals_->elapsed_ns));
-  return absl::OkStatus();
-}
-
-absl::StatusOr<v1::Vitals> GpuTimer::Inspect() {
-  // An idle GPU has to raise its clock first, and one gap may be a display's.
-  int disturbances = 0;
-  for (size_t probe = 0; probe < kClockReadings; ++probe) {
-    next_long_probe_ = absl::InfinitePast();
-    ASSIGN_OR_RETURN(const bool disturbed, Disturbed());
-    if (disturbed && probe >= 3) ++disturbances;
-  }
-  v1::Vitals vitals;
-  vitals.set_busy(disturbances > 1);
-  if (!clocks_ghz_.empty()) vitals.set_clock_khz(std::llround(1e6 * clocks_ghz_.back()));
-  size_t free_bytes = 0;
-  size_t total_bytes = 0;
-  RETURN_IF_ERROR(Check(cudaMemGetInfo(&free_bytes, &total_bytes), "cudaMemGetInfo"));
-  vitals.set_free_bytes(static_cast<int64_t>(free_bytes));
-  if (!vitals.busy()) RETURN_IF_ERROR(InspectEvents(vitals));
-  return vitals;
-}
-
-// It is not gated, since loading a kernel for its first launch synchronises the device.
-absl::StatusOr<Timing> GpuTimer::WarmUp(Plan& plan, const Buffers& buffers,
-                                        v1::CacheState cache_state) {
-  ASSIGN_OR_RETURN(const double first_us,
-                   Sample(plan, buffers, {cache_state == v1::CACHE_COLD, false, 1, 1}));
-  // Where the host had a large part in that time, it says little about the kernel.
-  if (enqueue_us_ > 0.1 * first_us)
-    return Time(plan, buffers, cache_state, 1, std::min(first_us, kLongestGatedUs));
-  ASSIGN_OR_RETURN(const bool noisy, Disturbed());
-  return Timing{{first_us}, noisy};
-}
-
-absl::StatusOr<Timing> GpuTimer::Time(Plan& plan, const Buffers& buffers,
-                                      v1::CacheState cache_state, int runs, double expected_us) {
-  const bool cold = cache_state == v1::CACHE_COLD;
-  Pattern pattern{cold, expected_us <= kLongestGatedUs,
-                  cold ? Repeats(kColdSampleUs, expected_us, kMostIntervals) : 1,
-                  cold ? 1 : Repeats(kWarmSampleUs, expected_us, kMostLaunches)};
-  // Another candidate, or the check, had the cache last.
-  if (!cold && pattern.gated) RETURN_IF_ERROR(plan.Launch(buffers));
-  Timing timing;
-  for (int timeouts = 0; std::ssize(timing.samples_us) < runs;) {
-    ASSIGN_OR_RETURN(const double time_us, Sample(plan, buffers, pattern));
-    // After a timeout the work ran as it was queued, so the host's delays are in the sample.
-    timeouts = signals_->gate_timed_out != 0 ? timeouts + 1 : 0;
-    if (timeouts == 0) timing.samples_us.push_back(time_us);
-    if (timeouts == kMostGateTimeouts) pattern.gated = false;
-  }
-  ASSIGN_OR_RETURN(timing.noisy, Disturbed());
-  return timing;
+absl::StatusOr<std::vector<absl::StatusOr<Timing>>> GpuTimer::Time(absl::Span<const Job> jobs,
+                                                                   const Conditions& conditions) {
+  return Batch(*stopwatch_, jobs, conditions).Run();
 }
 
 }  // namespace autotune::cuda

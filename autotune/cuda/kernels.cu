@@ -6,6 +6,7 @@ namespace autotune::cuda {
 namespace {
 
 constexpr int kThreadsPerBlock = 128;
+constexpr int kFlushThreads = 256;
 
 template <typename Body>
 __global__ void __launch_bounds__(kThreadsPerBlock) RunLanes(Body body) {
@@ -16,6 +17,18 @@ __device__ int64_t NowNs() {
   int64_t now;
   asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
   return now;
+}
+
+// The store never happens, but the compiler cannot know that, and so keeps the loads.
+__global__ void __launch_bounds__(kFlushThreads) Flush(uint4* zeros, int64_t count) {
+  const int64_t step = int64_t{gridDim.x} * blockDim.x;
+  uint32_t bits = 0;
+#pragma unroll 4
+  for (int64_t i = int64_t{blockIdx.x} * blockDim.x + threadIdx.x; i < count; i += step) {
+    const uint4 value = __ldcg(zeros + i);
+    bits |= value.x | value.y | value.z | value.w;
+  }
+  if (bits != 0) zeros->x = 0;
 }
 
 __global__ void Gate(Signals* signals, int64_t timeout_ns) {
@@ -60,6 +73,11 @@ cudaError_t Launch(const verify::Kernel& kernel, int blocks, cudaStream_t stream
         return Enqueue(RunLanes<Body>, blocks, kThreadsPerBlock, stream, body);
       },
       kernel);
+}
+
+cudaError_t LaunchFlush(void* zeros, int64_t bytes, int blocks, cudaStream_t stream) {
+  return Enqueue(Flush, blocks, kFlushThreads, stream, static_cast<uint4*>(zeros),
+                 bytes / static_cast<int64_t>(sizeof(uint4)));
 }
 
 cudaError_t LaunchGate(Signals* signals, int64_t timeout_ns, cudaStream_t stream) {

@@ -23,6 +23,11 @@ struct Signals {
 
 cudaError_t Launch(const verify::Kernel& kernel, int blocks, cudaStream_t stream);
 
+// Reads the buffer, which must hold zeros and be aligned to 16 bytes. A buffer that is larger than
+// L2 evicts whatever was there. Writing would do so too, but would leave dirty lines, and the next
+// kernel would pay for writing them back.
+cudaError_t LaunchFlush(void* zeros, int64_t bytes, int blocks, cudaStream_t stream);
+
 // Holds the stream until the gate is opened, or for `timeout_ns`.
 cudaError_t LaunchGate(Signals* signals, int64_t timeout_ns, cudaStream_t stream);
 

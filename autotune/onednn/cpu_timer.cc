@@ -38,14 +38,10 @@ void CpuTimer::FlushL2() const {
   }
 }
 
-absl::StatusOr<Timing> CpuTimer::WarmUp(Plan& plan, const Buffers& buffers,
-                                        v1::CacheState /*cache_state*/) {
-  return Time(plan, buffers, v1::CACHE_COLD, 1, 0);
-}
-
-absl::StatusOr<Timing> CpuTimer::Time(Plan& plan, const Buffers& buffers,
-                                      v1::CacheState cache_state, int runs, double expected_us) {
-  const bool warm = cache_state == v1::CACHE_WARM;
+absl::StatusOr<Timing> CpuTimer::TimeOne(Plan& plan, const Buffers& buffers,
+                                         const Conditions& conditions, int runs,
+                                         double expected_us) {
+  const bool warm = conditions.cache_state == v1::CACHE_WARM && expected_us > 0;
   // Another candidate ran last. That matters little to a run of 10 ms.
   if (warm && expected_us < 10e3) RETURN_IF_ERROR(plan.Launch(buffers));
   const int launches = warm ? static_cast<int>(std::clamp(50 / expected_us, 1.0, 100.0)) : 1;

@@ -4,23 +4,21 @@
 #include <cstdint>
 
 #include "autotune/onednn/load_meter.h"
-#include "autotune/worker/backend.h"
+#include "autotune/worker/timer.h"
 
 namespace autotune::onednn {
 
 // Wall-clock timing. Cold means that each thread's L2 was flushed; the shared L3 is left alone.
 // A sample is noisy if the threads had to wait for a core during it, or have lately done so a lot.
-class CpuTimer : public Timer {
+class CpuTimer : public SerialTimer {
  public:
   explicit CpuTimer(int64_t l2_bytes) : l2_bytes_(l2_bytes) {}
 
-  absl::StatusOr<Timing> WarmUp(Plan& plan, const Buffers& buffers,
-                                v1::CacheState cache_state) override;
-  absl::StatusOr<Timing> Time(Plan& plan, const Buffers& buffers, v1::CacheState cache_state,
-                              int runs, double expected_us) override;
   absl::StatusOr<v1::Vitals> Inspect() override;
 
  private:
+  absl::StatusOr<Timing> TimeOne(Plan& plan, const Buffers& buffers, const Conditions& conditions,
+                                 int runs, double expected_us) override;
   void FlushL2() const;
   // Decides anew whether the CPU is shared, from all that the threads did since the last time.
   void JudgeLoad(const LoadMeter::Reading& now);

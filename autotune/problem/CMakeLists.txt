@@ -4,7 +4,7 @@ file(GLOB operation_tests CONFIGURE_DEPENDS ../operations/*/*_test.cc)
 list(REMOVE_ITEM operations ${operation_tests})
 
 autotune_library(autotune_problem
-  SOURCES algorithm.cc data_type.cc device.cc family.cc known_bad.cc libraries.cc operation.cc
+  SOURCES algorithm.cc data_type.cc device.cc family.cc headroom.cc known_bad.cc libraries.cc operation.cc
           outline.cc problem.cc ${operations}
   DEPS autotune_base autotune_protos PkgConfig::re2)
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/hash/hash.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 
@@ -39,6 +40,14 @@ v1::AlgorithmProto PlainAlgorithm(v1::PlainCall::Route route) {
 std::string AlgorithmKey(const v1::AlgorithmProto& algorithm) {
   return absl::StrCat(algorithm.algo_id(), ":",
                       absl::StrJoin(KnobsOf(algorithm), ",", absl::PairFormatter("=")));
+}
+
+// A sum does not depend on the map's order.
+size_t AlgorithmHash(const v1::AlgorithmProto& algorithm) {
+  size_t hash = absl::HashOf(algorithm.algo_id());
+  for (const auto& [knob, value] : algorithm.tuning_knobs())
+    hash += absl::HashOf(algorithm.algo_id(), knob, value, knob);
+  return hash;
 }
 
 bool Admits(const v1::Constraints& constraints, const v1::Candidate& candidate) {

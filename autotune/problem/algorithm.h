@@ -50,6 +50,9 @@ v1::AlgorithmProto PlainAlgorithm(v1::PlainCall::Route route);
 // "23:2=1,14=3". The workspace is left out: it follows from the rest.
 std::string AlgorithmKey(const v1::AlgorithmProto& algorithm);
 
+// Equal for algorithms with equal keys, and far quicker to make. It holds within one process.
+size_t AlgorithmHash(const v1::AlgorithmProto& algorithm);
+
 inline uint64_t WorkspaceBytes(const v1::Candidate& candidate) {
   return candidate.algorithm().workspace_size().value();
 }

@@ -2,6 +2,7 @@
 #ifndef AUTOTUNE_SEARCH_FIELD_H_
 #define AUTOTUNE_SEARCH_FIELD_H_
 
+#include <cmath>
 #include <cstdint>
 #include <deque>
 #include <functional>
@@ -47,15 +48,28 @@ struct Runner {
   bool warm_up_disturbed = false;
   // Taken once the race is over.
   std::vector<double> fresh_us;
+  // Its place in the listing.
+  size_t position = 0;
   // Among those that the screen has to try.
   int number = 0;
   bool hinted = false;
   bool started = false;
   bool checked = false;
   bool failed = false;
+  // As in v1::Measurement.
+  bool includes_launch = false;
+  // So many others are faster that it cannot enter the race. Its candidate has been freed.
+  bool retired = false;
 
-  bool InPlay() const { return warm_up_us > 0 && !failed; }
+  bool Measured() const { return warm_up_us > 0 && !failed; }
+  bool InPlay() const { return Measured() && !retired; }
 };
+
+// At each level, this many of the screened candidates enter the race.
+inline constexpr size_t kRaceEntrants = 384;
+// The most candidates that go to the device at once, and about how long they should take.
+inline constexpr size_t kLargestBatch = 64;
+inline constexpr double kBatchSeconds = 0.01;
 
 // A candidate this many times slower than the leader is not timed again and again.
 inline constexpr double kFarSlower = 10;
@@ -65,28 +79,41 @@ enum class Order : uint8_t { kByModel, kByEngine };
 
 using ProgressCallback = std::function<void(const v1::Progress&)>;
 
-// The operations that run a candidate return false if it failed, which puts it out of the search.
+// A candidate that fails in any operation is marked so, which puts it out of the search.
 class Field {
  public:
+  enum class Purpose : uint8_t { kWarmUp, kSample, kFresh };
+  // Some runs of one runner. They add to its warm-up, its samples or its fresh samples.
+  struct Run {
+    Runner* runner;
+    Purpose purpose;
+    int runs;
+  };
+
   Field(Profiler& profiler, double budget_s, bool short_race, ProgressCallback on_progress);
 
   // The reference stays valid. A known-bad candidate fails at once.
   Runner& Add(v1::Candidate candidate);
 
-  absl::StatusOr<bool> WarmUp(Runner& runner);
-  // Adds to the runner's samples.
-  absl::StatusOr<bool> Sample(Runner& runner, int runs);
-  // Adds to its fresh samples.
-  absl::StatusOr<bool> SampleAfresh(Runner& runner);
-  // At most once for each runner.
+  // Takes the runs in order, a batch at a time. It passes over those that would end after the
+  // deadline, and returns whether there were none.
+  absl::StatusOr<bool> Take(absl::Span<const Run> runs, double deadline_s = INFINITY);
+  // Runs one candidate without a pause. The samples are as the device gave them, and empty if it
+  // failed.
+  absl::StatusOr<std::vector<double>> Sustain(Runner& runner, int samples);
+  // Returns whether the runner passes. It is checked at most once.
   absl::StatusOr<bool> Check(Runner& runner);
 
   // Runs the control. If the device's pace has taken a step, the samples since the last call may
   // lie on either side of it, and are taken again. The calls above do this now and then; a phase
   // does it before it decides anything.
   absl::Status KeepPace();
-  // Drops every runner's samples. Its time stays, as if from one sample.
-  void ForgetSamples();
+  // Retires the runners that cannot enter the race at any level, nor be kept as the best of their
+  // engine. A sweep may have a million.
+  void RetireLosers();
+  // Drops every runner's samples. Its time stays, as if from one sample. From now on, samples are
+  // taken back to back.
+  void EndScreen();
 
   // Whether that many runs, or the check, would end by then.
   bool Affords(const Runner& runner, int runs, double deadline_s) const;
@@ -98,6 +125,8 @@ class Field {
   double BestTimeUs() const;
   // The deviation of one sample over its time, pooled over all runners.
   double RelativeNoise() const;
+  // The same, but worked out afresh only as the samples grow by half.
+  double RecentNoise();
   // The levels that a caller's constraints can select and that admit some runner in play.
   std::vector<Level> Levels() const;
 
@@ -109,19 +138,17 @@ class Field {
   // Each phase then does less.
   bool short_race() const { return short_race_; }
   std::deque<Runner>& runners() { return runners_; }
+  // Those that are in play, in the order of their listing once the screen has ended.
+  std::vector<Runner*> InPlay() const;
+  // As in v1::TuningResult.
   const std::vector<v1::Failure>& failures() const { return failures_; }
+  int failed() const { return failed_; }
   // By it, a runner's time becomes one on the device as it is now.
   double slowness() const { return pace_.slowness(); }
   // Over a tenth of all the samples, or of the fresh ones, were disturbed.
   bool noisy() const { return all_.Noisy() || fresh_.Noisy(); }
 
  private:
-  enum class Purpose : uint8_t { kWarmUp, kSample, kFresh };
-  struct Run {
-    Runner* runner;
-    Purpose purpose;
-    int runs;
-  };
   struct Tally {
     size_t runs = 0;
     size_t disturbed = 0;
@@ -130,7 +157,7 @@ class Field {
     bool Noisy() const { return disturbed * 10 > runs; }
   };
 
-  absl::StatusOr<bool> Take(const Run& run);
+  absl::Status TakeBatch(absl::Span<const Run> batch);
   void File(const Run& run, const Outcome& outcome);
   absl::Status ChooseControl();
   // Adds to `samples_us`, as they come from the device. A control that fails is one no more.
@@ -144,8 +171,13 @@ class Field {
   const bool short_race_;
   ProgressCallback on_progress_;
   std::deque<Runner> runners_;
+  // Those that have run and are not retired. Some may have failed since.
+  std::vector<Runner*> ran_;
   std::vector<Runner*> checked_;
   std::vector<v1::Failure> failures_;
+  int failed_ = 0;
+  int known_bad_ = 0;
+  wire::Pattern pattern_ = wire::SINGLE;
   v1::Progress progress_;
   double reported_at_s_ = -1;
   Tally all_;
@@ -157,7 +189,7 @@ class Field {
   std::vector<Run> unconfirmed_;
   // What RelativeNoise says while there are few samples.
   double earlier_noise_ = 0.05;
-  double control_noise_ = 0;
+  double recent_noise_ = 0;
   size_t noise_due_at_run_ = 0;
   // What the last check took beyond one run.
   double check_overhead_s_ = 0;

@@ -21,7 +21,7 @@ constexpr size_t kTriedPerNews = 256;
 void Guide::Add(Runner& runner, bool open) {
   runner.number = static_cast<int>(runners_.size());
   runners_.push_back(&runner);
-  news_.listed.push_back({&runner.candidate, open});
+  news_.listed.emplace_back(runner.candidate, open);
   open_ += open ? 1 : 0;
 }
 

@@ -17,7 +17,9 @@ class Landscape : public bench::Simulation {
   static constexpr int kCount = 4096;
 
   Landscape(uint64_t seed, bool structured)
-      : Simulation({"", [](auto&) { return std::vector<double>(kCount); }, 0.005, 0, 0}, seed) {
+      : Simulation(
+            {"", [](auto&) { return std::vector<double>(kCount); }, 0.005, 0, 0, 0, 0, 0, 40, true},
+            seed) {
     std::mt19937 random(seed);
     std::vector<int> points(kCount);
     std::iota(points.begin(), points.end(), 0);
@@ -78,7 +80,7 @@ TEST(Ranker, CandidatesThatAllFailedOrDoNotDifferAreStillRanked) {
   for (const double time_us : {10.0, double{INFINITY}}) {
     const std::vector<v1::Candidate> alike(9);
     News news{.running = 5};
-    for (const v1::Candidate& candidate : alike) news.listed.push_back({&candidate, true});
+    for (const v1::Candidate& candidate : alike) news.listed.emplace_back(candidate, true);
     for (int number = 0; number < 5; ++number) news.tried.push_back({number, time_us});
     EXPECT_THAT(Ranker::Create()->Rank(news).hopes, testing::SizeIs(3));
   }
@@ -89,7 +91,7 @@ TEST(Ranker, OfTwoEqualsTheOneThatMostCallersAcceptComesFirst) {
     std::vector<v1::Candidate> candidates(8);
     candidates[rounding].set_reduced_precision(true);
     News news{.running = 5};
-    for (const v1::Candidate& candidate : candidates) news.listed.push_back({&candidate, true});
+    for (const v1::Candidate& candidate : candidates) news.listed.emplace_back(candidate, true);
     for (int number = 0; number < 5; ++number) news.tried.push_back({number, 10.0 + number});
     EXPECT_EQ(Ranker::Create()->Rank(news).hopes.at(0).second, 13 - rounding);
   }

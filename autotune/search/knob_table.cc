@@ -20,10 +20,10 @@ ColumnView ViewOf(const std::vector<float>& values) { return {values.data(), std
 
 }  // namespace
 
-void KnobTable::Add(const v1::AlgorithmProto& algorithm) {
+void KnobTable::Add(int64_t engine, absl::Span<const std::pair<int64_t, int64_t>> knobs) {
   for (Column& column : columns_) column.values.push_back(kAbsentKnob);
-  columns_[0].values.back() = OnLogScale(algorithm.algo_id());
-  for (const auto& [knob, value] : algorithm.tuning_knobs()) {
+  columns_[0].values.back() = OnLogScale(engine);
+  for (const auto& [knob, value] : knobs) {
     const auto [entry, is_new] = column_of_knob_.try_emplace(knob, columns_.size());
     if (is_new) columns_.push_back({std::vector<float>(columns_[0].values.size(), kAbsentKnob)});
     columns_[entry->second].values.back() = OnLogScale(value);

@@ -2,12 +2,12 @@
 #define AUTOTUNE_SEARCH_KNOB_TABLE_H_
 
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/types/span.h"
 #include "autotune/search/gaussian_process.h"
-#include "autotune/v1/algorithm.pb.h"
 
 namespace autotune {
 
@@ -15,7 +15,7 @@ namespace autotune {
 // scale of logarithms: sizes count by their ratio. An absent knob has a value of its own.
 class KnobTable {
  public:
-  void Add(const v1::AlgorithmProto& algorithm);
+  void Add(int64_t engine, absl::Span<const std::pair<int64_t, int64_t>> knobs);
 
   // Chooses the columns that vary, and their scales, for PointsOf. Returns how many there are.
   int Rescale();

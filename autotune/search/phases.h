@@ -1,4 +1,4 @@
-// The three phases of a search. Deadlines are on the profiler's clock.
+// The phases of a search. Deadlines are on the profiler's clock.
 #ifndef AUTOTUNE_SEARCH_PHASES_H_
 #define AUTOTUNE_SEARCH_PHASES_H_
 
@@ -10,12 +10,27 @@
 
 namespace autotune {
 
-// Runs each candidate as it is listed, the most promising first: once if it is clearly slower than
-// the leader of its level, else a few times. A candidate leads only after it has passed the check.
-// Returns the end of the listing, which is cut short unless everything was listed and tried. It
-// goes on past `deadline_s`, for up to `grace_s`, only while a caller who sets no constraints would
-// get no answer.
-absl::StatusOr<Listing> Screen(Field& field, Untried& untried, double deadline_s, double grace_s);
+// How a screen ended, if it did not try everything. The fields are those of v1::Coverage.
+struct ScreenEnd {
+  bool cut_short = false;
+  bool listing_incomplete = false;
+  bool stopped_early = false;
+  int64_t strictest_alignment_bytes = 0;
+};
+
+struct ScreenLimits {
+  double deadline_s;
+  // The screen goes on this long past its deadline while a caller who sets no constraints would get
+  // no answer.
+  double grace_s;
+  // It may stop once a problem with little to gain has stopped gaining.
+  bool may_stop_early;
+};
+
+// Runs the candidates in batches as they are listed, the most promising first: each once if it is
+// clearly slower than the leader of its level, else a few times. A candidate leads only after it
+// has passed the check.
+absl::StatusOr<ScreenEnd> Screen(Field& field, Untried& untried, const ScreenLimits& limits);
 
 // Successive halving within every level at once, in interleaved passes. Returns the winners.
 absl::StatusOr<std::vector<Runner*>> Race(Field& field, double deadline_s);
@@ -27,12 +42,23 @@ absl::StatusOr<std::vector<Runner*>> Race(Field& field, double deadline_s);
 absl::StatusOr<std::vector<Runner*>> Shortlist(Field& field, std::vector<Runner*>& winners,
                                                double deadline_s);
 
+// A runner with the time that will be stored for it.
+struct Finalist {
+  Runner* runner;
+  Estimate estimate;
+};
+
 // Times the shortlist on fresh, interleaved samples. Those that picked a winner flatter it. Past
 // `deadline_s` each gets only a few, and past `last_s` none.
-absl::StatusOr<std::vector<v1::Measurement>> Settle(Field& field,
-                                                    const std::vector<Runner*>& shortlist,
-                                                    const std::vector<Runner*>& winners,
-                                                    double deadline_s, double last_s);
+absl::StatusOr<std::vector<Finalist>> Settle(Field& field, const std::vector<Runner*>& shortlist,
+                                             const std::vector<Runner*>& winners, double deadline_s,
+                                             double last_s);
+
+// Runs the winner and the default without a pause until the device's clock has settled. If a power
+// cap slows either, their nearest rivals get the same, and the finalists are timed and ordered as
+// they run under that cap. Returns false if one of them failed, which calls for another race.
+absl::StatusOr<bool> SettleUnderLoad(Field& field, std::vector<Finalist>& finalists,
+                                     double deadline_s);
 
 // Among runners that are within noise of the fastest, the one to prefer: the library's first
 // choice, then less workspace, then a fixed order. `runners` must not be empty.

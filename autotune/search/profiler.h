@@ -6,7 +6,9 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "absl/types/span.h"
 #include "autotune/v1/result.pb.h"
+#include "autotune/v1/worker.pb.h"
 
 namespace autotune {
 
@@ -16,6 +18,10 @@ struct Listing {
   bool done = false;
   // It ended before everything was listed.
   bool cut_short = false;
+  // That was for another reason than the budget.
+  bool incomplete = false;
+  // Others have found that the default is about the best for such a problem on such a device.
+  bool little_to_gain = false;
   // As in v1::Coverage; 0 if it is not known.
   int64_t strictest_alignment_bytes = 0;
 };
@@ -26,6 +32,15 @@ struct Outcome {
   // The device was throttled or shared.
   bool noisy = false;
   std::optional<v1::Failure> failure;
+  // As in v1::Measurement.
+  bool includes_launch = false;
+};
+
+// A request to time one candidate.
+struct Trial {
+  const v1::Candidate* candidate;
+  // With 0, this is the candidate's warm-up. Its one sample may include one-time costs.
+  int runs;
 };
 
 // All that a search knows of a device: one problem's candidates, and ways to run them. An error
@@ -44,16 +59,33 @@ class Profiler {
     return true;
   }
 
-  // A candidate's first run. Its one sample may include one-time costs.
-  virtual absl::StatusOr<Outcome> WarmUp(const v1::Candidate& candidate) = 0;
-  virtual absl::StatusOr<Outcome> Measure(const v1::Candidate& candidate, int runs) = 0;
+  // Times a batch of candidates, and returns an outcome for each, in order. A batch costs far less
+  // than as many calls. A device that has no use for `pattern` ignores it.
+  virtual absl::StatusOr<std::vector<Outcome>> Time(absl::Span<const Trial> batch,
+                                                    wire::Pattern pattern) = 0;
+  absl::StatusOr<Outcome> TimeOne(const v1::Candidate& candidate, int runs,
+                                  wire::Pattern pattern = wire::SINGLE);
   // Compares the results with the reference. There are no samples.
   virtual absl::StatusOr<Outcome> Check(const v1::Candidate& candidate) = 0;
 
   // The clock that budgets are held to.
   virtual double ElapsedSeconds() const = 0;
+  // The time that faults have taken, which that clock leaves out.
+  virtual double LostSeconds() const { return 0; }
   // The clock moves only when candidates run.
   virtual bool Simulated() const { return false; }
+  // The device lowers its clock when a kernel draws too much power, and has wire::SUSTAINED.
+  virtual bool HasPowerCap() const { return false; }
+};
+
+// A profiler that takes the candidates of a batch one after another.
+class SerialProfiler : public Profiler {
+ public:
+  absl::StatusOr<std::vector<Outcome>> Time(absl::Span<const Trial> batch,
+                                            wire::Pattern pattern) override;
+
+  virtual absl::StatusOr<Outcome> WarmUp(const v1::Candidate& candidate) = 0;
+  virtual absl::StatusOr<Outcome> Measure(const v1::Candidate& candidate, int runs) = 0;
 };
 
 // Passes every call on to `inner`, which must outlive it.
@@ -65,19 +97,19 @@ class ProfilerWrapper : public Profiler {
   absl::StatusOr<bool> Ready(const v1::Candidate& candidate, double wait_s) override {
     return inner_.Ready(candidate, wait_s);
   }
-  absl::StatusOr<Outcome> WarmUp(const v1::Candidate& candidate) override {
-    return inner_.WarmUp(candidate);
-  }
-  absl::StatusOr<Outcome> Measure(const v1::Candidate& candidate, int runs) override {
-    return inner_.Measure(candidate, runs);
+  absl::StatusOr<std::vector<Outcome>> Time(absl::Span<const Trial> batch,
+                                            wire::Pattern pattern) override {
+    return inner_.Time(batch, pattern);
   }
   absl::StatusOr<Outcome> Check(const v1::Candidate& candidate) override {
     return inner_.Check(candidate);
   }
   double ElapsedSeconds() const override { return inner_.ElapsedSeconds(); }
+  double LostSeconds() const override { return inner_.LostSeconds(); }
   bool Simulated() const override { return inner_.Simulated(); }
+  bool HasPowerCap() const override { return inner_.HasPowerCap(); }
 
- private:
+ protected:
   Profiler& inner_;
 };
 

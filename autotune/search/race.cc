@@ -21,8 +21,14 @@ struct Round {
 };
 
 // Each round costs 500 to 800 runs at most, however many candidates there are.
-constexpr auto kRounds = std::to_array<Round>(
-    {{384, 2, 0.4}, {192, 5, 0.1}, {96, 11}, {48, 24}, {24, 50}, {12, 104}, {6, 200}, {3, 340}});
+constexpr auto kRounds = std::to_array<Round>({{kRaceEntrants, 2, 0.4},
+                                               {192, 5, 0.1},
+                                               {96, 11},
+                                               {48, 24},
+                                               {24, 50},
+                                               {12, 104},
+                                               {6, 200},
+                                               {3, 340}});
 
 // A level whose leader is this much slower than the best of all is a last resort. It gets the
 // first rounds only.
@@ -79,12 +85,14 @@ absl::Status RunRound(Field& field, std::vector<Runner*> runners, size_t samples
     });
     if (runners.empty()) return field.KeepPace();
     field.Shuffle(runners);
+    std::vector<Field::Run> pass;
+    pass.reserve(runners.size());
     for (Runner* runner : runners) {
-      const auto runs =
-          static_cast<int>(std::min(runs_per_pass, samples - runner->samples_us.size()));
-      if (!field.Affords(*runner, runs, deadline_s)) return field.KeepPace();
-      RETURN_IF_ERROR(field.Sample(*runner, runs).status());
+      const size_t runs = std::min(runs_per_pass, samples - runner->samples_us.size());
+      pass.push_back({runner, Field::Purpose::kSample, static_cast<int>(runs)});
     }
+    ASSIGN_OR_RETURN(const bool in_time, field.Take(pass, deadline_s));
+    if (!in_time) return field.KeepPace();
   }
 }
 
@@ -114,10 +122,7 @@ Runner* Preferred(const std::vector<Runner*>& runners, double relative_noise) {
 }
 
 absl::StatusOr<std::vector<Runner*>> Race(Field& field, double deadline_s) {
-  std::vector<Runner*> everyone;
-  for (Runner& runner : field.runners()) {
-    if (runner.InPlay()) everyone.push_back(&runner);
-  }
+  const std::vector<Runner*> everyone = field.InPlay();
   std::vector<std::vector<Runner*>> races;
   for (const Level& level : field.Levels()) races.push_back(Admitted(everyone, level));
   std::ranges::sort(races);

@@ -73,9 +73,9 @@ class ProcessRanker : public Ranker {
   }
 
   void Note(const News& news) {
-    for (const auto& [candidate, open] : news.listed) {
-      table_.Add(candidate->algorithm());
-      rows_.push_back({open, Admits({}, *candidate)});
+    for (const News::Listed& listed : news.listed) {
+      table_.Add(listed.engine, listed.knobs);
+      rows_.push_back({listed.open, listed.usual});
     }
     cost_s_ += kSecondsPerListed * static_cast<double>(news.listed.size());
     for (const auto& [number, time_us] : news.tried) {
@@ -176,6 +176,13 @@ class ProcessRanker : public Ranker {
 };
 
 }  // namespace
+
+News::Listed::Listed(const v1::Candidate& candidate, bool may_propose)
+    : engine(candidate.algorithm().algo_id()),
+      knobs(candidate.algorithm().tuning_knobs().begin(),
+            candidate.algorithm().tuning_knobs().end()),
+      usual(Admits(v1::Constraints::default_instance(), candidate)),
+      open(may_propose) {}
 
 // The interface keeps Eigen's headers out of the rest of the search.
 std::unique_ptr<Ranker> Ranker::Create() { return std::make_unique<ProcessRanker>(); }

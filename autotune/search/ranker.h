@@ -12,8 +12,12 @@ namespace autotune {
 // What has happened since the last ranking. Candidates are numbered from 0 as they are listed.
 struct News {
   struct Listed {
-    // It must not change while the ranker is at work.
-    const v1::Candidate* candidate;
+    Listed(const v1::Candidate& candidate, bool may_propose);
+
+    int64_t engine;
+    std::vector<std::pair<int64_t, int64_t>> knobs;
+    // A caller who sets no constraints accepts it.
+    bool usual;
     // The ranker may propose it. Otherwise it only learns from its time.
     bool open;
   };
@@ -25,7 +29,7 @@ struct News {
 
   std::vector<Listed> listed;
   std::vector<Tried> tried;
-  // It is being tried now, and comes first in the next `tried`.
+  // It is being tried now, and is in the next `tried`.
   int running = 0;
 };
 

@@ -23,22 +23,24 @@ absl::StatusOr<Listing> Recorder::List(double wait_s) {
   return listing;
 }
 
-absl::StatusOr<Outcome> Recorder::WarmUp(const v1::Candidate& candidate) {
-  ASSIGN_OR_RETURN(Outcome outcome, ProfilerWrapper::WarmUp(candidate));
-  if (outcome.failure) {
-    *EntryOf(candidate).mutable_run_failure() = *outcome.failure;
-  } else {
-    EntryOf(candidate).set_warm_up_us(outcome.samples_us.at(0));
+absl::StatusOr<std::vector<Outcome>> Recorder::Time(absl::Span<const Trial> batch,
+                                                    wire::Pattern pattern) {
+  ASSIGN_OR_RETURN(std::vector<Outcome> outcomes, ProfilerWrapper::Time(batch, pattern));
+  for (size_t i = 0; i < batch.size(); ++i) {
+    v1::Recording::Entry& entry = EntryOf(*batch[i].candidate);
+    const std::vector<double>& samples_us = outcomes[i].samples_us;
+    if (outcomes[i].failure) {
+      *entry.mutable_run_failure() = *outcomes[i].failure;
+    } else if (batch[i].runs == 0) {
+      entry.set_warm_up_us(samples_us.at(0));
+    } else {
+      (pattern == wire::SINGLE || !HasPowerCap() ? entry.mutable_samples_us()
+       : pattern == wire::BACK_TO_BACK           ? entry.mutable_back_to_back_us()
+                                                 : entry.mutable_sustained_us())
+          ->Add(samples_us.begin(), samples_us.end());
+    }
   }
-  return outcome;
-}
-
-absl::StatusOr<Outcome> Recorder::Measure(const v1::Candidate& candidate, int runs) {
-  ASSIGN_OR_RETURN(Outcome outcome, ProfilerWrapper::Measure(candidate, runs));
-  v1::Recording::Entry& entry = EntryOf(candidate);
-  entry.mutable_samples_us()->Add(outcome.samples_us.begin(), outcome.samples_us.end());
-  if (outcome.failure) *entry.mutable_run_failure() = *outcome.failure;
-  return outcome;
+  return outcomes;
 }
 
 absl::StatusOr<Outcome> Recorder::Check(const v1::Candidate& candidate) {

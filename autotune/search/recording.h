@@ -19,8 +19,8 @@ class Recorder : public ProfilerWrapper {
       : ProfilerWrapper(inner), recording_(recording) {}
 
   absl::StatusOr<Listing> List(double wait_s) override;
-  absl::StatusOr<Outcome> WarmUp(const v1::Candidate& candidate) override;
-  absl::StatusOr<Outcome> Measure(const v1::Candidate& candidate, int runs) override;
+  absl::StatusOr<std::vector<Outcome>> Time(absl::Span<const Trial> batch,
+                                            wire::Pattern pattern) override;
   absl::StatusOr<Outcome> Check(const v1::Candidate& candidate) override;
 
  private:
@@ -33,7 +33,7 @@ class Recorder : public ProfilerWrapper {
 // Answers from a recording, drawing each sample at random from its candidate's. Its clock counts
 // device time alone: every run, warm-ups and checks too. Candidates that never ran are not listed,
 // and one that was never checked passes.
-class Replayer : public Profiler {
+class Replayer : public SerialProfiler {
  public:
   // `recording` must outlive the replayer.
   Replayer(const v1::Recording& recording, uint64_t seed);

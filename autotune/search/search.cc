@@ -17,23 +17,35 @@ constexpr double kOverrunShare = 0.1;
 // However small the budget, it may take this long to start a worker and find one good candidate.
 constexpr double kGraceS = 60;
 
-absl::StatusOr<std::vector<v1::Measurement>> RaceAndSettle(Field& field, double budget_s) {
+absl::StatusOr<std::vector<Finalist>> RaceAndSettle(Field& field, double budget_s) {
   // The screen's samples were taken far apart, and the library's list got the coolest device.
-  field.ForgetSamples();
+  field.EndScreen();
   // Each repeat follows a failure, which leaves one runner fewer.
   for (;;) {
     field.SetPhase(v1::Progress::RACING);
     ASSIGN_OR_RETURN(std::vector<Runner*> winners, Race(field, kRaceShare * budget_s));
-    if (winners.empty()) return std::vector<v1::Measurement>();
+    if (winners.empty()) return std::vector<Finalist>();
     ASSIGN_OR_RETURN(const std::vector<Runner*> shortlist, Shortlist(field, winners, budget_s));
     if (shortlist.empty()) continue;
     field.SetPhase(v1::Progress::SETTLING);
     const double last_s =
         std::max(budget_s, field.profiler().ElapsedSeconds()) + kOverrunShare * budget_s;
-    ASSIGN_OR_RETURN(std::vector<v1::Measurement> kept,
+    ASSIGN_OR_RETURN(std::vector<Finalist> finalists,
                      Settle(field, shortlist, winners, budget_s, last_s));
-    if (kept.size() == shortlist.size()) return kept;
+    if (finalists.size() < shortlist.size()) continue;
+    ASSIGN_OR_RETURN(const bool settled, SettleUnderLoad(field, finalists, last_s));
+    if (settled) return finalists;
   }
+}
+
+v1::Measurement MeasurementOf(const Finalist& finalist) {
+  v1::Measurement measurement;
+  *measurement.mutable_candidate() = finalist.runner->candidate;
+  measurement.set_time_us(finalist.estimate.time_us);
+  measurement.set_spread_us(finalist.estimate.spread_us);
+  measurement.set_samples(finalist.estimate.samples);
+  if (finalist.runner->includes_launch) measurement.set_includes_launch(true);
+  return measurement;
 }
 
 // The suggestions are listed before any other candidate.
@@ -41,7 +53,7 @@ bool IsPastSuggestions(Field& field) {
   const auto suggested = [](const Runner& runner) { return runner.candidate.has_heuristic_rank(); };
   return !field.short_race() && !std::ranges::all_of(field.runners(), suggested) &&
          std::ranges::all_of(field.runners(), [&](const Runner& runner) {
-           return !suggested(runner) || runner.failed || runner.InPlay();
+           return !suggested(runner) || runner.failed || runner.Measured();
          });
 }
 
@@ -54,27 +66,30 @@ absl::StatusOr<v1::TuningResult> Search(Profiler& profiler, const v1::SearchOpti
   field.SetPhase(v1::Progress::SCREENING);
   // It lasts through the race, which thus does not wait for a last ranking.
   Untried untried(field, options, order, kScreenShare * budget_s);
-  ASSIGN_OR_RETURN(const Listing listing, Screen(field, untried, kScreenShare * budget_s, kGraceS));
-  ASSIGN_OR_RETURN(const std::vector<v1::Measurement> kept, RaceAndSettle(field, budget_s));
+  // A caller who grants more than the usual time wants it used.
+  const ScreenLimits limits{kScreenShare * budget_s, kGraceS, budget_s <= kDefaultBudgetS};
+  ASSIGN_OR_RETURN(const ScreenEnd end, Screen(field, untried, limits));
+  ASSIGN_OR_RETURN(const std::vector<Finalist> finalists, RaceAndSettle(field, budget_s));
 
   v1::TuningResult result;
-  result.mutable_kept()->Assign(kept.begin(), kept.end());
-  for (const v1::Failure& failure : field.failures()) {
-    if (result.failures_size() < kMaxStoredFailures) *result.add_failures() = failure;
-  }
+  for (const Finalist& finalist : finalists) *result.add_kept() = MeasurementOf(finalist);
+  result.mutable_failures()->Assign(field.failures().begin(), field.failures().end());
   v1::Coverage& coverage = *result.mutable_coverage();
   coverage.set_found(static_cast<int>(field.runners().size()));
-  coverage.set_measured(static_cast<int>(std::ranges::count_if(field.runners(), &Runner::InPlay)));
-  coverage.set_failed(static_cast<int>(field.failures().size()));
-  coverage.set_cut_short(listing.cut_short);
-  if (listing.cut_short && IsPastSuggestions(field)) coverage.set_past_suggestions(true);
-  if (listing.strictest_alignment_bytes > 0) {
-    coverage.set_strictest_alignment_bytes(listing.strictest_alignment_bytes);
+  coverage.set_measured(
+      static_cast<int>(std::ranges::count_if(field.runners(), &Runner::Measured)));
+  coverage.set_failed(field.failed());
+  coverage.set_cut_short(end.cut_short);
+  if (end.listing_incomplete) coverage.set_listing_incomplete(true);
+  if (end.stopped_early) coverage.set_stopped_early(true);
+  if (end.cut_short && IsPastSuggestions(field)) coverage.set_past_suggestions(true);
+  if (end.strictest_alignment_bytes > 0) {
+    coverage.set_strictest_alignment_bytes(end.strictest_alignment_bytes);
   }
   coverage.set_effort(EffortOf(options));
   if (options.short_race()) coverage.set_short_race(true);
   coverage.set_budget_s(budget_s);
-  coverage.set_search_s(profiler.ElapsedSeconds());
+  coverage.set_search_s(profiler.ElapsedSeconds() + profiler.LostSeconds());
   coverage.set_noisy(field.noisy());
   return result;
 }

@@ -13,7 +13,6 @@ namespace autotune {
 inline constexpr double kDefaultBudgetS = 60;
 inline constexpr double kMaxBudgetS = 24 * 60 * 60;
 inline constexpr int kMaxHints = 64;
-inline constexpr int kMaxStoredFailures = 1000;
 // After this share of the budget no new candidate is tried, unless there is no answer yet.
 inline constexpr double kScreenShare = 0.75;
 
@@ -28,7 +27,7 @@ inline v1::Effort EffortOf(const v1::SearchOptions& options) {
 
 // Fills in `kept`, `failures` and `coverage`. Nothing is kept if no candidate passed the check.
 // It ends within a fifth of the budget past it, or one run of a candidate, once it has an answer
-// for a caller who sets no constraints.
+// for a caller who sets no constraints. The time that faults take comes on top.
 absl::StatusOr<v1::TuningResult> Search(Profiler& profiler, const v1::SearchOptions& options,
                                         const ProgressCallback& on_progress = nullptr,
                                         Order order = Order::kByModel);

@@ -18,11 +18,15 @@ int IndexOf(const v1::Candidate& candidate) {
   return static_cast<int>(KnobOr(candidate.algorithm(), 0, -1));
 }
 
+constexpr int kSuggestions = 40;
+
 // 200 candidates at 150 us, until a test says otherwise. It notes what the search does.
 class Scripted : public bench::Simulation {
  public:
   explicit Scripted(uint64_t seed = 1)
-      : Simulation({"", [](auto&) { return std::vector<double>(200, 150); }}, seed) {}
+      : Simulation({.draw_times_us = [](auto&) { return std::vector<double>(200, 150); },
+                    .suggestions = kSuggestions},
+                   seed) {}
 
   void Set(int index, double time_us, const std::string& notes = "") {
     times_us()[index] = time_us;
@@ -173,8 +177,10 @@ TEST(Search, ACompiledCandidateRunsOnceItIsBuiltAndHoldsUpNoOther) {
   device.Set(47, 100, "runtime_compiled: true");
   device.built_after_tries = 90;
   EXPECT_EQ(WinnerOf(Must(Search(device, {}))), 47);
-  EXPECT_EQ(device.tried[90], 5);
-  EXPECT_EQ(device.tried[91], 47);
+  const auto first = std::ranges::find(device.tried, 5);
+  // It joins the next batch.
+  EXPECT_NEAR(first - device.tried.begin(), 93, 3);
+  EXPECT_EQ(*std::next(first), 47);
 }
 
 TEST(Search, ACompiledDefaultIsWaitedFor) {
@@ -194,7 +200,8 @@ int SeedsThatFindTheBest(double step, int step_after) {
   };
   int found = 0;
   for (int seed = 0; seed < 20; ++seed) {
-    bench::Simulation device({"", draw, 0.005, 0, 0, 0, step, step_after}, seed);
+    bench::Simulation device({"", draw, 0.005, 0, 0, 0, step, step_after, kSuggestions, true},
+                             seed);
     device.times_us()[0] = 100;
     device.times_us()[500] = 95;
     found += WinnerOf(Must(Search(device, {}))) == 500 ? 1 : 0;
@@ -281,7 +288,7 @@ TEST(Search, AConfirmationChecksTheEarlierLeadersAndSweepsNothing) {
   const v1::TuningResult earlier = Must(Search(first, {}));
   Scripted second;
   second.Set(123, 100);
-  second.candidates().resize(bench::Simulation::kRanked);
+  second.candidates().resize(kSuggestions);
   const v1::TuningResult result = Must(Confirm(second, earlier, {}));
   EXPECT_EQ(WinnerOf(result), 123);
   EXPECT_THAT(second.passed, Contains(123));
@@ -332,6 +339,78 @@ TEST(Search, TheSmallestBudgetGoesOnUntilThereIsAnAnswerWithFullPrecision) {
   Scripted device;
   device.Set(0, 100, "reduced_precision: true");
   EXPECT_EQ(WinnerOf(Must(Search(device, Proto<v1::SearchOptions>("budget_s: 1e-9")))), 1);
+}
+
+// Notes the size of each batch, and may act as a device with a power cap.
+class Batched : public bench::Simulation {
+ public:
+  explicit Batched(int count)
+      : Simulation({"", [count](auto&) { return std::vector<double>(count, 150); }, 0.002, 0, 0},
+                   1) {}
+
+  absl::StatusOr<Listing> List(double wait_s) override {
+    Listing listing = Must(Simulation::List(wait_s));
+    listing.little_to_gain = little_to_gain;
+    return listing;
+  }
+  absl::StatusOr<std::vector<Outcome>> Time(absl::Span<const Trial> batch,
+                                            wire::Pattern pattern) override {
+    ++calls;
+    std::vector<Outcome> outcomes = Must(Simulation::Time(batch, pattern));
+    if (const int index = IndexOf(*batch[0].candidate); pattern == wire::SUSTAINED) {
+      sustained.insert(index);
+      for (double& sample_us : outcomes[0].samples_us)
+        sample_us *= throttled.contains(index) ? 1.2 : 1;
+    }
+    return outcomes;
+  }
+  bool HasPowerCap() const override { return true; }
+
+  bool little_to_gain = false;
+  std::set<int> throttled;
+  std::set<int> sustained;
+  int calls = 0;
+};
+
+TEST(Search, ALargeSweepGoesInBatchesAndKeepsItsWinnersThroughRetirement) {
+  Batched device(20'000);
+  for (int i = 0; i < 20'000; ++i) device.times_us()[i] += i % 1000 / 10.0;
+  device.times_us()[50] = 100;
+  // It is slower than thousands, but the best that needs no workspace.
+  for (v1::Candidate& candidate : device.candidates())
+    candidate.mutable_algorithm()->mutable_workspace_size()->set_value(
+        IndexOf(candidate) == 900 ? 0 : 1);
+  const v1::TuningResult result = Must(Search(device, {}));
+  EXPECT_EQ(result.coverage().measured(), 20'000);
+  EXPECT_EQ(WinnerOf(result), 50);
+  EXPECT_EQ(WinnerOf(result, "max_workspace_bytes: 0"), 900);
+  EXPECT_LT(device.calls, 20'000 / 8);
+}
+
+TEST(Search, AProblemWithLittleToGainIsLeftOnceNothingIsGained) {
+  const auto coverage = [](const char* options) {
+    Batched device(3000);
+    device.little_to_gain = true;
+    return Must(Search(device, Proto<v1::SearchOptions>(options))).coverage();
+  };
+  const v1::Coverage early = coverage("");
+  EXPECT_TRUE(early.stopped_early());
+  EXPECT_FALSE(early.cut_short());
+  EXPECT_NEAR(early.measured(), 512, 64);
+  EXPECT_EQ(coverage("budget_s: 61").measured(), 3000);
+}
+
+TEST(Search, AWinnerThatMeetsThePowerCapGivesWayToOneThatDoesNot) {
+  for (const bool throttles : {false, true}) {
+    Batched device(200);
+    device.times_us()[60] = 100;
+    device.times_us()[80] = 104;
+    if (throttles) device.throttled = {60};
+    const v1::TuningResult result = Must(Search(device, {}));
+    EXPECT_EQ(WinnerOf(result), throttles ? 80 : 60);
+    EXPECT_NEAR(ChoiceOf(result).library_default->time_us(), 150, 1);
+    EXPECT_EQ(device.sustained, throttles ? std::set({0, 60, 80}) : std::set({0, 60}));
+  }
 }
 
 TEST(Search, ReplayOfARecordingFindsTheSameWinner) {

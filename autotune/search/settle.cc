@@ -76,13 +76,11 @@ absl::StatusOr<std::vector<Runner*>> Shortlist(Field& field, std::vector<Runner*
       })) {
     winners.push_back(usual);
   }
-  std::vector<Runner*> in_play;
+  std::vector<Runner*> in_play = field.InPlay();
   std::map<int64_t, std::vector<Runner*>> engines;
-  for (Runner& runner : field.runners()) {
-    if (!runner.InPlay()) continue;
-    in_play.push_back(&runner);
-    if (runner.estimate.time_us <= kFarSlower * field.BestTimeUs()) {
-      engines[runner.candidate.algorithm().algo_id()].push_back(&runner);
+  for (Runner* runner : in_play) {
+    if (runner->estimate.time_us <= kFarSlower * field.BestTimeUs()) {
+      engines[runner->candidate.algorithm().algo_id()].push_back(runner);
     }
   }
   // A denial of the only fast engine should leave an answer, if one is cheap to check.
@@ -129,10 +127,9 @@ absl::StatusOr<std::vector<Runner*>> Shortlist(Field& field, std::vector<Runner*
   return ordered;
 }
 
-absl::StatusOr<std::vector<v1::Measurement>> Settle(Field& field,
-                                                    const std::vector<Runner*>& shortlist,
-                                                    const std::vector<Runner*>& winners,
-                                                    double deadline_s, double last_s) {
+absl::StatusOr<std::vector<Finalist>> Settle(Field& field, const std::vector<Runner*>& shortlist,
+                                             const std::vector<Runner*>& winners, double deadline_s,
+                                             double last_s) {
   ASSIGN_OR_RETURN(const std::vector<Runner*> defaults,
                    Defaults(shortlist, [](Runner&) { return absl::StatusOr<bool>(true); }));
   const double best_us = field.BestTimeUs();
@@ -144,9 +141,10 @@ absl::StatusOr<std::vector<v1::Measurement>> Settle(Field& field,
   });
   while (!running.empty()) {
     field.Shuffle(running);
-    for (Runner* runner : running) {
-      if (field.Affords(*runner, 1, last_s)) RETURN_IF_ERROR(field.SampleAfresh(*runner).status());
-    }
+    std::vector<Field::Run> pass;
+    pass.reserve(running.size());
+    for (Runner* runner : running) pass.push_back({runner, Field::Purpose::kFresh, 1});
+    RETURN_IF_ERROR(field.Take(pass, last_s).status());
     const bool in_time = field.profiler().ElapsedSeconds() < deadline_s;
     std::erase_if(running, [&](const Runner* runner) {
       const bool contender = in_time && runner->estimate.time_us < 2 * best_us &&
@@ -157,18 +155,15 @@ absl::StatusOr<std::vector<v1::Measurement>> Settle(Field& field,
   }
   RETURN_IF_ERROR(field.KeepPace());
 
-  std::vector<v1::Measurement> kept;
-  for (const Runner* runner : shortlist) {
+  std::vector<Finalist> finalists;
+  for (Runner* runner : shortlist) {
     if (runner->failed) continue;
-    const Estimate estimate =
-        runner->fresh_us.empty() ? runner->estimate : Summarize(runner->fresh_us);
-    v1::Measurement& measurement = kept.emplace_back();
-    *measurement.mutable_candidate() = runner->candidate;
-    measurement.set_time_us(field.slowness() * estimate.time_us);
-    measurement.set_spread_us(field.slowness() * estimate.spread_us);
-    measurement.set_samples(estimate.samples);
+    Estimate estimate = runner->fresh_us.empty() ? runner->estimate : Summarize(runner->fresh_us);
+    estimate.time_us *= field.slowness();
+    estimate.spread_us *= field.slowness();
+    finalists.push_back({runner, estimate});
   }
-  return kept;
+  return finalists;
 }
 
 }  // namespace autotune

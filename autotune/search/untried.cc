@@ -50,8 +50,7 @@ void Untried::Push(Runner& runner) {
 void Untried::Learn(const Runner& runner) {
   if (guide_) guide_->Learn(runner);
   double& best_us = engines_[runner.candidate.algorithm().algo_id()].best_us;
-  const double time_us = runner.failed ? INFINITY : runner.estimate.time_us;
-  best_us = best_us == 0 ? time_us : std::min(best_us, time_us);
+  if (!runner.failed) best_us = std::min(best_us, runner.estimate.time_us);
 }
 
 absl::StatusOr<Runner*> Untried::Pop(double wait_s) {
@@ -59,6 +58,8 @@ absl::StatusOr<Runner*> Untried::Pop(double wait_s) {
   if (runner == nullptr) return nullptr;
   --size_;
   runner->started = true;
+  double& best_us = engines_[runner->candidate.algorithm().algo_id()].best_us;
+  if (best_us == 0) best_us = INFINITY;
   if (guide_) guide_->Start(*runner);
   return runner;
 }

@@ -28,12 +28,16 @@ class Untried {
   void Push(Runner& runner);
   // For each runner that Pop gave, once it has run.
   void Learn(const Runner& runner);
+  // Whether the next may be a suggestion or a hint.
+  bool has_ranked() const { return !ranked_.empty() || !hinted_.empty(); }
+  size_t size() const { return size_; }
   bool empty() const { return size_ == 0; }
   // Null if all that is left is passed over, or is still being built after `wait_s`.
   absl::StatusOr<Runner*> Pop(double wait_s);
 
  private:
   struct Engine {
+    // 0 until one of its candidates has been given out.
     double best_us = 0;
     std::deque<Runner*> waiting;
   };

@@ -1,6 +1,6 @@
 # Inside the daemon. It sees no library and no kernel.
 autotune_library(autotune_supervisor
-  SOURCES build_ahead.cc candidate_stream.cc cuda_files.cc memory_guard.cc process.cc
+  SOURCES build_ahead.cc candidate_stream.cc cuda_files.cc memory_guard.cc process.cc quarantine.cc
           remote_device.cc remote_profiler.cc
   DEPS autotune_channel autotune_search)
 
@@ -8,7 +8,7 @@ if(AUTOTUNE_TESTS)
   autotune_program(faulty_worker SOURCES faulty_worker.cc DEPS autotune_testing autotune_worker)
   set_target_properties(faulty_worker PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
   autotune_test(supervisor_test
-    SOURCES build_ahead_test.cc memory_guard_test.cc remote_profiler_test.cc
+    SOURCES build_ahead_test.cc memory_guard_test.cc quarantine_test.cc remote_profiler_test.cc
     DEPS autotune_supervisor)
   add_dependencies(supervisor_test faulty_worker)
 endif()

@@ -5,12 +5,15 @@
 #include "autotune/base/clock.h"
 #include "autotune/base/status.h"
 #include "autotune/problem/algorithm.h"
+#include "autotune/problem/headroom.h"
 #include "autotune/problem/known_bad.h"
 
 namespace autotune {
 namespace {
 
 constexpr int kMostRestarts = 2;
+// A lister may be faster than the daemon, and the device should not wait while it is read.
+constexpr size_t kMostAtOnce = 2048;
 // How long past its budget a lister may take before it counts as hung.
 constexpr absl::Duration kListerGrace = absl::Seconds(60);
 constexpr absl::Duration kLastReplies = absl::Milliseconds(500);
@@ -28,9 +31,12 @@ CandidateStream::CandidateStream(WorkerProcess& lister, const Problem& problem,
       deadline_(SteadyNow() + absl::Seconds(budget_s)) {}
 
 CandidateStream::~CandidateStream() {
-  // A lister that is at its deadline is about to end, and starting another takes seconds on a GPU.
+  // Starting another lister takes seconds on a GPU, so this one is asked to stop first.
+  wire::Request stop;
+  stop.mutable_stop();
   const absl::Time patience = SteadyNow() + kLastReplies;
-  while (in_flight_ && deadline_ < patience) {
+  for (bool asked = in_flight_ && lister_.Running() && lister_.Send(stop).ok();
+       asked && in_flight_;) {
     const absl::StatusOr<wire::Reply> reply = lister_.Receive(patience);
     if (!reply.ok() || SteadyNow() > patience) break;
     in_flight_ = !reply->last();
@@ -57,18 +63,19 @@ absl::StatusOr<wire::Reply> CandidateStream::Receive(absl::Time deadline) {
 }
 
 absl::StatusOr<Listing> CandidateStream::Next(double wait_s) {
-  Listing listing{.strictest_alignment_bytes = strictest_alignment_bytes_};
-  while (!listing.done) {
+  Listing listing{.little_to_gain = HasLittleToGain(problem_, device_),
+                  .strictest_alignment_bytes = strictest_alignment_bytes_};
+  while (!listing.done && listing.candidates.size() < kMostAtOnce) {
     absl::StatusOr<wire::Reply> reply =
         Receive(SteadyNow() + absl::Seconds(listing.candidates.empty() ? wait_s : 0));
     if (absl::IsDeadlineExceeded(reply.status()) && SteadyNow() < deadline_ + kListerGrace) break;
     if (const absl::Status status = reply.ok() ? ErrorOf(*reply) : reply.status(); !status.ok()) {
       if (seen_.empty() || absl::IsCancelled(status)) return status;
-      listing.done = listing.cut_short = true;
+      listing.done = listing.cut_short = listing.incomplete = true;
       break;
     }
     for (v1::Candidate& candidate : *reply->mutable_candidates()) {
-      if (!seen_.insert(AlgorithmKey(candidate.algorithm())).second) continue;
+      if (!seen_.insert(AlgorithmHash(candidate.algorithm())).second) continue;
       if (auto reason = KnownBad(problem_, device_, candidate.algorithm())) {
         candidate.set_known_bad(*std::move(reason));
       }
@@ -78,6 +85,7 @@ absl::StatusOr<Listing> CandidateStream::Next(double wait_s) {
         reply->strictest_alignment_bytes();
     listing.done = reply->last();
     listing.cut_short = reply->cut_short();
+    listing.incomplete = listing.cut_short && SteadyNow() < deadline_;
   }
   return listing;
 }

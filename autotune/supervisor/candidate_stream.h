@@ -1,8 +1,6 @@
 #ifndef AUTOTUNE_SUPERVISOR_CANDIDATE_STREAM_H_
 #define AUTOTUNE_SUPERVISOR_CANDIDATE_STREAM_H_
 
-#include <string>
-
 #include "absl/container/flat_hash_set.h"
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
@@ -15,7 +13,7 @@ namespace autotune {
 
 // One problem's candidates as a worker lists them, with the known-bad ones marked. If the worker
 // dies, another starts over, and what was seen already is passed over. Dropping the stream early
-// stops the worker. The arguments must outlive it.
+// stops the listing. The arguments must outlive it.
 class CandidateStream {
  public:
   CandidateStream(WorkerProcess& lister, const Problem& problem, const v1::Device& device,
@@ -39,7 +37,8 @@ class CandidateStream {
   bool in_flight_ = false;
   int restarts_ = 0;
   int64_t strictest_alignment_bytes_ = 0;
-  absl::flat_hash_set<std::string> seen_;
+  // By AlgorithmHash.
+  absl::flat_hash_set<size_t> seen_;
 };
 
 }  // namespace autotune

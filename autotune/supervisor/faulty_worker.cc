@@ -78,7 +78,7 @@ class FaultyPlanner : public Planner {
   Script& script_;
 };
 
-class FaultyBackend : public Backend, Timer, verify::HostDevice {
+class FaultyBackend : public Backend, SerialTimer, verify::HostDevice {
  public:
   explicit FaultyBackend(std::vector<std::string> behaviours)
       : HostDevice(1 << 30), script_{std::move(behaviours)} {}
@@ -102,13 +102,9 @@ class FaultyBackend : public Backend, Timer, verify::HostDevice {
     return script_.faulted ? absl::DataLossError("illegal address") : absl::OkStatus();
   }
 
-  absl::StatusOr<Timing> WarmUp(Plan& plan, const Buffers& buffers,
-                                v1::CacheState cache_state) override {
-    return Time(plan, buffers, cache_state, 1, 0);
-  }
-
-  absl::StatusOr<Timing> Time(Plan& plan, const Buffers& buffers, v1::CacheState /*cache_state*/,
-                              int runs, double /*expected_us*/) override {
+  absl::StatusOr<Timing> TimeOne(Plan& plan, const Buffers& buffers,
+                                 const Conditions& /*conditions*/, int runs,
+                                 double /*expected_us*/) override {
     if (const absl::Status status = plan.Launch(buffers); !status.ok()) return status;
     const std::string& behaviour = script_.behaviours.at(script_.launched);
     const bool noisy =

@@ -108,7 +108,12 @@ absl::Status RemoteDevice::Profile(const Work& work,
   };
   RETURN_IF_ERROR(Ensure(lister));
   RETURN_IF_ERROR(Ensure(runner));
-  RemoteProfiler profiler(lister.process, runner.process,
+  const Operation& operation = work.problem.operation();
+  Quarantine& quarantine =
+      quarantines_[absl::StrCat(device.libraries(0).name(), " ", operation.name(), " ",
+                                operation.Variety(work.problem.proto()))];
+  quarantine.BeginSearch();
+  RemoteProfiler profiler(lister.process, runner.process, quarantine,
                           {work.problem, device, work.cache_state, work.effort, work.budget_s,
                            options_.hang_timeout, options_.ignore_load, work.hints});
   return body(profiler);

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -13,6 +14,7 @@
 #include "autotune/problem/problem.h"
 #include "autotune/search/profiler.h"
 #include "autotune/supervisor/process.h"
+#include "autotune/supervisor/quarantine.h"
 
 namespace autotune {
 
@@ -108,6 +110,8 @@ class RemoteDevice {
   const Options options_;
   v1::Device description_;
   std::array<std::unique_ptr<Worker>, kRoleCount> workers_;
+  // By library, operation and variety. The lock of the worker that measures guards it.
+  std::map<std::string, Quarantine> quarantines_;
   mutable Mutex fault_mutex_;
   // Each worker has its own, so that one that does not start fails only those who need it.
   std::array<Fault, kRoleCount> faults_ ABSL_GUARDED_BY(fault_mutex_);

@@ -1,8 +1,10 @@
 #include "autotune/supervisor/remote_profiler.h"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/time/clock.h"
 #include "autotune/base/status.h"
 #include "autotune/problem/algorithm.h"
@@ -25,6 +27,23 @@ constexpr double kCheckedBytesPerSecond = 5e6;
 // Below the pace of a reference kernel on a busy core, and of one that fills a single SM.
 constexpr double kSlowestCpuFlops = 1e6;
 constexpr double kSlowestGpuFlops = 1e9;
+// Faults may take the budget's length on top of it, or this long if that is more.
+constexpr double kLeastLostLimitS = 30;
+// Of the hang timeout: what queued work gets, and what a batch gets. A batch that takes longer
+// blames nobody, so its limit can be tight although it includes the loading of kernels.
+constexpr double kDeviceShare = 0.1;
+constexpr double kBatchShare = 0.2;
+// A sample is repeated to cover at most this long, in bursts and without a pause.
+constexpr double kLongestBurstUs = 500;
+constexpr double kSustainedSampleUs = 25'000;
+
+// Such a failure costs a worker.
+bool EndsWorker(const v1::Failure& failure) {
+  const v1::Failure::Kind kind = failure.kind();
+  return kind == v1::Failure::DEVICE_FAULT || kind == v1::Failure::CRASHED ||
+         kind == v1::Failure::HUNG || kind == v1::Failure::TOO_SLOW ||
+         kind == v1::Failure::OUT_OF_BOUNDS;
+}
 
 }  // namespace
 
@@ -35,8 +54,10 @@ absl::StatusOr<v1::Vitals> InspectThrough(WorkerProcess& runner) {
   return reply.vitals();
 }
 
-RemoteProfiler::RemoteProfiler(WorkerProcess& lister, WorkerProcess& runner, ProfileRequest request)
+RemoteProfiler::RemoteProfiler(WorkerProcess& lister, WorkerProcess& runner, Quarantine& quarantine,
+                               ProfileRequest request)
     : runner_(runner),
+      quarantine_(quarantine),
       request_(std::move(request)),
       candidates_(lister, request_.problem, request_.device, request_.effort,
                   kScreenShare * request_.budget_s, request_.hints) {}
@@ -50,7 +71,13 @@ RemoteProfiler::~RemoteProfiler() {
 }
 
 double RemoteProfiler::ElapsedSeconds() const {
-  return absl::ToDoubleSeconds(SteadyNow() - start_);
+  return absl::ToDoubleSeconds(SteadyNow() - start_) - lost_s_;
+}
+
+// Past the limit, faults do count against the budget, so that a search always ends.
+void RemoteProfiler::LoseTimeSince(absl::Time start) {
+  lost_s_ = std::min(lost_s_ + absl::ToDoubleSeconds(SteadyNow() - start),
+                     std::max(request_.budget_s, kLeastLostLimitS));
 }
 
 absl::Status RemoteProfiler::Load() {
@@ -59,6 +86,9 @@ absl::Status RemoteProfiler::Load() {
   loaded_ = false;
   built_.clear();
   ahead_.Restart();
+  const absl::Cleanup note_loss = [this, start = SteadyNow()] {
+    if (std::exchange(restarting_, false)) LoseTimeSince(start);
+  };
   wire::Request request;
   *request.mutable_load()->mutable_problem() = request_.problem.proto();
   request.mutable_load()->set_library(request_.device.libraries(0).name());
@@ -113,46 +143,72 @@ absl::StatusOr<bool> RemoteProfiler::Ready(const v1::Candidate& candidate, doubl
   return ahead_.Built(key);
 }
 
-absl::StatusOr<Outcome> RemoteProfiler::Exchange(const wire::Request& request,
-                                                 absl::Duration timeout) {
-  const absl::StatusOr<wire::Reply> reply = runner_.Call(request, timeout);
-  if (!reply.ok() || reply->exiting()) loaded_ = false;
-  Outcome outcome;
+absl::StatusOr<wire::Reply> RemoteProfiler::Exchange(const wire::Request& request,
+                                                     absl::Duration timeout) {
+  const absl::Time start = SteadyNow();
+  absl::StatusOr<wire::Reply> reply = runner_.Call(request, timeout);
+  if (!reply.ok() || reply->exiting()) {
+    loaded_ = false;
+    restarting_ = true;
+    LoseTimeSince(start);
+  }
   if (absl::IsAborted(reply.status()) || absl::IsDeadlineExceeded(reply.status())) {
-    v1::Failure& failure = outcome.failure.emplace();
+    wire::Reply lost;
+    v1::Failure& failure = *lost.mutable_failure();
     failure.set_kind(absl::IsAborted(reply.status()) ? v1::Failure::CRASHED : v1::Failure::HUNG);
     failure.set_reason(std::string(reply.status().message()));
-    return outcome;
+    return lost;
   }
-  RETURN_IF_ERROR(reply.status());
-  RETURN_IF_ERROR(ErrorOf(*reply));
-  outcome.samples_us.assign(reply->samples_us().begin(), reply->samples_us().end());
-  outcome.noisy = reply->noisy() && !request_.ignore_load;
-  if (reply->has_failure()) outcome.failure = reply->failure();
-  return outcome;
+  if (reply.ok()) RETURN_IF_ERROR(ErrorOf(*reply));
+  return reply;
 }
 
 absl::Duration RemoteProfiler::SlowestHonestRun() const {
-  const bool gpu = request_.device.compute_capability() > 0;
-  return absl::Seconds(request_.problem.Flops() / (gpu ? kSlowestGpuFlops : kSlowestCpuFlops));
+  return absl::Seconds(request_.problem.Flops() / (OnGpu() ? kSlowestGpuFlops : kSlowestCpuFlops));
 }
 
-absl::Duration RemoteProfiler::Timeout(const std::string& key, int runs) const {
-  const absl::Duration filling =
-      absl::Seconds(static_cast<double>(request_.problem.TensorBytes()) / kCheckedBytesPerSecond /
-                    (request_.device.compute_capability() > 0 ? 200 : 1));
-  const absl::Duration fixed = request_.hang_timeout + filling;
-  if (const auto known = warm_up_us_.find(key); known != warm_up_us_.end()) {
-    return fixed + absl::Microseconds(known->second) * 10 * (runs + 1);
+absl::Duration RemoteProfiler::FillingTime() const {
+  return absl::Seconds(static_cast<double>(request_.problem.TensorBytes()) /
+                       kCheckedBytesPerSecond / (OnGpu() ? 200 : 1));
+}
+
+absl::Duration RemoteProfiler::Allowance(absl::Span<const Trial> batch,
+                                         wire::Pattern pattern) const {
+  const double least_us = pattern == wire::SUSTAINED ? kSustainedSampleUs : kLongestBurstUs;
+  absl::Duration allowance;
+  for (const auto& [candidate, runs] : batch) {
+    const auto known = warm_up_us_.find(AlgorithmHash(candidate->algorithm()));
+    // With nothing to compare it with, a run may take the whole budget.
+    allowance +=
+        known != warm_up_us_.end()
+            ? absl::Microseconds(std::max(known->second, least_us)) * 10 * (runs + 1)
+            : std::min(absl::Seconds(request_.budget_s), 100 * absl::Microseconds(fastest_us_));
   }
-  // With nothing to compare it with, a run may take the whole budget.
-  return fixed + std::min(absl::Seconds(request_.budget_s), 100 * absl::Microseconds(fastest_us_));
+  return allowance;
 }
 
-absl::StatusOr<Outcome> RemoteProfiler::Run(const v1::Candidate& candidate,
-                                            const wire::Request& request, int runs) {
-  const auto crashed = [](const Outcome& outcome) {
-    return outcome.failure && outcome.failure->kind() == v1::Failure::CRASHED;
+wire::Request RemoteProfiler::RequestFor(absl::Span<const Trial> batch,
+                                         wire::Pattern pattern) const {
+  wire::Request request;
+  wire::Request::Measure& measure = *request.mutable_measure();
+  for (const auto& [candidate, runs] : batch) {
+    wire::Request::Measure::Trial& trial = *measure.add_trials();
+    *trial.mutable_algorithm() = candidate->algorithm();
+    trial.set_runs(runs);
+  }
+  measure.set_pattern(pattern);
+  if (std::isfinite(fastest_us_)) {
+    measure.set_leader_us(fastest_us_);
+    measure.set_device_limit_s(absl::ToDoubleSeconds(kDeviceShare * request_.hang_timeout +
+                                                     FillingTime() + Allowance(batch, pattern)));
+  }
+  return request;
+}
+
+absl::StatusOr<wire::Reply> RemoteProfiler::RunAlone(const Trial& trial,
+                                                     const wire::Request& request) {
+  const auto crashed = [](const wire::Reply& reply) {
+    return reply.failure().kind() == v1::Failure::CRASHED;
   };
   RETURN_IF_ERROR(Load());
   if (ahead_.has_news()) {
@@ -160,66 +216,150 @@ absl::StatusOr<Outcome> RemoteProfiler::Run(const v1::Candidate& candidate,
     RETURN_IF_ERROR(Load());
   }
   const bool building = ahead_.building();
-  ASSIGN_OR_RETURN(Outcome outcome, RunOnce(candidate, request, runs));
-  if (building && crashed(outcome)) {
+  ASSIGN_OR_RETURN(wire::Reply reply, RunOnce(trial, request));
+  if (building && crashed(reply)) {
     // A new worker builds nothing until it is told to, so a second crash is the candidate's own.
     RETURN_IF_ERROR(Load());
-    ASSIGN_OR_RETURN(outcome, RunOnce(candidate, request, runs));
-    builds_ahead_ = crashed(outcome);
+    ASSIGN_OR_RETURN(reply, RunOnce(trial, request));
+    builds_ahead_ = crashed(reply);
   }
-  if (outcome.failure) ahead_.Drop(AlgorithmKey(candidate.algorithm()));
-  return outcome;
+  if (!reply.has_failure()) return reply;
+  const v1::AlgorithmProto& algorithm = trial.candidate->algorithm();
+  ahead_.Drop(AlgorithmKey(algorithm));
+  if (EndsWorker(reply.failure()))
+    quarantine_.NoteFault(algorithm, reply.failure().kind() != v1::Failure::TOO_SLOW);
+  return reply;
 }
 
-absl::StatusOr<Outcome> RemoteProfiler::RunOnce(const v1::Candidate& candidate,
-                                                const wire::Request& request, int runs) {
-  const std::string key = AlgorithmKey(candidate.algorithm());
+absl::StatusOr<wire::Reply> RemoteProfiler::RunOnce(const Trial& trial,
+                                                    const wire::Request& request) {
+  const v1::AlgorithmProto& algorithm = trial.candidate->algorithm();
   // Compiling is apart from running, so that the limit on a run can be tight.
-  if (candidate.runtime_compiled() && built_.insert(key).second) {
+  if (trial.candidate->runtime_compiled() && built_.insert(AlgorithmKey(algorithm)).second) {
     wire::Request build;
-    *build.mutable_build() = candidate.algorithm();
-    ahead_.Use(key);
-    ASSIGN_OR_RETURN(Outcome outcome, Exchange(build, kSetUpTimeout));
-    if (outcome.failure) return outcome;
+    *build.mutable_build() = algorithm;
+    ahead_.Use(AlgorithmKey(algorithm));
+    ASSIGN_OR_RETURN(wire::Reply reply, Exchange(build, kSetUpTimeout));
+    if (reply.has_failure()) return reply;
   }
-  const absl::Duration timeout = Timeout(key, runs);
-  ASSIGN_OR_RETURN(Outcome outcome, Exchange(request, timeout));
-  if (outcome.failure && outcome.failure->kind() == v1::Failure::HUNG &&
-      (disturbed_ || (!warm_up_us_.contains(key) && timeout < SlowestHonestRun()))) {
-    outcome.failure->set_kind(v1::Failure::TOO_SLOW);
+  const absl::Time start = SteadyNow();
+  ASSIGN_OR_RETURN(wire::Reply reply,
+                   Exchange(request, request_.hang_timeout + FillingTime() +
+                                         Allowance({trial}, request.measure().pattern())));
+  if (reply.failure().kind() == v1::Failure::HUNG &&
+      (disturbed_ || (!warm_up_us_.contains(AlgorithmHash(algorithm)) &&
+                      SteadyNow() - start < SlowestHonestRun()))) {
+    reply.mutable_failure()->set_kind(v1::Failure::TOO_SLOW);
+  }
+  return reply;
+}
+
+// The library's first pick always gets its turn, since a program would run it.
+std::optional<v1::Failure> RemoteProfiler::Quarantined(const Trial& trial) const {
+  const v1::Candidate& candidate = *trial.candidate;
+  if (trial.runs > 0 || (candidate.has_heuristic_rank() && candidate.heuristic_rank() == 0))
+    return std::nullopt;
+  std::optional<std::string> objection = quarantine_.Objection(candidate.algorithm());
+  if (!objection) return std::nullopt;
+  v1::Failure failure;
+  failure.set_kind(v1::Failure::KNOWN_BAD);
+  failure.set_reason(*std::move(objection));
+  return failure;
+}
+
+Outcome RemoteProfiler::OutcomeOf(const Trial& trial, const wire::Reply::Timing& timing) {
+  Outcome outcome{.samples_us = {timing.samples_us().begin(), timing.samples_us().end()},
+                  .noisy = timing.noisy() && !request_.ignore_load,
+                  .includes_launch = timing.includes_launch()};
+  const v1::AlgorithmProto& algorithm = trial.candidate->algorithm();
+  if (timing.has_failure()) {
+    outcome.failure = timing.failure();
+  } else if (trial.runs == 0) {
+    warm_up_us_[AlgorithmHash(algorithm)] = outcome.samples_us.at(0);
+    quarantine_.NoteSuccess(algorithm);
+  }
+  if (trial.candidate->runtime_compiled() &&
+      (outcome.failure || (trial.runs == 0 && outcome.samples_us[0] > 2 * fastest_us_))) {
+    ahead_.Drop(AlgorithmKey(algorithm));
   }
   return outcome;
 }
 
-absl::StatusOr<Outcome> RemoteProfiler::WarmUp(const v1::Candidate& candidate) {
-  ASSIGN_OR_RETURN(Outcome outcome, Measure(candidate, 0));
-  if (outcome.failure) return outcome;
-  const std::string key = AlgorithmKey(candidate.algorithm());
-  warm_up_us_[key] = outcome.samples_us.at(0);
-  if (warm_up_us_[key] > 2 * fastest_us_) ahead_.Drop(key);
-  return outcome;
+absl::StatusOr<Outcome> RemoteProfiler::TimeAlone(const Trial& trial, wire::Pattern pattern) {
+  if (std::optional<v1::Failure> failure = Quarantined(trial)) return Outcome{.failure = failure};
+  ASSIGN_OR_RETURN(const wire::Reply reply, RunAlone(trial, RequestFor({trial}, pattern)));
+  return reply.has_failure() ? Outcome{.failure = reply.failure()}
+                             : OutcomeOf(trial, reply.timings(0));
 }
 
-absl::StatusOr<Outcome> RemoteProfiler::Measure(const v1::Candidate& candidate, int runs) {
-  wire::Request request;
-  *request.mutable_measure()->mutable_algorithm() = candidate.algorithm();
-  request.mutable_measure()->set_runs(runs);
+absl::StatusOr<std::vector<Outcome>> RemoteProfiler::TimeTogether(absl::Span<const Trial> batch,
+                                                                  wire::Pattern pattern) {
+  ASSIGN_OR_RETURN(
+      const wire::Reply reply,
+      Exchange(RequestFor(batch, pattern),
+               kBatchShare * request_.hang_timeout + FillingTime() + Allowance(batch, pattern)));
+  std::vector<Outcome> outcomes;
+  outcomes.reserve(reply.timings_size());
+  for (int i = 0; i < reply.timings_size(); ++i)
+    outcomes.push_back(OutcomeOf(batch[i], reply.timings(i)));
+  return outcomes;
+}
+
+absl::StatusOr<std::vector<Outcome>> RemoteProfiler::TimeOnce(absl::Span<const Trial> batch,
+                                                              wire::Pattern pattern) {
+  RETURN_IF_ERROR(Load());
+  std::vector<std::optional<Outcome>> known(batch.size());
+  std::vector<Trial> together;
+  std::vector<size_t> places;
+  for (size_t i = 0; i < batch.size(); ++i) {
+    const v1::Candidate& candidate = *batch[i].candidate;
+    if (Quarantined(batch[i]) ||
+        (candidate.runtime_compiled() && !built_.contains(AlgorithmKey(candidate.algorithm())))) {
+      continue;
+    }
+    together.push_back(batch[i]);
+    places.push_back(i);
+  }
+  if (together.size() > 1) {
+    ASSIGN_OR_RETURN(std::vector<Outcome> outcomes, TimeTogether(together, pattern));
+    for (size_t i = 0; i < outcomes.size(); ++i) known[places[i]] = std::move(outcomes[i]);
+  }
+  std::vector<Outcome> outcomes(batch.size());
+  for (size_t i = 0; i < batch.size(); ++i) {
+    ASSIGN_OR_RETURN(outcomes[i], known[i] ? *std::move(known[i]) : TimeAlone(batch[i], pattern));
+  }
+  return outcomes;
+}
+
+absl::StatusOr<std::vector<Outcome>> RemoteProfiler::Time(absl::Span<const Trial> batch,
+                                                          wire::Pattern pattern) {
+  std::vector<Outcome> outcomes(batch.size());
+  std::vector<Trial> trials(batch.begin(), batch.end());
+  std::vector<size_t> places(batch.size());
+  std::iota(places.begin(), places.end(), 0);
   // A new disturbance may pass at once, so the second try has no wait before it. The third is last.
   for (int attempt = disturbed_ ? 2 : 1;; ++attempt) {
     const double start_s = ElapsedSeconds();
-    ASSIGN_OR_RETURN(Outcome outcome, Run(candidate, request, runs));
-    if (outcome.failure) return outcome;
-    disturbed_ = outcome.noisy;
-    const double took_s = ElapsedSeconds() - start_s;
-    if (!disturbed_ || attempt == 3 || retaken_s_ + took_s > kRetakeShare * request_.budget_s ||
-        start_s + 2 * took_s > request_.budget_s) {
-      return outcome;
+    ASSIGN_OR_RETURN(std::vector<Outcome> taken, TimeOnce(trials, pattern));
+    const double each_s = (ElapsedSeconds() - start_s) / static_cast<double>(trials.size());
+    if (std::ranges::any_of(taken, [](const Outcome& outcome) { return !outcome.failure; }))
+      disturbed_ = std::ranges::any_of(taken, &Outcome::noisy);
+    for (size_t i = 0; i < taken.size(); ++i) outcomes[places[i]] = std::move(taken[i]);
+    std::erase_if(places, [&](size_t place) { return !outcomes[place].noisy; });
+    const double again_s = each_s * static_cast<double>(places.size());
+    // A pause would undo a sustained run.
+    if (places.empty() || pattern == wire::SUSTAINED || attempt == 3 ||
+        retaken_s_ + again_s > kRetakeShare * request_.budget_s ||
+        ElapsedSeconds() + again_s > request_.budget_s) {
+      return outcomes;
     }
     if (attempt == 2) {
       ASSIGN_OR_RETURN(const bool quiet, AwaitQuiet());
-      if (!quiet) return outcome;
+      if (!quiet) return outcomes;
     }
-    retaken_s_ += took_s;
+    retaken_s_ += again_s;
+    trials.clear();
+    for (const size_t place : places) trials.push_back(batch[place]);
   }
 }
 
@@ -244,11 +384,12 @@ absl::StatusOr<Outcome> RemoteProfiler::Check(const v1::Candidate& candidate) {
   wire::Request request;
   *request.mutable_check() = candidate;
   // A check launches its candidate up to 32 times.
-  ASSIGN_OR_RETURN(Outcome outcome, Run(candidate, request, 32));
-  const auto known = warm_up_us_.find(AlgorithmKey(candidate.algorithm()));
-  if (!outcome.failure && known != warm_up_us_.end())
+  ASSIGN_OR_RETURN(const wire::Reply reply, RunAlone({&candidate, 32}, request));
+  if (reply.has_failure()) return Outcome{.failure = reply.failure()};
+  if (const auto known = warm_up_us_.find(AlgorithmHash(candidate.algorithm()));
+      known != warm_up_us_.end())
     fastest_us_ = std::min(fastest_us_, known->second);
-  return outcome;
+  return Outcome();
 }
 
 }  // namespace autotune

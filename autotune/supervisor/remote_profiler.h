@@ -14,6 +14,7 @@
 #include "autotune/supervisor/build_ahead.h"
 #include "autotune/supervisor/candidate_stream.h"
 #include "autotune/supervisor/process.h"
+#include "autotune/supervisor/quarantine.h"
 
 namespace autotune {
 
@@ -24,7 +25,8 @@ struct ProfileRequest {
   v1::CacheState cache_state = v1::CACHE_COLD;
   v1::Effort effort = v1::EFFORT_FULL;
   double budget_s = 60;
-  // A run counts as hung after this long, plus a multiple of what is expected of it.
+  // A run counts as hung after this long, plus a multiple of what is expected of it. Once there is
+  // a leader, work that a GPU has been given gets a tenth of this, plus that multiple.
   absl::Duration hang_timeout = absl::Seconds(10);
   // No sample counts as disturbed.
   bool ignore_load = false;
@@ -36,43 +38,65 @@ struct ProfileRequest {
 absl::StatusOr<v1::Vitals> InspectThrough(WorkerProcess& runner);
 
 // A Profiler over two workers: one lists while the other measures. When the second crashes, hangs
-// or faults, the candidate in flight is blamed, and a new worker takes the next. Samples from a
-// disturbed device are taken again, and a busy one is given a moment to become quiet. All of that
-// counts against the budget.
+// or faults in a batch, a new worker takes the batch's candidates one at a time, so that the right
+// one is blamed. The time that this takes is left out of the budget. Samples from a disturbed
+// device are taken again, and a busy one is given a moment to become quiet, which does count
+// against it.
 class RemoteProfiler : public Profiler {
  public:
-  RemoteProfiler(WorkerProcess& lister, WorkerProcess& runner, ProfileRequest request);
+  RemoteProfiler(WorkerProcess& lister, WorkerProcess& runner, Quarantine& quarantine,
+                 ProfileRequest request);
   // Frees the problem's memory on the device.
   ~RemoteProfiler() override;
 
   absl::StatusOr<Listing> List(double wait_s) override;
   absl::StatusOr<bool> Ready(const v1::Candidate& candidate, double wait_s) override;
-  absl::StatusOr<Outcome> WarmUp(const v1::Candidate& candidate) override;
-  absl::StatusOr<Outcome> Measure(const v1::Candidate& candidate, int runs) override;
+  absl::StatusOr<std::vector<Outcome>> Time(absl::Span<const Trial> batch,
+                                            wire::Pattern pattern) override;
   absl::StatusOr<Outcome> Check(const v1::Candidate& candidate) override;
   double ElapsedSeconds() const override;
+  double LostSeconds() const override { return lost_s_; }
+  bool HasPowerCap() const override { return OnGpu(); }
 
  private:
   absl::Status Load();
   // Tells the worker what to build ahead, and hears what it has built.
   absl::Status KeepBuilding();
-  absl::StatusOr<Outcome> Exchange(const wire::Request& request, absl::Duration timeout);
-  absl::StatusOr<Outcome> Run(const v1::Candidate& candidate, const wire::Request& request,
-                              int runs);
-  absl::StatusOr<Outcome> RunOnce(const v1::Candidate& candidate, const wire::Request& request,
-                                  int runs);
+  // A crash or a hang of the worker is returned as the reply's failure.
+  absl::StatusOr<wire::Reply> Exchange(const wire::Request& request, absl::Duration timeout);
+  // For a request that runs one candidate, which is blamed for whatever happens to the worker.
+  absl::StatusOr<wire::Reply> RunAlone(const Trial& trial, const wire::Request& request);
+  absl::StatusOr<wire::Reply> RunOnce(const Trial& trial, const wire::Request& request);
+  // It takes no sample again.
+  absl::StatusOr<std::vector<Outcome>> TimeOnce(absl::Span<const Trial> batch,
+                                                wire::Pattern pattern);
+  // Returns nothing if the worker was lost.
+  absl::StatusOr<std::vector<Outcome>> TimeTogether(absl::Span<const Trial> batch,
+                                                    wire::Pattern pattern);
+  absl::StatusOr<Outcome> TimeAlone(const Trial& trial, wire::Pattern pattern);
+  wire::Request RequestFor(absl::Span<const Trial> batch, wire::Pattern pattern) const;
+  Outcome OutcomeOf(const Trial& trial, const wire::Reply::Timing& timing);
+  std::optional<v1::Failure> Quarantined(const Trial& trial) const;
   // Returns whether the device became quiet.
   absl::StatusOr<bool> AwaitQuiet();
+  void LoseTimeSince(absl::Time start);
+  bool OnGpu() const { return request_.device.compute_capability() > 0; }
   absl::Duration SlowestHonestRun() const;
-  absl::Duration Timeout(const std::string& key, int runs) const;
+  // How long the trials' own runs may take.
+  absl::Duration Allowance(absl::Span<const Trial> batch, wire::Pattern pattern) const;
+  absl::Duration FillingTime() const;
 
   WorkerProcess& runner_;
+  Quarantine& quarantine_;
   const ProfileRequest request_;
   CandidateStream candidates_;
   const absl::Time start_ = SteadyNow();
   // Spent on waiting for a quiet device, and on samples that were taken again.
   double waited_s_ = 0;
   double retaken_s_ = 0;
+  double lost_s_ = 0;
+  // The last worker was lost to a fault, so the next one's start is lost time too.
+  bool restarting_ = false;
   // The last samples were disturbed, and stayed so.
   bool disturbed_ = false;
   bool loaded_ = false;
@@ -83,7 +107,8 @@ class RemoteProfiler : public Profiler {
   double next_poll_s_ = 0;
   // The plans that the present worker has.
   absl::flat_hash_set<std::string> built_;
-  absl::flat_hash_map<std::string, double> warm_up_us_;
+  // By AlgorithmHash.
+  absl::flat_hash_map<size_t, double> warm_up_us_;
   // Of the checked candidates.
   double fastest_us_ = INFINITY;
 };

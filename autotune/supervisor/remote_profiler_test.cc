@@ -48,6 +48,29 @@ TEST_P(OneBadCandidate, CostsOnlyItself) {
   EXPECT_EQ(result.kept(0).candidate().algorithm().algo_id(), 2);
 }
 
+TEST_P(OneBadCandidate, IsBlamedAloneInABatch) {
+  const auto device =
+      Must(RemoteDevice::Open({"faulty",
+                               {SiblingProgram("faulty_worker"), "ok", GetParam().name, "ok"},
+                               true,
+                               absl::Seconds(1)}));
+  Must(device->Profile({ProblemOf("m=8 n=8 k=8"), v1::EFFORT_FULL, 1}, [&](Profiler& profiler) {
+    std::vector<v1::Candidate> all;
+    while (all.size() < 3)
+      std::ranges::move(Must(profiler.List(1)).candidates, std::back_inserter(all));
+    const auto outcomes =
+        Must(profiler.Time({{&all[0], 0}, {&all[1], 0}, {&all[2], 0}}, wire::SINGLE));
+    EXPECT_THAT(outcomes[0].samples_us, ElementsAre(100));
+    EXPECT_THAT(outcomes[2].samples_us, ElementsAre(80));
+    const Outcome bad = outcomes[1].failure ? outcomes[1] : Must(profiler.Check(all[1]));
+    EXPECT_EQ(bad.failure.value_or(v1::Failure()).kind(), GetParam().kind);
+    if (GetParam().kind == v1::Failure::HUNG) {
+      EXPECT_GT(profiler.LostSeconds(), 1);
+    }
+    return absl::OkStatus();
+  }));
+}
+
 TEST(Worker, AKernelThatMayStillBeAtWorkIsStoppedAsSlowAndNotAsHung) {
   const v1::TuningResult result = SearchAmong({"ok", "hang"}, 60, "m=128 n=128 k=256");
   ASSERT_EQ(result.failures_size(), 1);
@@ -57,7 +80,7 @@ TEST(Worker, AKernelThatMayStillBeAtWorkIsStoppedAsSlowAndNotAsHung) {
 TEST(Worker, AListerThatDiesLeavesWhatItFound) {
   const v1::TuningResult result = SearchAmong({"ok", "ok", "unlistable"});
   EXPECT_EQ(result.coverage().found(), 2);
-  EXPECT_TRUE(result.coverage().cut_short());
+  EXPECT_TRUE(result.coverage().listing_incomplete());
 }
 
 TEST(Worker, PlansAreCompiledApartFromTheThreadThatMeasures) {

@@ -29,14 +29,15 @@ absl::Status TimePlainCall(Profiler& profiler, v1::PlainCall::Route route,
   const std::array<const v1::Candidate*, 2> both = {&winner.candidate(), &plain};
   std::array<std::vector<double>, 2> samples_us;
   for (const v1::Candidate* candidate : both) {
-    ASSIGN_OR_RETURN(const Outcome outcome, profiler.WarmUp(*candidate));
+    ASSIGN_OR_RETURN(const Outcome outcome, profiler.TimeOne(*candidate, 0));
     if (outcome.failure) return absl::OkStatus();
   }
   const double end_s = profiler.ElapsedSeconds() + kTimingShare * result.coverage().budget_s();
   for (int round = 0; round == 0 || (round < kRounds && profiler.ElapsedSeconds() < end_s);
        ++round) {
     for (const int which : {round % 2, 1 - round % 2}) {
-      ASSIGN_OR_RETURN(const Outcome outcome, profiler.Measure(*both.at(which), kRunsPerRound));
+      ASSIGN_OR_RETURN(const Outcome outcome,
+                       profiler.TimeOne(*both.at(which), kRunsPerRound, wire::BACK_TO_BACK));
       if (outcome.failure) return absl::OkStatus();
       std::ranges::copy(outcome.samples_us, std::back_inserter(samples_us.at(which)));
     }

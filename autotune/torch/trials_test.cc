@@ -9,7 +9,7 @@ namespace autotune::torch {
 namespace {
 
 // Algorithm 1 takes 10 us, 2 takes 11, 3 takes 20, and the plain call 15, each times `slowness`.
-class MadeUpDevice : public Profiler {
+class MadeUpDevice : public SerialProfiler {
  public:
   v1::TuningResult Try(const std::string& fields) {
     auto result = Proto<v1::TuningResult>(R"pb(

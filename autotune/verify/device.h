@@ -25,6 +25,7 @@ class Device {
 
   virtual absl::StatusOr<Memory> Allocate(int64_t bytes) = 0;
   virtual absl::Status Set(void* data, uint8_t value, int64_t bytes) = 0;
+  virtual absl::Status Copy(void* to, const void* from, int64_t bytes) = 0;
   virtual absl::Status Run(const Kernel& kernel) = 0;
   // Waits for all queued work, then copies to the host.
   virtual absl::Status Read(void* host, const void* data, int64_t bytes) = 0;

@@ -27,6 +27,11 @@ absl::Status HostDevice::Set(void* data, uint8_t value, int64_t bytes) {
   return absl::OkStatus();
 }
 
+absl::Status HostDevice::Copy(void* to, const void* from, int64_t bytes) {
+  std::memcpy(to, from, bytes);
+  return absl::OkStatus();
+}
+
 absl::Status HostDevice::Run(const Kernel& kernel) {
   for (int64_t lane = 0; lane < lanes_; ++lane)
     std::visit([&](const auto& body) { body(lane, lanes_); }, kernel);

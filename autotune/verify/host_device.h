@@ -17,6 +17,7 @@ class HostDevice : public Device {
 
   absl::StatusOr<Memory> Allocate(int64_t bytes) override;
   absl::Status Set(void* data, uint8_t value, int64_t bytes) override;
+  absl::Status Copy(void* to, const void* from, int64_t bytes) override;
   absl::Status Run(const Kernel& kernel) override;
   absl::Status Read(void* host, const void* data, int64_t bytes) override;
   absl::Status Wait() override { return absl::OkStatus(); }

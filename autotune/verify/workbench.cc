@@ -136,7 +136,39 @@ absl::StatusOr<uint64_t> Workbench::DigestOf(const Guarded& buffer) {
   return sum.count;
 }
 
-absl::StatusOr<Buffers> Workbench::ForTiming(uint64_t workspace_bytes) {
+std::array<int64_t, kSlotCount> Workbench::TensorBytes() const {
+  std::array<int64_t, kSlotCount> bytes{};
+  std::ranges::transform(tensors_, bytes.begin(), &Guarded::bytes);
+  return bytes;
+}
+
+// Each tensor of a copy is aligned exactly as its original is.
+absl::Status Workbench::MakeCopies(int count) {
+  const auto room = [](const Guarded& tensor) {
+    return RoundUp(tensor.bytes, Device::kAlignment) + Device::kAlignment;
+  };
+  int64_t bytes = 0;
+  for (const Guarded& tensor : tensors_) bytes += room(tensor);
+  absl::StatusOr<Guarded> memory = Allocate(count * bytes, Device::kAlignment);
+  copies_.emplace();
+  if (absl::IsResourceExhausted(memory.status())) return absl::OkStatus();
+  ASSIGN_OR_RETURN(copies_memory_, std::move(memory));
+  uint8_t* next = copies_memory_.data;
+  copies_->resize(count);
+  for (Buffers& copy : *copies_) {
+    for (int slot = 0; slot < kSlotCount; ++slot) {
+      const Guarded& tensor = tensors_[slot];
+      if (tensor.data == nullptr) continue;
+      copy.tensors[slot] = next + reinterpret_cast<uintptr_t>(tensor.data) % Device::kAlignment;
+      next += room(tensor);
+      if (std::ranges::count(kInputSlots, slot) > 0)
+        RETURN_IF_ERROR(device_.Copy(copy.tensors[slot], tensor.data, tensor.bytes));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<Buffers>> Workbench::ForTiming(uint64_t workspace_bytes, int copies) {
   if (contents_ != kTimingData) {
     contents_ = kUnknownData;
     for (const Slot slot : kInputSlots) {
@@ -147,7 +179,12 @@ absl::StatusOr<Buffers> Workbench::ForTiming(uint64_t workspace_bytes) {
     }
     contents_ = kTimingData;
   }
-  return WithWorkspace(workspace_bytes);
+  ASSIGN_OR_RETURN(const Buffers first, WithWorkspace(workspace_bytes));
+  std::vector<Buffers> all = {first};
+  if (copies == 1) return all;
+  if (!copies_) RETURN_IF_ERROR(MakeCopies(copies - 1));
+  for (const Buffers& copy : *copies_) all.emplace_back(first).tensors = copy.tensors;
+  return all;
 }
 
 absl::Status Workbench::FillInputs(int round) {
@@ -247,11 +284,11 @@ absl::StatusOr<Workbench::Verdict> Workbench::CheckOnce(const v1::Candidate& can
     return IsInteger(ViewOf(slot).type) ? integer_poison : kFloatPoison;
   };
   ASSIGN_OR_RETURN(const Buffers buffers, WithWorkspace(WorkspaceBytes(candidate)));
-  if (std::exchange(contents_, kUnknownData) != round) RETURN_IF_ERROR(FillInputs(round));
   RETURN_IF_ERROR(Poison(workspace_, kFloatPoison));
   for (const Slot slot : kOutputSlots) {
     if (tensors_[slot].data != nullptr) RETURN_IF_ERROR(Poison(tensors_[slot], poison(slot)));
   }
+  if (std::exchange(contents_, kUnknownData) != round) RETURN_IF_ERROR(FillInputs(round));
 
   RETURN_IF_ERROR(launch(buffers));
 

@@ -7,6 +7,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "autotune/problem/problem.h"
@@ -31,8 +32,12 @@ class Workbench {
   // `device` must outlive the workbench. Errors are the device's.
   static absl::StatusOr<std::unique_ptr<Workbench>> Create(const Problem& problem, Device& device);
 
-  // Buffers holding random data. They stay valid until the next call.
-  absl::StatusOr<Buffers> ForTiming(uint64_t workspace_bytes);
+  // Returns copies of the tensors that hold random data, and share one workspace. There is only one
+  // if memory is short. They stay valid until the next call, which must ask for as many, or for
+  // one.
+  absl::StatusOr<std::vector<Buffers>> ForTiming(uint64_t workspace_bytes, int copies = 1);
+  // By slot.
+  std::array<int64_t, kSlotCount> TensorBytes() const;
 
   // Runs `launch` on known data and compares every output with the reference. It also finds writes
   // to a guard band, to an input, or between outputs. Errors are the device's or the launch's.
@@ -54,6 +59,7 @@ class Workbench {
 
   absl::StatusOr<Guarded> Allocate(int64_t bytes, int64_t alignment);
   absl::StatusOr<Buffers> WithWorkspace(uint64_t bytes);
+  absl::Status MakeCopies(int count);
   View ViewOf(Slot slot) const;
   View Table() const;
   Fold FoldOf(Slot slot, int round) const;
@@ -74,6 +80,9 @@ class Workbench {
   const Contraction contraction_;
   const CheckPlan plan_;
   std::array<Guarded, kSlotCount> tensors_;
+  // The copies of the tensors after the first, and the memory that they lie in.
+  std::optional<std::vector<Buffers>> copies_;
+  Guarded copies_memory_;
   Guarded workspace_;
   Guarded table_;
   Memory findings_;

@@ -2,5 +2,5 @@ autotune_library(autotune_channel SOURCES channel.cc DEPS autotune_base autotune
 
 # Inside a worker.
 autotune_library(autotune_worker
-  SOURCES plan_builder.cc serve.cc session.cc
+  SOURCES plan_builder.cc serve.cc session.cc timer.cc
   DEPS autotune_channel autotune_verify)

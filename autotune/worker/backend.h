@@ -8,29 +8,19 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <stop_token>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "absl/time/clock.h"
 #include "absl/time/time.h"
+#include "autotune/base/clock.h"
 #include "autotune/problem/problem.h"
-#include "autotune/v1/doctor.pb.h"
 #include "autotune/v1/result.pb.h"
 #include "autotune/verify/device.h"
-#include "autotuned/buffers.h"
+#include "autotune/worker/timer.h"
 
 namespace autotune {
-
-// One candidate, ready to run.
-class Plan {
- public:
-  virtual ~Plan() = default;
-
-  virtual uint64_t WorkspaceBytes() const = 0;
-  // Queues one run. It need not wait for it.
-  virtual absl::Status Launch(const Buffers& buffers) = 0;
-};
 
 struct ListOptions {
   v1::Effort effort = v1::EFFORT_FULL;
@@ -40,6 +30,10 @@ struct ListOptions {
   // At any effort, those that the library accepts are listed right after its own order. They may
   // come from another problem, device or version, so only their ids and knobs count.
   std::vector<v1::AlgorithmProto> hints;
+  // It ends the sweep as the deadline does.
+  std::stop_token stop;
+
+  bool Expired() const { return stop.stop_requested() || SteadyNow() >= deadline; }
 };
 
 // Takes candidates as they are found, from one thread at a time.
@@ -61,27 +55,6 @@ class Planner {
 
   // From the id and knobs alone. It may be called from several threads at once.
   virtual absl::StatusOr<std::unique_ptr<Plan>> Build(const v1::AlgorithmProto& algorithm) = 0;
-};
-
-struct Timing {
-  std::vector<double> samples_us;
-  // The device was throttled or shared.
-  bool noisy = false;
-};
-
-class Timer {
- public:
-  virtual ~Timer() = default;
-
-  // Runs a plan for the first time, and gives one rough sample.
-  virtual absl::StatusOr<Timing> WarmUp(Plan& plan, const Buffers& buffers,
-                                        v1::CacheState cache_state) = 0;
-  // `expected_us` is from the warm-up or from earlier samples.
-  virtual absl::StatusOr<Timing> Time(Plan& plan, const Buffers& buffers,
-                                      v1::CacheState cache_state, int runs, double expected_us) = 0;
-
-  // Watches the device for some tens of milliseconds.
-  virtual absl::StatusOr<v1::Vitals> Inspect() = 0;
 };
 
 class Backend {

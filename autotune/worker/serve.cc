@@ -20,19 +20,48 @@ namespace autotune {
 namespace {
 
 // A request that runs a candidate fails as that candidate.
-void BlameCandidate(const absl::Status& status, wire::Reply& reply) {
-  if (status.ok()) return;
-  v1::Failure& failure = *reply.mutable_failure();
+v1::Failure FailureOf(const absl::Status& status) {
+  v1::Failure failure;
   failure.set_kind(v1::Failure::REFUSED);
   if (absl::IsResourceExhausted(status)) failure.set_kind(v1::Failure::OUT_OF_MEMORY);
   if (absl::IsDataLoss(status)) failure.set_kind(v1::Failure::DEVICE_FAULT);
+  if (absl::IsDeadlineExceeded(status)) failure.set_kind(v1::Failure::HUNG);
   failure.set_reason(Truncate(Printable(status.message()), 300));
+  return failure;
+}
+
+// Sends the last reply to a request. It ends the process if that can no longer be trusted, as after
+// a stray write.
+void Conclude(const Channel& channel, const absl::Status& status, wire::Reply& reply) {
+  if (!status.ok()) SetError(reply, {status.code(), Printable(status.message())});
+  const v1::Failure::Kind kind = reply.failure().kind();
+  reply.set_exiting(reply.exiting() || absl::IsDataLoss(status) ||
+                    kind == v1::Failure::DEVICE_FAULT || kind == v1::Failure::HUNG ||
+                    kind == v1::Failure::OUT_OF_BOUNDS);
+  reply.set_last(true);
+  if (!channel.Send(reply).ok() || reply.exiting()) _exit(0);
 }
 
 class Worker {
  public:
   Worker(Backend& backend, const Channel& channel) : backend_(backend), channel_(channel) {}
 
+  // A listing runs on a thread of its own, so that the next request can stop it.
+  void Take(const wire::Request& request) {
+    listing_ = {};
+    if (request.has_stop()) return;
+    if (request.has_list()) {
+      listing_ = std::jthread([this, list = request.list()](const std::stop_token& stop) {
+        wire::Reply reply;
+        Conclude(channel_, List(list, stop, reply), reply);
+      });
+      return;
+    }
+    wire::Reply reply;
+    Conclude(channel_, Handle(request, reply), reply);
+  }
+
+ private:
   absl::Status Handle(const wire::Request& request, wire::Reply& reply) {
     if (request.has_describe()) {
       ASSIGN_OR_RETURN(*reply.mutable_device(), backend_.Describe());
@@ -54,19 +83,20 @@ class Worker {
       ASSIGN_OR_RETURN(*reply.mutable_facts(), planner->Facts());
       return absl::OkStatus();
     }
-    if (request.has_list()) return List(request.list(), reply);
     if (request.has_load()) return Load(request.load());
     if (session_ == nullptr) return absl::InternalError("no problem is loaded");
     if (request.has_prepare()) return Prepare(request.prepare(), reply);
     const absl::Status ran = Run(request, reply);
-    absl::Status fault = ran.ok() ? ran : session_->CheckDevice();
+    if (ran.ok()) return ran;
+    // Waiting for a device that hangs would never end.
+    absl::Status fault = absl::IsDeadlineExceeded(ran) ? ran : session_->CheckDevice();
     fault.Update(ran);
-    BlameCandidate(fault, reply);
+    *reply.mutable_failure() = FailureOf(fault);
     return absl::OkStatus();
   }
 
- private:
-  absl::Status List(const wire::Request::List& request, wire::Reply& reply) {
+  absl::Status List(const wire::Request::List& request, const std::stop_token& stop,
+                    wire::Reply& reply) {
     ASSIGN_OR_RETURN(const Problem problem, Problem::Create(request.problem()));
     ASSIGN_OR_RETURN(const std::unique_ptr<Planner> planner,
                      backend_.Open(problem, request.library()));
@@ -75,15 +105,17 @@ class Worker {
     const ListOptions options{request.effort(),
                               SteadyNow() + absl::Seconds(request.budget_s()),
                               cores > 3 ? std::min(cores - 2, 16) : cores,
-                              {request.hints().begin(), request.hints().end()}};
+                              {request.hints().begin(), request.hints().end()},
+                              stop};
     const int64_t strictest_alignment_bytes =
         request.effort() == v1::EFFORT_FULL ? planner->StrictestAlignmentBytes() : 0;
     reply.set_strictest_alignment_bytes(strictest_alignment_bytes);
     ASSIGN_OR_RETURN(const bool complete,
-                     planner->List(options, [&](const std::vector<v1::Candidate>& candidates) {
+                     planner->List(options, [&](std::vector<v1::Candidate> candidates) {
                        wire::Reply batch;
                        batch.set_strictest_alignment_bytes(strictest_alignment_bytes);
-                       batch.mutable_candidates()->Assign(candidates.begin(), candidates.end());
+                       for (v1::Candidate& candidate : candidates)
+                         batch.mutable_candidates()->Add(std::move(candidate));
                        channel_.Send(batch).IgnoreError();
                      }));
     reply.set_cut_short(!complete);
@@ -111,10 +143,17 @@ class Worker {
   absl::Status Run(const wire::Request& request, wire::Reply& reply) {
     if (request.has_build()) return session_->Build(request.build());
     if (request.has_measure()) {
-      ASSIGN_OR_RETURN(const Timing timing,
-                       session_->Measure(request.measure().algorithm(), request.measure().runs()));
-      reply.mutable_samples_us()->Assign(timing.samples_us.begin(), timing.samples_us.end());
-      reply.set_noisy(timing.noisy);
+      ASSIGN_OR_RETURN(const auto timings, session_->Measure(request.measure()));
+      for (const absl::StatusOr<Timing>& timing : timings) {
+        wire::Reply::Timing& sent = *reply.add_timings();
+        if (!timing.ok()) {
+          *sent.mutable_failure() = FailureOf(timing.status());
+          continue;
+        }
+        sent.mutable_samples_us()->Assign(timing->samples_us.begin(), timing->samples_us.end());
+        sent.set_noisy(timing->noisy);
+        sent.set_includes_launch(timing->includes_launch);
+      }
       return absl::OkStatus();
     }
     ASSIGN_OR_RETURN(const verify::Workbench::Verdict verdict, session_->Check(request.check()));
@@ -125,6 +164,7 @@ class Worker {
   Backend& backend_;
   const Channel& channel_;
   std::unique_ptr<Session> session_;
+  std::jthread listing_;
 };
 
 }  // namespace
@@ -145,15 +185,13 @@ void Serve(const std::function<absl::StatusOr<std::unique_ptr<Backend>>()>& make
   const absl::StatusOr<std::unique_ptr<Backend>> backend = make_backend();
   const auto worker = backend.ok() ? std::make_unique<Worker>(**backend, channel) : nullptr;
   for (wire::Request request; channel.Receive(request, absl::InfiniteFuture()).ok();) {
+    if (worker != nullptr) {
+      worker->Take(request);
+      continue;
+    }
     wire::Reply reply;
-    const absl::Status status = backend.ok() ? worker->Handle(request, reply) : backend.status();
-    if (!status.ok()) SetError(reply, {status.code(), Printable(status.message())});
-    // After a stray write, nothing in the process can be trusted.
-    reply.set_exiting(!backend.ok() || absl::IsDataLoss(status) ||
-                      reply.failure().kind() == v1::Failure::DEVICE_FAULT ||
-                      reply.failure().kind() == v1::Failure::OUT_OF_BOUNDS);
-    reply.set_last(true);
-    if (!channel.Send(reply).ok() || reply.exiting()) break;
+    reply.set_exiting(true);
+    Conclude(channel, backend.status(), reply);
   }
   _exit(0);
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/algorithm/container.h"
 #include "autotune/base/parallel.h"
 #include "autotune/base/status.h"
 #include "autotune/problem/algorithm.h"
@@ -43,19 +44,67 @@ absl::StatusOr<Session::Built*> Session::Find(const v1::AlgorithmProto& algorith
   return &built;
 }
 
-absl::StatusOr<Timing> Session::Measure(const v1::AlgorithmProto& algorithm, int runs) {
-  ASSIGN_OR_RETURN(Built* const built, Find(algorithm));
-  Plan& plan = **built->plan;
-  ASSIGN_OR_RETURN(const Buffers buffers, bench_->ForTiming(algorithm.workspace_size().value()));
-  if (built->expected_us == 0 || runs == 0) {
-    ASSIGN_OR_RETURN(Timing first, timer_->WarmUp(plan, buffers, cache_state_));
-    built->expected_us = first.samples_us.at(0);
-    if (runs == 0) return first;
+// A sweep runs a million plans once each. Those that compile are far fewer than the limit.
+void Session::DropIdlePlans() {
+  constexpr size_t kMostIdlePlans = 50'000;
+  if (built_.size() < most_built_ + kMostIdlePlans) return;
+  absl::erase_if(built_, [](const auto& entry) { return !entry.second.contends; });
+  most_built_ = built_.size();
+}
+
+absl::StatusOr<std::vector<absl::StatusOr<Timing>>> Session::Measure(
+    const wire::Request::Measure& request) {
+  DropIdlePlans();
+  std::vector<absl::StatusOr<Timing>> timings(request.trials_size());
+  std::vector<Timer::Job> jobs;
+  std::vector<int> trial_of_job;
+  for (int i = 0; i < request.trials_size(); ++i) {
+    const wire::Request::Measure::Trial& trial = request.trials(i);
+    const absl::StatusOr<Built*> built = Find(trial.algorithm());
+    if (!built.ok()) {
+      timings[i] = built.status();
+      continue;
+    }
+    (*built)->contends |= trial.runs() > 0;
+    jobs.push_back({(*built)->plan->get(), &(*built)->notes,
+                    trial.algorithm().workspace_size().value(), trial.runs()});
+    trial_of_job.push_back(i);
   }
-  ASSIGN_OR_RETURN(Timing timing,
-                   timer_->Time(plan, buffers, cache_state_, runs, built->expected_us));
-  built->expected_us = std::ranges::min(timing.samples_us);
-  return timing;
+
+  Timer::Conditions conditions{.tensor_bytes = bench_->TensorBytes(),
+                               .cache_state = cache_state_,
+                               .pattern = request.pattern(),
+                               .leader_us = request.leader_us()};
+  if (request.device_limit_s() > 0)
+    conditions.device_limit = absl::Seconds(request.device_limit_s());
+  const int wanted =
+      request.pattern() == wire::SINGLE || cache_state_ == v1::CACHE_WARM
+          ? 1
+          : timer_->CopiesWanted(absl::c_accumulate(conditions.tensor_bytes, int64_t{0}));
+  // The jobs share one workspace. If the largest does not fit, only that job fails.
+  absl::StatusOr<std::vector<Buffers>> copies;
+  while (!jobs.empty()) {
+    const auto largest = std::ranges::max_element(jobs, {}, &Timer::Job::workspace_bytes);
+    copies = bench_->ForTiming(largest->workspace_bytes, wanted);
+    if (!absl::IsResourceExhausted(copies.status())) break;
+    const auto trial = trial_of_job.begin() + (largest - jobs.begin());
+    timings[*trial] = copies.status();
+    trial_of_job.erase(trial);
+    jobs.erase(largest);
+  }
+  if (!jobs.empty()) {
+    RETURN_IF_ERROR(copies.status());
+    conditions.copies = *copies;
+    ASSIGN_OR_RETURN(std::vector<absl::StatusOr<Timing>> timed, timer_->Time(jobs, conditions));
+    for (size_t job = 0; job < jobs.size(); ++job)
+      timings[trial_of_job[job]] = std::move(timed[job]);
+  }
+  if (!std::ranges::all_of(timings, [](const auto& timing) { return timing.ok(); }))
+    RETURN_IF_ERROR(CheckDevice());
+  for (const absl::StatusOr<Timing>& timing : timings) {
+    if (absl::IsDataLoss(timing.status())) return timing.status();
+  }
+  return timings;
 }
 
 absl::StatusOr<verify::Workbench::Verdict> Session::Check(const v1::Candidate& candidate) {

@@ -4,8 +4,9 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <vector>
 
-#include "absl/container/flat_hash_map.h"
+#include "absl/container/node_hash_map.h"
 #include "absl/status/statusor.h"
 #include "autotune/verify/workbench.h"
 #include "autotune/worker/backend.h"
@@ -26,8 +27,10 @@ class Session {
   // For plans that are built while others run.
   PlanBuilder& builder() { return *builder_; }
 
-  // Warms the plan up if it has not run yet. With no runs, the one sample is the warm-up's.
-  absl::StatusOr<Timing> Measure(const v1::AlgorithmProto& algorithm, int runs);
+  // Returns a timing for each trial, or why it cannot be run. A plan that has not run yet is warmed
+  // up first. An error of the whole call is the device's, and may be any trial's doing.
+  absl::StatusOr<std::vector<absl::StatusOr<Timing>>> Measure(
+      const wire::Request::Measure& request);
 
   absl::StatusOr<verify::Workbench::Verdict> Check(const v1::Candidate& candidate);
 
@@ -38,12 +41,14 @@ class Session {
  private:
   struct Built {
     absl::StatusOr<std::unique_ptr<Plan>> plan;
-    // 0 until it has been warmed up.
-    double expected_us = 0;
+    std::unique_ptr<Timer::Notes> notes;
+    // It has had more than its warm-up, and so may be wanted again.
+    bool contends = false;
   };
 
   Session() = default;
   absl::StatusOr<Built*> Find(const v1::AlgorithmProto& algorithm);
+  void DropIdlePlans();
 
   verify::Device* device_ = nullptr;
   Timer* timer_ = nullptr;
@@ -51,7 +56,8 @@ class Session {
   std::unique_ptr<Planner> planner_;
   std::unique_ptr<PlanBuilder> builder_;
   std::unique_ptr<verify::Workbench> bench_;
-  absl::flat_hash_map<std::string, Built> built_;
+  absl::node_hash_map<std::string, Built> built_;
+  size_t most_built_ = 0;
 };
 
 }  // namespace autotune

@@ -58,15 +58,19 @@ void PrintWinner(const v1::Answer& answer) {
 void PrintOrigin(const v1::Explanation& explanation) {
   const v1::TuningResult& result = explanation.result();
   const v1::Coverage& coverage = result.coverage();
-  PrintParagraph(
-      absl::StrCat("A ",
-                   coverage.short_race()                   ? "short race"
-                   : coverage.effort() == v1::EFFORT_QUICK ? "quick search"
-                                                           : "full search",
-                   " of ", FormatTime(coverage.search_s() * 1e6), " measured ", coverage.measured(),
-                   " of ", Counted(coverage.found(), "candidate"), ", and ", coverage.failed(),
-                   " failed.", coverage.cut_short() ? " The budget cut it short." : "",
-                   coverage.noisy() ? " The device was busy, so the times are noisy." : ""));
+  PrintParagraph(absl::StrCat(
+      "A ",
+      coverage.short_race()                   ? "short race"
+      : coverage.effort() == v1::EFFORT_QUICK ? "quick search"
+                                              : "full search",
+      " of ", FormatTime(coverage.search_s() * 1e6), " measured ", coverage.measured(), " of ",
+      Counted(coverage.found(), "candidate"), ", and ", coverage.failed(), " failed.",
+      coverage.listing_incomplete() ? " Some could not be listed."
+      : coverage.cut_short()        ? " The budget cut it short."
+      : coverage.stopped_early()
+          ? " It stopped early, with nothing more to gain. A budget above 60 s goes on."
+          : "",
+      coverage.noisy() ? " The device was busy, so the times are noisy." : ""));
   PrintParagraph(absl::StrCat("It was measured by ", result.tuned_by(), " at ",
                               DateText(result.tuned_at_unix_s()), ". This is revision ",
                               result.revision(), result.provisional() ? " (provisional)" : "",
@@ -116,6 +120,7 @@ Table CandidateTable(const v1::Explanation& explanation) {
     if (!exclusion.empty()) notes.push_back(exclusion);
     if (exclusion.empty() && candidate.nondeterministic()) notes.emplace_back("nondeterministic");
     if (exclusion.empty() && candidate.reduced_precision()) notes.emplace_back("reduced precision");
+    if (kept.includes_launch()) notes.emplace_back("timed with its launch");
     table.Add({{Bar(rows[0].first.time_us(), kept.time_us(), 12, ' '),
                 is_served(kept) ? Tone::kGood : Tone::kDim},
                FormatTime(kept.time_us()),

@@ -37,11 +37,9 @@ class Cancellable : public ProfilerWrapper {
   absl::StatusOr<bool> Ready(const v1::Candidate& candidate, double wait_s) override {
     return cancelled_() ? JobCancelled() : ProfilerWrapper::Ready(candidate, wait_s);
   }
-  absl::StatusOr<Outcome> WarmUp(const v1::Candidate& candidate) override {
-    return cancelled_() ? JobCancelled() : ProfilerWrapper::WarmUp(candidate);
-  }
-  absl::StatusOr<Outcome> Measure(const v1::Candidate& candidate, int runs) override {
-    return cancelled_() ? JobCancelled() : ProfilerWrapper::Measure(candidate, runs);
+  absl::StatusOr<std::vector<Outcome>> Time(absl::Span<const Trial> batch,
+                                            wire::Pattern pattern) override {
+    return cancelled_() ? JobCancelled() : ProfilerWrapper::Time(batch, pattern);
   }
   absl::StatusOr<Outcome> Check(const v1::Candidate& candidate) override {
     return cancelled_() ? JobCancelled() : ProfilerWrapper::Check(candidate);

@@ -54,7 +54,7 @@ class DotPlanner : public Planner {
   std::string library_;
 };
 
-class ToyBackend : public Backend, Timer {
+class ToyBackend : public Backend, SerialTimer {
  public:
   absl::StatusOr<v1::Device> Describe() override {
     v1::Device device;
@@ -75,12 +75,9 @@ class ToyBackend : public Backend, Timer {
  private:
   static constexpr int64_t kMemoryBytes = 1 << 30;
 
-  absl::StatusOr<Timing> WarmUp(Plan& plan, const Buffers& buffers, v1::CacheState state) override {
-    return Time(plan, buffers, state, 1, 0);
-  }
-
-  absl::StatusOr<Timing> Time(Plan& plan, const Buffers& /*buffers*/, v1::CacheState /*state*/,
-                              int runs, double /*expected_us*/) override {
+  absl::StatusOr<Timing> TimeOne(Plan& plan, const Buffers& /*buffers*/,
+                                 const Conditions& /*conditions*/, int runs,
+                                 double /*expected_us*/) override {
     return Timing{std::vector<double>(runs, dynamic_cast<DotPlan&>(plan).time_us)};
   }
 

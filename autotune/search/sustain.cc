@@ -1,0 +1,139 @@
+// A short burst runs at the boost clock. A program that keeps the GPU busy runs at whatever clock
+// its kernels' power allows, and there another kernel may be the fastest.
+#include <algorithm>
+#include <cmath>
+#include <optional>
+
+#include "autotune/base/status.h"
+#include "autotune/search/phases.h"
+
+namespace autotune {
+namespace {
+
+// A shorter kernel leaves the GPU idle too often to reach its power cap.
+constexpr double kShortestHeavyUs = 20;
+// A run goes on in stretches of this many samples, until two in a row agree.
+constexpr int kSamplesPerStretch = 10;
+constexpr double kStretchS = 0.025 * kSamplesPerStretch;
+constexpr double kSettledChange = 0.005;
+// CUTLASS's guide to measuring gives the clock this long to settle.
+constexpr double kLongestRunS = 3;
+// A kernel that is this much slower than in its bursts has met the cap.
+constexpr double kThrottled = 1.01;
+constexpr size_t kMostRivals = 3;
+constexpr double kFarthestRival = 1.1;
+// Samples of one run agree far better than two runs do.
+constexpr double kLeastSpread = 0.01;
+
+double StretchSeconds(const Runner& runner) {
+  return std::max(kStretchS, kSamplesPerStretch * runner.estimate.time_us / 1e6);
+}
+
+// Returns nothing if the runner failed, or if there is no time for two stretches.
+absl::StatusOr<std::optional<Estimate>> RunUntilSettled(Field& field, Runner& runner,
+                                                        double deadline_s) {
+  const Profiler& profiler = field.profiler();
+  const double start_s = profiler.ElapsedSeconds();
+  const double stretch_s = StretchSeconds(runner);
+  if (start_s + 2 * stretch_s > deadline_s) return std::nullopt;
+  std::optional<Estimate> last;
+  for (;;) {
+    ASSIGN_OR_RETURN(const std::vector<double> samples_us,
+                     field.Sustain(runner, kSamplesPerStretch));
+    if (samples_us.empty()) return std::nullopt;
+    Estimate now = Summarize(samples_us);
+    now.spread_us = std::max(now.spread_us, kLeastSpread * now.time_us);
+    if (last &&
+        (std::fabs(now.time_us / last->time_us - 1) < kSettledChange ||
+         profiler.ElapsedSeconds() + stretch_s > std::min(start_s + kLongestRunS, deadline_s))) {
+      return now;
+    }
+    last = now;
+  }
+}
+
+bool IsUsual(const Runner& runner) { return Level::Usual().Admits(runner.level); }
+
+// Returns the winner and the default of a caller who sets no constraints, or fewer.
+std::vector<Runner*> WinnerAndDefault(const std::vector<Finalist>& finalists) {
+  std::vector<Runner*> usual;
+  for (const Finalist& finalist : finalists) {
+    if (IsUsual(*finalist.runner)) usual.push_back(finalist.runner);
+  }
+  if (usual.empty()) return usual;
+  Runner* const first = std::ranges::min(usual, {}, [](const Runner* runner) {
+    return runner->candidate.has_heuristic_rank() ? runner->candidate.heuristic_rank() : INT32_MAX;
+  });
+  usual.resize(1);
+  if (first != usual[0]) usual.push_back(first);
+  return usual;
+}
+
+// Those that stayed longest in the race, and are near enough to gain by drawing less power.
+std::vector<Runner*> RivalsOf(Field& field, const std::vector<Runner*>& timed) {
+  std::vector<Runner*> rivals = field.InPlay();
+  std::erase_if(rivals, [&](Runner* runner) {
+    return !IsUsual(*runner) || std::ranges::count(timed, runner) > 0 ||
+           runner->estimate.time_us > kFarthestRival * timed[0]->estimate.time_us;
+  });
+  std::ranges::stable_sort(rivals, {}, [](const Runner* runner) {
+    return std::pair(-runner->estimate.samples, runner->estimate.time_us);
+  });
+  rivals.resize(std::min(rivals.size(), kMostRivals));
+  return rivals;
+}
+
+}  // namespace
+
+absl::StatusOr<bool> SettleUnderLoad(Field& field, std::vector<Finalist>& finalists,
+                                     double deadline_s) {
+  const std::vector<Runner*> pair = WinnerAndDefault(finalists);
+  const auto find = [&](Runner* runner) {
+    return std::ranges::find(finalists, runner, &Finalist::runner);
+  };
+  if (!field.profiler().HasPowerCap() || field.short_race() || pair.empty() ||
+      find(pair[0])->estimate.time_us < kShortestHeavyUs) {
+    return true;
+  }
+  // Both need their turn, or neither is of use.
+  double needed_s = 0;
+  for (const Runner* runner : pair) needed_s += 2 * StretchSeconds(*runner);
+  if (field.profiler().ElapsedSeconds() + needed_s > deadline_s) return true;
+
+  std::vector<Finalist> sustained;
+  double worst_slowdown = 0;
+  for (Runner* runner : pair) {
+    needed_s -= 2 * StretchSeconds(*runner);
+    ASSIGN_OR_RETURN(const auto estimate, RunUntilSettled(field, *runner, deadline_s - needed_s));
+    if (!estimate) return !runner->failed;
+    sustained.push_back({runner, *estimate});
+    worst_slowdown = std::max(worst_slowdown, estimate->time_us / find(runner)->estimate.time_us);
+  }
+  if (worst_slowdown < kThrottled) return true;
+
+  for (Runner* rival : RivalsOf(field, pair)) {
+    ASSIGN_OR_RETURN(const auto estimate, RunUntilSettled(field, *rival, deadline_s));
+    const bool is_finalist = find(rival) != finalists.end();
+    if (rival->failed && is_finalist) return false;
+    if (!estimate) continue;
+    const bool wins = std::ranges::all_of(sustained, [&](const Finalist& other) {
+      return BeatsBeyondNoise(*estimate, other.estimate);
+    });
+    if (!wins && !is_finalist) continue;
+    ASSIGN_OR_RETURN(const bool passed, field.Check(*rival));
+    if (passed) sustained.push_back({rival, *estimate});
+  }
+  // The finalists that had no long run are taken to suffer as much as the worst of the pair.
+  for (Finalist& finalist : finalists) {
+    finalist.estimate.time_us *= worst_slowdown;
+    finalist.estimate.spread_us *= worst_slowdown;
+  }
+  for (const Finalist& finalist : sustained) {
+    const auto known = find(finalist.runner);
+    (known != finalists.end() ? *known : finalists.emplace_back()) = finalist;
+  }
+  std::ranges::stable_sort(finalists, {}, [](const Finalist& f) { return f.estimate.time_us; });
+  return true;
+}
+
+}  // namespace autotune
