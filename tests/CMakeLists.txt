@@ -20,7 +20,7 @@ if(AUTOTUNE_HAS_CUDA)
     DEPS autotune_cublaslt autotune_cudnn_plan)
   autotune_program(gpu_record
     SOURCES gpu_record.cc
-    DEPS autotune_brute_force autotune_formats autotune_supervisor)
+    DEPS autotune_brute_force autotune_formats autotune_supervisor nlohmann_json::nlohmann_json)
 endif()
 
 # Scripts and tests build these. They are named here so that the linters see them.

@@ -1,13 +1,14 @@
 // Writes down what a real device does, for the GPU bundle. Each line of its output is JSON.
 //
-//   gpu_record cublaslt-space FILE              counts each id's kernels by brute force
+//   gpu_record cublaslt-space FILE              each id's capabilities, and its kernels by brute
+//                                               force, as the rehearsal card takes them
 //   gpu_record check-all cpu|cuda SECONDS FILE  checks every candidate, the known-bad ones too
 #include <iostream>
+#include <nlohmann/json.hpp>
 #include <string>
 #include <vector>
 
 #include "absl/strings/numbers.h"
-#include "absl/strings/str_format.h"
 #include "autotune/cublaslt/algorithm.h"
 #include "autotune/cublaslt/capabilities.h"
 #include "autotune/supervisor/remote_device.h"
@@ -25,16 +26,22 @@ absl::Status CountKernels(const Problem& problem) {
   ASSIGN_OR_RETURN(const cublaslt::Handle handle, cublaslt::CreateHandle());
   ASSIGN_OR_RETURN(auto descriptors, cublaslt::Descriptors::Create(problem.matmul()));
   RETURN_IF_ERROR(descriptors.BindPlaceholders());
-  ASSIGN_OR_RETURN(const std::vector<int> ids,
-                   cublaslt::AlgorithmIds(handle.get(), descriptors.types()));
-  for (const int id : ids) {
-    const absl::StatusOr<LtCount> count = BruteForceCublasLt(handle.get(), descriptors, id);
-    const std::string members =
-        count.ok() ? absl::StrFormat(R"("kernels":%d,"under_one_wave":%d,"checks":%d,"whole":%s)",
-                                     count->kernels, count->under_one_wave, count->checks,
-                                     count->whole ? "true" : "false")
-                   : R"("error":)" + JsonString(count.status().ToString());
-    PrintLine(absl::StrFormat(R"({"key":"%s","id":%d,%s})", problem.key(), id, members));
+  ASSIGN_OR_RETURN(const std::string ids,
+                   cublaslt::CapabilitiesJson(handle.get(), descriptors.types()));
+  for (nlohmann::json& id : nlohmann::json::parse(ids)) {
+    id["key"] = problem.key();
+    id["inputs"] = {descriptors.types().a};
+    const absl::StatusOr<LtCount> count = BruteForceCublasLt(handle.get(), descriptors, id["id"]);
+    id.update(!count.ok() ? nlohmann::json{{"error", count.status().ToString()}}
+                          : nlohmann::json{{"kernels", count->kernels},
+                                           {"under_one_wave", count->under_one_wave},
+                                           {"checks", count->checks},
+                                           {"whole", count->whole},
+                                           {"clusters", count->clusters},
+                                           {"valid_options", count->options},
+                                           {"negative_splits", count->negative_splits},
+                                           {"schedulings", count->schedulings}});
+    PrintLine(id.dump());
   }
   return absl::OkStatus();
 }
@@ -79,6 +86,7 @@ absl::Status Record(const std::vector<std::string>& words) {
 }  // namespace
 }  // namespace autotune
 
+// NOLINTNEXTLINE(bugprone-exception-escape): the JSON is the program's own.
 int main(int argc, char** argv) {
   const absl::Status status = autotune::Record({argv + 1, argv + argc});
   if (!status.ok()) std::cerr << status.message() << "\n";

@@ -4,7 +4,7 @@ autotune_library(autotune_cublaslt_plan
   DEPS autotune_problem cuda_headers ${CUBLASLT_LIBRARY})
 
 autotune_library(autotune_cublaslt
-  SOURCES capabilities.cc explorer.cc listing.cc plain_cublas.cc planner.cc space.cc
+  SOURCES capabilities.cc explorer.cc listing.cc plain_cublas.cc planner.cc space.cc variants.cc
   DEPS autotune_cublaslt_plan autotune_worker ${CMAKE_DL_LIBS})
 
 autotune_test(cublaslt_descriptors_test

@@ -141,15 +141,14 @@ absl::StatusOr<cublasLtMatmulAlgo_t> InitAlgo(cublasLtHandle_t handle, const Typ
   return algo;
 }
 
-absl::StatusOr<Needs> CheckAlgo(cublasLtHandle_t handle, const Descriptors& descriptors,
-                                const cublasLtMatmulAlgo_t& algo) {
+cublasStatus_t CheckAlgo(cublasLtHandle_t handle, const Descriptors& descriptors,
+                         const cublasLtMatmulAlgo_t& algo, Needs& needs) {
   cublasLtMatmulHeuristicResult_t result{};
-  RETURN_IF_ERROR(Check(
+  const cublasStatus_t status =
       cublasLtMatmulAlgoCheck(handle, descriptors.operation(), descriptors.a(), descriptors.b(),
-                              descriptors.c(), descriptors.d(), &algo, &result),
-      "cublasLtMatmulAlgoCheck"));
-  RETURN_IF_ERROR(Check(result.state, "cublasLtMatmulAlgoCheck"));
-  return Needs{result.workspaceSize, result.wavesCount};
+                              descriptors.c(), descriptors.d(), &algo, &result);
+  needs = {result.workspaceSize, result.wavesCount};
+  return status != CUBLAS_STATUS_SUCCESS ? status : result.state;
 }
 
 absl::StatusOr<ReadyAlgo> MakeAlgo(cublasLtHandle_t handle, const Descriptors& descriptors,
@@ -157,7 +156,8 @@ absl::StatusOr<ReadyAlgo> MakeAlgo(cublasLtHandle_t handle, const Descriptors& d
   ASSIGN_OR_RETURN(cublasLtMatmulAlgo_t algo,
                    InitAlgo(handle, descriptors.types(), algorithm.algo_id()));
   RETURN_IF_ERROR(SetKnobs(KnobsOf(algorithm), algo));
-  ASSIGN_OR_RETURN(const Needs needs, CheckAlgo(handle, descriptors, algo));
+  Needs needs{};
+  RETURN_IF_ERROR(Check(CheckAlgo(handle, descriptors, algo, needs), "cublasLtMatmulAlgoCheck"));
   return ReadyAlgo{algo, needs.workspace_bytes};
 }
 

@@ -33,9 +33,10 @@ struct Needs {
   // How many times its blocks fill the GPU.
   double waves;
 };
-// Fails unless AlgoCheck passes it.
-absl::StatusOr<Needs> CheckAlgo(cublasLtHandle_t handle, const Descriptors& descriptors,
-                                const cublasLtMatmulAlgo_t& algo);
+// Returns AlgoCheck's verdict, and sets `needs` if it passes. A sweep makes millions of these
+// calls, and most fail, so no message is made.
+cublasStatus_t CheckAlgo(cublasLtHandle_t handle, const Descriptors& descriptors,
+                         const cublasLtMatmulAlgo_t& algo, Needs& needs);
 
 struct ReadyAlgo {
   cublasLtMatmulAlgo_t algo;

@@ -74,11 +74,12 @@ std::optional<Explorer::Valid> Explorer::Try(int64_t id, const Knobs& knobs) con
   if (caps == ids_.end()) return std::nullopt;
   cublasLtMatmulAlgo_t algo = caps->second.algo;
   if (!SetKnobs(knobs, algo).ok()) return std::nullopt;
-  const absl::StatusOr<Needs> needs = CheckAlgo(context_.handle, descriptors_, algo);
-  if (!needs.ok()) return std::nullopt;
+  Needs needs{};
+  if (CheckAlgo(context_.handle, descriptors_, algo, needs) != CUBLAS_STATUS_SUCCESS)
+    return std::nullopt;
 
   v1::Candidate candidate;
-  *candidate.mutable_algorithm() = MakeAlgorithm(id, knobs, needs->workspace_bytes);
+  *candidate.mutable_algorithm() = MakeAlgorithm(id, knobs, needs.workspace_bytes);
   candidate.set_description(Describe(candidate.algorithm()));
   if (caps->second.alignment_bytes != UINT32_MAX) {
     candidate.set_alignment_bytes(caps->second.alignment_bytes);
@@ -92,7 +93,7 @@ std::optional<Explorer::Valid> Explorer::Try(int64_t id, const Knobs& knobs) con
                                   TypeBytes(matmul.d().type()) < TypeBytes(matmul.compute_type()));
   candidate.set_transform((caps->second.numerical_flags & CUBLASLT_NUMERICAL_IMPL_FLAGS_GAUSSIAN) !=
                           0);
-  return Valid{std::move(candidate), needs->waves};
+  return Valid{std::move(candidate), needs.waves};
 }
 
 }  // namespace autotune::cublaslt

@@ -1,4 +1,4 @@
-// These run on the rehearsal card. tests/rehearsal/lt_space.h describes its algorithms.
+// These run on the rehearsal card. tests/rehearsal/lt_ids.h describes its algorithms.
 #include "autotune/cublaslt/planner.h"
 
 #include <map>
@@ -15,6 +15,7 @@
 namespace autotune::cublaslt {
 namespace {
 
+using ::testing::IsSupersetOf;
 using ::testing::Key;
 
 // 32 tiles of 128x128, and so a quarter of a wave.
@@ -26,9 +27,15 @@ class LtPlanner : public ::testing::Test {
     return Must(OpenPlanner(ProblemOf(fields).matmul(), {handle.get(), nullptr, 90}));
   }
 
-  // The ids with millions of options get a fiftieth of the budget each.
-  std::vector<v1::Candidate> Sweep(const std::string& fields) {
-    return ListAll(*Open(fields), {v1::EFFORT_FULL, SteadyNow() + absl::Seconds(60), 2});
+  // It stops at `most`, or soon after.
+  std::vector<v1::Candidate> Sweep(const std::string& fields, size_t most = SIZE_MAX) {
+    std::vector<v1::Candidate> all;
+    const std::stop_source stop;
+    Must(Open(fields)->List({.stop = stop.get_token()}, [&](std::vector<v1::Candidate> some) {
+      std::ranges::move(some, std::back_inserter(all));
+      if (all.size() >= most) stop.request_stop();
+    }));
+    return all;
   }
 
   std::map<int64_t, int> CountsById(const std::string& fields) {
@@ -45,7 +52,9 @@ int64_t Knob(const v1::Candidate& candidate, LtKnob knob) {
 }
 
 TEST_F(LtPlanner, PositionsAreThoseThatXlaCounts) {
-  const std::vector<v1::Candidate> quick = ListAll(*Open(kMiddling), {v1::EFFORT_QUICK});
+  // Its first picks need workspace, so the lists under other limits add to them.
+  const std::vector<v1::Candidate> quick =
+      ListAll(*Open("m=32 n=256 k=16384 trans_b=1 dtype=bf16"), {v1::EFFORT_QUICK});
   ASSERT_GT(quick.size(), 8);
   for (int i = 0; i < 8; ++i) {
     EXPECT_EQ(quick[i].heuristic_rank(), i);
@@ -59,65 +68,100 @@ TEST_F(LtPlanner, PositionsAreThoseThatXlaCounts) {
 }
 
 TEST_F(LtPlanner, EveryKernelThatBruteForceFindsIsListedOnce) {
-  const std::string large = "m=8192 n=8192 k=4096 trans_b=1 dtype=bf16";
+  // Nearly every tile is far larger than this result.
+  const std::string tiny = "m=8 n=8 k=16 trans_b=1 dtype=bf16";
   std::map<int64_t, int> listed;
   std::set<std::string> keys;
-  for (const v1::Candidate& candidate : Sweep(large)) {
+  for (const v1::Candidate& candidate : Sweep(tiny)) {
     EXPECT_TRUE(keys.insert(AlgorithmKey(candidate.algorithm())).second);
     if (Knob(candidate, kLtSplitK) == 1 && Knob(candidate, kLtSwizzle) == 0) {
       ++listed[candidate.algorithm().algo_id()];
     }
   }
-  const Descriptors descriptors = Must(Descriptors::Create(ProblemOf(large).matmul()));
+  const Descriptors descriptors = Must(Descriptors::Create(ProblemOf(tiny).matmul()));
   for (const int id : {0, 21, 41, 66}) {
     EXPECT_EQ(listed[id], Must(BruteForceCublasLt(handle.get(), descriptors, id)).kernels) << id;
   }
-  EXPECT_NEAR(listed[66], 11'400, 100);
+  EXPECT_EQ(listed[66], 249 * 8 * 8);
 }
 
 TEST_F(LtPlanner, NoIdIsDroppedForAFirstGuessThatIsInvalid) {
-  const std::map<int64_t, int> counts = CountsById("m=1 n=64 k=256 trans_b=1 dtype=f16");
-  EXPECT_THAT(counts, ElementsAre(Key(0), Key(13), Key(21), Key(41), Key(52), Key(66)));
+  const std::map<int64_t, int> counts = CountsById("m=1 n=64 k=32 trans_b=1 dtype=f16");
+  EXPECT_THAT(counts, ElementsAre(Key(0), Key(11), Key(12), Key(13), Key(14), Key(16), Key(21),
+                                  Key(23), Key(24), Key(41), Key(52), Key(56), Key(66)));
 }
 
 TEST_F(LtPlanner, TheSweepHeedsAlignmentAndStrictF32) {
   EXPECT_THAT(CountsById("m=8 n=8 k=64 tf32=1"), ElementsAre(Key(0), Key(31)));
   EXPECT_THAT(CountsById("m=8 n=8 k=64"), ElementsAre(Key(0)));
-  EXPECT_THAT(CountsById("m=8 n=8 k=64 dtype=f16 alignment=8"), ElementsAre(Key(0)));
+  EXPECT_THAT(CountsById("m=8 n=8 k=64 dtype=f16 alignment=8"),
+              ElementsAre(Key(0), Key(23), Key(24)));
 }
 
 TEST_F(LtPlanner, EveryClusterOfALikelyKernelComesEarly) {
-  const std::vector<v1::Candidate> all = Sweep(kMiddling);
+  const std::vector<v1::Candidate> all = Sweep(kMiddling, 30'000);
   const v1::Candidate& first = all.at(0);
   std::set<int64_t> clusters;
-  for (const v1::Candidate& candidate : absl::MakeSpan(all).first(200)) {
+  for (const v1::Candidate& candidate : absl::MakeSpan(all).first(300)) {
     if (Knob(candidate, kLtTile) == Knob(first, kLtTile) && candidate.algorithm().algo_id() == 66)
       clusters.insert(Knob(candidate, kLtClusterShape));
   }
-  EXPECT_EQ(clusters.size(), 9);
-  // The kernels come before the variants that take the listing to its cap.
+  EXPECT_EQ(clusters.size(), 8);
+  // The kernels come before their many variants.
   EXPECT_GT(std::ranges::count_if(absl::MakeSpan(all).first(30'000),
                                   [](const v1::Candidate& c) { return Knob(c, kLtSplitK) == 1; }),
             10'000);
 }
 
-TEST_F(LtPlanner, AKernelThatFillsTheGpuIsNotSplit) {
-  for (const v1::Candidate& candidate : Sweep("m=8192 n=8192 k=4096 trans_b=1 dtype=bf16")) {
-    // The last is valid only when split.
-    ASSERT_TRUE(Knob(candidate, kLtSplitK) == 1 || candidate.algorithm().algo_id() == 52);
+TEST_F(LtPlanner, AKernelThatFillsTheGpuGetsEverySplitToo) {
+  std::set<int64_t> counts;
+  for (const v1::Candidate& candidate : Sweep("m=8192 n=8192 k=4096"))
+    counts.insert(Knob(candidate, kLtSplitK));
+  EXPECT_EQ(counts.size(), 64 + 2);
+  EXPECT_THAT(counts, IsSupersetOf({1, 11, 42, 64, 256}));
+}
+
+// On an H100, id 39 wins with this count.
+TEST_F(LtPlanner, NegativeSplitsAreSweptWithEachSchedulingMode) {
+  std::set<std::tuple<int64_t, int64_t, int64_t>> negative;
+  for (const char* fields : {"m=64 n=64 k=32 trans_b=1 dtype=s8", "m=64 n=64 k=32 dtype=f16"}) {
+    for (const v1::Candidate& candidate : Sweep(fields)) {
+      const v1::AlgorithmProto& algorithm = candidate.algorithm();
+      if (Knob(candidate, kLtSplitK) > 0) continue;
+      negative.emplace(algorithm.algo_id(), Knob(candidate, kLtSplitK),
+                       KnobOr(algorithm, kLtScheduling, 1));
+    }
   }
+  using Found = std::tuple<int64_t, int64_t, int64_t>;
+  EXPECT_THAT(negative, ElementsAre(Found(39, -1, 0), Found(39, -1, 1), Found(52, -1, 0)));
 }
 
-TEST(LtSpace, SplitCountsLieAroundTheOneThatFillsTheGpu) {
-  EXPECT_THAT(SplitCountsFor(14.0 / 132, 4096).likeliest, ElementsAre(9, 10));
-  EXPECT_THAT(SplitCountsFor(14.0 / 132, 4096).all, ElementsAre(2, 3, 4, 5, 6, 8, 9, 10, 12, 16));
-  EXPECT_THAT(SplitCountsFor(14.0 / 132, 64).all, ElementsAre(2, 3, 4));
-  EXPECT_THAT(SplitCountsFor(14.0 / 132, 8).all, IsEmpty());
-  EXPECT_THAT(SplitCountsFor(0, 64).all, ElementsAre(2, 3, 4));
-  EXPECT_THAT(SplitCountsFor(1, 64).all, ElementsAre(2, 3, 4));
+TEST(LtSpace, TheSplitCountsThatFillTheGpuComeFirst) {
+  const SplitCounts counts = SplitCountsFor(14.0 / 132, 256, {11});
+  EXPECT_THAT(counts.likeliest, ElementsAre(9, 10));
+  EXPECT_THAT(counts.usual, ElementsAre(8, 11, -2, -1, 2, 3, 4, 5, 6, 7, 12, 16));
+  EXPECT_THAT(counts.others, ElementsAre(13, 14, 15));
+  EXPECT_THAT(SplitCountsFor(1, 64, {}).likeliest, IsEmpty());
+  EXPECT_THAT(SplitCountsFor(0, 8, {}).usual, ElementsAre(-2, -1));
 }
 
-TEST(LtSpace, TilesFarLargerThanTheResultAreSetAside) {
+// TensorRT-LLM pins id 67 with the options 130 and 142.
+TEST(LtSpace, AWalkReachesWhatLiesNearAValidOptionAndThenEnds) {
+  const std::set<int64_t> valid = {130, 142, 390, 142 | 1 << 20, 5000, 9000, 9001};
+  OptionWalk walk(1 << 28, {9000});
+  std::set<int64_t> found;
+  int tried = 0;
+  while (const std::optional<int64_t> option = walk.Next()) {
+    ++tried;
+    if (!valid.contains(*option)) continue;
+    EXPECT_TRUE(found.insert(*option).second);
+    walk.MarkValid(*option);
+  }
+  EXPECT_THAT(found, ElementsAre(130, 142, 390, 9000, 9001, 142 | 1 << 20));
+  EXPECT_LT(tried, 2500);
+}
+
+TEST(LtSpace, TilesFarLargerThanTheResultComeLast) {
   const Tiles tiles = SortTiles(
       {CUBLASLT_MATMUL_TILE_8x64, CUBLASLT_MATMUL_TILE_128x128, CUBLASLT_MATMUL_TILE_64x8, 9999},
       {CUBLASLT_MATMUL_TILE_32x8}, 4096, 1);
@@ -126,10 +170,8 @@ TEST(LtSpace, TilesFarLargerThanTheResultAreSetAside) {
   EXPECT_THAT(tiles.oversized, ElementsAre(CUBLASLT_MATMUL_TILE_128x128));
 }
 
-TEST_F(LtPlanner, AnIdWithMillionsOfOptionsIsGivenUpAndTheListingSaysSo) {
-  const absl::Time deadline = SteadyNow() + absl::Seconds(60);
-  EXPECT_FALSE(Must(Open("m=8 n=8 k=64")->List({.deadline = deadline}, [](const auto&) {})));
-  EXPECT_LT(SteadyNow(), deadline);
+TEST_F(LtPlanner, AnIdWithMillionsOfOptionsDoesNotCutTheListingShort) {
+  EXPECT_TRUE(Must(Open("m=8 n=8 k=64")->List({}, [](const auto&) {})));
 }
 
 TEST_F(LtPlanner, Fp8ThatIsNotTnIsRefusedByName) {
@@ -141,7 +183,7 @@ TEST_F(LtPlanner, Fp8ThatIsNotTnIsRefusedByName) {
 TEST_F(LtPlanner, ReducingInANarrowOutputTypeIsReducedPrecision) {
   for (const char* type : {"bf16", "f32"}) {
     int in_output_type = 0;
-    for (const v1::Candidate& candidate : Sweep(std::string("m=8 n=8 k=64 dtype=") + type)) {
+    for (const v1::Candidate& candidate : Sweep(std::string("m=8 n=8 k=32 dtype=") + type)) {
       const bool narrow = Knob(candidate, kLtReduction) % CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE ==
                               CUBLASLT_REDUCTION_SCHEME_INPLACE ||
                           Knob(candidate, kLtReduction) == CUBLASLT_REDUCTION_SCHEME_OUTPUT_TYPE;

@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <functional>
 #include <mutex>
+#include <optional>
 
 #include "autotune/base/parallel.h"
 #include "autotune/cublaslt/algorithm.h"
 #include "autotune/cublaslt/capabilities.h"
 #include "autotune/cudnn/engine.h"
+#include "autotune/problem/knob_space.h"
 
 namespace autotune {
 namespace {
@@ -95,17 +97,32 @@ absl::StatusOr<LtCount> BruteForceCublasLt(cublasLtHandle_t handle,
     cublasLtMatmulAlgo_t algo = caps.algo;
     ++count.checks;
     cublaslt::SetKnobs(knobs, algo).IgnoreError();
-    return cublaslt::CheckAlgo(handle, descriptors, algo);
+    cublaslt::Needs needs{};
+    const bool valid =
+        cublaslt::CheckAlgo(handle, descriptors, algo, needs) == CUBLAS_STATUS_SUCCESS;
+    return valid ? std::optional(needs) : std::nullopt;
   };
   Knobs knobs;
   const Axes axes = {
       {kLtTile, caps.tiles}, {kLtStages, caps.stages}, {kLtCustomOption, FromTo(0, options - 1)}};
   ForEachPoint(axes, knobs, [&] {
-    const int64_t clusters = check(knobs, 255).ok() ? 1 : CUBLASLT_CLUSTER_SHAPE_END;
+    const int64_t clusters = check(knobs, 255) ? 1 : CUBLASLT_CLUSTER_SHAPE_END;
     for (int64_t cluster = 0; cluster < clusters; ++cluster) {
-      const absl::StatusOr<cublaslt::Needs> needs = check(knobs, cluster);
-      count.kernels += needs.ok() ? 1 : 0;
-      count.under_one_wave += needs.ok() && needs->waves < 1 ? 1 : 0;
+      const std::optional<cublaslt::Needs> needs = check(knobs, cluster);
+      if (!needs) continue;
+      ++count.kernels;
+      count.under_one_wave += needs->waves < 1 ? 1 : 0;
+      if (clusters > 1) count.clusters.insert(cluster);
+      count.options.insert(knobs.at(kLtCustomOption));
+      if (count.kernels > 1) continue;
+      for (const int64_t splits : {-1, -2, -3}) {
+        if (check(Overlay(knobs, {{kLtSplitK, splits}, {kLtReduction, 2}}), cluster))
+          count.negative_splits.insert(splits);
+      }
+      for (int64_t mode = 0; mode < 4 && !check(Overlay(knobs, {{kLtScheduling, 255}}), cluster);
+           ++mode) {
+        if (check(Overlay(knobs, {{kLtScheduling, mode}}), cluster)) count.schedulings.insert(mode);
+      }
     }
   });
   return count;

@@ -30,6 +30,9 @@ struct LtCount {
   int64_t checks = 0;
   // False for an id whose later options were left out, since they would take over a million checks.
   bool whole = true;
+  // The values that some valid config has, of the knobs that no capability describes. A knob that
+  // the id ignores has none.
+  std::set<int64_t> clusters, options, negative_splits, schedulings;
 };
 absl::StatusOr<LtCount> BruteForceCublasLt(cublasLtHandle_t handle,
                                            const cublaslt::Descriptors& descriptors, int id);
