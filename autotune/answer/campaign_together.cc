@@ -136,7 +136,6 @@ class InLines : public Campaign {
 
   // The searched problems of other lines give hints too, as far as there is room.
   void RaceTheRest() {
-    constexpr size_t kMostHinting = 16;
     std::vector<int> searched;
     for (int i = 0; i < size(); ++i) {
       if (Searched(i) != nullptr) searched.push_back(i);
@@ -151,10 +150,13 @@ class InLines : public Campaign {
           nearest.emplace_back(outlines_[i].DistanceTo(outlines_[other]), other);
       }
       std::ranges::sort(nearest);
-      nearest.resize(std::min(nearest.size(), kMostHinting));
+      nearest.resize(std::min(nearest.size(), kHintingNeighbours));
       v1::SearchOptions race = task(i).search;
       race.set_short_race(true);
-      for (const auto& [distance, other] : nearest) AddHints(Searched(other)->leaders, race);
+      std::vector<std::vector<v1::AlgorithmProto>> leaders;
+      leaders.reserve(nearest.size());
+      for (const auto& [distance, other] : nearest) leaders.push_back(Searched(other)->leaders);
+      AddHintsOfNeighbours(leaders, race);
       Give(i, std::move(race), /*last=*/true);
     }
   }

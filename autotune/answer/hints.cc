@@ -1,6 +1,7 @@
 #include "autotune/answer/hints.h"
 
 #include <algorithm>
+#include <set>
 
 #include "autotune/problem/algorithm.h"
 #include "autotune/search/search.h"
@@ -12,6 +13,8 @@ namespace {
 constexpr double kCloseToWinner = 1.25;
 constexpr double kWorthConstraining = 2;
 constexpr size_t kMostLeaders = 8;
+constexpr size_t kMostWinners = 16;
+constexpr size_t kNeighboursWithAllLeaders = 3;
 
 }  // namespace
 
@@ -32,10 +35,23 @@ std::vector<v1::AlgorithmProto> LeadersOf(const v1::TuningResult& result) {
 void AddHints(absl::Span<const v1::AlgorithmProto> algorithms, v1::SearchOptions& search) {
   for (const v1::AlgorithmProto& algorithm : algorithms) {
     if (search.hints_size() < kMaxHints &&
-        std::ranges::count(search.hints(), AlgorithmKey(algorithm), AlgorithmKey) == 0) {
+        std::ranges::count(search.hints(), AlgorithmHash(algorithm), AlgorithmHash) == 0) {
       *search.add_hints() = algorithm;
     }
   }
+}
+
+void AddHintsOfNeighbours(absl::Span<const std::vector<v1::AlgorithmProto>> neighbours,
+                          v1::SearchOptions& search) {
+  std::set<size_t> winners;
+  for (const std::vector<v1::AlgorithmProto>& leaders : neighbours) {
+    if (!leaders.empty() && winners.size() < kMostWinners &&
+        winners.insert(AlgorithmHash(leaders[0])).second)
+      AddHints({leaders[0]}, search);
+  }
+  for (const std::vector<v1::AlgorithmProto>& leaders :
+       neighbours.subspan(0, kNeighboursWithAllLeaders))
+    AddHints(leaders, search);
 }
 
 }  // namespace autotune

@@ -9,7 +9,6 @@
 
 #include "absl/time/clock.h"
 #include "autotune/answer/choose.h"
-#include "autotune/answer/hints.h"
 #include "autotune/answer/records.h"
 #include "autotune/answer/revision.h"
 #include "autotune/base/status.h"
@@ -20,7 +19,7 @@
 #include "autotune/search/recording.h"
 #include "autotune/search/search.h"
 #include "autotune/torch/trials.h"
-#include "storage/sqlite/neighbours.h"
+#include "server/jobs/stored_hints.h"
 
 namespace autotune {
 namespace {
@@ -93,24 +92,6 @@ absl::StatusOr<std::optional<v1::TuningResult>> FindTwin(Store& store, const Que
   return std::nullopt;
 }
 
-// A quick search keeps to the library's suggestions, unless it would lose what a short race found.
-absl::StatusOr<v1::SearchOptions> WithHints(Store& store, const Question& question,
-                                            const std::optional<v1::TuningResult>& stored,
-                                            v1::SearchOptions search) {
-  constexpr size_t kCounterparts = 4;
-  constexpr size_t kNeighbours = 3;
-  const bool quick = search.effort() == v1::EFFORT_QUICK && !search.short_race();
-  if (stored && (!quick || stored->coverage().short_race())) AddHints(LeadersOf(*stored), search);
-  if (quick) return search;
-  const ResultKey& key = question.scope.key;
-  ASSIGN_OR_RETURN(const auto counterparts, CounterpartsOf(store, key, kCounterparts));
-  for (const v1::TuningResult& result : counterparts) AddHints(LeadersOf(result), search);
-  ASSIGN_OR_RETURN(const auto neighbours,
-                   NeighboursOf(store, question.problem, key, Likeness::kSameVariety, kNeighbours));
-  for (const v1::TuningResult& result : neighbours) AddHints(LeadersOf(result), search);
-  return search;
-}
-
 void CountTuning(Monitor& monitor, const Question& question,
                  const absl::StatusOr<v1::TuningResult>& result) {
   const v1::Answer answer = result.ok() ? AnswerFrom(question, *result, {}, {}, v1::SOURCE_MEASURED)
@@ -175,9 +156,9 @@ absl::StatusOr<v1::TuningResult> Measurer::Measure(RemoteDevice& device, const Q
   if (!options_.record_folder.empty()) SaveRecording(options_.record_folder, recording);
 
   for (const v1::Failure& failure : result.failures()) {
-    const bool routine = failure.kind() == v1::Failure::KNOWN_BAD ||
-                         failure.kind() == v1::Failure::REFUSED ||
-                         failure.kind() == v1::Failure::TOO_SLOW;
+    const bool routine =
+        failure.kind() == v1::Failure::KNOWN_BAD || failure.kind() == v1::Failure::REFUSED ||
+        failure.kind() == v1::Failure::OUT_OF_MEMORY || failure.kind() == v1::Failure::TOO_SLOW;
     if (!routine) monitor_.CountFaultyCandidates(1);
     spdlog::log(routine ? spdlog::level::debug : spdlog::level::warn, "{}: algorithm {} is {}: {}",
                 device.name(), AlgorithmKey(failure.algorithm()),
@@ -208,8 +189,10 @@ absl::StatusOr<Tuned> Measurer::Run(RemoteDevice& device, const v1::Job& job) {
   }
   spdlog::info("{}: tuning {}{}", device.name(), key,
                twin ? ", from its result at another alignment" : "");
-  ASSIGN_OR_RETURN(const v1::SearchOptions search,
-                   twin ? job.search() : WithHints(store_, question, stored, job.search()));
+  ASSIGN_OR_RETURN(
+      const v1::SearchOptions search,
+      twin ? job.search()
+           : WithStoredHints(store_, question.problem, question.scope.key, stored, job.search()));
   absl::StatusOr<v1::TuningResult> fresh = Measure(device, question, search, twin);
   if (!absl::IsCancelled(fresh.status())) CountTuning(monitor_, question, fresh);
   if (!fresh.ok()) {
