@@ -12,4 +12,7 @@ autotune_program(serving_bench
 autotune_program(live_bench SOURCES live_bench.cc DEPS autotune_formats autotune_simulation autotune_supervisor)
 if(AUTOTUNE_HAS_CUDA)
   autotune_program(listing_bench SOURCES listing_bench.cc DEPS autotune_cuda autotune_formats)
+  autotune_program(winners_bench
+    SOURCES winners_bench.cc
+    DEPS rehearsal autotune_cublaslt autotune_daemon autotune_formats autotune_made_up)
 endif()
