@@ -10,7 +10,7 @@ namespace autotune {
 namespace {
 
 constexpr int64_t kKeysToEitherSide = 2000;
-constexpr size_t kMostResultsRead = 64;
+constexpr size_t kMostResultsRead = 128;
 // By Outline::DistanceTo. It leaves out other data types.
 constexpr double kFarthestNeighbour = 12;
 
