@@ -39,7 +39,8 @@ Tiling TilingOf(const DnnGraph& graph, const Shadow::Config& config) {
 // The real heuristics know nothing of the card's made-up times, so their first pick would be far
 // behind. This returns by how much to slow a faster config, so that on most shapes the pick is at
 // most 15% behind. About one shape in 12 is a cliff.
-double FactorTowardsFirstPick(const DnnGraph& graph, const Shadow& plan, const Tiling& tiling) {
+double FactorTowardsFirstPick(const DnnGraph& graph, const Shadow& plan, const Tiling& tiling,
+                              double slowness) {
   if (plan.graph->suggestions == nullptr) return 1;
   // A caller that forbids TF32 passes over the picks that use it.
   const bool strict = graph.output().type == CUDA_R_32F && !plan.config.tensor_cores;
@@ -47,7 +48,10 @@ double FactorTowardsFirstPick(const DnnGraph& graph, const Shadow& plan, const T
     return config.exact && !(strict && config.tensor_cores);
   });
   if (first == plan.graph->suggestions->end()) return 1;
-  const double ratio = tiling.TimeUs() / TilingOf(graph, *first).TimeUs();
+  const auto time_us = [&](const Tiling& of) {
+    return of.TimeUs(slowness, false, /*in_graph=*/true);
+  };
+  const double ratio = time_us(tiling) / time_us(TilingOf(graph, *first));
   const uint64_t shape =
       HashOf({std::llround(tiling.m), std::llround(tiling.n), std::llround(tiling.k)});
   const double most_saved = shape % 12 == 0 ? 0.4 : 0.13;
@@ -123,7 +127,7 @@ cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t
   Tiling tiling = TilingOf(graph, plan->config);
   // Winograd's method needs 4 products for every 9.
   if (plan->transform == Transform::kWinograd) tiling.flops_per_us *= 2.25;
-  plant.time_factor *= FactorTowardsFirstPick(graph, *plan, tiling);
+  plant.time_factor *= FactorTowardsFirstPick(graph, *plan, tiling, card->timeline.Slowness());
   if (LogsLaunches())
     LogLaunch("cudnn", tiling, graph.Shape(), plan->config.engine, plan->config.knobs);
   const cudaError_t error = card->Run({use.stream(), tiling, plant, workspace, std::move(effect)});

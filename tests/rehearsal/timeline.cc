@@ -63,7 +63,7 @@ double Tiling::ComputeUs() const {
   return (even_waves ? std::max(Waves(), 1.0) : std::ceil(Waves())) * block_us;
 }
 
-double Tiling::TimeUs(double slowness, bool warm_cache) const {
+double Tiling::TimeUs(double slowness, bool warm_cache, bool in_graph) const {
   const double compute_us = ComputeUs() * slowness;
   // Few blocks cannot draw the whole bandwidth.
   const double bandwidth = (warm_cache && bytes < kL2Bytes ? kCacheBytesPerUs : kMemoryBytesPerUs) *
@@ -71,7 +71,8 @@ double Tiling::TimeUs(double slowness, bool warm_cache) const {
   const double reduce_us = splits > 1 ? 1 + 8 * m * n * batch * splits / kCacheBytesPerUs : 0;
   // Over many waves, kernels with one tile differ little.
   const double quirk = 1 + 0.08 * static_cast<double>(kernel % 1024) / 1024 / (1 + Waves() / 2);
-  return (kLaunchUs * slowness + std::hypot(compute_us, bytes / bandwidth) + reduce_us) * quirk;
+  const double launch_us = kLaunchUs - (in_graph ? kGraphSavesUs : 0);
+  return (launch_us * slowness + std::hypot(compute_us, bytes / bandwidth) + reduce_us) * quirk;
 }
 
 void Timeline::Schedule() {
@@ -121,7 +122,7 @@ double Timeline::RunKernel(double start_us, const Tiling& tiling, const Plant& p
   const double write_back_us = warm ? 0 : Evict(tiling.bytes);
   last_read->second = traffic_bytes_;
   DrawPower(start_us, 0);
-  const double alone_us = tiling.TimeUs(Slowness(), warm) - (in_graph ? kGraphSavesUs : 0);
+  const double alone_us = tiling.TimeUs(Slowness(), warm, in_graph);
   const double work_us = (alone_us * plant.time_factor + write_back_us) *
                          std::exp(settings_->noise * std::normal_distribution()(random_));
   worked_us_ += work_us;

@@ -44,7 +44,7 @@ struct Tiling {
   double Blocks() const;
   double Waves() const { return Blocks() / Multiprocessors(); }
   // Without noise. `slowness` is the length of a cycle over the rated one.
-  double TimeUs(double slowness = 1, bool warm_cache = false) const;
+  double TimeUs(double slowness = 1, bool warm_cache = false, bool in_graph = false) const;
   // Of that, how long its sums take.
   double ComputeUs() const;
 };
