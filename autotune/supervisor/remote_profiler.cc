@@ -27,6 +27,8 @@ constexpr double kCheckedBytesPerSecond = 5e6;
 // Below the pace of a reference kernel on a busy core, and of one that fills a single SM.
 constexpr double kSlowestCpuFlops = 1e6;
 constexpr double kSlowestGpuFlops = 1e9;
+// A GPU kernel that is worth having is far faster than this.
+constexpr double kSlowestLeaderFlops = 2e10;
 // Faults may take the budget's length on top of it, or this long if that is more.
 constexpr double kLeastLostLimitS = 30;
 // Of the hang timeout: what queued work gets, and what a batch gets. A batch that takes longer
@@ -175,14 +177,18 @@ absl::Duration RemoteProfiler::FillingTime() const {
 absl::Duration RemoteProfiler::Allowance(absl::Span<const Trial> batch,
                                          wire::Pattern pattern) const {
   const double least_us = pattern == wire::SUSTAINED ? kSustainedSampleUs : kLongestBurstUs;
+  // With no leader to compare it with, a run on a CPU may take the whole budget.
+  const absl::Duration first_run =
+      std::min(absl::Seconds(request_.budget_s),
+               OnGpu() && std::isinf(fastest_us_)
+                   ? absl::Seconds(request_.problem.Flops() / kSlowestLeaderFlops)
+                   : 100 * absl::Microseconds(fastest_us_));
   absl::Duration allowance;
   for (const auto& [candidate, runs] : batch) {
     const auto known = warm_up_us_.find(AlgorithmHash(candidate->algorithm()));
-    // With nothing to compare it with, a run may take the whole budget.
-    allowance +=
-        known != warm_up_us_.end()
-            ? absl::Microseconds(std::max(known->second, least_us)) * 10 * (runs + 1)
-            : std::min(absl::Seconds(request_.budget_s), 100 * absl::Microseconds(fastest_us_));
+    allowance += known != warm_up_us_.end()
+                     ? absl::Microseconds(std::max(known->second, least_us)) * 10 * (runs + 1)
+                     : first_run;
   }
   return allowance;
 }
@@ -197,11 +203,9 @@ wire::Request RemoteProfiler::RequestFor(absl::Span<const Trial> batch,
     trial.set_runs(runs);
   }
   measure.set_pattern(pattern);
-  if (std::isfinite(fastest_us_)) {
-    measure.set_leader_us(fastest_us_);
-    measure.set_device_limit_s(absl::ToDoubleSeconds(kDeviceShare * request_.hang_timeout +
-                                                     FillingTime() + Allowance(batch, pattern)));
-  }
+  if (std::isfinite(fastest_us_)) measure.set_leader_us(fastest_us_);
+  measure.set_device_limit_s(absl::ToDoubleSeconds(kDeviceShare * request_.hang_timeout +
+                                                   FillingTime() + Allowance(batch, pattern)));
   return request;
 }
 

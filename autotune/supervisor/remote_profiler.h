@@ -25,8 +25,8 @@ struct ProfileRequest {
   v1::CacheState cache_state = v1::CACHE_COLD;
   v1::Effort effort = v1::EFFORT_FULL;
   double budget_s = 60;
-  // A run counts as hung after this long, plus a multiple of what is expected of it. Once there is
-  // a leader, work that a GPU has been given gets a tenth of this, plus that multiple.
+  // A run counts as hung after this long, plus a multiple of what is expected of it. Work that has
+  // been queued on a GPU, and so needs no more loading, gets only a tenth of this.
   absl::Duration hang_timeout = absl::Seconds(10);
   // No sample counts as disturbed.
   bool ignore_load = false;
