@@ -121,6 +121,11 @@ class Examination {
           ASSIGN_OR_RETURN(*tuning.mutable_result(), Search(recorder, search));
           return absl::OkStatus();
         }));
+    // A matmul's sweep has far more candidates than a bug report needs.
+    constexpr int kMostReported = 5000;
+    if (problem.is_matmul() && recording.entries_size() > kMostReported)
+      recording.mutable_entries()->DeleteSubrange(kMostReported,
+                                                  recording.entries_size() - kMostReported);
     Add(Tuning(check, tuning.result()));
     return absl::OkStatus();
   }
