@@ -9,6 +9,8 @@ from test_xla import DEVICE, MATMUL_KEY, pull, write_results
 
 CONV = "conv --n 2 --c 32 --k 32 --h 14 --w 14 --r 3 --s 3 --pad 1 --dtype f16".split()
 MATMUL = "matmul --m 16 --n 128 --k 512 --trans-b --dtype f16".split()
+# Only a few hundred candidates run int8, so its sweep is soon whole.
+INT8 = "matmul --m 16 --n 128 --k 32 --trans-b --dtype s8".split()
 QUICK = ["--effort", "quick"]
 
 
@@ -43,7 +45,8 @@ def test_resnet_and_llama_are_tuned_and_found_again_after_a_restart(on_card, tmp
     assert daemon.tunings == 0
 
 
-@pytest.mark.parametrize("problem", [CONV, MATMUL], ids=["cudnn", "cublaslt"])
+# With less alignment, cuBLASLt suggests more than one id.
+@pytest.mark.parametrize("problem", [CONV, [*MATMUL, "--alignment", "8"]], ids=["cudnn", "cublaslt"])
 @pytest.mark.parametrize(
     ("mischief", "kind"),
     [
@@ -68,7 +71,56 @@ def test_a_tempting_kernel_that_misbehaves_costs_only_itself(
     )
     assert daemon.ask_one("tune", *QUICK, *problem)["algorithm"]["algo_id"] != bad
     failures = daemon.ask_one("show", *problem)["result"]["failures"]
-    assert {(f["algorithm"]["algo_id"], f["kind"]) for f in failures} == {(bad, kind)}
+    assert failures[0]["kind"] == kind
+    assert {f["algorithm"]["algo_id"] for f in failures} == {bad}
+
+
+@pytest.mark.parametrize(("mischief", "kind"), [("fault", "DEVICE_FAULT"), ("hang", "HUNG")])
+def test_an_id_that_keeps_faulting_is_dropped_and_remembered(on_card, card, mischief, kind):
+    card.set(plants=[{"library": "cublaslt", "id": 21, "mischief": mischief}])
+    daemon = on_card("--hang-timeout", "3")
+    coverage = daemon.ask_one("tune", *INT8)["coverage"]
+    failures = daemon.ask_one("show", *INT8)["result"]["failures"]
+    faults = [f for f in failures if f["kind"] != "KNOWN_BAD"]
+    assert [(f["algorithm"]["algo_id"], f["kind"]) for f in faults] == [("21", kind)] * 3
+    assert any("family 21 kept faulting" in f["reason"] for f in failures)
+    assert coverage["measured"] + coverage["failed"] == coverage["found"]
+
+    workers = daemon.workers()
+    other = ["matmul", "--m", "32", *INT8[3:]]
+    daemon.ask_one("tune", *other)
+    assert {f["kind"] for f in daemon.ask_one("show", *other)["result"]["failures"]} == {"KNOWN_BAD"}
+    assert daemon.workers() == workers
+
+
+def test_a_kernel_whose_launch_waits_for_the_gpu_is_marked(on_card, card):
+    ids = [{"id": 1, "tiles": [11]}, {"id": 21, "tiles": [11]}]
+    card.set(cublaslt_ids=ids, plants=[{"library": "cublaslt", "id": 21, "mischief": "wait"}])
+    daemon = on_card()
+    daemon.ask_one("tune", *MATMUL)
+    kept = daemon.ask_one("show", *MATMUL)["result"]["kept"]
+    marked = {k["candidate"]["algorithm"]["algo_id"] for k in kept if k.get("includes_launch")}
+    assert marked == {"21"}
+
+
+def test_a_winner_at_the_boost_clock_that_loses_under_the_power_cap_is_not_served(on_card, card):
+    def winner(extra_power):
+        ids = [{"id": 1, "tiles": [11]}, {"id": 2, "tiles": [11], "suggested": False}]
+        plants = [
+            {"library": "cublaslt", "id": 1, "time_factor": 30},
+            {"library": "cublaslt", "id": 2, "time_factor": 26, "extra_power": extra_power},
+        ]
+        card.set(cublaslt_ids=ids, plants=plants, sag=0, power_cap=1.5)
+        return on_card(db=f"{extra_power}.db").ask_one("tune", *MATMUL)["algorithm"]["algo_id"]
+
+    assert winner(0) == "2"
+    assert winner(2.5) == "1"
+
+
+def test_a_whole_sweep_is_not_said_to_be_cut_short(on_card):
+    answer = on_card().ask_one("tune", *"matmul --m 8 --n 8 --k 64".split())
+    assert answer["coverage"]["measured"] == answer["coverage"]["found"]
+    assert not answer["coverage"]["cut_short"]
 
 
 def test_a_compiler_that_crashes_beside_the_measuring_costs_only_its_engine(on_card, card):
@@ -79,7 +131,8 @@ def test_a_compiler_that_crashes_beside_the_measuring_costs_only_its_engine(on_c
     card.set(plants=[{"library": "cudnn", "id": int(bad), "mischief": "crash_in_build"}])
     assert daemon.ask_one("tune", *QUICK, *CONV)["coverage"]["failed"] == ids.count(bad)
     failures = daemon.ask_one("show", *CONV)["result"]["failures"]
-    assert {(f["algorithm"]["algo_id"], f["kind"]) for f in failures} == {(bad, "CRASHED")}
+    assert failures[0]["kind"] == "CRASHED"
+    assert {f["algorithm"]["algo_id"] for f in failures} == {bad}
 
 
 def test_a_clock_that_sags_does_not_hand_the_win_to_the_default(on_card, card):
