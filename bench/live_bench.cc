@@ -30,7 +30,7 @@ struct Finalist {
 using Finalists = std::map<std::string, Finalist>;
 
 // Fresh samples, interleaved: 300 of each, or 30 and as many more as fit in 3 s. One that gives a
-// wrong result gets none.
+// wrong result gets none. They are of single launches, as those of bench/torch_peer.py are.
 absl::Status TimeAgain(Profiler& profiler, Finalists& finalists) {
   std::vector<Finalist*> order;
   for (auto& [key, finalist] : finalists) {
@@ -43,8 +43,7 @@ absl::Status TimeAgain(Profiler& profiler, Finalists& finalists) {
   for (int pass = 0; pass < 300 && (pass < 30 || profiler.ElapsedSeconds() < start_s + 3); ++pass) {
     std::ranges::shuffle(order, random);
     for (Finalist* finalist : order) {
-      ASSIGN_OR_RETURN(const Outcome outcome,
-                       profiler.TimeOne(finalist->candidate, 1, wire::BACK_TO_BACK));
+      ASSIGN_OR_RETURN(const Outcome outcome, profiler.TimeOne(finalist->candidate, 1));
       std::ranges::copy(outcome.samples_us, std::back_inserter(finalist->samples_us));
     }
   }

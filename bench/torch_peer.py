@@ -145,12 +145,13 @@ def time_search_s(run: Call) -> float:
 
 def time_cold_us(run: Call) -> float:
     l2_bytes = torch.cuda.get_device_properties(0).L2_cache_size
-    flush = torch.empty(l2_bytes, dtype=torch.uint8, device="cuda")
+    # Reading twice its size evicts all of L2, and leaves no dirty lines to be written back.
+    flush = torch.zeros(2 * l2_bytes // 4, dtype=torch.float32, device="cuda")
     start, stop = (torch.cuda.Event(enable_timing=True) for _ in range(2))
     samples = []
     for _ in range(SAMPLES):
         torch.cuda._sleep(HOLD_CYCLES)
-        flush.zero_()
+        flush.sum()
         start.record()
         run()
         stop.record()

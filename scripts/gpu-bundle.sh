@@ -3,7 +3,7 @@
 #
 #   scripts/gpu-bundle.sh [--from BUILD_FOLDER] [ARCHIVE]    default: build/gpu-bundle.tar.gz
 #
-# On the host: tar -xf gpu-bundle.tar.gz && autotuned-bundle/run.sh OUTDIR [STAGE]
+# On the host: tar -xf gpu-bundle.tar.gz && autotuned-bundle/run.sh OUTDIR gpu|peers|checks
 set -euo pipefail
 root=$(realpath "$(dirname "$0")/..")
 build=$root/build

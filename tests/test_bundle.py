@@ -1,5 +1,6 @@
 """The GPU bundle, unpacked far from the checkout."""
 
+import json
 import os
 import re
 import subprocess
@@ -27,14 +28,6 @@ def bundle(tmp_path_factory):
 
 
 NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
-MODELS = ["model-resnet-50", "model-bert", "model-gpt2"]
-BENCHMARKS = [
-    "order",
-    "family",
-    *(f"peers-{i}" for i in range(1, 4)),
-    *(f"resnet-{direction}-{i}" for direction in ("fwd", "dgrad", "wgrad") for i in (1, 2)),
-    *(f"llama-{i}" for i in range(1, 6)),
-]
 
 
 def run_stage(bundle, out, *words, env):
@@ -71,32 +64,68 @@ def test_without_a_gpu_the_first_stage_is_skipped_and_not_passed(bundle, tmp_pat
     assert run_stage(bundle, tmp_path, env=NO_GPU)[0] == "SKIPPED"
 
 
-def test_no_stage_goes_unrehearsed(bundle):
-    usage = subprocess.check_output([bundle / "run.sh", "--help"], text=True)
-    # tests/jax has the xla stage, and tests/torch has the models.
-    rehearsed = ["gpu", "xla", "workloads", "checks", "forms", "host", *MODELS, *BENCHMARKS]
-    assert "{" + ",".join(rehearsed) + "}" in usage
+def test_the_stages_fit_into_25_minutes_in_calls_of_under_10(bundle):
+    code = "import stages; print(*(sum(p.seconds for p in s) for s in stages.STAGES.values()))"
+    sums = subprocess.check_output([sys.executable, "-B", "-c", code], cwd=bundle, text=True)
+    *on_gpu, _host = map(float, sums.split())
+    assert len(on_gpu) == 3
+    assert max(on_gpu) <= 490
 
 
-def test_the_first_stage_answers_the_open_questions(bundle, card, tmp_path):
-    verdict, files = run_stage(bundle, tmp_path, "--small", env=card.env)
+# tests/jax and tests/torch rehearse the parts that need those frameworks.
+@pytest.mark.parametrize(
+    ("stage", "findings"),
+    [
+        (
+            "gpu",
+            [
+                "this is a rehearsal",
+                r"doctor on matmul: \w+, \d+ of",
+                "passed: 5 answers are found again",
+                r"What does a conv gain over its default\? \d",
+                r"How large is cuBLASLt's space\? \d{5} bf16 kernels",
+                "skipped: resnet-50",
+            ],
+        ),
+        (
+            "peers",
+            [
+                r'gain over "default"\? \d',
+                r'gain over "best suggestion"\? \d',
+                r"second tuning pick an equal\? In \d of 2",
+                r"How long does a tuning take\? llama",
+            ],
+        ),
+        (
+            "checks",
+            [r"sweep of the matmul whole\? No: it measured \d", r"precision\? In \d+ of 35"],
+        ),
+    ],
+)
+def test_each_stage_answers_its_questions_on_the_card(bundle, card, tmp_path, stage, findings):
+    verdict, files = run_stage(bundle, tmp_path, stage, "--small", env=card.env)
     assert verdict == "PASSED"
-    for answer in (
-        "this is a rehearsal",
-        r"doctor on matmul: \w+, \d+ of",
-        r"How large is cuBLASLt's space\? \d{5} kernels",
-        r'gain over "default"\? \d',
-        r'gain over "best suggestion"\? \d',
-        r"second tuning pick an equal\? In \d of 2",
-        r"How long does a tuning take\? llama",
-        r"reduced precision\? In \d+ of 35",
-    ):
-        assert re.search(answer, files["summary.txt"])
+    for finding in findings:
+        assert re.search(finding, files["summary.txt"])
 
 
-@pytest.mark.parametrize("stage", ["workloads", "checks", "forms", *BENCHMARKS])
-def test_each_other_stage_passes_on_the_rehearsal_card(bundle, card, tmp_path, stage):
-    assert run_stage(bundle, tmp_path, stage, "--small", env=card.env)[0] == "PASSED"
+def test_a_stage_in_which_nothing_passed_is_skipped(bundle, card, tmp_path):
+    assert run_stage(bundle, tmp_path, "--only", "resnet-50", env=card.env)[0] == "SKIPPED"
+
+
+def test_the_recorded_capabilities_rebuild_the_card(bundle, card, tmp_path):
+    def recorded(name):
+        _, files = run_stage(bundle, tmp_path / name, "--only", "capabilities", env=card.env)
+        return json.loads(files["card-s8.json"])
+
+    first = recorded("first")
+    (id_39,) = [id_ for id_ in first["cublaslt_ids"] if id_["id"] == 39]
+    assert id_39["negative_splits"] == [-1]
+    first["cublaslt_ids"].remove(id_39)
+    first["cublaslt_ids"].append(id_39 | {"id": 70})
+    # The other types need some id to run at all.
+    card.set(cublaslt_ids=[*first["cublaslt_ids"], {"id": 1, "inputs": [0, 14, 28]}])
+    assert recorded("second") == first
 
 
 def run_part(bundle, tmp_path, env, code):
@@ -122,20 +151,19 @@ def test_one_wrong_kernel_among_right_ones_fails_the_check_of_all(bundle, card, 
 
 def test_a_part_that_breaks_or_runs_out_of_time_leaves_the_next_its_turn(bundle, tmp_path):
     code = """
-with stage.part("broken", 1):
-    {}["algorithm"]
-with stage.part("slow", 1):
+def slow(stage):
     stage.step("slow.txt", "sh", "-c", "echo begun; exec sleep 100")
-with stage.part("next", 10):
-    stage.step("next.txt", "true")
-with stage.part("greedy", 440):
-    pass
+
+stage.run([
+    harness.Part("broken", 1, lambda stage: {}["algorithm"]),
+    harness.Part("slow", 1, slow),
+    harness.Part("next", 488, lambda stage: stage.step("next.txt", "true")),
+])
 """
     assert run_part(bundle, tmp_path, {}, code).splitlines() == [
         "failed: broken: KeyError('algorithm')",
         "failed: slow.txt",
         "passed: next.txt",
-        "failed: greedy does not fit into the stage's 450 s",
     ]
     assert (tmp_path / "slow.txt").read_text() == "begun\n"
 

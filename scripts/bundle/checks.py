@@ -1,11 +1,10 @@
-"""The stages that look for wrong results."""
+"""The parts that look for wrong results."""
 
-import json
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
-from harness import BIN, HERE, Stage, Word, gtest_names
+from harness import BIN, HERE, Stage, gtest_names
 from shapes import cut_down
 
 FORMS = [HERE / "tests/data/conv_forms.csv", HERE / "tests/data/matmul_forms.csv"]
@@ -19,27 +18,33 @@ DECLINED = {"REFUSED", "OUT_OF_MEMORY", "TOO_SLOW"}
 
 
 def check_all(stage: Stage, name: str, device: str, problem: str) -> None:
-    with stage.part(name, 40):
-        path = stage.write(f"{name}.csv", cut_down(problem) if stage.small else problem)
-        stage.step(
-            name, BIN / "gpu_record", "check-all", device, "2" if stage.small else "28", path
-        )
-        kinds: Counter[str] = Counter()
-        for entry in stage.objects(name):
-            kind = entry.get("check_failure", {}).get("kind", "right")
-            kinds[f"known bad, {kind}" if "known_bad" in entry["candidate"] else kind] += 1
-        faults = {kind for kind in kinds if kind.isupper()} - DECLINED
-        stage.expect(f"{name}: {dict(kinds)}", kinds["right"] > 0 and not faults)
+    path = stage.write(f"{name}.csv", cut_down(problem) if stage.small else problem)
+    stage.step(name, BIN / "gpu_record", "check-all", device, "2" if stage.small else "18", path)
+    kinds: Counter[str] = Counter()
+    for entry in stage.objects(name):
+        kind = entry.get("check_failure", {}).get("kind", "right")
+        kinds[f"known bad, {kind}" if "known_bad" in entry["candidate"] else kind] += 1
+    faults = {kind for kind in kinds if kind.isupper()} - DECLINED
+    stage.expect(f"{name}: {dict(kinds)}", kinds["right"] > 0 and not faults)
 
 
-def host(stage: Stage) -> None:
-    """The parts that need no GPU: the CPU worker, and cuDNN for a described H100."""
-    with stage.part("tests", 200):
-        stage.gtest("cublaslt_descriptors_test", "*")
-        stage.gtest("cudnn_test", "*Graph*")
-    with stage.part("cpu", 100), stage.daemon("cpu", "--device", "cpu") as ctl:
+def check_three(stage: Stage) -> None:
+    """Checks the candidates of three problems, and not only those that lead."""
+    check_all(stage, "check-all-layer", "cuda", LAYER)
+    check_all(stage, "check-all-transforms", "cuda", TRANSFORMS)
+    check_all(stage, "check-all-long-k", "cuda", LONG_K)
+
+
+def host_tests(stage: Stage) -> None:
+    stage.gtest("cublaslt_descriptors_test", "*")
+    stage.gtest("cudnn_test", "*Graph*")
+
+
+def host_daemons(stage: Stage) -> None:
+    """The CPU worker, and cuDNN for a described H100."""
+    with stage.daemon("cpu", "--device", "cpu") as ctl:
         stage.step("cpu.jsonl", *ctl, "tune", stage.write("small.csv", SMALL))
-    with stage.part("h100", 100), stage.daemon("h100", "--target", "h100") as ctl:
+    with stage.daemon("h100", "--target", "h100") as ctl:
         stage.step("h100.jsonl", *ctl, "lookup", "--heuristic", stage.write("layer.csv", LAYER))
     check_all(stage, "check-all-cpu", "cpu", SMALL)
 
@@ -57,37 +62,8 @@ def gpu_tests(stage: Stage) -> None:
             stage.gtest("gpu_test", test)
 
 
-def compare_listings(stage: Stage, live: list[Word]) -> None:
-    command: list[Word] = [
-        "candidates",
-        "--budget",
-        stage.budget(12),
-        stage.write("layer.csv", LAYER),
-    ]
-    stage.step("live.jsonl", *live, *command)
-    with stage.daemon("described", "--target", "h100") as ctl:
-        stage.step("deviceless.jsonl", *ctl, *command)
-    first, second = (
-        {json.dumps(entry["algorithm"], sort_keys=True) for entry in stage.answers(name)}
-        for name in ("live.jsonl", "deviceless.jsonl")
-    )
-    counts = f"{len(first - second)} only live, {len(second - first)} only deviceless"
-    stage.expect(f"{len(first & second)} configs in both listings, {counts}", bool(first & second))
-
-
-def checks(stage: Stage) -> None:
-    """The GPU tests, and a check of every candidate of three problems."""
-    with stage.part("tests", 280):
-        gpu_tests(stage)
-    check_all(stage, "check-all-layer", "cuda", LAYER)
-    check_all(stage, "check-all-transforms", "cuda", TRANSFORMS)
-    check_all(stage, "check-all-long-k", "cuda", LONG_K)
-    with stage.part("listings", 50), stage.daemon("listings", "--device", "cuda:0") as ctl:
-        compare_listings(stage, ctl)
-
-
 def forms(stage: Stage) -> None:
     """A short tuning of each type, layout and fusion."""
-    flags: list[Word] = ["--device", "cuda:0", "--record", stage.folder]
-    with stage.part("forms", 450), stage.daemon("forms", *flags) as ctl:
-        stage.step("forms.jsonl", *ctl, "tune", "--budget", "0.1" if stage.small else "1", *FORMS)
+    with stage.daemon("forms", "--device", "cuda:0") as ctl:
+        budget = "0.1" if stage.small else "0.5"
+        stage.step("forms.jsonl", *ctl, "tune", "--alone", "--budget", budget, *FORMS)

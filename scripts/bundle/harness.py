@@ -5,14 +5,16 @@ import re
 import subprocess
 import time
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 HERE = Path(__file__).resolve().parent
 BIN = HERE / "bin"
-STAGE_SECONDS = 450
+# With the time to start and to pack, three stages fit into 25 minutes.
+STAGE_SECONDS = 490
 
 Word = str | Path
 
@@ -23,7 +25,6 @@ class Stage:
         # For the rehearsal card: shapes that the host can compute, and short budgets.
         self.small = small
         self.deadline = time.monotonic() + STAGE_SECONDS
-        self.unallotted_s: float = STAGE_SECONDS
         self.results: list[tuple[str, str]] = []
 
     def note(self, name: str, outcome: str) -> None:
@@ -42,24 +43,23 @@ class Stage:
     def finding(self, question: str, answer: str) -> None:
         self.note(f"{question} {answer}", "found")
 
-    @contextmanager
-    def part(self, name: str, seconds: float) -> Iterator[None]:
-        """Steps that share `seconds`, and whatever the earlier parts have left over.
+    def run(self, parts: Sequence["Part"]) -> None:
+        """Each part gets its own seconds, and whatever the earlier ones have left over.
 
-        Whatever goes wrong in them, the next part has its turn.
+        Whatever goes wrong in one, the next has its turn.
         """
-        self.unallotted_s -= seconds
-        if self.unallotted_s < 0:
-            self.note(f"{name} does not fit into the stage's {STAGE_SECONDS} s", "failed")
         outer = self.deadline
-        self.deadline = outer - max(self.unallotted_s, 0)
-        try:
-            yield
-        except Exception as error:
-            self.write(f"{name}.traceback", traceback.format_exc())
-            self.note(f"{name}: {error!r}", "failed")
-        finally:
-            self.deadline = outer
+        for i, part in enumerate(parts):
+            self.deadline = outer - sum(later.seconds for later in parts[i + 1 :])
+            try:
+                part.body(self)
+            except Exception as error:
+                self.write(f"{part.name}.traceback", traceback.format_exc())
+                self.note(f"{part.name}: {error!r}", "failed")
+        self.deadline = outer
+
+    def seconds_left(self) -> float:
+        return self.deadline - time.monotonic()
 
     def budget(self, seconds: float) -> str:
         """For one tuning."""
@@ -67,7 +67,7 @@ class Stage:
 
     def capture(self, name: str, *command: Word, seconds: float = STAGE_SECONDS) -> bool:
         """Runs a command with its output in NAME and NAME.err. Returns whether it succeeded."""
-        seconds = min(seconds, self.deadline - time.monotonic())
+        seconds = min(seconds, self.seconds_left())
         with (self.folder / name).open("w") as out, (self.folder / f"{name}.err").open("w") as err:
             try:
                 done = subprocess.run(command, stdout=out, stderr=err, timeout=max(seconds, 0.1))
@@ -129,6 +129,13 @@ class Stage:
                 process.wait(10)
             except subprocess.TimeoutExpired:
                 process.kill()
+
+
+@dataclass(frozen=True)
+class Part:
+    name: str
+    seconds: float
+    body: Callable[[Stage], None]
 
 
 def gtest_names(program: str) -> list[str]:

@@ -1,60 +1,85 @@
-"""The model stages: one model's steps by default, with PyTorch's own tuners, and with ours."""
+"""A PyTorch model's steps by default, with PyTorch's own tuners, and under `autotunectl run`."""
 
+import re
 import subprocess
 import sys
+from typing import Any
 
 from harness import HERE, Stage, Word
 
-MODELS = ("resnet-50", "bert", "gpt2")
-_PROBE = "import sys, torch, transformers; sys.exit(torch.__version__ < (2, 14))"
-_TUNING_S = 200
+_PROBE = "import torch, transformers; print(int(torch.__version__ >= (2, 14)))"
+# What is left for the last run and the report once the tuning has ended.
+_LAST_RUN_S = 35
 
 
 def model(name: str, stage: Stage) -> None:
-    if subprocess.run([sys.executable, "-c", _PROBE], capture_output=True).returncode != 0:
-        return stage.skip(name, "this host lacks Transformers, or PyTorch from 2.14 on")
+    probe = subprocess.run([sys.executable, "-c", _PROBE], capture_output=True, text=True)
+    if probe.returncode != 0:
+        return stage.skip(name, "this host lacks PyTorch or Transformers")
+    # Only ResNet-50 has convolutions, which every version of PyTorch can be given.
+    if name != "resnet-50" and probe.stdout.strip() != "1":
+        return stage.skip(name, "matmuls need PyTorch 2.14 or later")
+
     program: list[Word] = [sys.executable, HERE / "bench/torch_models.py", name]
+    program += ["--small", "--steps", "1"] if stage.small else []
+    exact = stage.folder.parent / f"{name}.pt"
     # The card has no profiler.
-    program += ["--small", "--steps", "1"] if stage.small else ["--profile"]
-    recording = stage.folder / "calls.jsonl"
+    timed = [*program, "--reference", exact, *([] if stage.small else ["--profile"])]
+    recording = stage.folder / f"{name}-calls.jsonl"
     with stage.daemon("gpu", "--device", "cuda:0") as ctl:
         run: list[Word] = [*ctl, "run", "--no-queue"]
-        with stage.part("default", 70):
-            stage.step("default.json", *program)
-            stage.step("recorded.json", *run, "--record", recording, "--", *program, "--steps", "1")
-        with stage.part("pytorch", 70):
-            stage.step("pytorch.json", *program, "--tuners")
-        with stage.part("tuning", _TUNING_S + 60):
-            seconds = min(30, _TUNING_S / len(stage.objects(recording.name)))
-            tune: list[Word] = [
-                "tune",
-                "--alone",
-                "--budget",
-                stage.budget(seconds),
-                "model",
-                recording,
-            ]
-            stage.step("tuned.jsonl", *ctl, *tune, "--name", name)
-        with stage.part("ours", 50):
-            stage.step("ours.json", *run, "--", *program)
-            stage.step("report.jsonl", *ctl, "report", "--html", stage.folder / "report.html")
-            stage.finding("What did the run say?", stage.text("ours.json.err").splitlines()[-1])
-            _compare(name, stage)
+        stage.step(f"{name}-exact.json", *program, "--steps", "0", "--save-exact", exact)
+        stage.step(f"{name}-default.json", *timed)
+        stage.step(f"{name}-pytorch.json", *timed, "--tuners")
+        record: list[Word] = ["--record", recording, "--", *program, "--steps", "0"]
+        stage.step(f"{name}-recorded.json", *run, *record)
+
+        left_s = stage.seconds_left() - _LAST_RUN_S
+        each_s = min(30, max(left_s / len(stage.objects(recording.name)) / 1.3, 0.2))
+        tune = ["tune", "--alone", "--budget", stage.budget(each_s), "model"]
+        stage.step(f"{name}-tuned.jsonl", *ctl, *tune, recording, "--name", name, seconds=left_s)
+        stage.step(f"{name}-ours.json", *run, "--", *timed)
+        stage.step(f"{name}-report.jsonl", *ctl, "report", "--html", stage.folder / "report.html")
+        on_card = "Rehearsal card" in stage.text(f"{name}-tuned.jsonl")
+
+    last_line = stage.text(f"{name}-ours.json.err").splitlines()[-1]
+    # If the program's key for its GPU differed from the daemon's, nothing would be answered.
+    stage.expect(f"{name} gets answers: {last_line}", bool(re.search(r" [1-9]\d* answered", last_line)))
+    default, pytorch, ours = (
+        stage.objects(f"{name}-{way}.json")[0] for way in ("default", "pytorch", "ours")
+    )
+    _compare_times(name, stage, default, pytorch, ours)
+    if on_card:
+        return stage.skip(f"the results of {name}", "the rehearsal card does not run its kernels")
+    compare_results(name, stage, default, ours)
 
 
-def _compare(name: str, stage: Stage) -> None:
-    default, pytorch, ours = (stage.objects(f"{x}.json")[0] for x in ("default", "pytorch", "ours"))
+def compare_results(name: str, stage: Stage, default: dict[str, Any], ours: dict[str, Any]) -> None:
+    """Other kernels round differently, so each run is held to one in f32, and not to the other."""
+    for what, error in ours["errors"].items():
+        plain = default["errors"][what]
+        stage.expect(
+            f"the error in the {what} of {name} is {error:.2g}, and {plain:.2g} in a plain run",
+            error <= max(2 * plain, 0.01),
+        )
+
+
+def _compare_times(
+    name: str, stage: Stage, default: dict[str, Any], pytorch: dict[str, Any], ours: dict[str, Any]
+) -> None:
+    tuner = "cudnn.benchmark" if name == "resnet-50" else "TunableOp"
     for figure, what in (
-        ("kernels_us", "its convolutions and matmuls"),
         ("step_us", "a whole step"),
+        ("kernels_us", "its convolutions and matmuls"),
     ):
         if ours.get(figure):
             stage.finding(
                 f"What does {name} gain over the default in {what}?",
                 f"{default[figure] / ours[figure]:.3f}x with ours, and "
-                f"{default[figure] / pytorch[figure]:.3f}x with PyTorch's own tuners",
+                f"{default[figure] / pytorch[figure]:.3f}x with {tuner}. "
+                f"The default takes {default[figure]:.0f} us, on PyTorch {ours['torch']}.",
             )
     stage.finding(
-        "How long is the first step?",
-        f"{ours['first_step_s']:.2f} s with ours, {pytorch['first_step_s']:.2f} s with PyTorch's tuners",
+        f"How long is the first step of {name}?",
+        f"{ours['first_step_s']:.2f} s with ours, and {pytorch['first_step_s']:.2f} s with {tuner}.",
     )

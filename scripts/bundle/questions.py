@@ -1,20 +1,20 @@
-"""The first stage: what only a GPU can tell, the most important first."""
+"""What only a GPU can tell of the libraries."""
 
 import json
 import time
 from collections import Counter
 
-import trials
+from checks import LAYER
 from harness import BIN, HERE, Stage, Word
 
-MATMUL = "m,n,k,trans_b,dtype\n32,4096,4096,1,bf16\n"
+MATMUL = "m,n,k,trans_b,dtype\n32,4096,4096,1,"
 FP8_NN = ["matmul", "--m", "64", "--n", "64", "--k", "64", "--dtype", "f8e4m3"]
 
 
 def doctor(stage: Stage) -> None:
     report = stage.folder / "doctor.json"
     # The rehearsal needs time for a compiled engine.
-    budget = "3" if stage.small else "12"
+    budget = "3" if stage.small else "8"
     command: list[Word] = [BIN / "autotunectl", "--json", "doctor", "--budget", budget]
     stage.step("doctor.jsonl", *command, "--report", report)
     findings = stage.objects("doctor.jsonl")
@@ -34,21 +34,24 @@ def doctor(stage: Stage) -> None:
 
 
 def cublaslt_space(stage: Stage) -> None:
-    path = stage.write("matmul.csv", MATMUL)
-    stage.step("cublaslt-space.jsonl", BIN / "gpu_record", "cublaslt-space", path)
-    counts = stage.answers("cublaslt-space.jsonl")
+    """Records each id's capabilities. card-TYPE.json gives them to the rehearsal card."""
+    for dtype in ("s8", "f8e4m3", "f32", "bf16"):
+        path = stage.write("matmul.csv", MATMUL + dtype)
+        stage.step(f"space-{dtype}.jsonl", BIN / "gpu_record", "cublaslt-space", path)
+        counts = stage.answers(f"space-{dtype}.jsonl")
+        stage.write(f"card-{dtype}.json", json.dumps({"cublaslt_ids": counts}))
     kernels = {count["id"]: count["kernels"] for count in counts if count["kernels"]}
     partly = [count["id"] for count in counts if not count["whole"]]
     stage.expect("cuBLASLt has kernels", bool(kernels))
     stage.finding(
         "How large is cuBLASLt's space?",
-        f"{sum(kernels.values())} kernels before split-K, by id {kernels}. "
+        f"{sum(kernels.values())} bf16 kernels before split-K, by id {kernels}. "
         f"{sum(count['under_one_wave'] for count in counts)} leave part of the GPU idle. "
         f"The ids {partly} were counted only in part.",
     )
 
 
-def listings(stage: Stage, ctl: list[Word]) -> None:
+def cublaslt_lists(stage: Stage, ctl: list[Word]) -> None:
     """What the sweep and the keys take for granted about cuBLASLt's lists."""
     llama = HERE / "workloads/llama3_8b_gemm.csv"
     stage.step(
@@ -79,20 +82,25 @@ def listings(stage: Stage, ctl: list[Word]) -> None:
     stage.finding("What does an fp8 matmul that is not TN list?", answer)
 
 
-def gpu(stage: Stage) -> None:
-    """Does it run, how large are the spaces, what is gained, at what cost, and how repeatably?"""
-    with stage.part("doctor", 70):
-        doctor(stage)
-    with stage.part("cublaslt-space", 40):
-        cublaslt_space(stage)
-    files = ["bench/gpu_matmuls.csv", "bench/gpu_convs.csv"]
-    with stage.part("trials", 240):
-        # Two of each kind: a decoding step, a large matmul, a 3x3 layer and its filter's gradient.
-        path = trials.problems(stage, files, slice(1, 8, 4 if stage.small else 2))
-        trials.run_rules(stage, path, budget_s=15, tunable_op_s=0, twice=True)
-    with stage.part("pytorch", 60):
-        trials.run_pytorch(stage, stage.folder / "problems.jsonl")
-    with stage.part("conclusions", 10):
-        trials.conclude(stage)
-    with stage.part("listings", 30), stage.daemon("gpu", "--device", "cuda:0") as ctl:
-        listings(stage, ctl)
+def compare_listings(stage: Stage, live: list[Word]) -> None:
+    command: list[Word] = [
+        "candidates",
+        "--budget",
+        stage.budget(8),
+        stage.write("layer.csv", LAYER),
+    ]
+    stage.step("live.jsonl", *live, *command)
+    with stage.daemon("described", "--target", "h100") as ctl:
+        stage.step("deviceless.jsonl", *ctl, *command)
+    first, second = (
+        {json.dumps(entry["algorithm"], sort_keys=True) for entry in stage.answers(name)}
+        for name in ("live.jsonl", "deviceless.jsonl")
+    )
+    counts = f"{len(first - second)} only live, {len(second - first)} only deviceless"
+    stage.expect(f"{len(first & second)} configs in both listings, {counts}", bool(first & second))
+
+
+def listings(stage: Stage) -> None:
+    with stage.daemon("listings", "--device", "cuda:0") as ctl:
+        cublaslt_lists(stage, ctl)
+        compare_listings(stage, ctl)

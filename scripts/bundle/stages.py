@@ -1,6 +1,6 @@
-"""The stages of the GPU bundle. Each takes under 8 minutes, and writes OUTDIR/STAGE.tar.gz.
+"""The stages of the GPU bundle. Each takes under 9 minutes, and writes OUTDIR/STAGE.tar.gz.
 
-Run gpu first, then xla, workloads, checks, forms and the three models. The rest are benchmarks.
+Run gpu first, then peers, then checks: 25 minutes in all. The stage host needs no GPU.
 """
 
 import argparse
@@ -9,82 +9,46 @@ import signal
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import checks
+import questions
 import trials
-from checks import checks, forms, host
-from harness import Stage, Word
-from models_stage import MODELS, model
-from questions import gpu
-from search_stages import family, order
-from xla_stage import xla
+import xla_stage
+from harness import Part, Stage
+from models_stage import model
+from sweeps_stage import sweeps
+from workloads_stage import workloads
 
-RESNET, LLAMA = "workloads/resnet50_conv.csv", "workloads/llama3_8b_gemm.csv"
-
-
-def workloads(stage: Stage) -> None:
-    """The main job: ResNet-50 and Llama 3 are tuned, and found again after a restart."""
-    flags: list[Word] = ["--device", "cuda:0", "--record", stage.folder]
-    with stage.part("tuning", 420), stage.daemon("gpu", *flags) as ctl:
-        part = slice(None, None, 12 if stage.small else 1)
-        path = trials.problems(stage, [RESNET, LLAMA], part, "--dtype", "bf16")
-        stage.step("tuned.jsonl", *ctl, "tune", "--budget", stage.budget(5), path)
-    with stage.part("restart", 30), stage.daemon("gpu", *flags) as ctl:
-        stage.step("found.jsonl", *ctl, "lookup", stage.folder / "problems.jsonl")
-        tuned, found = (
-            {answer["key"]: answer["id"] for answer in stage.answers(name) if "id" in answer}
-            for name in ("tuned.jsonl", "found.jsonl")
-        )
-        stage.expect(
-            f"{len(tuned)} answers are found again", bool(tuned) and tuned.keys() <= found.keys()
-        )
-
-
-def bench(files: list[str], part: slice, flags: list[str], with_peers: bool, stage: Stage) -> None:
-    with stage.part("trials", 380 if with_peers else 440):
-        path = trials.problems(stage, files, part, *flags)
-        lines = path.read_text().splitlines(keepends=True)
-        if stage.small:
-            path.write_text(lines[0])
-        each_s = (380 if with_peers else 440) / len(lines) - trials.OVERHEAD_S
-        seconds = min(60, int(each_s / (2 if with_peers else 1)))
-        trials.run_rules(stage, path, seconds, seconds if with_peers else 0, twice=False)
-    if with_peers:
-        with stage.part("pytorch", 60):
-            trials.run_pytorch(stage, stage.folder / "problems.jsonl")
-    with stage.part("conclusions", 10):
-        trials.conclude(stage)
+# The most telling parts come first.
+STAGES = {
+    "gpu": [
+        Part("doctor", 50, questions.doctor),
+        Part("workloads", 190, workloads),
+        Part("resnet-50", 220, partial(model, "resnet-50")),
+        Part("capabilities", 30, questions.cublaslt_space),
+    ],
+    "peers": [
+        Part("xla", xla_stage.SECONDS, xla_stage.xla),
+        Part("gpt2", 100, partial(model, "gpt2")),
+        Part("trials", 130, trials.against_peers),
+    ],
+    "checks": [
+        Part("sweeps", 150, sweeps),
+        Part("tests", 120, checks.gpu_tests),
+        Part("check-all", 75, checks.check_three),
+        Part("forms", 100, checks.forms),
+        Part("listings", 45, questions.listings),
+    ],
+    "host": [
+        Part("host-tests", 200, checks.host_tests),
+        Part("host-daemons", 200, checks.host_daemons),
+    ],
+}
 
 
-def all_stages() -> dict[str, Callable[[Stage], None]]:
-    stages: dict[str, Callable[[Stage], None]] = {
-        "gpu": gpu,
-        "xla": xla,
-        "workloads": workloads,
-        "checks": checks,
-        "forms": forms,
-        "host": host,
-    }
-    for name in MODELS:
-        stages[f"model-{name}"] = partial(model, name)
-    stages |= {"order": order, "family": family}
-    twelve = ["bench/gpu_convs.csv", "bench/gpu_matmuls.csv"]
-    for i in range(3):
-        stages[f"peers-{i + 1}"] = partial(bench, twelve, slice(4 * i, 4 * i + 4), [], True)
-    for direction in ("fwd", "dgrad", "wgrad"):
-        flags = ["--dtype", "f16", "--direction", direction]
-        for i in range(2):
-            part = slice(i, None, 2)
-            stages[f"resnet-{direction}-{i + 1}"] = partial(bench, [RESNET], part, flags, False)
-    for i in range(5):
-        part = slice(i, None, 5)
-        stages[f"llama-{i + 1}"] = partial(bench, [LLAMA], part, ["--dtype", "bf16"], False)
-    return stages
-
-
-def run(name: str, stage: Stage) -> str:
+def run(name: str, parts: list[Part], stage: Stage) -> str:
     """Returns the verdict."""
     try:
         if name != "host":
@@ -96,23 +60,31 @@ def run(name: str, stage: Stage) -> str:
             return f"SKIPPED {name}, since no GPU works: {reason}"
         stage.note(reason, "failed")
     try:
-        all_stages()[name](stage)
+        stage.run(parts)
     except (Exception, KeyboardInterrupt) as error:
         stage.note(repr(error), "failed")
     counts = Counter(outcome for outcome, _ in stage.results)
     totals = ", ".join(f"{counts[word]} {word}" for word in ("passed", "failed", "skipped"))
-    return f"{'FAILED' if counts['failed'] else 'PASSED'} {name}: {totals}"
+    verdict = "FAILED" if counts["failed"] else "PASSED" if counts["passed"] else "SKIPPED"
+    return f"{verdict} {name}: {totals}"
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="run.sh", description=__doc__)
     parser.add_argument("outdir", type=Path)
-    parser.add_argument("stage", nargs="?", default="gpu", choices=list(all_stages()))
+    parser.add_argument("stage", nargs="?", default="gpu", choices=list(STAGES))
+    parser.add_argument(
+        "--only", metavar="PART", action="append", help="run only this part, with the stage's time"
+    )
     parser.add_argument(
         "--small", action="store_true", help="for the rehearsal card: small shapes and budgets"
     )
     arguments = parser.parse_args()
     name: str = arguments.stage
+    known = [part.name for part in STAGES[name]]
+    if not set(arguments.only or []) <= set(known):
+        parser.error(f"the parts of {name} are {', '.join(known)}")
+    parts = [part for part in STAGES[name] if part.name in (arguments.only or known)]
     arguments.outdir.mkdir(parents=True, exist_ok=True)
     # A stage that is stopped keeps what it had.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -122,7 +94,7 @@ def main() -> int:
         try:
             if stage.small:
                 stage.finding("Do these times hold for a GPU?", "No: this is a rehearsal.")
-            verdict = run(name, stage)
+            verdict = run(name, parts, stage)
             stage.write("verdict.txt", verdict + "\n")
         finally:
             shutil.make_archive(str(arguments.outdir.resolve() / name), "gztar", scratch, name)

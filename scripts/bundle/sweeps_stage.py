@@ -1,40 +1,41 @@
-"""The stages that judge the search on this GPU's own timings."""
+"""Records every timing of a convolution's sweep and of a matmul's, to rebuild the card from."""
 
 import sys
 
-import trials
 from harness import BIN, HERE, Stage, Word
 
-
-def order(stage: Stage) -> None:
-    """Sweeps a convolution and a matmul, and replays the sweeps in each order."""
-    flags: list[Word] = ["--device", "cuda:0", "--record", stage.folder]
-    # The replay reads every CSV file in its folder, and the problems are such files too.
-    sweeps = stage.folder / "sweeps"
-    sweeps.mkdir()
-    with stage.part("sweeps", 300), stage.daemon("gpu", *flags) as ctl:
-        files = ["bench/gpu_convs.csv", "bench/gpu_matmuls.csv"]
-        path = trials.problems(stage, files, slice(0, None, 8))
-        stage.step("tuned.jsonl", *ctl, "tune", "--budget", stage.budget(120), path)
-        for recording, answer in zip(
-            sorted(stage.folder.glob("*.binpb")), stage.answers("tuned.jsonl"), strict=True
-        ):
-            stage.step(f"sweeps/{answer['name']}.csv", BIN / "sweep_bench", "csv", recording)
-            if answer["coverage"]["cut_short"]:
-                stage.finding(f"Is the sweep of {answer['name']} whole?", "No: it favours us.")
-    with stage.part("replays", 150):
-        seeds = "2" if stage.small else "20"
-        replay: list[Word] = [sys.executable, HERE / "bench/sweeps.py", sweeps]
-        stage.step("orders.md", *replay, "--seeds", seeds, "--program", BIN / "sweep_bench")
-        stage.finding("Which order finds the winner first?", "\n" + stage.text("orders.md"))
+# The matmul's K is short, since each split count multiplies the size of the sweep.
+PROBLEMS = {
+    "conv": "conv --n 32 --c 64 --k 64 --h 56 --w 56 --r 3 --s 3 --pad 1 --dtype f16",
+    "matmul": "matmul --m 128 --n 4096 --k 256 --trans-b --dtype bf16",
+}
+SMALL = {
+    "conv": "conv --n 1 --c 16 --k 16 --h 8 --w 8 --r 3 --s 3 --pad 1 --dtype f16",
+    "matmul": "matmul --m 16 --n 64 --k 64 --trans-b --dtype bf16",
+}
+BUDGETS_S = {"conv": 20, "matmul": 85}
 
 
-def family(stage: Stage) -> None:
-    """A layer of Llama 3 at 255 counts of tokens, against a sample of them tuned alone."""
-    last, width, every = (8, 64, 4) if stage.small else (255, 4096, 32)
-    layer = f"matmul --m 1..{last} --n {width} --k {width} --trans-b --dtype bf16"
-    flags = f"--device cuda:0 --budget {stage.budget(15)} --every {every}"
-    with stage.part("family", 440):
-        program: list[Word] = [sys.executable, HERE / "bench/families.py", "--programs", BIN]
-        stage.step("family.txt", *program, *flags.split(), "--", *layer.split())
-        stage.finding("What does a family save?", "\n" + stage.text("family.txt"))
+def sweeps(stage: Stage) -> None:
+    for name, problem in (SMALL if stage.small else PROBLEMS).items():
+        # A replay reads every file in its folder.
+        folder = stage.folder / f"{name}-sweep"
+        folder.mkdir()
+        with stage.daemon(folder.name, "--device", "cuda:0", "--record", folder) as ctl:
+            budget = stage.budget(BUDGETS_S[name])
+            stage.step(f"{name}.jsonl", *ctl, "tune", "--budget", budget, *problem.split())
+        (recording,) = folder.glob("*.binpb")
+        stage.step(f"{folder.name}/{name}.csv", BIN / "sweep_bench", "csv", recording)
+        # The recording is ten times as large, and only 16 MiB may come back.
+        recording.unlink()
+        (folder / f"{name}.csv.err").unlink()
+        coverage = stage.answers(f"{name}.jsonl")[0]["coverage"]
+        stage.finding(
+            f"Is the sweep of the {name} whole?",
+            f"{'No' if coverage['cut_short'] else 'Yes'}: it measured {coverage['measured']} "
+            f"candidates in {coverage['search_s']:.1f} s, and {coverage['failed']} failed.",
+        )
+    replay: list[Word] = [sys.executable, HERE / "bench/sweeps.py", stage.folder / "conv-sweep"]
+    seeds = "2" if stage.small else "5"
+    stage.step("orders.md", *replay, "--seeds", seeds, "--program", BIN / "sweep_bench")
+    stage.finding("Which order finds the winner first?", "\n" + stage.text("orders.md"))

@@ -11,8 +11,8 @@ from shapes import cut_down
 
 # Two picks are equal if their times, taken side by side, differ by less.
 EQUAL = 0.02
-# For each problem: a pair of new workers for each rule, the quick rules, and timing the picks.
-OVERHEAD_S = 25
+# What is left for PyTorch's peer and for the conclusions.
+PEER_S = 30
 
 
 def problems(stage: Stage, files: list[str], part: slice, *flags: Word) -> Path:
@@ -27,10 +27,13 @@ def problems(stage: Stage, files: list[str], part: slice, *flags: Word) -> Path:
     return stage.write("problems.jsonl", "".join(lines[part]))
 
 
-def run_rules(stage: Stage, path: Path, budget_s: float, tunable_op_s: float, twice: bool) -> None:
-    flags = ["--budget", stage.budget(budget_s), *(["--twice"] if twice else [])]
-    limit = stage.budget(tunable_op_s) if tunable_op_s else "0"
-    stage.step("trials.jsonl", BIN / "live_bench", *flags, "cuda", limit, path)
+def against_peers(stage: Stage) -> None:
+    """A decoding step's matmul and a 3x3 layer, by each rule and twice by ours."""
+    path = problems(stage, ["bench/gpu_matmuls.csv", "bench/gpu_convs.csv"], slice(1, 8, 4))
+    rules: list[Word] = [BIN / "live_bench", "--budget", stage.budget(8), "--twice", "cuda", "0"]
+    stage.step("trials.jsonl", *rules, path, seconds=stage.seconds_left() - PEER_S)
+    run_pytorch(stage, path)
+    conclude(stage)
 
 
 def run_pytorch(stage: Stage, path: Path) -> None:

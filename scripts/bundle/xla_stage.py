@@ -5,10 +5,11 @@ import json
 import re
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import xla_text
-from harness import HERE, Stage, Word
+from harness import HERE, Part, Stage, Word
 from xla_text import Fields
 
 # Of the largest output. f16 kernels that sum in different orders stay well within it.
@@ -56,18 +57,21 @@ class Checks:
 
     def ask(self, name: str, *words: Word, share: float = 1) -> list[Fields]:
         """It may take a share of the time left. One that fails may still have answered in part."""
-        seconds = share * (self.stage.deadline - time.monotonic())
+        seconds = share * self.stage.seconds_left()
         self.stage.step(name, *self.ctl, *words, seconds=seconds)
         return self.stage.answers(name)
 
     def run(self, name: str, *flags: Word, **env: str) -> Fields:
+        return self.run_under([], name, *flags, **env)
+
+    def run_under(self, launcher: Sequence[Word], name: str, *flags: Word, **env: str) -> Fields:
         """Runs the model and checks its outputs. Returns its figures, or none if it failed."""
         stage = self.stage
         settings = [f"{variable}={value}" for variable, value in (JAX_SETTINGS | env).items()]
         command: list[Word] = [sys.executable, HERE / "xla_program.py", stage.folder / name, *flags]
         command += ["--small"] if stage.small else []
         command += ["--reference", stage.folder / "own.npz"] if self.own else []
-        ran = stage.capture(name, "env", *settings, *command)
+        ran = stage.capture(name, "env", *settings, *launcher, *command)
         stage.expect(f"JAX runs {name}", ran)
         if not ran:
             return {}
@@ -117,7 +121,7 @@ class Checks:
         stage, results = self.stage, self.stage.folder / "tuned.txt"
         pull: list[Word] = ["xla", "pull", stage.folder / "own.err", *self.stated, "--out", results]
         start = time.monotonic()
-        self.ask("tuning.jsonl", *pull, "--tune", "--budget", stage.budget(6), share=0.75)
+        self.ask("tuning.jsonl", *pull, "--tune", "--budget", stage.budget(2.5), share=0.75)
         tuning_s = time.monotonic() - start
         # A tuning that ran out of time wrote no file, but the daemon has kept what was done.
         answers = [answer for answer in self.ask("pull.jsonl", *pull) if "algorithm" in answer]
@@ -138,6 +142,16 @@ class Checks:
             f"On {self.device['name']}: {speed_up(self.tuned, [self.own, again])}. "
             f"XLA's own tuning: {times(self.own)}; a second time: {times(again)}. "
             f"With our {self.tuning}: {times(self.tuned)}.",
+        )
+
+    def under_run(self) -> None:
+        """The program is given no results, and the daemon has the answers by now."""
+        figures = self.run_under([*self.ctl, "run", "--no-queue", "--"], "run", "--time")
+        last_line = self.stage.text("run.err").splitlines()[-1]
+        answered = bool(re.search(r" [1-9]\d* answered", last_line))
+        self.stage.expect(f"JAX gets answers under run: {last_line}", answered)
+        self.stage.finding(
+            "What does JAX gain under run?", f"{speed_up(figures, [self.own])}; {times(figures)}."
         )
 
     def device_string(self) -> None:
@@ -167,7 +181,7 @@ class Checks:
         chosen = {}
         for i, hlo in enumerate(calls.values()):
             call = self.stage.write(f"sweep-{i}.hlo", hlo)
-            listed = self.ask(f"sweep-{i}.jsonl", "candidates", "--budget", "3", call)
+            listed = self.ask(f"sweep-{i}.jsonl", "candidates", "--budget", "1", call)
             if candidate := next(filter(is_from_the_sweep, listed), None):
                 chosen[hlo] = candidate
         results = {hlo: xla_text.engine_result(c["algorithm"]) for hlo, c in chosen.items()}
@@ -199,25 +213,34 @@ class Checks:
 
 # The most wanted first, each with its seconds. All the others need the first.
 CHECKS: dict[Callable[[Checks], None], int] = {
-    Checks.own_tuning: 140,
-    Checks.our_answers: 110,
-    Checks.gain: 60,
-    Checks.device_string: 10,
-    Checks.graphs: 15,
-    Checks.list_order: 35,
-    Checks.engines_outside_the_heuristics: 70,
+    Checks.own_tuning: 65,
+    Checks.our_answers: 65,
+    Checks.under_run: 30,
+    Checks.gain: 30,
+    Checks.device_string: 5,
+    Checks.graphs: 5,
+    Checks.list_order: 25,
+    Checks.engines_outside_the_heuristics: 35,
 }
+SECONDS = sum(CHECKS.values())
+
+
+def _check_if_able(checks: Checks, check: Callable[[Checks], None], stage: Stage) -> None:
+    if check is Checks.own_tuning or checks.keys:
+        check(checks)
+    else:
+        stage.skip(check.__name__, "it needs the keys of XLA's own tuning")
 
 
 def xla(stage: Stage) -> None:
     if importlib.util.find_spec("jax") is None:
-        stage.skip("every check", f"{sys.executable} has no JAX")
+        stage.skip("XLA", f"{sys.executable} has no JAX")
         return
-    with stage.daemon("gpu", "--device", "cuda:0") as ctl:
+    with stage.daemon("xla", "--device", "cuda:0") as ctl:
         checks = Checks(stage, ctl)
-        for check, seconds in CHECKS.items():
-            if check is Checks.own_tuning or checks.keys:
-                with stage.part(check.__name__, seconds):
-                    check(checks)
-            else:
-                stage.skip(check.__name__, "it needs the keys of XLA's own tuning")
+        stage.run(
+            [
+                Part(check.__name__, seconds, partial(_check_if_able, checks, check))
+                for check, seconds in CHECKS.items()
+            ]
+        )

@@ -1,4 +1,4 @@
-"""The GPU bundle's xla stage, with the real JAX on the rehearsal card."""
+"""The GPU bundle's part for XLA, with the real JAX on the rehearsal card."""
 
 import json
 import os
@@ -16,7 +16,7 @@ pytestmark = needs_cuda
 
 
 def test_every_check_passes_but_those_that_need_xlas_own_kernels(bundle, card, tmp_path):  # noqa: F811
-    verdict, files = run_stage(bundle, tmp_path, "xla", "--small", env=with_frameworks(card))
+    verdict, files = run_stage(bundle, tmp_path, "peers", "--only", "xla", "--small", env=with_frameworks(card))
     assert verdict == "PASSED"
     summary = files["summary.txt"]
     for line in (
@@ -24,6 +24,7 @@ def test_every_check_passes_but_those_that_need_xlas_own_kernels(bundle, card, t
         r"gain over XLA's own tuner\? On Rehearsal card \(not a GPU\): \d",
         r"passed: 11 of 11 convolutions in tuned ran with the given engine",
         r"passed: the matmul ran at",
+        r"passed: JAX gets answers under run",
         r"passed: XLA's engine \d+ .* is listed",
         r"passed: position-1 is",
         r"passed: \d+ of \d+ convolutions in swept ran with the given engine",

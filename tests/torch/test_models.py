@@ -2,14 +2,15 @@
 
 import json
 import re
+import subprocess
 import sys
 from collections import Counter
 
 import pytest
+import torch
 from conftest import ROOT, ctl, json_lines, needs_cuda
 from frameworks import is_of, with_frameworks
 from rig import gpu  # noqa: F401
-from test_bundle import MODELS as STAGES
 from test_bundle import bundle, run_stage  # noqa: F401
 
 pytestmark = needs_cuda
@@ -104,12 +105,31 @@ def test_nearly_all_flops_reach_the_library_with_the_stored_algorithm(gpu, name)
 
 
 @pytest.mark.parametrize(
-    "stage", [pytest.param(s, marks=[] if "gpt2" in s else pytest.mark.slow) for s in STAGES]
+    ("stage", "part", "tuner"),
+    [
+        ("gpu", "resnet-50", "cudnn.benchmark"),
+        pytest.param("peers", "gpt2", "TunableOp", marks=pytest.mark.slow),
+    ],
 )
-def test_the_bundle_compares_the_three_ways(bundle, card, tmp_path, stage):
-    verdict, files = run_stage(bundle, tmp_path, stage, "--small", env=with_frameworks(card))
+def test_the_bundle_compares_the_three_ways(bundle, card, tmp_path, stage, part, tuner):
+    words = [stage, "--only", part, "--small"]
+    verdict, files = run_stage(bundle, tmp_path, *words, env=with_frameworks(card))
     assert verdict == "PASSED"
-    assert re.search(
-        r"a whole step\? [\d.]+x with ours, and [\d.]+x with PyTorch's", files["summary.txt"]
-    )
-    assert re.search(r"calls seen, \d+ answered", files["summary.txt"])
+    summary = files["summary.txt"]
+    assert re.search(rf"a whole step\? [\d.]+x with ours, and [\d.]+x with {tuner}", summary)
+    assert f"passed: {part} gets answers" in summary
+
+
+def test_the_loss_and_the_gradients_are_compared_where_they_can_be_computed(tmp_path):
+    def errors(*flags):
+        words = ["resnet-50", "--small", "--steps", "0", "--device", "cpu", *flags]
+        command = [sys.executable, ROOT / "bench/torch_models.py", *words]
+        return json.loads(subprocess.check_output(command)).get("errors")
+
+    exact = tmp_path / "exact.pt"
+    errors("--save-exact", exact)
+    results = torch.load(exact)
+    torch.save(results | {"loss": results["loss"] / 2}, exact)
+    found = errors("--reference", exact)
+    assert found["loss"] == pytest.approx(1, abs=0.05)
+    assert 0 < found["gradients"] < 0.5
