@@ -1,6 +1,7 @@
 #include "autotune/onednn/cpu_timer.h"
 
 #include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <utility>
 #include <vector>
@@ -26,6 +27,21 @@ absl::StatusOr<double> TimeLaunches(Plan& plan, const Buffers& buffers, int laun
   return elapsed.count() / launches;
 }
 
+constexpr int64_t kLineBytes = 64;
+
+// Takes the bytes out of every cache of every core.
+void Evict(const void* data, int64_t bytes) {
+  for (int64_t offset = 0; offset < bytes; offset += kLineBytes) {
+    const char* const line = static_cast<const char*>(data) + offset;
+#ifdef __aarch64__
+    asm volatile("dc civac, %0" : : "r"(line) : "memory");
+#else
+    asm volatile("clflushopt (%0)" : : "r"(line) : "memory");
+#endif
+  }
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+}
+
 }  // namespace
 
 // It runs on oneDNN's own threads, and so also wakes them before the clock starts.
@@ -47,7 +63,13 @@ absl::StatusOr<Timing> CpuTimer::TimeOne(Plan& plan, const Buffers& buffers,
   const int launches = warm ? static_cast<int>(std::clamp(50 / expected_us, 1.0, 100.0)) : 1;
   Timing timing;
   for (int run = 0; run < runs; ++run) {
-    if (!warm) FlushL2();
+    if (!warm) {
+      // Tensors of a few megabytes would otherwise stay in L3, as far as other candidates and the
+      // host's other tenants let them, and a kernel's time would vary by a factor of two.
+      for (int slot = 0; slot < kSlotCount; ++slot)
+        Evict(buffers.tensors[slot], conditions.tensor_bytes[slot]);
+      FlushL2();
+    }
     const LoadMeter::Reading before = meter_.Read();
     ASSIGN_OR_RETURN(const double time_us, TimeLaunches(plan, buffers, launches));
     const LoadMeter::Reading after = meter_.Read();
