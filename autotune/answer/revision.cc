@@ -48,6 +48,24 @@ void KeepCandidates(const v1::TuningResult& stored, v1::TuningResult& attempt) {
 
 }  // namespace
 
+bool GainsDisagree(const v1::TuningResult& earlier, const v1::TuningResult& later) {
+  const auto usual = std::bind_front(Admits, v1::Constraints());
+  const Choice first = Choose(earlier, usual);
+  const Choice second = Choose(later, usual);
+  const auto same = [](const v1::Measurement* a, const v1::Measurement* b) {
+    return a != nullptr && b != nullptr &&
+           AlgorithmKey(a->candidate().algorithm()) == AlgorithmKey(b->candidate().algorithm());
+  };
+  if (earlier.coverage().noisy() || !same(first.winner, second.winner) ||
+      !same(first.library_default, second.library_default)) {
+    return false;
+  }
+  const auto gain = [](const Choice& c) {
+    return c.library_default->time_us() / c.winner->time_us();
+  };
+  return std::max(gain(first), gain(second)) > 1.3 * std::min(gain(first), gain(second));
+}
+
 v1::TuningResult NextRevision(const v1::TuningResult& stored, v1::TuningResult attempt,
                               bool replace) {
   if (!replace && !Supersedes(attempt, stored)) KeepCandidates(stored, attempt);

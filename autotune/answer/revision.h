@@ -11,6 +11,11 @@ namespace autotune {
 v1::TuningResult NextRevision(const v1::TuningResult& stored, v1::TuningResult attempt,
                               bool replace);
 
+// Whether two tunings of one problem, both on a quiet device, put one algorithm's gain over the
+// same default more than 30% apart. Something that neither could see must have changed between
+// them.
+bool GainsDisagree(const v1::TuningResult& earlier, const v1::TuningResult& later);
+
 }  // namespace autotune
 
 #endif  // AUTOTUNE_ANSWER_REVISION_H_

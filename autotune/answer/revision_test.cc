@@ -38,5 +38,17 @@ TEST(NextRevision, AQuickSearchAndATinySweepDoNotUndoEachOther) {
   EXPECT_TRUE(WantsFullerSearch(both, Proto<v1::SearchOptions>("budget_s: 2")));
 }
 
+TEST(Revision, GainsThatAreFarApartDisagree) {
+  const auto result = [](int winner, double default_us) {
+    return Proto<v1::TuningResult>(absl::StrCat(
+        "kept { candidate { algorithm { algo_id: ", winner, " } } time_us: 100 samples: 20 }",
+        "kept { candidate { heuristic_rank: 0 } samples: 20 time_us: ", default_us, " }"));
+  };
+  EXPECT_TRUE(GainsDisagree(result(1, 195), result(1, 324)));
+  EXPECT_FALSE(GainsDisagree(result(1, 195), result(1, 240)));
+  // A fuller search may well find a better winner.
+  EXPECT_FALSE(GainsDisagree(result(1, 195), result(2, 324)));
+}
+
 }  // namespace
 }  // namespace autotune

@@ -61,6 +61,8 @@ struct Runner {
   // So many others are faster that it cannot enter the race. Its candidate has been freed.
   bool retired = false;
 
+  // A caller who sets no constraints accepts it.
+  bool IsUsual() const { return Level::Usual().Admits(level); }
   bool Measured() const { return warm_up_us > 0 && !failed; }
   bool InPlay() const { return Measured() && !retired; }
 };
@@ -145,8 +147,10 @@ class Field {
   int failed() const { return failed_; }
   // By it, a runner's time becomes one on the device as it is now.
   double slowness() const { return pace_.slowness(); }
-  // Over a tenth of all the samples, or of the fresh ones, were disturbed.
-  bool noisy() const { return all_.Noisy() || fresh_.Noisy(); }
+  // The gain did not hold still while it was measured.
+  void NoteUnsteady() { unsteady_ = profiler_.HeedsLoad(); }
+  // That, or over a tenth of all the samples, or of the fresh ones, were disturbed.
+  bool noisy() const { return unsteady_ || all_.Noisy() || fresh_.Noisy(); }
 
  private:
   struct Tally {
@@ -182,6 +186,7 @@ class Field {
   double reported_at_s_ = -1;
   Tally all_;
   Tally fresh_;
+  bool unsteady_ = false;
   Pace pace_;
   // Null while no checked runner is quick enough to be it.
   Runner* control_ = nullptr;

@@ -74,6 +74,8 @@ class Profiler {
   virtual double LostSeconds() const { return 0; }
   // The clock moves only when candidates run.
   virtual bool Simulated() const { return false; }
+  // Otherwise no result counts as noisy.
+  virtual bool HeedsLoad() const { return true; }
   // The device lowers its clock when a kernel draws too much power, and has wire::SUSTAINED.
   virtual bool HasPowerCap() const { return false; }
 };
@@ -107,6 +109,7 @@ class ProfilerWrapper : public Profiler {
   double ElapsedSeconds() const override { return inner_.ElapsedSeconds(); }
   double LostSeconds() const override { return inner_.LostSeconds(); }
   bool Simulated() const override { return inner_.Simulated(); }
+  bool HeedsLoad() const override { return inner_.HeedsLoad(); }
   bool HasPowerCap() const override { return inner_.HasPowerCap(); }
 
  protected:

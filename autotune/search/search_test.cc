@@ -259,6 +259,34 @@ TEST(Search, AStepDuringTheRaceOrTheLastSamplesLeavesTheGainAsItIs) {
   }
 }
 
+// Only the default feels the load that begins halfway through the last samples.
+class DefaultSlowsDown : public Scripted {
+ public:
+  absl::StatusOr<Outcome> Measure(const v1::Candidate& candidate, int runs) override {
+    Outcome outcome = Must(Scripted::Measure(candidate, runs));
+    if (IndexOf(candidate) == 0 && settling && ++fresh_samples > slow_after)
+      outcome.samples_us[0] *= 1.5;
+    return outcome;
+  }
+
+  bool settling = false;
+  int fresh_samples = 0;
+  int slow_after = INT32_MAX;
+};
+
+TEST(Search, AFarSlowerDefaultIsTimedWellAndAGainThatMovesIsNoisy) {
+  for (const bool moves : {false, true}) {
+    DefaultSlowsDown device;
+    device.Set(60, 50);
+    if (moves) device.slow_after = 50;
+    const v1::TuningResult result = Must(Search(device, {}, [&](const v1::Progress& progress) {
+      device.settling = progress.phase() == v1::Progress::SETTLING;
+    }));
+    EXPECT_GE(ChoiceOf(result).library_default->samples(), 20);
+    EXPECT_EQ(result.coverage().noisy(), moves);
+  }
+}
+
 TEST(Search, ABudgetHoldsToAFifthOrOneRun) {
   for (const double time_us : {100.0, 1e4, 2e5, 9e5}) {
     Scripted device;

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <utility>
 
@@ -19,6 +20,8 @@ constexpr size_t kMostInShortRace = 20;
 constexpr size_t kBriefSamples = 5;
 // A far slower runner whose run takes this long is reported from the samples that it has.
 constexpr double kLongRunUs = 20e3;
+// Two tunings should report gains within twice this of each other.
+constexpr double kLargestSteadyChange = 0.15;
 
 bool Contains(const std::vector<Runner*>& runners, const Runner* runner) {
   return std::ranges::find(runners, runner) != runners.end();
@@ -51,6 +54,18 @@ bool NeedsMore(const std::vector<double>& samples_us, bool contender, bool short
   if (samples_us.size() >= (short_race ? kMostInShortRace : kMostSamples)) return false;
   const Estimate estimate = Summarize(samples_us);
   return estimate.StandardError() > kWantedError * estimate.time_us;
+}
+
+// Whether the first and the second half of their fresh samples disagree on the gain. Load that the
+// device cannot see, such as another virtual machine's, shows in this way.
+bool GainHasMoved(const Runner& winner, const Runner& library_default) {
+  const size_t half = std::min(winner.fresh_us.size(), library_default.fresh_us.size()) / 2;
+  if (half < kFewestSamples / 2) return false;
+  const auto gain_from = [&](size_t first) {
+    return Summarize(absl::MakeSpan(library_default.fresh_us).subspan(first, half)).time_us /
+           Summarize(absl::MakeSpan(winner.fresh_us).subspan(first, half)).time_us;
+  };
+  return std::fabs(std::log(gain_from(0) / gain_from(half))) > kLargestSteadyChange;
 }
 
 }  // namespace
@@ -132,6 +147,8 @@ absl::StatusOr<std::vector<Finalist>> Settle(Field& field, const std::vector<Run
                                              double last_s) {
   ASSIGN_OR_RETURN(const std::vector<Runner*> defaults,
                    Defaults(shortlist, [](Runner&) { return absl::StatusOr<bool>(true); }));
+  const auto first_usual = std::ranges::find_if(defaults, &Runner::IsUsual);
+  const Runner* const usual_default = first_usual == defaults.end() ? nullptr : *first_usual;
   const double best_us = field.BestTimeUs();
   RETURN_IF_ERROR(field.KeepPace());
   for (Runner* runner : shortlist) runner->fresh_us.clear();
@@ -147,13 +164,19 @@ absl::StatusOr<std::vector<Finalist>> Settle(Field& field, const std::vector<Run
     RETURN_IF_ERROR(field.Take(pass, last_s).status());
     const bool in_time = field.profiler().ElapsedSeconds() < deadline_s;
     std::erase_if(running, [&](const Runner* runner) {
-      const bool contender = in_time && runner->estimate.time_us < 2 * best_us &&
-                             (Contains(winners, runner) || Contains(defaults, runner));
+      // Every gain is stated against the usual default, however slow that is.
+      const bool contender =
+          in_time &&
+          (runner == usual_default || (runner->estimate.time_us < 2 * best_us &&
+                                       (Contains(winners, runner) || Contains(defaults, runner))));
       return runner->failed || !field.Affords(*runner, 1, last_s) ||
              !NeedsMore(runner->fresh_us, contender, field.short_race());
     });
   }
   RETURN_IF_ERROR(field.KeepPace());
+
+  const auto winner = std::ranges::find_if(shortlist, &Runner::IsUsual);
+  if (usual_default != nullptr && GainHasMoved(**winner, *usual_default)) field.NoteUnsteady();
 
   std::vector<Finalist> finalists;
   for (Runner* runner : shortlist) {

@@ -52,13 +52,11 @@ absl::StatusOr<std::optional<Estimate>> RunUntilSettled(Field& field, Runner& ru
   }
 }
 
-bool IsUsual(const Runner& runner) { return Level::Usual().Admits(runner.level); }
-
 // Returns the winner and the default of a caller who sets no constraints, or fewer.
 std::vector<Runner*> WinnerAndDefault(const std::vector<Finalist>& finalists) {
   std::vector<Runner*> usual;
   for (const Finalist& finalist : finalists) {
-    if (IsUsual(*finalist.runner)) usual.push_back(finalist.runner);
+    if (finalist.runner->IsUsual()) usual.push_back(finalist.runner);
   }
   if (usual.empty()) return usual;
   Runner* const first = std::ranges::min(usual, {}, [](const Runner* runner) {
@@ -73,7 +71,7 @@ std::vector<Runner*> WinnerAndDefault(const std::vector<Finalist>& finalists) {
 std::vector<Runner*> RivalsOf(Field& field, const std::vector<Runner*>& timed) {
   std::vector<Runner*> rivals = field.InPlay();
   std::erase_if(rivals, [&](Runner* runner) {
-    return !IsUsual(*runner) || std::ranges::count(timed, runner) > 0 ||
+    return !runner->IsUsual() || std::ranges::count(timed, runner) > 0 ||
            runner->estimate.time_us > kFarthestRival * timed[0]->estimate.time_us;
   });
   std::ranges::stable_sort(rivals, {}, [](const Runner* runner) {

@@ -56,6 +56,7 @@ class RemoteDevice {
 
   const std::string& name() const { return options_.name; }
   bool measures() const { return options_.measures; }
+  bool heeds_load() const { return !options_.ignore_load; }
   const v1::Device& description() const { return description_; }
 
   // Starts the workers that Profile needs. If one does not start, or has other libraries than the

@@ -56,6 +56,7 @@ class RemoteProfiler : public Profiler {
   absl::StatusOr<Outcome> Check(const v1::Candidate& candidate) override;
   double ElapsedSeconds() const override;
   double LostSeconds() const override { return lost_s_; }
+  bool HeedsLoad() const override { return !request_.ignore_load; }
   bool HasPowerCap() const override { return OnGpu(); }
 
  private:

@@ -199,6 +199,8 @@ absl::StatusOr<Tuned> Measurer::Run(RemoteDevice& device, const v1::Job& job) {
     spdlog::warn("{}: {}: {}", device.name(), key, std::string(fresh.status().message()));
     return Tuned{fresh.status()};
   }
+  if (stored && device.heeds_load() && GainsDisagree(*stored, *fresh))
+    fresh->mutable_coverage()->set_noisy(true);
   if (stored) fresh = NextRevision(*stored, *std::move(fresh), job.replaces() == stored->id());
 
   v1::Record record;
