@@ -263,9 +263,22 @@ void Field::EndScreen() {
   std::ranges::sort(ran_, {}, &Runner::position);
   for (Runner* runner : ran_) {
     runner->samples_us.clear();
-    runner->estimate = {runner->estimate.time_us, 0, 1};
+    runner->screened_us = runner->estimate.time_us;
+    runner->estimate = {runner->screened_us, 0, 1};
   }
   pattern_ = wire::BACK_TO_BACK;
+}
+
+void Field::RescaleUnraced() {
+  std::vector<double> ratios;
+  for (const Runner* runner : ran_) {
+    if (!runner->samples_us.empty())
+      ratios.push_back(runner->estimate.time_us / runner->screened_us);
+  }
+  const double ratio = ratios.empty() ? 1 : Quantile(std::move(ratios), 0.5);
+  for (Runner* runner : ran_) {
+    if (runner->samples_us.empty()) runner->estimate.time_us = ratio * runner->screened_us;
+  }
 }
 
 bool Field::Affords(const Runner& runner, int runs, double deadline_s) const {

@@ -44,6 +44,8 @@ struct Runner {
   std::vector<double> samples_us;
   // Of the samples or, with none, the warm-up.
   Estimate estimate;
+  // Its time when the screen ended.
+  double screened_us = 0;
   // The device was throttled or shared during its warm-up.
   bool warm_up_disturbed = false;
   // Taken once the race is over.
@@ -116,6 +118,8 @@ class Field {
   // Drops every runner's samples. Its time stays, as if from one sample. From now on, samples are
   // taken back to back.
   void EndScreen();
+  // Puts the screen's times of the runners that have no new sample on the scale of those that have.
+  void RescaleUnraced();
 
   // Whether that many runs, or the check, would end by then.
   bool Affords(const Runner& runner, int runs, double deadline_s) const;

@@ -141,6 +141,7 @@ absl::StatusOr<std::vector<Runner*>> Race(Field& field, double deadline_s) {
       for (Runner* runner : race) AddOnce(running, runner);
     }
     RETURN_IF_ERROR(RunRound(field, std::move(running), round.samples, deadline_s));
+    field.RescaleUnraced();
   }
 
   const double noise = field.RelativeNoise();

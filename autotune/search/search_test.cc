@@ -390,11 +390,16 @@ class Batched : public bench::Simulation {
       for (double& sample_us : outcomes[0].samples_us)
         sample_us *= throttled.contains(index) ? 1.2 : 1;
     }
+    for (Outcome& outcome : outcomes) {
+      for (double& sample_us : outcome.samples_us)
+        sample_us *= pattern == wire::SINGLE ? 1 : burst_factor;
+    }
     return outcomes;
   }
   bool HasPowerCap() const override { return true; }
 
   bool little_to_gain = false;
+  double burst_factor = 1;
   std::set<int> throttled;
   std::set<int> sustained;
   int calls = 0;
@@ -413,6 +418,15 @@ TEST(Search, ALargeSweepGoesInBatchesAndKeepsItsWinnersThroughRetirement) {
   EXPECT_EQ(WinnerOf(result), 50);
   EXPECT_EQ(WinnerOf(result, "max_workspace_bytes: 0"), 900);
   EXPECT_LT(device.calls, 20'000 / 8);
+}
+
+// A burst pays for writing its output back, which a single launch leaves in the cache.
+TEST(Search, ARunnerThatWasOnlyScreenedDoesNotOutrankTheRace) {
+  Batched device(2000);
+  device.burst_factor = 1.5;
+  for (int i = 0; i < 2000; ++i) device.times_us()[i] += i / 100.0;
+  device.times_us()[60] = 140;
+  EXPECT_EQ(WinnerOf(Must(Search(device, {}))), 60);
 }
 
 TEST(Search, AProblemWithLittleToGainIsLeftOnceNothingIsGained) {

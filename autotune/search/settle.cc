@@ -133,7 +133,8 @@ absl::StatusOr<std::vector<Runner*>> Shortlist(Field& field, std::vector<Runner*
       return !Contains(winners, runner) && std::ranges::any_of(winners, [&](const Runner* winner) {
         return Contains(kept, winner) && runner->level.Admits(winner->level) &&
                winner->estimate.samples >= runner->estimate.samples &&
-               winner->estimate.time_us < 1.05 * runner->estimate.time_us;
+               (runner->samples_us.empty() ||
+                winner->estimate.time_us < 1.05 * runner->estimate.time_us);
       });
     });
     ordered.push_back(Preferred(ready, noise));
