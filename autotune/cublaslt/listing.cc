@@ -87,8 +87,9 @@ class Lister {
     }
     std::map<int64_t, OptionWalk> walks = StartWalks();
     for (bool walking = true; walking && InTime();) {
-      for (auto& [id, walk] : walks) Walk(*explorer_.Sweepable(id), walk);
-      ASSIGN_OR_RETURN(walking, ListVariants());
+      walking = false;
+      for (auto& [id, walk] : walks) walking |= Walk(*explorer_.Sweepable(id), walk);
+      RETURN_IF_ERROR(ListVariants());
     }
     return !cut_short_ && !explorer_.missed_any();
   }
@@ -209,13 +210,14 @@ class Lister {
     return walks;
   }
 
-  // Goes on until it has found a few valid options, or the walk ends.
-  void Walk(const Capabilities& caps, OptionWalk& walk) {
+  // Goes on until it has found a few valid options, or the walk ends. Returns whether more may
+  // follow.
+  bool Walk(const Capabilities& caps, OptionWalk& walk) {
     auto [tiles, oversized] = TilesOf(caps);
     tiles.insert(tiles.end(), oversized.begin(), oversized.end());
     for (int valid_options = 0; valid_options < kOptionsPerWalk && InTime();) {
       const std::optional<int64_t> option = walk.Next();
-      if (!option) break;
+      if (!option) return false;
       bool valid = false;
       for (const int64_t tile : tiles) {
         for (const int64_t stages : caps.stages)
@@ -225,6 +227,7 @@ class Lister {
       walk.MarkValid(*option);
       ++valid_options;
     }
+    return true;
   }
 
   // Lists its shapes, and then their likeliest splits. Returns whether it has any.
@@ -240,8 +243,8 @@ class Lister {
     return true;
   }
 
-  // Lists those of the shapes that were found since the last call. Returns whether there were any.
-  absl::StatusOr<bool> ListVariants() {
+  // Lists those of the shapes that were found since the last call.
+  absl::Status ListVariants() {
     std::vector<Shape> shapes;
     if (const MutexLock lock(mutex_); !shapes_.empty()) shapes.swap(shapes_);
     // A split is likelier to help a kernel that leaves part of the GPU idle.
@@ -250,7 +253,7 @@ class Lister {
       RETURN_IF_ERROR(
           ForEach(shapes.size(), [&](size_t i) { Emit(((*finder_).*find)(shapes[i])); }));
     }
-    return !shapes.empty();
+    return absl::OkStatus();
   }
 
   absl::Status ForEach(size_t tasks, const std::function<void(size_t)>& body) {
