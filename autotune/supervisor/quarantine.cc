@@ -8,7 +8,7 @@ namespace autotune {
 namespace {
 
 constexpr size_t kFaultsOfAFamily = 3;
-// After this many in one search, the rest of an id is left, whatever the faults have in common.
+// After this many in one search that no family explains, the rest of an id is left.
 constexpr size_t kMostFaultsOfAnId = 12;
 
 }  // namespace
@@ -68,8 +68,12 @@ std::optional<Quarantine::Family> Quarantine::FamilyBehindLastFault(const Engine
 void Quarantine::NoteFault(const v1::AlgorithmProto& algorithm, bool lasting) {
   Engine& engine = engines_[algorithm.algo_id()];
   engine.faults.push_back({KnobsOf(algorithm), lasting});
-  if (const std::optional<Family> family = FamilyBehindLastFault(engine))
+  if (const std::optional<Family> family = FamilyBehindLastFault(engine)) {
     engine.dropped.push_back(*family);
+    std::erase_if(engine.faults, [&](const Family& fault) {
+      return std::ranges::includes(fault.knobs, family->knobs);
+    });
+  }
   if (engine.faults.size() == kMostFaultsOfAnId) engine.dropped.push_back({{}, false});
 }
 

@@ -27,8 +27,8 @@ TEST(Quarantine, AnIdThatOnlyFaultsIsDroppedAndRemembered) {
 
 TEST(Quarantine, OfAnIdThatRunsOnlyTheKnobThatFaultsIsDropped) {
   Quarantine quarantine;
-  quarantine.NoteSuccess(Config(66, 1));
-  FaultThrice(quarantine, 66, -1);
+  for (const int tile : {1, 2, 3}) quarantine.NoteSuccess(Config(66, tile));
+  for (const int splits : {-1, -2, 32, 64}) FaultThrice(quarantine, 66, splits);
   EXPECT_THAT(quarantine.Objection(Config(66, 9, -1)).value_or(""), HasSubstr("family 66:2=-1 "));
   EXPECT_FALSE(quarantine.Objection(Config(66, 2, 4)));
 }
