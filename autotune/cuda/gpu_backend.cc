@@ -69,7 +69,9 @@ class GpuBackend : public Backend {
     if (timer_ == nullptr) {
       ASSIGN_OR_RETURN(const v1::Device description, DescribeGpu());
       cudaStream_t stream = nullptr;
-      RETURN_IF_ERROR(Check(cudaStreamCreate(&stream), "cudaStreamCreate"));
+      // Otherwise another thread that touched the default stream would spoil a capture.
+      RETURN_IF_ERROR(Check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking),
+                            "cudaStreamCreateWithFlags"));
       stream_.reset(stream);
       device_ = std::make_unique<GpuDevice>(stream, description.core_count());
       ASSIGN_OR_RETURN(auto stopwatch, Stopwatch::Create(*device_, stream, description.l2_bytes(),

@@ -37,8 +37,6 @@ int Repeats(double wanted_us, double expected_us, int most) {
 struct GpuNotes : Timer::Notes {
   int gate_timeouts = 0;
   int failed_captures = 0;
-  // It is fixed at the first burst, so that one graph serves them all.
-  int burst_launches = 0;
   // A graph keeps the addresses that it was captured with.
   GraphExec graph;
   int graph_launches = 0;
@@ -141,7 +139,9 @@ class Batch {
       }
       // Where the host had a large part in that time, it says little about the kernel.
       const bool telling = host_us <= 0.1 * *device_us;
-      NotesOf(job).expected_us = telling ? *device_us : std::min(*device_us, kLongestGatedUs);
+      const double guess_us =
+          jobs_[job].warm_up_us > 0 ? jobs_[job].warm_up_us : std::min(*device_us, kLongestGatedUs);
+      NotesOf(job).expected_us = telling ? *device_us : guess_us;
       if (telling && jobs_[job].runs == 0) timings_[job] = Timing{{*device_us}, reading.disturbed};
     }
     return absl::OkStatus();
@@ -177,20 +177,17 @@ class Batch {
     return false;
   }
 
+  // An interval has a fixed cost, so all that are near the leader get bursts of one length.
   Part Burst(size_t job) {
-    GpuNotes& notes = NotesOf(job);
-    if (notes.burst_launches == 0) {
-      const auto copies = static_cast<int>(conditions_.copies.size());
-      // A copy may be used again only once it has left the cache.
-      const bool wraps =
-          !cold_ || copies * absl::c_accumulate(conditions_.tensor_bytes, int64_t{0}) >=
-                        stopwatch_.flush_bytes();
-      // A first run that loaded its kernel says nothing of how long the next will be.
-      const double expected_us =
-          std::min(notes.expected_us, short_kernels_ ? 4 * conditions_.leader_us : INFINITY);
-      notes.burst_launches = Repeats(kBurstUs, expected_us, wraps ? kMostLaunches : copies);
-    }
-    const int launches = notes.burst_launches;
+    const auto copies = static_cast<int>(conditions_.copies.size());
+    // A copy may be used again only once it has left the cache.
+    const bool wraps =
+        !cold_ || copies * absl::c_accumulate(conditions_.tensor_bytes, int64_t{0}) >=
+                      stopwatch_.flush_bytes();
+    const double own_us =
+        jobs_[job].warm_up_us > 0 ? jobs_[job].warm_up_us : NotesOf(job).expected_us;
+    const double usual_us = own_us < 4 * conditions_.leader_us ? conditions_.leader_us : own_us;
+    const int launches = Repeats(kBurstUs, usual_us, wraps ? kMostLaunches : copies);
     return {job, 0, 1, launches, short_kernels_ && launches > 1 && Capture(job, launches)};
   }
 
@@ -238,15 +235,17 @@ class Batch {
       const Part& part = parts_[intervals.size()];
       // Beside its launches, a part has a flush and two events.
       calls += 3 + (part.in_graph ? 4 : part.launches);
-      if (IsGated(part) != gated || (gated && calls > kMostGatedCalls && !intervals.empty())) break;
+      if (IsGated(part) != gated || (gated && calls > most_gated_calls_ && !intervals.empty()))
+        break;
       intervals.push_back(IntervalOf(part));
     }
     ASSIGN_OR_RETURN(const Stopwatch::Reading reading,
                      stopwatch_.Run(intervals, gated, conditions_.device_limit));
+    // Too many launches fill the queue, and hold up the gate just as a plan that waits does. So a
+    // plan is blamed only when it was alone.
     if (reading.gate_timed_out) {
-      const auto slowest =
-          std::ranges::max_element(reading.laps, {}, &Stopwatch::Reading::Lap::host_us);
-      ++NotesOf(parts_[slowest - reading.laps.begin()].job).gate_timeouts;
+      if (intervals.size() == 1) ++NotesOf(parts_.front().job).gate_timeouts;
+      most_gated_calls_ = intervals.size() > 16 ? most_gated_calls_ / 4 : 0;
       return absl::OkStatus();
     }
     for (const Stopwatch::Reading::Lap& lap : reading.laps) {
@@ -273,6 +272,7 @@ class Batch {
   // Those that are still to be run.
   std::deque<Part> parts_;
   size_t next_copy_ = 0;
+  int most_gated_calls_ = kMostGatedCalls;
 };
 
 }  // namespace

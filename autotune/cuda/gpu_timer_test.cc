@@ -34,6 +34,7 @@ struct StandInGpu : verify::HostDevice, Plan {
     if (gate != nullptr && gate->gate_open == 0) log += "DEADLOCK ";
     gate = nullptr;
     ++waits;
+    queued = 0;
     return absl::OkStatus();
   }
   uint64_t WorkspaceBytes() const override { return 0; }
@@ -44,7 +45,7 @@ struct StandInGpu : verify::HostDevice, Plan {
       return capturable ? absl::OkStatus() : absl::InternalError("not while capturing");
     }
     if (gate != nullptr && gate->gate_open != 0) log += "EARLY ";
-    if (gate != nullptr && stalls-- > 0) {
+    if (gate != nullptr && (stalls-- > 0 || ++queued > queue_length)) {
       gate->gate_timed_out = 1;
       now_us += 700;
     }
@@ -69,6 +70,8 @@ struct StandInGpu : verify::HostDevice, Plan {
   int64_t gap_ns = 0;
   int stalls = 0;
   int waits = 0;
+  int queued = 0;
+  int queue_length = 1000;
   bool hangs = false;
   bool capturable = true;
   // The launches so far, during a capture.
@@ -191,6 +194,21 @@ TEST_F(GpuTimerTest, ABurstOfAShortKernelIsAGraphThatUsesEachCopyOnce) {
   for (Buffers& copy : copies) copy.workspace = &device;
   Time(v1::CACHE_COLD, wire::BACK_TO_BACK);
   EXPECT_EQ(device.inputs.size(), 4);
+}
+
+TEST_F(GpuTimerTest, RivalsGetBurstsOfOneLengthHoweverTheirFirstLaunchWent) {
+  conditions = {.tensor_bytes = {512}, .pattern = wire::BACK_TO_BACK, .leader_us = 10};
+  device.kernel_us = 13;
+  device.load_us = 5000;
+  Must(Run({{&device, &notes[0], 0, 1, 13}}));
+  EXPECT_EQ(device.inputs.size(), 1 + 20);
+}
+
+TEST_F(GpuTimerTest, AFullLaunchQueueIsBlamedOnNoPlan) {
+  Must(Run({Job(1, 0), Job(1, 1)}));
+  device.queue_length = 20;
+  for (const auto& timing : Must(Run({Job(30, 0), Job(30, 1)})))
+    EXPECT_FALSE(timing->includes_launch);
 }
 
 TEST_F(GpuTimerTest, CopiesThatOutgrowTheCacheAreUsedInRotation) {

@@ -35,6 +35,7 @@ constexpr double kLeastLostLimitS = 30;
 // blames nobody, so its limit can be tight although it includes the loading of kernels.
 constexpr double kDeviceShare = 0.1;
 constexpr double kBatchShare = 0.2;
+constexpr absl::Duration kReloadTime = absl::Milliseconds(250);
 // A sample is repeated to cover at most this long, in bursts and without a pause.
 constexpr double kLongestBurstUs = 500;
 constexpr double kSustainedSampleUs = 25'000;
@@ -87,6 +88,7 @@ absl::Status RemoteProfiler::Load() {
   if (loaded_ && ahead_.building()) builds_ahead_ = false;
   loaded_ = false;
   built_.clear();
+  ++workers_;
   ahead_.Restart();
   const absl::Cleanup note_loss = [this, start = SteadyNow()] {
     if (std::exchange(restarting_, false)) LoseTimeSince(start);
@@ -185,10 +187,11 @@ absl::Duration RemoteProfiler::Allowance(absl::Span<const Trial> batch,
                    : 100 * absl::Microseconds(fastest_us_));
   absl::Duration allowance;
   for (const auto& [candidate, runs] : batch) {
-    const auto known = warm_up_us_.find(AlgorithmHash(candidate->algorithm()));
-    allowance += known != warm_up_us_.end()
-                     ? absl::Microseconds(std::max(known->second, least_us)) * 10 * (runs + 1)
-                     : first_run;
+    const auto known = warm_ups_.find(AlgorithmHash(candidate->algorithm()));
+    allowance +=
+        known != warm_ups_.end()
+            ? absl::Microseconds(std::max(known->second.time_us, least_us)) * 10 * (runs + 1)
+            : first_run;
   }
   return allowance;
 }
@@ -201,6 +204,9 @@ wire::Request RemoteProfiler::RequestFor(absl::Span<const Trial> batch,
     wire::Request::Measure::Trial& trial = *measure.add_trials();
     *trial.mutable_algorithm() = candidate->algorithm();
     trial.set_runs(runs);
+    if (const auto known = warm_ups_.find(AlgorithmHash(candidate->algorithm()));
+        known != warm_ups_.end())
+      trial.set_warm_up_us(known->second.time_us);
   }
   measure.set_pattern(pattern);
   if (std::isfinite(fastest_us_)) measure.set_leader_us(fastest_us_);
@@ -251,7 +257,7 @@ absl::StatusOr<wire::Reply> RemoteProfiler::RunOnce(const Trial& trial,
                    Exchange(request, request_.hang_timeout + FillingTime() +
                                          Allowance({trial}, request.measure().pattern())));
   if (reply.failure().kind() == v1::Failure::HUNG &&
-      (disturbed_ || (!warm_up_us_.contains(AlgorithmHash(algorithm)) &&
+      (disturbed_ || (!warm_ups_.contains(AlgorithmHash(algorithm)) &&
                       SteadyNow() - start < SlowestHonestRun()))) {
     reply.mutable_failure()->set_kind(v1::Failure::TOO_SLOW);
   }
@@ -279,7 +285,7 @@ Outcome RemoteProfiler::OutcomeOf(const Trial& trial, const wire::Reply::Timing&
   if (timing.has_failure()) {
     outcome.failure = timing.failure();
   } else if (trial.runs == 0) {
-    warm_up_us_[AlgorithmHash(algorithm)] = outcome.samples_us.at(0);
+    warm_ups_[AlgorithmHash(algorithm)] = {outcome.samples_us.at(0), workers_};
     quarantine_.NoteSuccess(algorithm);
   }
   if (trial.candidate->runtime_compiled() &&
@@ -298,10 +304,16 @@ absl::StatusOr<Outcome> RemoteProfiler::TimeAlone(const Trial& trial, wire::Patt
 
 absl::StatusOr<std::vector<Outcome>> RemoteProfiler::TimeTogether(absl::Span<const Trial> batch,
                                                                   wire::Pattern pattern) {
-  ASSIGN_OR_RETURN(
-      const wire::Reply reply,
-      Exchange(RequestFor(batch, pattern),
-               kBatchShare * request_.hang_timeout + FillingTime() + Allowance(batch, pattern)));
+  absl::Duration timeout =
+      kBatchShare * request_.hang_timeout + FillingTime() + Allowance(batch, pattern);
+  // A new worker has to build and load every plan again. Otherwise one restart would cause the
+  // next.
+  for (const Trial& trial : batch) {
+    const auto known = warm_ups_.find(AlgorithmHash(trial.candidate->algorithm()));
+    if (known != warm_ups_.end() && std::exchange(known->second.worker, workers_) != workers_)
+      timeout += kReloadTime;
+  }
+  ASSIGN_OR_RETURN(const wire::Reply reply, Exchange(RequestFor(batch, pattern), timeout));
   std::vector<Outcome> outcomes;
   outcomes.reserve(reply.timings_size());
   for (int i = 0; i < reply.timings_size(); ++i)
@@ -390,9 +402,9 @@ absl::StatusOr<Outcome> RemoteProfiler::Check(const v1::Candidate& candidate) {
   // A check launches its candidate up to 32 times.
   ASSIGN_OR_RETURN(const wire::Reply reply, RunAlone({&candidate, 32}, request));
   if (reply.has_failure()) return Outcome{.failure = reply.failure()};
-  if (const auto known = warm_up_us_.find(AlgorithmHash(candidate.algorithm()));
-      known != warm_up_us_.end())
-    fastest_us_ = std::min(fastest_us_, known->second);
+  if (const auto known = warm_ups_.find(AlgorithmHash(candidate.algorithm()));
+      known != warm_ups_.end())
+    fastest_us_ = std::min(fastest_us_, known->second.time_us);
   return Outcome();
 }
 

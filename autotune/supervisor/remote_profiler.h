@@ -108,8 +108,15 @@ class RemoteProfiler : public Profiler {
   double next_poll_s_ = 0;
   // The plans that the present worker has.
   absl::flat_hash_set<std::string> built_;
+  // How many have been loaded with the problem.
+  int workers_ = 0;
+  struct WarmUp {
+    double time_us;
+    // The last one that is known to have run the plan.
+    int worker;
+  };
   // By AlgorithmHash.
-  absl::flat_hash_map<size_t, double> warm_up_us_;
+  absl::flat_hash_map<size_t, WarmUp> warm_ups_;
   // Of the checked candidates.
   double fastest_us_ = INFINITY;
 };

@@ -67,7 +67,7 @@ absl::StatusOr<std::vector<absl::StatusOr<Timing>>> Session::Measure(
     }
     (*built)->contends |= trial.runs() > 0;
     jobs.push_back({(*built)->plan->get(), &(*built)->notes,
-                    trial.algorithm().workspace_size().value(), trial.runs()});
+                    trial.algorithm().workspace_size().value(), trial.runs(), trial.warm_up_us()});
     trial_of_job.push_back(i);
   }
 

@@ -52,6 +52,8 @@ class Timer {
     uint64_t workspace_bytes;
     // With 0, the one sample is a rough one, which may be of the plan's first run.
     int runs;
+    // As in wire::Request::Measure::Trial.
+    double warm_up_us = 0;
   };
 
   // What the jobs of one batch share.

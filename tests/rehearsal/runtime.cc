@@ -195,6 +195,11 @@ cudaError_t cudaMemcpy(void* to, const void* from, size_t bytes, cudaMemcpyKind 
 
 cudaError_t cudaStreamCreate(cudaStream_t* stream) { return CreateHandle(&Card::streams, stream); }
 
+// The card orders every stream against the default one.
+cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned int /*flags*/) {
+  return cudaStreamCreate(stream);
+}
+
 cudaError_t cudaStreamDestroy(cudaStream_t stream) {
   Card::Access()->Synchronize();
   return DestroyHandle(&Card::streams, stream);
