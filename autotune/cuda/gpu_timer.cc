@@ -188,7 +188,8 @@ class Batch {
         jobs_[job].warm_up_us > 0 ? jobs_[job].warm_up_us : NotesOf(job).expected_us;
     const double usual_us = own_us < 4 * conditions_.leader_us ? conditions_.leader_us : own_us;
     const int launches = Repeats(kBurstUs, usual_us, wraps ? kMostLaunches : copies);
-    return {job, 0, 1, launches, short_kernels_ && launches > 1 && Capture(job, launches)};
+    const bool is_short = conditions_.leader_us > 0 ? short_kernels_ : own_us < kShortKernelUs;
+    return {job, 0, 1, launches, is_short && launches > 1 && Capture(job, launches)};
   }
 
   Part Sustained(size_t job) {

@@ -38,7 +38,9 @@ absl::Status TimePlainCall(Profiler& profiler, v1::PlainCall::Route route,
     for (const int which : {round % 2, 1 - round % 2}) {
       ASSIGN_OR_RETURN(const Outcome outcome,
                        profiler.TimeOne(*both.at(which), kRunsPerRound, wire::BACK_TO_BACK));
-      if (outcome.failure) return absl::OkStatus();
+      // A time that includes the host's would make any algorithm look like a gain.
+      if (outcome.failure || (outcome.includes_launch && &plain == both.at(which)))
+        return absl::OkStatus();
       std::ranges::copy(outcome.samples_us, std::back_inserter(samples_us.at(which)));
     }
   }

@@ -43,7 +43,8 @@ class MadeUpDevice : public SerialProfiler {
   }
   absl::StatusOr<Outcome> Measure(const v1::Candidate& candidate, int runs) override {
     const double time_us = candidate.algorithm().algo_id() == 1 ? 10 : 15;
-    return Outcome{std::vector(runs, slowness * time_us)};
+    return Outcome{.samples_us = std::vector(runs, slowness * time_us),
+                   .includes_launch = plain_call_waits && time_us == 15};
   }
   absl::StatusOr<Outcome> Check(const v1::Candidate& candidate) override {
     Outcome outcome;
@@ -53,6 +54,7 @@ class MadeUpDevice : public SerialProfiler {
   double ElapsedSeconds() const override { return 0; }
 
   double slowness = 1;
+  bool plain_call_waits = false;
   std::string loaded;
   std::function<std::optional<v1::Failure::Kind>(const v1::Candidate&)> fault = [](const auto&) {
     return std::nullopt;
@@ -69,6 +71,12 @@ TEST(Trials, ThePlainCallIsOnTheScaleOfTheSearch) {
   EXPECT_EQ(device.Try("epilogue=bias").plain_calls(0).route(), v1::PlainCall::CUBLASLT);
   EXPECT_EQ(device.Try("accumulate=1").plain_calls_size(), 2);
   EXPECT_THAT(device.Try("output_dtype=f32").plain_calls(), IsEmpty());
+}
+
+TEST(Trials, APlainCallWhoseTimeIncludesTheHostsIsNotKept) {
+  MadeUpDevice device;
+  device.plain_call_waits = true;
+  EXPECT_THAT(device.Try("").plain_calls(), IsEmpty());
 }
 
 TEST(Trials, ACandidateThatIsWrongUnderAnotherEpilogueIsMarked) {
