@@ -13,6 +13,8 @@ constexpr int64_t kWinogradEngine = 12;
 template <typename T>
 cudnnStatus_t Give(const std::vector<T>& given, int64_t most, int64_t* count, void* values) {
   if (count != nullptr) *count = std::ssize(given);
+  // cuDNN's frontend asks for the count with room for values, and no place for them.
+  if (values == nullptr) return CUDNN_STATUS_SUCCESS;
   std::copy_n(given.begin(), std::min(most, std::ssize(given)), static_cast<T*>(values));
   return CUDNN_STATUS_SUCCESS;
 }
