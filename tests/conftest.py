@@ -222,6 +222,7 @@ class Card:
 
     def __init__(self, folder):
         self.path = folder / "card.json"
+        self.defaults = {"compile_ms": 20}
         self.set()
         library = BUILD / "tests/rehearsal"
         self.env = {
@@ -233,7 +234,7 @@ class Card:
     def set(self, **settings):
         """It takes effect at once, in running workers too."""
         fresh = self.path.with_suffix(".new")
-        fresh.write_text(json.dumps({"compile_ms": 20} | settings))
+        fresh.write_text(json.dumps(self.defaults | settings))
         fresh.replace(self.path)
 
 

@@ -164,6 +164,12 @@ std::vector<LtKernel> Suggestable(const LtMatmul& matmul, Heuristics heuristics)
     if (family.suggested && family.valid_options != std::vector<uint32_t>())
       AddSuggestable(matmul, family, kernels);
   }
+  if (const double cliff = CurrentSettings()->cliff; cliff > 0 && !kernels.empty()) {
+    const auto time_us = [](const LtKernel& kernel) { return kernel.tiling.TimeUs(); };
+    const auto [fastest, slowest] = std::ranges::minmax(kernels, {}, time_us);
+    const double edge_us = std::min((1 + cliff) * time_us(fastest), time_us(slowest));
+    std::erase_if(kernels, [&](const LtKernel& kernel) { return time_us(kernel) < edge_us; });
+  }
   std::vector<std::pair<double, size_t>> guesses;
   guesses.reserve(kernels.size());
   for (const LtKernel& kernel : kernels) {

@@ -48,6 +48,7 @@ Settings Parse(nlohmann::json json) {
   take("module_load_ms", settings.module_load_ms);
   take("first_use_ms", settings.first_use_ms);
   take("suggests", settings.suggests);
+  take("cliff", settings.cliff);
   take("compile_ms", settings.compile_ms);
   for (const nlohmann::json& plant : json["plants"]) settings.plants.push_back(ParsePlant(plant));
   json.erase("plants");

@@ -72,6 +72,8 @@ struct Settings {
   std::vector<Plant> plants;
   // Whether cuBLASLt's heuristics suggest anything.
   bool suggests = true;
+  // They overlook the kernels that are within this share of the fastest one's time.
+  double cliff = 0;
   // In JSON, as lt_ids.h says. Empty for the ids of an H100.
   std::string cublaslt_ids;
 

@@ -16,4 +16,7 @@ def new(*sizes, dtype=torch.bfloat16):
 
 @pytest.fixture
 def gpu(card, start, tmp_path):
+    # PyTorch gets an entry only where it beats PyTorch's own call.
+    card.defaults["cliff"] = 0.3
+    card.set()
     return Gpu(card, start, tmp_path, PRELUDE)
