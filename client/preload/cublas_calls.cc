@@ -63,6 +63,17 @@ Matrix MatrixOf(cublasLtMatrixLayout_t layout, int32_t operation, const void* sc
           Of<int64_t>(layout, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET), scale != nullptr};
 }
 
+// What the start of each column, and of each matrix of the batch, is a multiple of. It is up to
+// 256.
+uint32_t StrideAlignmentOf(cublasLtMatrixLayout_t layout) {
+  // By Type. A type that we do not know counts as one byte.
+  constexpr std::array<uint64_t, kF8e5m2 + 1> kBytes = {1, 2, 2, 4, 8, 1, 4, 1, 1};
+  const Matrix matrix = MatrixOf(layout, CUBLAS_OP_N, nullptr);
+  const bool batched = Of<int32_t>(layout, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT) > 1;
+  const uint64_t strides = matrix.ld | (batched ? matrix.batch_stride : 0);
+  return uint32_t{1} << std::countr_zero(strides * kBytes[matrix.type] | 256);
+}
+
 // Returns whether a problem can describe them.
 bool SetScaleModes([[maybe_unused]] cublasLtMatmulDesc_t operation, SeenMatmul& seen) {
   if (seen.a.scaled == 0 && seen.b.scaled == 0) return true;
@@ -148,17 +159,18 @@ bool LtCall::Fits(const cublasLtMatmulAlgo_t& algorithm) const {
       result.workspaceSize > workspace_bytes) {
     return false;
   }
-  const uint32_t aligned = AlignmentBytes();
-  return aligned == 256 ||
-         std::ranges::all_of(
-             std::array{
-                 CUBLASLT_ALGO_CAP_MIN_ALIGNMENT_A_BYTES, CUBLASLT_ALGO_CAP_MIN_ALIGNMENT_B_BYTES,
-                 CUBLASLT_ALGO_CAP_MIN_ALIGNMENT_C_BYTES, CUBLASLT_ALGO_CAP_MIN_ALIGNMENT_D_BYTES},
-             [&](auto need) {
-               const auto bytes =
-                   Attribute<uint32_t>(REAL(cublasLtMatmulAlgoCapGetAttribute), &algorithm, need);
-               return bytes != 0 && bytes <= aligned;
-             });
+  const uint32_t pointers = AlignmentBytes();
+  const auto suits = [&](cublasLtMatrixLayout_t layout, cublasLtMatmulAlgoCapAttributes_t need) {
+    const uint32_t aligned = std::min(pointers, StrideAlignmentOf(layout));
+    if (aligned == 256) return true;
+    const auto bytes =
+        Attribute<uint32_t>(REAL(cublasLtMatmulAlgoCapGetAttribute), &algorithm, need);
+    return bytes != 0 && bytes <= aligned;
+  };
+  return suits(a, CUBLASLT_ALGO_CAP_MIN_ALIGNMENT_A_BYTES) &&
+         suits(b, CUBLASLT_ALGO_CAP_MIN_ALIGNMENT_B_BYTES) &&
+         suits(c, CUBLASLT_ALGO_CAP_MIN_ALIGNMENT_C_BYTES) &&
+         suits(d, CUBLASLT_ALGO_CAP_MIN_ALIGNMENT_D_BYTES);
 }
 
 bool LtCall::AllowsTf32() const {

@@ -8,7 +8,6 @@ from rig import TORCH, gpu  # noqa: F401
 
 pytestmark = needs_cuda
 
-# On the card, the sweep beats the first pick for this shape.
 SHAPE = "matmul --m 8 --n 768 --k 768 --trans-b --dtype bf16"
 BIASED = f"{SHAPE} --epilogue bias"
 OPERANDS = "x, w, b = new(8, 768), new(768, 768), new(768)\n"
@@ -184,6 +183,16 @@ F.linear(x, w, b), F.linear(odd, w, b), torch._addmm_activation(b, x, w.t())
     path, said = export(gpu)
     assert ("needs aligned matrices" in said) == SILENT
     assert len(gpu.alone(code, env=reading(path)).launches) == 6
+
+
+def test_trap_3_an_odd_batch_stride_gets_no_entry_that_needs_alignment(gpu):
+    answer = gpu.tune("matmul --m 8 --n 256 --k 768 --batch 3 --dtype bf16", *UNDER_1_MIB)
+    code = """
+w = new(3, 768, 256)
+new(3, 8, 768) @ w, new(3, 8 * 768 + 1).as_strided((3, 8, 768), (8 * 768 + 1, 768, 1)) @ w
+"""
+    assert gpu.run(code).with_(answer) == [True, False]
+    assert "card refuses" not in gpu.stderr
 
 
 @pytest.mark.parametrize(
