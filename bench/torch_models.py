@@ -130,7 +130,8 @@ def main() -> None:
     if given.small:
         given.batch, given.size = 2, 16
     if given.save_exact:
-        torch.backends.cudnn.allow_tf32 = False
+        # The reference owes nothing to the library whose algorithms it judges.
+        torch.backends.cudnn.enabled = False
     with tempfile.TemporaryDirectory() as scratch:
         if given.tuners and given.model == "resnet-50":
             torch.backends.cudnn.benchmark = True

@@ -23,8 +23,8 @@ OPTIONS: dict[str, Any] = {
     # XLA's own kernels are then the same in every run, so a gain is the library calls' alone.
     "xla_gpu_experimental_enable_fusion_autotuner": False,
 }
-if jax.__version_info__ >= (0, 11):
-    OPTIONS["xla_gpu_use_new_autotune_cache_format"] = False
+# The older cache logs its keys, and takes a file of results. `autotunectl run` needs the newer one.
+OLDER_CACHE = {"xla_gpu_use_new_autotune_cache_format": False}
 BATCHES = 20
 STEPS_IN_BATCH = 20
 
@@ -109,6 +109,7 @@ def main() -> None:
     parser.add_argument("--small", action="store_true", help="cut the shapes down")
     parser.add_argument("--matmul", action="store_true", help="leave the convolutions out")
     parser.add_argument("--time", action="store_true", help="run many steps, and not just one")
+    parser.add_argument("--own-cache", action="store_true", help="leave XLA's cache as it is")
     parser.add_argument("--results", help="autotuning results for XLA to load")
     parser.add_argument("--reference", type=Path, help="another run's OUT.npz, to compare with")
     arguments = parser.parse_args()
@@ -117,8 +118,9 @@ def main() -> None:
     inputs = make_inputs(arguments.small)
     lowered = jax.jit(matmul if arguments.matmul else model).lower(inputs)
     results = {"xla_gpu_load_autotune_results_from": arguments.results} if arguments.results else {}
+    cache = OLDER_CACHE if jax.__version_info__ >= (0, 11) and not arguments.own_cache else {}
     start = time.perf_counter()
-    compiled = lowered.compile(OPTIONS | results)
+    compiled = lowered.compile(OPTIONS | cache | results)
     figures: dict[str, Any] = {"compile_s": time.perf_counter() - start}
     out.with_suffix(".hlo").write_text(compiled.as_text())
 

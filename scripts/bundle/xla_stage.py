@@ -146,9 +146,10 @@ class Checks:
 
     def under_run(self) -> None:
         """The program is given no results, and the daemon has the answers by now."""
-        figures = self.run_under([*self.ctl, "run", "--no-queue", "--"], "run", "--time")
+        launcher = [*self.ctl, "run", "--no-queue", "--"]
+        figures = self.run_under(launcher, "run", "--time", "--own-cache")
         last_line = self.stage.text("run.err").splitlines()[-1]
-        answered = bool(re.search(r" [1-9]\d* answered", last_line))
+        answered = bool(re.search(r" [1-9]\d*% of the FLOPs answered", last_line))
         self.stage.expect(f"JAX gets answers under run: {last_line}", answered)
         self.stage.finding(
             "What does JAX gain under run?", f"{speed_up(figures, [self.own])}; {times(figures)}."

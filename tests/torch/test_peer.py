@@ -114,7 +114,8 @@ def test_a_run_that_is_killed_has_printed_the_trials_that_were_done(card, tmp_pa
 
 
 def test_the_bundle_tells_the_gain_over_pytorch(bundle, card, tmp_path):
-    verdict, files = run_stage(bundle, tmp_path, "peers-3", "--small", env=with_frameworks(card))
+    words = ["peers", "--only", "trials", "--small"]
+    verdict, files = run_stage(bundle, tmp_path, *words, env=with_frameworks(card))
     assert verdict == "PASSED"
     assert re.search(r'gain over "PyTorch"\? \d', files["summary.txt"])
     assert re.search(r"^\| PyTorch \| -?\d", files["report.md"], re.MULTILINE)
