@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <map>
 #include <string>
+#include <thread>
 #include <variant>
 
 #include "autotune/cuda/kernels.h"
@@ -36,6 +37,21 @@ Pointers PointersOf(const verify::Compare& kernel) {
   return pointers;
 }
 
+void RunLanes(const auto& body) { body(0, 1); }
+
+// It is the slowest by far, so each core takes a lane. With fewer lanes than sums, no two share
+// one.
+void RunLanes(const verify::Reference& body) {
+  constexpr int64_t kFewestSumsPerLane = 256;
+  const int64_t lanes =
+      std::max<int64_t>(std::min<int64_t>(verify::Count(body.table.sizes) / kFewestSumsPerLane,
+                                          std::thread::hardware_concurrency()),
+                        1);
+  std::vector<std::jthread> others;
+  for (int64_t lane = 1; lane < lanes; ++lane) others.emplace_back(std::cref(body), lane, lanes);
+  body(0, lanes);
+}
+
 template <typename Body>
 void RunBody(Card& card, void** arguments) {
   const Body& body = *static_cast<const Body*>(arguments[0]);
@@ -44,7 +60,7 @@ void RunBody(Card& card, void** arguments) {
     if (!allocation) return card.EnqueueFault();
     card.memory.Settle(*allocation);
   }
-  body(0, 1);
+  RunLanes(body);
 }
 
 // Null after a fault, if the GPU cannot reach the memory.
