@@ -120,7 +120,11 @@ def main() -> None:
     parser.add_argument("--batch", type=int, default=32)
     parser.add_argument("--size", type=int, help="an image's side, or tokens; default 224 or 128")
     parser.add_argument("--steps", type=int, default=30, help="to time, after the first")
-    parser.add_argument("--tuners", action="store_true", help="turn on cudnn.benchmark for ResNet-50, else TunableOp")
+    parser.add_argument(
+        "--tuners",
+        action="store_true",
+        help="turn on cudnn.benchmark for ResNet-50, else TunableOp",
+    )
     parser.add_argument("--profile", action="store_true", help="also time the kernels alone")
     parser.add_argument("--small", action="store_true", help="narrow layers, and small inputs")
     parser.add_argument("--device", default="cuda")

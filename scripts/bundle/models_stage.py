@@ -44,7 +44,9 @@ def model(name: str, stage: Stage) -> None:
 
     last_line = stage.text(f"{name}-ours.json.err").splitlines()[-1]
     # If the program's key for its GPU differed from the daemon's, nothing would be answered.
-    stage.expect(f"{name} gets answers: {last_line}", bool(re.search(r" [1-9]\d* answered", last_line)))
+    stage.expect(
+        f"{name} gets answers: {last_line}", bool(re.search(r" [1-9]\d* answered", last_line))
+    )
     default, pytorch, ours = (
         stage.objects(f"{name}-{way}.json")[0] for way in ("default", "pytorch", "ours")
     )

@@ -34,7 +34,9 @@ def workloads(stage: Stage) -> None:
         gains = [a["default_time_us"] / a["time_us"] for a in answers if "default_time_us" in a]
         if not gains:
             continue
-        measured, seconds = (sum(a["coverage"][x] for a in answers) for x in ("measured", "search_s"))
+        measured, seconds = (
+            sum(a["coverage"][x] for a in answers) for x in ("measured", "search_s")
+        )
         stage.finding(
             f"What does a {kind} gain over its default?",
             f"{statistics.geometric_mean(gains):.3f} times over {len(gains)} problems, and at most "

@@ -16,7 +16,9 @@ pytestmark = needs_cuda
 
 
 def test_every_check_passes_but_those_that_need_xlas_own_kernels(bundle, card, tmp_path):  # noqa: F811
-    verdict, files = run_stage(bundle, tmp_path, "peers", "--only", "xla", "--small", env=with_frameworks(card))
+    verdict, files = run_stage(
+        bundle, tmp_path, "peers", "--only", "xla", "--small", env=with_frameworks(card)
+    )
     assert verdict == "PASSED"
     summary = files["summary.txt"]
     for line in (
