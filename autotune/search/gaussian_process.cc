@@ -64,11 +64,11 @@ Eigen::VectorXd SlopesOf(const Eigen::MatrixXd& gaps, const Eigen::VectorXd& spe
 
 }  // namespace
 
-Likeness::Likeness(Index knobs) : log_weights(UsualLogWeights(knobs)) {}
+Covariance::Covariance(Index knobs) : log_weights(UsualLogWeights(knobs)) {}
 
 // Only the sign of each slope is used, and a step halves when it turns, so no rate has to be
 // chosen.
-void Likeness::Fit(const Points& points, const Eigen::VectorXf& speeds) {
+void Covariance::Fit(const Points& points, const Eigen::VectorXf& speeds) {
   const Eigen::MatrixXd gaps = GapsOf(points);
   const Eigen::VectorXd usual = UsualLogWeights(points.cols());
   Eigen::ArrayXd steps = Eigen::ArrayXd::Constant(usual.size(), 0.3);
@@ -84,8 +84,8 @@ void Likeness::Fit(const Points& points, const Eigen::VectorXf& speeds) {
   }
 }
 
-GaussianProcess::GaussianProcess(const Likeness& likeness, Points pool, Index most_points)
-    : weights_(likeness.log_weights.array().exp().cast<float>()),
+GaussianProcess::GaussianProcess(const Covariance& covariance, Points pool, Index most_points)
+    : weights_(covariance.log_weights.array().exp().cast<float>()),
       pool_(std::move(pool)),
       points_(most_points, pool_.cols()),
       factor_(Eigen::MatrixXf::Zero(most_points, most_points)),

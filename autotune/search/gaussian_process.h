@@ -11,9 +11,9 @@ using Points = Eigen::MatrixXf;
 // How alike the speeds of two configs are expected to be: exp(-distance). Each knob adds to the
 // distance once for differing at all, and once more in proportion to the difference. So a knob may
 // turn out to be a choice, a size, or of no account.
-struct Likeness {
+struct Covariance {
   // At first every knob counts a little.
-  explicit Likeness(Eigen::Index knobs);
+  explicit Covariance(Eigen::Index knobs);
 
   // Takes a few steps towards the weights under which these speeds are likeliest. `speeds` must
   // have mean 0 and deviation 1.
@@ -28,7 +28,7 @@ struct Likeness {
 class GaussianProcess {
  public:
   // `most_points` bounds what Add may be given in all.
-  GaussianProcess(const Likeness& likeness, Points pool, Eigen::Index most_points);
+  GaussianProcess(const Covariance& covariance, Points pool, Eigen::Index most_points);
 
   // Configs that have been measured, or are about to be.
   void Add(const Points& points);

@@ -112,16 +112,16 @@ class ProcessRanker : public Ranker {
     std::ranges::sort(chosen, {}, by_time);
 
     const int knobs = table_.Rescale();
-    if (likeness_.log_weights.size() != 2 * knobs + 1) likeness_ = Likeness(knobs);
+    if (covariance_.log_weights.size() != 2 * knobs + 1) covariance_ = Covariance(knobs);
     ChoosePool(absl::MakeSpan(chosen).first(std::min(chosen.size(), kPoolLeaders)));
     const absl::Span<const int> fitted = DrawToFront(absl::MakeSpan(chosen), kMostFitted);
-    likeness_.Fit(table_.PointsOf(fitted), SpeedsOf(chosen).head(fitted.size()));
+    covariance_.Fit(table_.PointsOf(fitted), SpeedsOf(chosen).head(fitted.size()));
     cost_s_ += kSecondsPerGap * Times(fitted, fitted) * (8.0 * std::ssize(fitted) + 10.0 * knobs) +
                kSecondsPerGap * static_cast<double>(rows_.size()) * (40.0 + 5.0 * knobs);
 
     const auto growth = static_cast<size_t>(kRefitGrowth * static_cast<double>(tried_.size()));
     room_ = chosen.size() + std::clamp(growth, kFewestBetweenFits, kMostStudied / 2);
-    process_.emplace(likeness_, table_.PointsOf(pool_), room_);
+    process_.emplace(covariance_, table_.PointsOf(pool_), room_);
     studied_.clear();
     listed_at_fit_ = rows_.size();
     return chosen;
@@ -164,7 +164,7 @@ class ProcessRanker : public Ranker {
   KnobTable table_;
   std::vector<Row> rows_;
   std::vector<int> tried_;
-  Likeness likeness_{0};
+  Covariance covariance_{0};
   std::optional<GaussianProcess> process_;
   // The process's pool, and its points in their order. The last of those has no time yet.
   std::vector<int> pool_;
