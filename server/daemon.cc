@@ -169,7 +169,7 @@ absl::Status RunDaemon(const DaemonFlags& flags) {
   ASSIGN_OR_RETURN(
       const std::unique_ptr<RpcServer> server,
       RpcServer::Start(served, flags.listen, flags.tls, flags.tokens.empty() ? nullptr : &tokens,
-                       flags.call_memory_mib << 20));
+                       flags.insecure, flags.call_memory_mib << 20));
   std::unique_ptr<HttpServer> metrics;
   if (!flags.metrics.empty()) {
     auto started = HttpServer::Start(flags.metrics, PagesOf(overview, *server, *store));

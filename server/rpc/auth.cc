@@ -1,5 +1,7 @@
 #include "server/rpc/auth.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 #include <vector>
@@ -10,11 +12,13 @@
 #include "absl/strings/str_split.h"
 #include "autotune/base/digest.h"
 #include "autotune/base/small_file.h"
+#include "autotune/base/text.h"
 
 namespace autotune {
 namespace {
 
-constexpr std::array kRoleNames = {"read", "tune", "admin"};
+// By Role.
+constexpr std::array kRoleNames = {"read", "tune", "tune", "admin"};
 constexpr size_t kShortestToken = 16;
 
 absl::Status AddToken(absl::string_view line, std::map<std::string, Identity>& identities) {
@@ -22,25 +26,38 @@ absl::Status AddToken(absl::string_view line, std::map<std::string, Identity>& i
   words.erase(std::ranges::find_if(words, [](const std::string& word) { return word[0] == '#'; }),
               words.end());
   if (words.empty()) return absl::OkStatus();
-  const auto* role = std::ranges::find(kRoleNames, absl::AsciiStrToLower(words[0]));
-  if (words.size() != 3 || role == kRoleNames.end() || !IsUtf8(words[1])) {
+  static const std::map<std::string, Role> kRoles = {
+      {"read", Role::kRead}, {"tune", Role::kPush}, {"admin", Role::kAdmin}};
+  const auto role = kRoles.find(absl::AsciiStrToLower(words[0]));
+  if (words.size() != 3 || role == kRoles.end() || !IsUtf8(words[1])) {
     return Invalid("a line is ROLE NAME TOKEN in UTF-8, and a role is read, tune or admin");
   }
   if (words[2].size() < kShortestToken || !std::ranges::all_of(words[2], absl::ascii_isgraph)) {
     return Invalid("a token needs ", kShortestToken, " or more visible ASCII characters");
   }
   const bool is_new =
-      identities
-          .try_emplace(Digest(words[2]),
-                       Identity{words[1], static_cast<Role>(role - kRoleNames.begin())})
-          .second;
+      identities.try_emplace(Digest(words[2]), Identity{words[1], role->second}).second;
   return is_new ? absl::OkStatus() : Invalid("an earlier line has the same token");
 }
 
 }  // namespace
 
+Identity LocalIdentity(std::optional<uid_t> user) {
+  const bool owns = user == 0 || user == geteuid();
+  return {.role = owns ? Role::kAdmin : Role::kTune, .is_local = true, .user = user};
+}
+
+std::string Identity::Who() const {
+  if (!name.empty()) return Printable(name);
+  return user ? absl::StrCat("user ", *user) : "an unnamed caller";
+}
+
 absl::Status Identity::Require(Role needed) const {
   if (role >= needed) return absl::OkStatus();
+  if (is_local) {
+    return absl::PermissionDeniedError(
+        "only the daemon's own user and root may do this, unless the daemon has --tokens");
+  }
   return absl::PermissionDeniedError(
       absl::StrCat("this needs the role ", kRoleNames.at(static_cast<size_t>(needed)),
                    ", and the token has ", kRoleNames.at(static_cast<size_t>(role))));

@@ -3,8 +3,11 @@
 #ifndef SERVER_RPC_AUTH_H_
 #define SERVER_RPC_AUTH_H_
 
+#include <sys/types.h>
+
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -13,8 +16,9 @@
 
 namespace autotune {
 
-// Each includes those before it.
-enum class Role : uint8_t { kRead, kTune, kAdmin };
+// Each includes those before it. Pushed results are served to others unchecked. A token of the role
+// "tune" may push, and another user of the host may not.
+enum class Role : uint8_t { kRead, kTune, kPush, kAdmin };
 
 struct Identity {
   // Empty if the daemon asks for no name.
@@ -22,10 +26,18 @@ struct Identity {
   Role role = Role::kAdmin;
   // The daemon itself, seeing whether it answers.
   bool is_probe = false;
+  // Its role follows from its user on this host, which is looked up only where it matters.
+  bool is_local = false;
+  std::optional<uid_t> user;
 
+  // For the log.
+  std::string Who() const;
   // PERMISSION_DENIED names the role that is missing.
   absl::Status Require(Role needed) const;
 };
+
+// The daemon's own user and root may do everything, and others may look up and tune.
+Identity LocalIdentity(std::optional<uid_t> user);
 
 // Bearer tokens. No error quotes the file. Thread-safe.
 class Tokens {

@@ -104,7 +104,7 @@ class AutotunerService : public AutotunerBase {
 
   UnaryReply* PushXla(Context* context, const Bytes* request, Bytes* response) override {
     return dispatcher_.Unary<v1::PushXlaRequest>(
-        {context, request, response}, Role::kTune, Work::kAnswering,
+        {context, request, response}, Role::kPush, Work::kAnswering,
         [this](const CallInfo& call, const v1::PushXlaRequest& pushed) {
           return autotune::PushXla(served_.ledger, pushed, call.identity.name);
         });

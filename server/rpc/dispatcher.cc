@@ -10,6 +10,7 @@
 #include "autotune/answer/records.h"
 #include "autotune/base/digest.h"
 #include "autotune/base/text.h"
+#include "server/rpc/local_user.h"
 
 namespace autotune {
 namespace {
@@ -51,10 +52,8 @@ class Refusal : public StreamReply {
 
 }  // namespace
 
-Dispatcher::Dispatcher(const Tokens* tokens, bool names_in_certificates, Monitor& monitor,
-                       size_t memory_bytes)
-    : tokens_(tokens),
-      names_in_certificates_(names_in_certificates),
+Dispatcher::Dispatcher(const Gate& gate, Monitor& monitor, size_t memory_bytes)
+    : gate_(gate),
       probe_secret_(NewResultId() + NewResultId()),
       monitor_(monitor),
       budget_(memory_bytes) {}
@@ -64,13 +63,16 @@ absl::StatusOr<Identity> Dispatcher::Identify(const Context& context, Role role)
   if (const absl::string_view secret = HeaderOf(context, kProbeHeader);
       !secret.empty() && Digest(secret) == Digest(probe_secret_)) {
     identity = {.role = Role::kRead, .is_probe = true};
-  } else if (tokens_ != nullptr) {
-    ASSIGN_OR_RETURN(identity, tokens_->Identify(HeaderOf(context, "authorization")));
-  } else if (names_in_certificates_) {
+  } else if (gate_.tokens != nullptr) {
+    ASSIGN_OR_RETURN(identity, gate_.tokens->Identify(HeaderOf(context, "authorization")));
+  } else if (gate_.names_in_certificates) {
     // The probe's way in has no TLS, and so asks for no certificate.
     if (!CameOverTls(context)) return absl::UnauthenticatedError("this needs a client certificate");
     const std::vector<grpc::string_ref> names = context.auth_context()->GetPeerIdentity();
     if (!names.empty()) identity.name = Printable({names[0].data(), names[0].size()});
+  } else if (gate_.local_port) {
+    identity = LocalIdentity(role > Role::kTune ? UserAt(context.peer(), *gate_.local_port)
+                                                : std::nullopt);
   }
   RETURN_IF_ERROR(identity.Require(role));
   return identity;

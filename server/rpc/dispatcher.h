@@ -6,6 +6,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "autotune/base/mutex.h"
@@ -54,9 +55,15 @@ class Dispatcher {
     const Bytes* request;
   };
 
-  // With null `tokens`, every caller has every role.
-  Dispatcher(const Tokens* tokens, bool names_in_certificates, Monitor& monitor,
-             size_t memory_bytes);
+  // How a caller gets its role: by the first of these that is set. With none, it has every role.
+  struct Gate {
+    const Tokens* tokens = nullptr;
+    bool names_in_certificates = false;
+    // The daemon's port, on which the users of this host call.
+    std::optional<int> local_port;
+  };
+
+  Dispatcher(const Gate& gate, Monitor& monitor, size_t memory_bytes);
 
   // `handle` takes (Request) or (const CallInfo&, Request), and returns what EncodedFeed takes. A
   // Request of std::string is left encoded.
@@ -110,8 +117,7 @@ class Dispatcher {
 
   static constexpr size_t kKindsOfWork = 5;
 
-  const Tokens* const tokens_;
-  const bool names_in_certificates_;
+  const Gate gate_;
   const std::string probe_secret_;
   Monitor& monitor_;
   MemoryBudget budget_;

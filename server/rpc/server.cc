@@ -75,10 +75,8 @@ absl::StatusOr<std::shared_ptr<grpc::ServerCredentials>> CredentialsOf(const Tls
 
 class GrpcServer : public RpcServer {
  public:
-  GrpcServer(Served served, const Tokens* tokens, bool names_in_certificates,
-             size_t call_memory_bytes)
-      : served_(std::move(served)),
-        dispatcher_(tokens, names_in_certificates, served_.monitor, call_memory_bytes) {}
+  GrpcServer(Served served, const Dispatcher::Gate& gate, size_t call_memory_bytes)
+      : served_(std::move(served)), dispatcher_(gate, served_.monitor, call_memory_bytes) {}
   GrpcServer(const GrpcServer&) = delete;
   GrpcServer& operator=(const GrpcServer&) = delete;
 
@@ -172,14 +170,15 @@ class GrpcServer : public RpcServer {
 absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(const Served& served,
                                                             const std::string& address,
                                                             const TlsFiles& tls,
-                                                            const Tokens* tokens,
+                                                            const Tokens* tokens, bool open,
                                                             size_t call_memory_bytes) {
   ASSIGN_OR_RETURN(const auto credentials, CredentialsOf(tls));
   absl::StatusOr<Sockets> sockets = ListenOn(address);
   if (!sockets.ok())
     return absl::UnavailableError(absl::StrCat("cannot listen on ", sockets.status().message()));
-  auto server =
-      std::make_unique<GrpcServer>(served, tokens, !tls.client_ca.empty(), call_memory_bytes);
+  Dispatcher::Gate gate{tokens, !tls.client_ca.empty()};
+  if (!open) gate.local_port = sockets->port;
+  auto server = std::make_unique<GrpcServer>(served, gate, call_memory_bytes);
   if (server->Listen(*std::move(sockets), credentials)) return server;
   return absl::InternalError("gRPC does not start");
 }

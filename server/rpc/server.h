@@ -39,11 +39,12 @@ struct Served {
 // The daemon's gRPC face, with health and reflection.
 class RpcServer {
  public:
-  // Port 0 takes a free one. With null `tokens`, every caller has every role.
+  // Port 0 takes a free one. With neither `tokens` nor client certificates, a caller's role follows
+  // from its user on this host, unless the server is `open` to all.
   static absl::StatusOr<std::unique_ptr<RpcServer>> Start(const Served& served,
                                                           const std::string& address,
                                                           const TlsFiles& tls, const Tokens* tokens,
-                                                          size_t call_memory_bytes);
+                                                          bool open, size_t call_memory_bytes);
   // Reports unhealthy, calls Served::stop, and gives calls a moment to finish.
   virtual ~RpcServer() = default;
 

@@ -182,6 +182,15 @@ class Program:
         """Sends what XLA has measured, and the keys. Returns how many results the daemon took."""
         if self.measured and not self.listed and self.on_miss in ("tune", "queue"):
             self._lookup_keys([key for key in self.keys if "library_call" in key], queue=True)
+        try:
+            return self._push()
+        except Exception as error:
+            # A caller that may not push is still served.
+            if getattr(error, "code", "") == "PERMISSION_DENIED":
+                return 0
+            raise
+
+    def _push(self) -> int:
         files = {str(p.relative_to(self.cache)): p.read_bytes() for p in self.cache.rglob("*.*")}
         fresh = {name: data for name, data in files.items() if self.given.get(name) != data}
         if _xla.ENTRIES:
