@@ -1,3 +1,8 @@
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+
+#include "autotune/base/text.h"
 #include "autotune/v1/admin.grpc.pb.h"
 #include "server/admin/diff.h"
 #include "server/admin/inspect.h"
@@ -21,6 +26,25 @@ using AdminBase = WithMethods<
     v1::Admin::WithRawCallbackMethod_Import, v1::Admin::WithRawCallbackMethod_Prune,
     v1::Admin::WithRawCallbackMethod_Backup, v1::Admin::WithRawCallbackMethod_Check,
     v1::Admin::WithRawCallbackMethod_SetRule, v1::Admin::WithRawCallbackMethod_Report>::Type;
+
+void LogChange(const CallInfo& call, const std::string& change) {
+  spdlog::info("{} {}", call.identity.Who(), Printable(change));
+}
+
+// "user 0 pruned 5, asking for PruneRequest { ... }". A call that fails may have done a part.
+template <typename Request, typename Response>
+absl::StatusOr<Response> Logged(const CallInfo& call, const Request& request, const char* verb,
+                                int64_t (Response::*count)() const,
+                                absl::StatusOr<Response> response) {
+  if constexpr (requires { request.dry_run(); }) {
+    if (request.dry_run()) return response;
+  }
+  LogChange(call,
+            absl::StrCat(response.ok() ? absl::StrCat(verb, " ", ((*response).*count)()) : "failed",
+                         ", asking for ", request.GetDescriptor()->name(), " { ",
+                         Truncate(request.ShortDebugString(), 500), " }"));
+  return response;
+}
 
 class AdminService : public AdminBase {
  public:
@@ -78,32 +102,54 @@ class AdminService : public AdminBase {
   UnaryReply* Cancel(Context* context, const Bytes* request, Bytes* response) override {
     return dispatcher_.Unary<v1::CancelRequest>(
         {context, request, response}, Role::kAdmin, Work::kOperating,
-        std::bind_front(autotune::Cancel, std::ref(served_.queue), std::ref(served_.background)));
+        [this](const CallInfo& call, const v1::CancelRequest& asked) {
+          return Logged(call, asked, "cancelled", &v1::CancelResponse::cancelled,
+                        autotune::Cancel(served_.queue, served_.background, asked));
+        });
   }
 
   UnaryReply* Retune(Context* context, const Bytes* request, Bytes* response) override {
     return dispatcher_.Unary<v1::RetuneRequest>(
         {context, request, response}, Role::kAdmin, Work::kOperating,
-        std::bind_front(autotune::Retune, std::ref(served_.store), std::cref(served_.fleet),
-                        std::ref(served_.background)));
+        [this](const CallInfo& call, const v1::RetuneRequest& asked) {
+          return Logged(call, asked, "queued", &v1::RetuneResponse::queued,
+                        autotune::Retune(served_.store, served_.fleet, served_.background, asked));
+        });
   }
 
   UnaryReply* Import(Context* context, const Bytes* request, Bytes* response) override {
     return dispatcher_.Unary<std::string>(
         {context, request, response}, Role::kAdmin, Work::kOperating,
-        std::bind_front(autotune::Import, std::ref(served_.store), std::ref(served_.ledger)));
+        [this](const CallInfo& call, const std::string& asked) {
+          auto done = autotune::Import(served_.store, served_.ledger, asked);
+          const auto added =
+              !done.ok() ? 0
+                         : std::ranges::count(done->outcomes(), v1::ImportResponse::Outcome::ADDED,
+                                              &v1::ImportResponse::Outcome::kind);
+          const bool replaces = HasField(asked, v1::ImportRequest::kReplaceFieldNumber);
+          LogChange(call, absl::StrCat(done.ok() ? "imported " + Counted(added, "record")
+                                                 : "failed to import",
+                                       replaces ? ", replacing those in conflict" : ""));
+          return done;
+        });
   }
 
   UnaryReply* Prune(Context* context, const Bytes* request, Bytes* response) override {
     return dispatcher_.Unary<v1::PruneRequest>(
         {context, request, response}, Role::kAdmin, Work::kOperating,
-        std::bind_front(autotune::Prune, std::ref(served_.store), std::ref(served_.ledger)));
+        [this](const CallInfo& call, const v1::PruneRequest& asked) {
+          return Logged(call, asked, "pruned", &v1::PruneResponse::pruned,
+                        autotune::Prune(served_.store, served_.ledger, asked));
+        });
   }
 
   StreamReply* Backup(Context* context, const Bytes* request) override {
     return dispatcher_.Stream<v1::BackupRequest>(
         {context, request}, Role::kAdmin, Work::kOperating,
-        [this](const v1::BackupRequest&) { return autotune::Backup(served_.store); });
+        [this](const CallInfo& call, const v1::BackupRequest&) {
+          LogChange(call, "takes a backup");
+          return autotune::Backup(served_.store);
+        });
   }
 
   UnaryReply* Check(Context* context, const Bytes* request, Bytes* response) override {
