@@ -14,10 +14,15 @@ namespace autotune {
 // Makes it last through a power cut that `file` was created or renamed. False sets errno.
 bool SyncFolderOf(const std::filesystem::path& file);
 
+// Gives the open file `fd` the owner and the mode of the file at `model`, if there is one. A user
+// who may not give it that group gives no group any access. False sets errno.
+bool CopyAccess(const std::filesystem::path& model, int fd);
+
 // A file that appears whole on Commit, or not at all. Until then, one at that path stays as it is.
+// The new file gets that one's owner and mode.
 class AtomicFile {
  public:
-  // INVALID_ARGUMENT if nothing can be written there.
+  // INVALID_ARGUMENT if nothing can be written there, or a store in use is there.
   static absl::StatusOr<std::unique_ptr<AtomicFile>> Create(const std::filesystem::path& path);
   AtomicFile(const AtomicFile&) = delete;
   AtomicFile& operator=(const AtomicFile&) = delete;

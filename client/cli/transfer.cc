@@ -146,11 +146,6 @@ absl::StatusOr<bool> Import(const Options& options) {
 }
 
 absl::StatusOr<bool> Backup(const Options& options) {
-  // A store in use has this file beside it, and would lose every later write.
-  if (std::error_code ignored; std::filesystem::exists(options.out + "-wal", ignored)) {
-    return Invalid(Printable(options.out),
-                   " is a store in use, or one that was not closed; name another file");
-  }
   ASSIGN_OR_RETURN(const auto connection, Connect(options));
   ASSIGN_OR_RETURN(const auto file, AtomicFile::Create(options.out));
   size_t bytes = 0;

@@ -203,6 +203,14 @@ absl::StatusOr<std::string> ConfigOf(const Input& input, const v1::Answer& answe
 }  // namespace
 
 absl::StatusOr<bool> XlaPull(const Options& options) {
+  for (const std::string& path : options.files) {
+    if (std::error_code ignored;
+        std::filesystem::equivalent(path == "-" ? "/dev/stdin" : path, options.out, ignored) &&
+        std::filesystem::is_regular_file(options.out, ignored))
+      return Invalid(Printable(options.out),
+                     " is also the input, and would lose every result that the daemon lacks; name "
+                     "another file");
+  }
   ASSIGN_OR_RETURN(auto request, RequestOf<v1::LookupXlaRequest>(options));
   request.set_heuristic(options.heuristic);
   request.set_queue(options.queue);

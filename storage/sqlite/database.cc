@@ -4,7 +4,6 @@
 #include <spdlog/spdlog.h>
 
 #include <filesystem>
-#include <fstream>
 #include <map>
 
 #include "absl/cleanup/cleanup.h"
@@ -28,7 +27,7 @@ int64_t SizeOf(const std::string& path) {
 // Returns the subjects of what is lost.
 absl::StatusOr<std::vector<std::string>> CopyStore(const std::string& path, int64_t format,
                                                    const std::string& fresh) {
-  std::ofstream(fresh).close();
+  CreatePrivate(fresh);
   ASSIGN_OR_RETURN(const auto from, sqlite::Connection::Open(path, kUnchecked));
   ASSIGN_OR_RETURN(const auto to, sqlite::Connection::Open(fresh));
   RETURN_IF_ERROR(Migrate(*to, Migrations()));

@@ -137,6 +137,7 @@ absl::StatusOr<std::ifstream> BackUp(Database& database) {
   const auto remove = [&] { unlink(path.c_str()); };
   remove();
   const absl::Cleanup clean = remove;
+  CreatePrivate(path);
   RETURN_IF_ERROR(database.Read(
       [&](sqlite::Connection& connection) { return connection.Run("VACUUM INTO ?", {path}); }));
   return std::ifstream(path, std::ios::binary);

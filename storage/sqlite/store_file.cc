@@ -18,8 +18,9 @@
 namespace autotune {
 namespace {
 
+// Whoever can read a file can lock it, so a new one is private.
 absl::Status OpenLocked(const std::string& path, int access, int& fd) {
-  fd = open(path.c_str(), access | O_CREAT | O_CLOEXEC, 0644);
+  fd = open(path.c_str(), access | O_CREAT | O_CLOEXEC, 0600);
   if (fd < 0 && errno == EACCES) {
     return Invalid("user ", geteuid(),
                    " may not write it; the store and its folder must belong to the daemon's user");
@@ -37,6 +38,11 @@ ino_t InodeOf(const std::string& path) {
 
 }  // namespace
 
+void CreatePrivate(const std::string& path) {
+  const int fd = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+  if (fd >= 0) close(fd);
+}
+
 absl::StatusOr<std::unique_ptr<StoreFile>> StoreFile::Own(const std::string& path) {
   // An absolute path cannot be taken for ":memory:" or a "file:" URI.
   std::error_code error;
@@ -45,7 +51,11 @@ absl::StatusOr<std::unique_ptr<StoreFile>> StoreFile::Own(const std::string& pat
   if (error) return absl::UnavailableError(error.message());
   std::unique_ptr<StoreFile> self(new StoreFile(whole));
   RETURN_IF_ERROR(OpenLocked(self->path_ + "-lock", O_RDONLY, self->path_lock_));
-  RETURN_IF_ERROR(OpenLocked(self->path_, O_RDWR, self->file_));
+  fchmod(self->path_lock_, 0600);
+  const absl::Status opened = OpenLocked(self->path_, O_RDWR, self->file_);
+  // A daemon always has a log. Without one, the lock is that of someone who can read the store.
+  if (!absl::IsFailedPrecondition(opened) || InodeOf(self->path_ + "-wal") != 0)
+    RETURN_IF_ERROR(opened);
   return self;
 }
 
@@ -94,7 +104,8 @@ absl::StatusOr<std::string> StoreFile::Replace(const std::string& label) {
     aside = absl::StrCat(path_, ".", label, "-", number);
   int replacement = -1;
   absl::Status status = OpenLocked(fresh, O_RDWR, replacement);
-  if (status.ok() && (fsync(replacement) != 0 || link(path_.c_str(), aside.c_str()) != 0)) {
+  if (status.ok() && (!CopyAccess(path_, replacement) || fsync(replacement) != 0 ||
+                      link(path_.c_str(), aside.c_str()) != 0)) {
     status = absl::InternalError(absl::StrCat(Printable(aside), ": ", std::strerror(errno)));
   }
   if (status.ok()) {

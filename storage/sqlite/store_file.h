@@ -11,6 +11,9 @@
 
 namespace autotune {
 
+// Makes an empty file that only this user can read, for SQLite to fill.
+void CreatePrivate(const std::string& path);
+
 // The path of a store, owned by this process, and the files that SQLite keeps there. It must
 // outlive every connection to them: closing any descriptor of a file drops SQLite's locks on it.
 // Not thread-safe.
