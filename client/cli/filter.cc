@@ -37,8 +37,8 @@ absl::StatusOr<std::vector<std::string>> IdsNamed(const Options& options, const 
   std::vector<std::string> ids;
   std::vector<std::string> others;
   // The second time is for a name to suggest.
-  for (const std::string& part : {Printable(name), std::string()}) {
-    request.mutable_filter()->set_text(part);
+  for (const std::string& part : {IsUtf8(name) ? name : Printable(name), std::string()}) {
+    request.mutable_filter()->set_name(part);
     ASSIGN_OR_RETURN(const auto found,
                      CallAdmin<v1::ListAnswersResponse>(options, "ListAnswers", request));
     for (const auto& entry : found.entries()) {

@@ -76,6 +76,7 @@ absl::Status Snapshot::Select(const char* columns, const v1::Filter& filter, con
   where(!varieties.empty(), "instr(?, char(10) || operation || char(10))", varieties);
   where(filter.type() != v1::DATA_TYPE_UNSPECIFIED, "type = ?", int64_t{filter.type()});
   where(!filter.text().empty(), "instr(name || char(10) || problem, ?)", filter.text());
+  where(!filter.name().empty(), "name = ?", filter.name());
   where(filter.has_older_than_s(), "tuned_at <= ?", now - filter.older_than_s());
   where(filter.has_newer_than_s(), "tuned_at >= ?", now - filter.newer_than_s());
   where(filter.has_unused_for_s(), "max(tuned_at, ifnull(u.last, 0)) <= ?",
