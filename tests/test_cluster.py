@@ -5,6 +5,7 @@ import pty
 import resource
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -45,6 +46,46 @@ def test_three_daemons_asked_for_50_problems_tune_each_once(join, matmuls):
     wait_until(lambda: sum(int(d["tunings"]) for d in daemons[2].ask_one("stats")["daemons"]) == 50)
     for daemon in daemons:
         daemon.stop()
+
+
+@pytest.mark.parametrize("revisions", [1, 2])
+def test_a_joiner_keeps_what_it_tuned_after_a_pruning_and_no_more(join, start, revisions):
+    def tune(daemon, m):
+        return daemon.ask_one("tune", "--effort", "quick", "matmul", "--m", m, "--n", 8, "--k", 8)
+
+    def tune_alone(m):
+        alone = start(db="joiner.db")
+        tune(alone, m)
+        if revisions == 2:
+            alone.ctl("retune", "--match", f"n={m} ", "--effort", "quick", "--wait")
+        answer = tune(alone, m)
+        assert int(answer["revision"]) == revisions
+        alone.stop()
+        return answer
+
+    member = join("member")
+    tune_alone(2)
+    tune(member, 2), tune(member, 4)
+    time.sleep(1)
+    member.ctl("prune", "--all")
+    newer = tune_alone(4)
+    joiner = join("joiner")
+    settled(member, joiner)
+    assert [line["result"]["id"] for line in json_lines(member.ctl("export").stdout)] == [
+        newer["id"]
+    ]
+    assert "dropping 1 tuned before that, and keeping 1 tuned since" in joiner.log
+
+
+def test_a_pruned_model_leaves_every_report(join):
+    first, second = join("a"), join("b")
+    first.ctl("tune", "--effort", "quick", "model", "-", "--name", "net", input="m,n,k\n8,8,8\n")
+    settled(first, second)
+    assert "Pruned 0 models" in second.ctl("prune", "models", "--older-than", "1h").stdout
+    assert "Pruned 1 model" in second.ctl("prune", "models", "--all").stdout
+    late = join("c")
+    settled(first, second, late)
+    assert [list(line)[0] for line in json_lines(late.ctl("export").stdout)] == ["result"]
 
 
 def test_the_job_of_a_killed_daemon_is_taken_over_and_progress_arrives(join):

@@ -312,10 +312,11 @@ class Declarer {
     cancel.add_option("ID", options_.job_ids, "From `jobs`");
     cancel.add_flag("--background", options_.background, "Every job that no caller waits for");
     CLI::App& prune =
-        Add("prune", Prune, "Remove answers, builds' replies, XLA's reports, or the list of losses",
+        Add("prune", Prune, "Remove answers, builds' replies, XLA's reports, models, or losses",
             {AddFilterFlags});
-    TakesOneOf(prune.add_option("WHAT", options_.what, "answers, builds, reports or losses"),
-               {"answers", "builds", "reports", "losses"})
+    TakesOneOf(
+        prune.add_option("WHAT", options_.what, "answers, builds, reports, models or losses"),
+        {"answers", "builds", "reports", "models", "losses"})
         ->capture_default_str();
     for (CLI::App* command : {&retune, &prune}) {
       command->add_flag("--all", options_.all, "In place of a filter");

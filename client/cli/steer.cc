@@ -143,8 +143,9 @@ absl::StatusOr<bool> Prune(const Options& options) {
     if (!options.all) return Invalid("losses are pruned by --all alone");
     request.set_losses(true);
   } else {
-    options.what == "builds" ? request.set_builds_older_than_s(filter.older_than_s())
-                             : request.set_reports_older_than_s(filter.older_than_s());
+    if (options.what == "builds") request.set_builds_older_than_s(filter.older_than_s());
+    if (options.what == "reports") request.set_reports_older_than_s(filter.older_than_s());
+    if (options.what == "models") request.set_models_older_than_s(filter.older_than_s());
     filter.clear_older_than_s();
     if (filter.ByteSizeLong() > 0)
       return Invalid(options.what, " are pruned by --older-than or --all alone");
@@ -154,6 +155,7 @@ absl::StatusOr<bool> Prune(const Options& options) {
       {"answers", {"answer", ""}},
       {"builds", {"reply to a build", "replies to builds"}},
       {"reports", {"report", ""}},
+      {"models", {"model", ""}},
       {"losses", {"loss", "losses"}}};
   const auto [one, many] = kNouns.at(options.what);
   options.json

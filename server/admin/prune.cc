@@ -30,6 +30,8 @@ absl::StatusOr<v1::PruneResponse> PruneAnswers(Store& store, Ledger& ledger,
     if (dry_run) return absl::OkStatus();
     v1::Pruned& pruned = *batch.emplace_back().mutable_pruned();
     pruned.set_through(listed.result.revision());
+    pruned.set_at_unix_s(absl::ToUnixSeconds(absl::Now()));
+    pruned.set_id(listed.result.id());
     pruned.set_problem(key.problem);
     pruned.set_model(key.model);
     *pruned.mutable_library() = listed.result.library();
@@ -63,16 +65,23 @@ absl::StatusOr<v1::PruneResponse> Prune(Store& store, Ledger& ledger,
     return PruneAnswers(store, ledger, request.answers(), request.dry_run());
   if (request.losses()) return PruneLosses(store, request.dry_run());
   if (request.has_losses()) return v1::PruneResponse();
-  const int64_t age_s = request.builds_older_than_s() + request.reports_older_than_s();
+  const int64_t age_s = request.builds_older_than_s() + request.reports_older_than_s() +
+                        request.models_older_than_s();
   if (request.what_case() == v1::PruneRequest::WHAT_NOT_SET || age_s < 0)
-    return Invalid("name answers, or an age of builds or reports");
+    return Invalid("name answers, or an age of builds, reports or models");
   v1::Record record;
-  record.mutable_pruned()->set_kind(request.has_builds_older_than_s() ? v1::Pruned::BUILDS
-                                                                      : v1::Pruned::REPORTS);
-  record.mutable_pruned()->set_through(absl::ToUnixSeconds(absl::Now()) - age_s);
+  v1::Pruned& pruned = *record.mutable_pruned();
+  const absl::Time last = absl::Now() - absl::Seconds(age_s);
+  if (request.has_models_older_than_s()) {
+    pruned.set_kind(v1::Pruned::MODELS);
+    pruned.set_through(absl::ToUnixMicros(last));
+  } else {
+    pruned.set_kind(request.has_builds_older_than_s() ? v1::Pruned::BUILDS : v1::Pruned::REPORTS);
+    pruned.set_through(absl::ToUnixSeconds(last));
+  }
   v1::PruneResponse response;
   RETURN_IF_ERROR(Snapshot::Take(store, [&](Snapshot& snapshot) -> absl::Status {
-    ASSIGN_OR_RETURN(const int64_t count, snapshot.CountOlder(record.pruned()));
+    ASSIGN_OR_RETURN(const int64_t count, snapshot.CountOlder(pruned));
     response.set_pruned(count);
     return absl::OkStatus();
   }));

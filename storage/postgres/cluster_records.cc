@@ -90,6 +90,10 @@ postgres::Statement DeletePruned(const v1::Pruned& pruned) {
     return {"DELETE FROM autotuned_build_replies WHERE replied_at <= $1", {pruned.through()}};
   if (pruned.kind() == v1::Pruned::REPORTS)
     return {"DELETE FROM autotuned_records WHERE reported_at <= $1", {pruned.through()}};
+  if (pruned.kind() == v1::Pruned::MODELS) {
+    return {"DELETE FROM autotuned_records WHERE subject LIKE 'model|%' AND rank <= $1",
+            {pruned.through()}};
+  }
   return {"DELETE FROM autotuned_records WHERE subject = $1 AND rank <= $2",
           {ResultSubject(KeyOf(pruned)), pruned.through()}};
 }
@@ -155,6 +159,10 @@ class Batch {
       std::erase_if(standing_, [&](const auto& entry) {
         return entry.second.has_report() &&
                entry.second.report().reported_at_unix_s() <= pruned.through();
+      });
+    } else if (pruned.kind() == v1::Pruned::MODELS) {
+      std::erase_if(standing_, [&](const auto& entry) {
+        return entry.second.has_model() && RankOf(entry.second) <= pruned.through();
       });
     } else if (const auto result = standing_.find(ResultSubject(KeyOf(pruned)));
                result != standing_.end() && RankOf(result->second) <= pruned.through()) {

@@ -186,6 +186,11 @@ absl::StatusOr<int64_t> Snapshot::CountLosses() {
 }
 
 absl::StatusOr<int64_t> Snapshot::CountOlder(const v1::Pruned& pruned) {
+  if (pruned.kind() == v1::Pruned::MODELS) {
+    return connection_.Integer(
+        "SELECT count(*) FROM notes WHERE subject GLOB 'model|*' AND rank <= ?",
+        {pruned.through()});
+  }
   return connection_.Integer(
       pruned.kind() == v1::Pruned::BUILDS
           ? "SELECT count(*) FROM build_replies WHERE replied_at <= ?"

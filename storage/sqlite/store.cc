@@ -1,5 +1,7 @@
 #include "storage/sqlite/store.h"
 
+#include <spdlog/spdlog.h>
+
 #include <map>
 #include <utility>
 
@@ -246,6 +248,12 @@ absl::Status Store::Adopt(absl::Span<const v1::Record> standing,
     for (const v1::Record& record : offered) {
       if (record.has_result())
         RETURN_IF_ERROR(tables::Concede(connection, record.result(), changes));
+    }
+    if (changes.tuned_before_pruning + changes.tuned_since_pruning > 0) {
+      spdlog::info(
+          "the cluster has pruned answers that this store tuned by itself; dropping {} "
+          "tuned before that, and keeping {} tuned since",
+          changes.tuned_before_pruning, changes.tuned_since_pruning);
     }
     if (copied == nullptr) return absl::OkStatus();
     return connection.Run("UPDATE cluster SET cursor = ?, first_skipped = ? WHERE id = ?",

@@ -121,7 +121,42 @@ absl::Status PutResult(Connection& connection, const ResultKey& key, v1::Record 
   return Refresh(connection, answer, key, changes);
 }
 
-absl::Status Prune(Connection& connection, const v1::Pruned& pruned, Changes& changes) {
+// Removes the results that the cluster has never had, if they were tuned before the pruning. Their
+// revisions say nothing about that, unless the pruned result is one of this store's.
+absl::Status PruneLocal(Connection& connection, int64_t answer, const v1::Pruned& pruned,
+                        Changes& changes) {
+  ASSIGN_OR_RETURN(const int64_t known,
+                   connection.Integer("SELECT 1 FROM results WHERE answer = ? AND id = ?",
+                                      {answer, pruned.id()}));
+  const bool same_history = known != 0 || pruned.at_unix_s() == 0;
+  std::vector<int64_t> older;
+  bool any_newer = false;
+  RETURN_IF_ERROR(
+      connection.Run("SELECT row, revision, result FROM results WHERE answer = ? AND standing = 0",
+                     {answer}, [&](const Row& row) -> absl::Status {
+                       v1::TuningResult result;
+                       RETURN_IF_ERROR(MergeStored(row.Bytes(2), result));
+                       if (result.tuned_at_unix_s() < pruned.at_unix_s() ||
+                           (same_history && row.Integer(1) <= pruned.through())) {
+                         older.push_back(row.Integer(0));
+                       } else {
+                         any_newer = true;
+                       }
+                       return absl::OkStatus();
+                     }));
+  if (!same_history && (any_newer || !older.empty()))
+    ++(any_newer ? changes.tuned_since_pruning : changes.tuned_before_pruning);
+  for (const int64_t row : older)
+    RETURN_IF_ERROR(connection.Run("DELETE FROM results WHERE row = ?", {row}));
+  return absl::OkStatus();
+}
+
+// What the store has taken in by itself since it first saw a pruning stays when it sees it `again`.
+absl::Status Prune(Connection& connection, const v1::Pruned& pruned, bool again, Changes& changes) {
+  if (pruned.kind() == v1::Pruned::MODELS) {
+    return connection.Run("DELETE FROM notes WHERE subject GLOB 'model|*' AND rank <= ?",
+                          {pruned.through()});
+  }
   if (pruned.kind() == v1::Pruned::BUILDS) {
     changes.replies = true;
     return connection.Run("DELETE FROM build_replies WHERE replied_at <= ?", {pruned.through()});
@@ -133,8 +168,10 @@ absl::Status Prune(Connection& connection, const v1::Pruned& pruned, Changes& ch
   const ResultKey key = KeyOf(pruned);
   ASSIGN_OR_RETURN(const int64_t answer, AnswerOf(connection, key));
   if (answer == 0) return absl::OkStatus();
-  RETURN_IF_ERROR(connection.Run("DELETE FROM results WHERE answer = ? AND revision <= ?",
-                                 {answer, pruned.through()}));
+  if (!again) RETURN_IF_ERROR(PruneLocal(connection, answer, pruned, changes));
+  RETURN_IF_ERROR(
+      connection.Run("DELETE FROM results WHERE answer = ? AND revision <= ? AND standing != 0",
+                     {answer, pruned.through()}));
   return Refresh(connection, answer, key, changes);
 }
 
@@ -164,10 +201,11 @@ absl::Status InsertNote(Connection& connection, v1::Record record, Standing stan
 }
 
 absl::Status PutNote(Connection& connection, const v1::Record& record, Standing standing,
-                     Changes& changes) {
+                     bool again, Changes& changes) {
   RETURN_IF_ERROR(InsertNote(connection, record, standing));
   changes.rules |= record.has_rule();
-  return record.has_pruned() ? Prune(connection, record.pruned(), changes) : absl::OkStatus();
+  return record.has_pruned() ? Prune(connection, record.pruned(), again, changes)
+                             : absl::OkStatus();
 }
 
 }  // namespace
@@ -230,7 +268,7 @@ absl::StatusOr<v1::Record> Add(Connection& connection, const v1::Record& record,
   if (!record.has_result()) {
     ASSIGN_OR_RETURN(std::optional<v1::Record> note, NoteOn(connection, record));
     if (note && !Succeed(&*note, record)) return *std::move(note);
-    RETURN_IF_ERROR(PutNote(connection, record, kLocal, changes));
+    RETURN_IF_ERROR(PutNote(connection, record, kLocal, /*again=*/false, changes));
     return record;
   }
   const ResultKey key = ResultKey::Of(record.result());
@@ -250,7 +288,9 @@ absl::Status Adopt(Connection& connection, const v1::Record& record, Changes& ch
     // A local note that would succeed the cluster's has yet to be offered.
     ASSIGN_OR_RETURN(const std::optional<v1::Record> note, NoteOn(connection, record));
     if (note && Succeed(&record, *note)) return absl::OkStatus();
-    return PutNote(connection, record, kShared, changes);
+    const bool again =
+        note && RankOf(*note) == RankOf(record) && note->pruned().id() == record.pruned().id();
+    return PutNote(connection, record, kShared, again, changes);
   }
   const ResultKey key = ResultKey::Of(record.result());
   ASSIGN_OR_RETURN(const int64_t pruned, PrunedThrough(connection, key));

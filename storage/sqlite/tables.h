@@ -32,6 +32,10 @@ struct Changes {
   bool devices = false;
   bool rules = false;
   bool replies = false;
+  // The answers that the cluster had pruned, and that this store had tuned by itself: before the
+  // pruning, so that they went, and since then.
+  int64_t tuned_before_pruning = 0;
+  int64_t tuned_since_pruning = 0;
 };
 
 // From the columns result, failures, revision, standing and checksum, starting at `first`. It is
