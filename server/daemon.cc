@@ -108,6 +108,7 @@ void KeepHouse(const DaemonFlags& flags, const sigset_t& signals, Tokens& tokens
                   : LogError(At("the tokens stay as they were", loaded));
     }
     store.database().Watch();
+    store.database().FoldLogIfIdle();
     if (store.database().damaged() && SteadyNow() >= next_repair) {
       set_health(false);
       const absl::Status repaired = store.Repair();

@@ -345,13 +345,13 @@ def test_a_frozen_daemons_lock_is_taken_from_it(server, url, join):
     psql.kill()
 
 
-def test_a_daemon_with_a_full_disk_strands_no_caller(join, tmp_path):
+def test_a_daemon_with_a_full_disk_strands_no_caller(join):
     tuner = join("a")
     front = sees_a_device(join("front", "none"))
     front.ask("tune", *MATMUL)
-    resource.prlimit(
-        tuner.process.pid, resource.RLIMIT_FSIZE, ((tmp_path / "a.db-wal").stat().st_size,) * 2
-    )
+    settled(tuner, front)
+    # A frame of the store's log is larger than this.
+    resource.prlimit(tuner.process.pid, resource.RLIMIT_FSIZE, (4096, 4096))
     front.ask("deny", "--algorithm", "999", "--why", "it cannot be copied")
     wait_until(lambda: own(tuner)["cluster"] == "DISCONNECTED")
     assert "no live device" in front.ask_one("tune", *CONV, status=1)["error"]

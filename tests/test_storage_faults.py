@@ -58,11 +58,8 @@ def test_100_kills_during_writes_lose_no_acknowledged_answer(start, results, tmp
 def test_a_full_disk_fails_writes_clearly_while_lookups_go_on(daemon, matmuls, tmp_path):
     daemon.ask("tune", *MATMUL)
     unlimited = resource.RLIM_INFINITY
-    resource.prlimit(
-        daemon.process.pid,
-        resource.RLIMIT_FSIZE,
-        ((tmp_path / "store.db-wal").stat().st_size, unlimited),
-    )
+    # A frame of the store's log is larger than this.
+    resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (4096, unlimited))
     assert "cannot write to the store" in daemon.ctl("tune", matmuls(1), status=1).stderr
     assert daemon.ask_one("lookup", *MATMUL)["source"] == "SOURCE_STORED"
     daemon.ask("lookup", matmuls(1), status=1)

@@ -97,6 +97,12 @@ int DeleteFile(sqlite3_vfs* /*self*/, const char* name, int sync_folder) {
 
 }  // namespace
 
+bool IsSoundPage(const std::string& bytes, int64_t number) {
+  Page page{};
+  return bytes.copy(page.data(), page.size()) == page.size() &&
+         IsSound(page, (number - 1) * kPageBytes);
+}
+
 const char* CheckedPagesVfs() {
   static sqlite3_vfs vfs = [] {
     sqlite3_vfs copy = *sqlite3_vfs_find("unix");

@@ -5,11 +5,17 @@
 #ifndef STORAGE_SQLITE_CHECKED_PAGES_H_
 #define STORAGE_SQLITE_CHECKED_PAGES_H_
 
+#include <cstdint>
+#include <string>
+
 namespace autotune::sqlite {
 
 inline constexpr int kPageBytes = 4096;
 // The database must reserve them, before its first write.
 inline constexpr int kPageChecksumBytes = 8;
+
+// Whether a page that was read unchecked matches its checksum. Pages count from 1.
+bool IsSoundPage(const std::string& bytes, int64_t number);
 
 // Its name, for sqlite3_open_v2. A damaged page is read as SQLITE_IOERR_DATA.
 const char* CheckedPagesVfs();

@@ -5,11 +5,15 @@
 
 #include <filesystem>
 #include <map>
+#include <utility>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/match.h"
+#include "autotune/base/atomic_file.h"
 #include "autotune/base/status.h"
 #include "autotune/base/text.h"
+#include "storage/sqlite/log_damage.h"
+#include "storage/sqlite/losses.h"
 #include "storage/sqlite/salvage.h"
 #include "storage/sqlite/schema.h"
 
@@ -36,7 +40,7 @@ absl::StatusOr<std::vector<std::string>> CopyStore(const std::string& path, int6
   std::vector<std::string> lost;
   if (format == 0) return lost;
   RETURN_IF_ERROR(to->Transaction([&]() -> absl::Status {
-    ASSIGN_OR_RETURN(lost, Salvage(*from, format, *to));
+    ASSIGN_OR_RETURN(lost, Salvage(*from, format, SizeOf(path + "-wal") == 0, *to));
     return absl::OkStatus();
   }));
   return lost;
@@ -79,7 +83,26 @@ absl::StatusOr<std::unique_ptr<Database>> Database::Open(const std::string& path
 }
 
 absl::Status Database::Initialize() {
-  const MutexLock lock(write_mutex_);
+  // The first connection drops what is damaged, so the loss is marked on disk before that.
+  const std::string mark = path() + "-log-lost";
+  if (sqlite::LogHasLostCommits(path())) {
+    ASSIGN_OR_RETURN(const std::string evidence, file_->KeepLog());
+    CreatePrivate(mark);
+    SyncFolderOf(mark);
+    spdlog::error("the store's log is damaged, and its latest writes are lost; a copy of it is {}",
+                  Printable(evidence));
+  }
+  if (const MutexLock lock(write_mutex_); writer_ == nullptr) RETURN_IF_ERROR(OpenOrRebuild());
+  std::error_code ignored;
+  if (!std::filesystem::exists(mark, ignored)) return absl::OkStatus();
+  RETURN_IF_ERROR(Write([](sqlite::Connection& connection) {
+    return connection.Run("INSERT OR IGNORE INTO losses VALUES (?)", {kLossOfLog});
+  }));
+  std::filesystem::remove(mark, ignored);
+  return absl::OkStatus();
+}
+
+absl::Status Database::OpenOrRebuild() {
   ASSIGN_OR_RETURN(const int64_t format, FormatOfFile(path()));
   if (format == 0 || format >= kFirstCheckedFormat) {
     if (absl::Status status = OpenWriter(); !absl::IsDataLoss(status)) return status;
@@ -104,6 +127,8 @@ absl::Status Database::Rebuild() {
   const bool older = format < kFirstCheckedFormat;
   older ? spdlog::info("copying the store into format {}", Migrations().size())
         : spdlog::error("the store is damaged; copying what is intact into a new file");
+  // The copy reads single pages from the file, if the log has none that are newer.
+  if (!older) FoldLog(path());
   const auto lost = CopyStore(path(), format, file_->FreshPath());
   if (!lost.ok()) {
     file_->FreshPath();
@@ -164,6 +189,14 @@ absl::Status Database::fault() const {
 void Database::Watch() {
   const MutexLock lock(write_mutex_);
   CheckInPlace().IgnoreError();
+}
+
+void Database::FoldLogIfIdle() {
+  const MutexLock lock(write_mutex_);
+  if (std::exchange(wrote_lately_, false) || SizeOf(path() + "-wal") == 0 || !CheckInPlace().ok())
+    return;
+  writer_->TryToFoldLog();
+  file_->Remember();
 }
 
 absl::Status Database::CheckInPlace() {
@@ -248,6 +281,7 @@ absl::Status Database::Write(const Body& body, const std::function<void()>& comm
   sqlite::Connection& writer = *writer_;
   const absl::Status status = writer.Transaction([&] { return body(writer); });
   file_->Remember();
+  wrote_lately_ = true;
   if (status.ok() && committed) committed();
   RETURN_IF_ERROR(Noted("cannot write to the store", status));
   return file_->Look() == StoreFile::State::kInPlace ? absl::OkStatus() : CheckInPlace();

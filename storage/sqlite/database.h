@@ -43,6 +43,10 @@ class Database {
   // Looks for the second, as each write does.
   void Watch();
 
+  // Call it now and then. If nothing was written since the last call, it moves the log into the
+  // file, where one bad bit cannot cost every later write.
+  void FoldLogIfIdle();
+
   // Whether a read or a write has met damage since the last repair.
   bool damaged() const { return damaged_; }
   void NoteDamage() { damaged_ = true; }
@@ -59,6 +63,7 @@ class Database {
  private:
   explicit Database(std::unique_ptr<StoreFile> file) : file_(std::move(file)) {}
   absl::Status Initialize();
+  absl::Status OpenOrRebuild() ABSL_EXCLUSIVE_LOCKS_REQUIRED(write_mutex_);
   absl::Status OpenWriter() ABSL_EXCLUSIVE_LOCKS_REQUIRED(write_mutex_);
   absl::Status Rebuild() ABSL_EXCLUSIVE_LOCKS_REQUIRED(write_mutex_);
   absl::Status CheckInPlace() ABSL_EXCLUSIVE_LOCKS_REQUIRED(write_mutex_);
@@ -67,6 +72,7 @@ class Database {
   const std::unique_ptr<StoreFile> file_;
   Mutex write_mutex_;
   std::unique_ptr<sqlite::Connection> writer_ ABSL_GUARDED_BY(write_mutex_);
+  bool wrote_lately_ ABSL_GUARDED_BY(write_mutex_) = false;
   mutable Mutex mutex_;
   std::vector<std::unique_ptr<sqlite::Connection>> idle_readers_ ABSL_GUARDED_BY(mutex_);
   int reading_ ABSL_GUARDED_BY(mutex_) = 0;

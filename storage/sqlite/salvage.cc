@@ -1,12 +1,17 @@
 #include "storage/sqlite/salvage.h"
 
+#include <spdlog/spdlog.h>
+
 #include <algorithm>
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
+#include "absl/strings/str_join.h"
 #include "autotune/answer/records.h"
 #include "autotune/base/status.h"
 #include "autotune/v1/admin.pb.h"
+#include "storage/sqlite/loose_rows.h"
+#include "storage/sqlite/losses.h"
 #include "storage/sqlite/replies.h"
 #include "storage/sqlite/schema.h"
 #include "storage/sqlite/tables.h"
@@ -17,10 +22,15 @@ namespace {
 using sqlite::Blob;
 using sqlite::Row;
 
+constexpr int64_t kRowsPerReport = 20'000;
+
 class Salvager {
  public:
-  Salvager(sqlite::Connection& from, int64_t format, sqlite::Connection& to)
-      : from_(from), sealed_(format >= kFirstCheckedFormat), to_(to) {}
+  Salvager(sqlite::Connection& from, int64_t format, bool log_is_empty, sqlite::Connection& to)
+      : from_(from),
+        sealed_(format >= kFirstCheckedFormat),
+        reads_pages_(sealed_ && log_is_empty),
+        to_(to) {}
 
   absl::StatusOr<std::vector<std::string>> Run() {
     if (sealed_) {
@@ -62,10 +72,14 @@ class Salvager {
                          const char* index, const Take& missing) {
     absl::flat_hash_set<int64_t> copied;
     int64_t after = 0;
+    bool any_damaged = false;
     const auto copy = [&](const Row& row) {
       const int64_t rowid = row.Integer(count);
-      RETURN_IF_ERROR(take(row));
+      const absl::Status taken = take(row);
+      any_damaged |= !taken.ok();
+      RETURN_IF_ERROR(taken);
       copied.insert(rowid);
+      if (++rows_ % kRowsPerReport == 0) spdlog::info("copied {} records so far", rows_);
       after = std::max(after, rowid);
       return absl::OkStatus();
     };
@@ -79,14 +93,35 @@ class Salvager {
       ASSIGN_OR_RETURN(const bool ended, ScanToEnd(select + " WHERE rowid > ?", copy, {after}));
       if (ended) break;
     }
+    if (breaks > 0 && reads_pages_) {
+      RETURN_IF_ERROR(ScanLooseRows(select, table, copied, copy));
+    }
     ASSIGN_OR_RETURN(const bool named, ScanToEnd(index, [&](const Row& entry) {
                        const int64_t rowid = entry.Integer(0);
                        if (!copied.contains(rowid))
                          RETURN_IF_ERROR(Scan(select + " WHERE rowid = ?", copy, {rowid}));
                        return copied.contains(rowid) ? absl::OkStatus() : missing(entry);
                      }));
-    return named || breaks == 0 ? absl::OkStatus()
-                                : NoteLoss(absl::StrCat("an unknown part of the table ", table));
+    return named || (breaks == 0 && !any_damaged) ? absl::OkStatus() : NoteLoss(LossInTable(table));
+  }
+
+  // Runs `select` on each loose row that has the table's width, as if the table had only that one.
+  // A row of another table fails its checksum.
+  absl::Status ScanLooseRows(const std::string& select, const char* table,
+                             const absl::flat_hash_set<int64_t>& copied, const Take& take) {
+    std::vector<std::string> names = {"rowid"};
+    RETURN_IF_ERROR(to_.Run("SELECT name FROM pragma_table_info(?)", {table}, [&](const Row& row) {
+      names.emplace_back(row.Bytes(0));
+      return absl::OkStatus();
+    }));
+    const std::string sql = absl::StrCat(
+        "WITH ", table, " (", absl::StrJoin(names, ", "), ") AS (VALUES (",
+        absl::StrJoin(std::vector<std::string>(names.size(), "?"), ", "), ")) ", select);
+    return sqlite::ForEachLooseRow(
+        from_, [&](int64_t rowid) { return !copied.contains(rowid); },
+        [&](absl::Span<const sqlite::Value> values) {
+          return values.size() == names.size() ? Scan(sql, take, values) : absl::OkStatus();
+        });
   }
 
   absl::Status CopyColumn(const char* select, const char* insert) {
@@ -228,15 +263,17 @@ class Salvager {
 
   sqlite::Connection& from_;
   const bool sealed_;
+  const bool reads_pages_;
   sqlite::Connection& to_;
   std::vector<std::string> lost_;
+  int64_t rows_ = 0;
 };
 
 }  // namespace
 
 absl::StatusOr<std::vector<std::string>> Salvage(sqlite::Connection& from, int64_t format,
-                                                 sqlite::Connection& to) {
-  return Salvager(from, format, to).Run();
+                                                 bool log_is_empty, sqlite::Connection& to) {
+  return Salvager(from, format, log_is_empty, to).Run();
 }
 
 }  // namespace autotune

@@ -15,8 +15,10 @@ namespace autotune {
 // Records of format 1 have none, and are validated. `to` is empty, and in a transaction.
 //
 // Returns the subjects of the records that are left behind, which `to` has in its table `losses`.
+//
+// If `log_is_empty`, it also saves the rows below a damaged part of a tree.
 absl::StatusOr<std::vector<std::string>> Salvage(sqlite::Connection& from, int64_t format,
-                                                 sqlite::Connection& to);
+                                                 bool log_is_empty, sqlite::Connection& to);
 
 }  // namespace autotune
 

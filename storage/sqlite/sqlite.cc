@@ -12,6 +12,9 @@
 namespace autotune::sqlite {
 namespace {
 
+// An operator's sqlite3 shell may hold a lock for a moment.
+constexpr int kBusyTimeoutMs = 5000;
+
 // A null pointer would bind NULL in place of an empty value.
 const char* DataOf(absl::string_view bytes) { return bytes.empty() ? "" : bytes.data(); }
 
@@ -49,8 +52,7 @@ absl::StatusOr<std::unique_ptr<Connection>> Connection::Open(const std::string& 
   std::unique_ptr<Connection> connection(new Connection(database));
   RETURN_IF_ERROR(connection->Check(code));
   connection->SetCheckpointOnClose(false);
-  // An operator's sqlite3 shell may hold a lock for a moment.
-  sqlite3_busy_timeout(database, 5000);
+  sqlite3_busy_timeout(database, kBusyTimeoutMs);
   return connection;
 }
 
@@ -110,6 +112,24 @@ absl::Status Connection::Transaction(const std::function<absl::Status()>& body) 
   RETURN_IF_ERROR(Run("COMMIT"));
   std::move(roll_back).Cancel();
   return absl::OkStatus();
+}
+
+void Connection::TryToFoldLog() {
+  sqlite3_busy_timeout(database_.get(), 0);
+  sqlite3_wal_checkpoint_v2(database_.get(), nullptr, SQLITE_CHECKPOINT_TRUNCATE, nullptr, nullptr);
+  sqlite3_busy_timeout(database_.get(), kBusyTimeoutMs);
+}
+
+// To close a descriptor of our own would drop SQLite's locks.
+std::string Connection::ReadPage(int64_t number) {
+  sqlite3_file* file = nullptr;
+  sqlite3_file_control(database_.get(), "main", SQLITE_FCNTL_FILE_POINTER,
+                       static_cast<void*>(&file));
+  std::string page(kPageBytes, '\0');
+  const bool read =
+      number >= 1 && file != nullptr &&
+      file->pMethods->xRead(file, page.data(), kPageBytes, (number - 1) * kPageBytes) == SQLITE_OK;
+  return read ? page : "";
 }
 
 absl::Status Connection::LayOutPages() {

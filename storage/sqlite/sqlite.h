@@ -64,6 +64,10 @@ class Connection {
 
   // Whether closing folds the write-ahead log into the file. It starts off.
   void SetCheckpointOnClose(bool enabled);
+  // Folds the log into the file and empties it, unless it would have to wait for a reader.
+  void TryToFoldLog();
+  // From the file itself, not from its log. Empty if there is no such page. They count from 1.
+  std::string ReadPage(int64_t number);
   // For a blank file: gives its pages the size, and the room for a checksum, that kChecked needs.
   absl::Status LayOutPages();
 

@@ -97,11 +97,24 @@ void StoreFile::AbandonLog() const {
   unlink((path_ + "-shm").c_str());
 }
 
+std::string StoreFile::FreeName(const std::string& label) const {
+  std::string name = absl::StrCat(path_, ".", label);
+  for (int number = 2; InodeOf(name) != 0; ++number)
+    name = absl::StrCat(path_, ".", label, "-", number);
+  return name;
+}
+
+absl::StatusOr<std::string> StoreFile::KeepLog() const {
+  const std::string copy = FreeName("damaged-log");
+  std::error_code error;
+  if (std::filesystem::copy_file(path_ + "-wal", copy, error)) return copy;
+  return absl::InternalError(absl::StrCat("its log is damaged, and cannot be copied to ",
+                                          Printable(copy), ": ", error.message()));
+}
+
 absl::StatusOr<std::string> StoreFile::Replace(const std::string& label) {
   const std::string fresh = path_ + "-in-progress";
-  std::string aside = absl::StrCat(path_, ".", label);
-  for (int number = 2; InodeOf(aside) != 0; ++number)
-    aside = absl::StrCat(path_, ".", label, "-", number);
+  const std::string aside = FreeName(label);
   int replacement = -1;
   absl::Status status = OpenLocked(fresh, O_RDWR, replacement);
   if (status.ok() && (!CopyAccess(path_, replacement) || fsync(replacement) != 0 ||

@@ -39,9 +39,12 @@ class StoreFile {
   // Moves the log out of the way of a file that is no longer the store, which it would corrupt.
   void AbandonLog() const;
 
-  // Puts the file at FreshPath in the store's place, in one step, with no connection open. The old
-  // store stays beside it, with `label` after its name. Returns that path. An error changes
-  // nothing.
+  // Copies the log to a new name beside the store, and returns that.
+  absl::StatusOr<std::string> KeepLog() const;
+
+  // Puts the file at FreshPath in the store's place, in one step, with no connection open. It gets
+  // the store's owner and mode. The old store stays beside it, with `label` after its name. Returns
+  // that path. An error changes nothing.
   absl::StatusOr<std::string> Replace(const std::string& label);
 
  private:
@@ -53,6 +56,7 @@ class StoreFile {
 
   explicit StoreFile(std::string path) : path_(std::move(path)) {}
   Looks Now() const;
+  std::string FreeName(const std::string& label) const;
 
   const std::string path_;
   // The first holds the path, whatever is renamed over it. Format 1's daemons know only the second.

@@ -1,0 +1,18 @@
+// The names, in the table `losses`, of what was lost without a trace of its subject.
+#ifndef STORAGE_SQLITE_LOSSES_H_
+#define STORAGE_SQLITE_LOSSES_H_
+
+#include <string>
+
+namespace autotune {
+
+inline constexpr const char* kUnknownLossPrefix = "an unknown part of ";
+inline constexpr const char* kLossOfLog = "an unknown part of the log";
+
+inline std::string LossInTable(const std::string& table) {
+  return kUnknownLossPrefix + ("the table " + table);
+}
+
+}  // namespace autotune
+
+#endif  // STORAGE_SQLITE_LOSSES_H_
