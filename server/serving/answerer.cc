@@ -38,6 +38,7 @@ absl::StatusOr<Answerer::Terms> Answerer::TermsOf(const v1::TuneRequest& request
 
 absl::StatusOr<Answerer::Known> Answerer::Recall(const v1::Problem& description, const Terms& terms,
                                                  std::optional<Standing>* standing, bool again) {
+  RETURN_IF_ERROR(store_.Trustworthy());
   Known known;
   absl::StatusOr<Problem> problem = Problem::Create(description);
   absl::StatusOr<Scope> scope = problem.ok() ? terms.catalog.ScopeOf(*problem) : problem.status();

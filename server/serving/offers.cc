@@ -24,6 +24,7 @@ absl::StatusOr<OfferTerms> OfferTermsOf(const v1::ListOffersRequest& request) {
 }
 
 absl::StatusOr<v1::OfferList> OffersIn(Store& store, const Scope& scope, const OfferTerms& terms) {
+  RETURN_IF_ERROR(store.Trustworthy());
   v1::ListAnswersRequest page;
   page.mutable_filter()->set_device(scope.key.model);
   *page.mutable_filter()->mutable_library() = scope.device.libraries(0);

@@ -25,6 +25,12 @@ void Put(Store& store, v1::Record record) {
   Must(store.Add(records));
 }
 
+// DAMAGE_SEEDS asks for a longer run.
+int Seeds(int usual) {
+  const char* asked = std::getenv("DAMAGE_SEEDS");
+  return asked != nullptr ? std::stoi(asked) : usual;
+}
+
 ResultKey KeyNumber(int index) { return ResultKey::Of(MadeUpResult(index).result()); }
 
 class Damage : public ::testing::Test {
@@ -57,9 +63,15 @@ class Damage : public ::testing::Test {
     const auto missing = [&](const std::string& subject) {
       return store.WasLost(subject).value_or(true) ? kError : "a miss";
     };
+    const auto freezes = [&](const std::string& subject) {
+      std::vector<BuildReply> replies = {{subject}};
+      return FreezeReplies(store.database(), replies, false).ok();
+    };
     for (int i = 0; i < kResults; ++i) {
       auto current = store.Current(keys[i]);
-      if (current.ok() && *current) {
+      if (!store.Trustworthy().ok()) {
+        told.emplace_back(kError);
+      } else if (current.ok() && *current) {
         v1::Record record;
         *record.mutable_result() = std::move((*current)->result);
         Seal(record);
@@ -69,13 +81,15 @@ class Damage : public ::testing::Test {
       }
       const std::string subject = absl::StrCat("build ", i);
       const auto reply = FirstReply(store.database(), subject);
-      told.push_back(!reply.ok() ? kError
-                     : *reply    ? (*reply)->SerializeAsString()
-                                 : missing(kReplyPrefix + subject));
+      told.push_back(!reply.ok()        ? kError
+                     : *reply           ? (*reply)->SerializeAsString()
+                     : freezes(subject) ? "another reply"
+                                        : kError);
     }
     told.emplace_back();
     for (const auto& [subject, rule] : store.Rules()->all())
       told.back() += rule.SerializeAsString();
+    if (!store.Trustworthy().ok()) told.back() = kError;
     return told;
   }
 
@@ -100,11 +114,9 @@ class Damage : public ::testing::Test {
   std::vector<std::string> truth;
 };
 
-// DAMAGE_FLIPS asks for a longer run.
 TEST_F(Damage, AFlippedBitAnywhereGivesTheRightAnswerOrAnError) {
   const std::string sound = Contents(path);
-  const char* asked = std::getenv("DAMAGE_FLIPS");
-  const int flips = asked != nullptr ? std::stoi(asked) : 200;
+  const int flips = Seeds(200);
   std::mt19937 random(1);
   std::map<std::string, int> outcomes;
   for (int flip = 0; flip < flips && !HasFailure(); ++flip) {
@@ -163,9 +175,101 @@ TEST_F(Damage, TheRowsPastABadPageAreSavedAndAnUnknownLossIsTold) {
   const auto store = Must(Store::Open(path));
   EXPECT_TRUE(FindsFaults(*store));
   Must(store->Repair());
-  EXPECT_EQ(Read(*store).at(2 * kResults - 2), truth.at(2 * kResults - 2));
   EXPECT_THAT(Must(CheckStore(store->database())).faults(),
               Contains(HasSubstr("an unknown part of the table results")));
+  EXPECT_TRUE(Fails(store->Trustworthy(), Code::kDataLoss, "prune losses"));
+  Must(store->ForgetLosses());
+  EXPECT_EQ(Read(*store).at(2 * kResults - 2), truth.at(2 * kResults - 2));
+}
+
+TEST_F(Damage, EveryRowOutlivesTheRootOfItsTreeAndADeletedOneStaysGone) {
+  constexpr int kMore = 60;
+  int64_t root = 0;
+  {
+    const auto store = Must(Store::Open(path));
+    for (int i = kResults; i < kResults + kMore; ++i) Put(*store, MadeUpResult(i));
+    Must(store->database().Write([&](sqlite::Connection& connection) {
+      root = Must(connection.Integer("SELECT rootpage FROM sqlite_schema WHERE name = 'results'"));
+      return connection.RunScript(
+          absl::StrCat("PRAGMA secure_delete = OFF; DELETE FROM results WHERE answer > ", kResults,
+                       "; DELETE FROM answers WHERE id > ", kResults,
+                       "; UPDATE devices SET answers = ", kResults));
+    }));
+  }
+  std::string bytes = Contents(path);
+  std::ofstream(path, std::ios::binary) << bytes.replace((root - 1) * 4096, 4096, 4096, '\0');
+  const auto store = Must(Store::Open(path));
+  Must(store->Repair());
+  EXPECT_EQ(ErrorsIn(*store), 0);
+  const v1::CheckResponse checked = Must(CheckStore(store->database()));
+  EXPECT_THAT(checked.faults(), IsEmpty());
+  EXPECT_EQ(checked.records(), 3 * kResults + 1);
+}
+
+TEST_F(Damage, TwoPagesOfZerosGiveTheRightAnswerOrAnError) {
+  const std::string sound = Contents(path);
+  int with_errors = 0;
+  for (int seed = 0; seed < Seeds(60) && !HasFailure(); ++seed) {
+    SCOPED_TRACE(absl::StrCat("seed ", seed));
+    std::mt19937 random(seed);
+    std::string bytes = sound;
+    for (int i = 0; i < 2; ++i)
+      bytes.replace((1 + random() % (sound.size() / 4096 - 1)) * 4096, 4096, 4096, '\0');
+    const TempFolder scratch;
+    std::ofstream(scratch / "store.db", std::ios::binary) << bytes;
+    const auto store = Must(Store::Open(scratch / "store.db"));
+    ErrorsIn(*store);
+    Must(store->Repair());
+    with_errors += ErrorsIn(*store) > 0 ? 1 : 0;
+  }
+  EXPECT_GT(with_errors, Seeds(60) / 10);
+}
+
+TEST_F(Damage, AFlippedBitInTheLogGivesTheRightAnswerOrAnError) {
+  const auto running = Must(Store::Open(path));
+  for (int i = 0; i < 3; ++i) {
+    v1::Record third = MadeUpResult(i, 5, 2);
+    third.mutable_result()->set_replaces(Must(running->Current(keys[i]))->result.id());
+    Put(*running, third);
+  }
+  truth = Read(*running);
+  // What a daemon that is killed leaves behind.
+  const auto leave = [&](const std::string& to, const std::string& log) {
+    std::ofstream(to + "-wal", std::ios::binary) << log;
+    for (const char* suffix : {"", "-shm"}) std::filesystem::copy_file(path + suffix, to + suffix);
+  };
+  const std::string log = Contents(path + "-wal");
+  leave(folder / "whole.db", log);
+  EXPECT_EQ(ErrorsIn(*Must(Store::Open(folder / "whole.db"))), 0);
+  for (int seed = 0; seed < Seeds(30) && !HasFailure(); ++seed) {
+    std::mt19937 random(seed);
+    // The log's header, a frame's header, and anywhere.
+    const size_t frame = 32 + random() % (log.size() / 4120) * 4120;
+    const size_t offset =
+        std::array<size_t, 3>{random() % 32, frame + random() % 24, random() % log.size()}.at(seed %
+                                                                                              3);
+    SCOPED_TRACE(absl::StrCat("the byte at ", offset));
+    std::string bytes = log;
+    bytes[offset] = static_cast<char>(bytes[offset] ^ (1 << random() % 8));
+    const TempFolder scratch;
+    leave(scratch / "store.db", bytes);
+    Must(Store::Open(scratch / "store.db"));
+    const auto store = Must(Store::Open(scratch / "store.db"));
+    EXPECT_GT(ErrorsIn(*store), 0);
+    EXPECT_TRUE(FindsFaults(*store));
+    EXPECT_EQ(Contents(scratch / "store.db.damaged-log"), bytes);
+  }
+}
+
+TEST_F(Damage, AnIdleStoreKeepsNothingInItsLog) {
+  const auto store = Must(Store::Open(path));
+  Put(*store, MadeUpResult(kResults));
+  store->database().FoldLogIfIdle();
+  EXPECT_GT(std::filesystem::file_size(path + "-wal"), 0);
+  store->database().FoldLogIfIdle();
+  EXPECT_EQ(std::filesystem::file_size(path + "-wal"), 0);
+  Put(*store, MadeUpResult(kResults + 1));
+  EXPECT_FALSE(FindsFaults(*store));
 }
 
 TEST_F(Damage, AStoreThatIsMovedAwayTakesAllThatWasAcknowledged) {

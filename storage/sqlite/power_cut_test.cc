@@ -152,6 +152,7 @@ std::string LossAfter(const Disk::Cut& cut) {
   }
   const auto store = Store::Open(folder / "store.db");
   if (!store.ok()) return store.status().ToString();
+  if (!(*store)->Trustworthy().ok()) return "its log is taken for damaged";
   for (int i = 0; i < cut.acknowledged; ++i) {
     const bool there =
         i % 2 == 0

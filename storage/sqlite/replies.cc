@@ -3,6 +3,7 @@
 #include "autotune/base/digest.h"
 #include "autotune/base/status.h"
 #include "autotune/problem/algorithm.h"
+#include "storage/sqlite/losses.h"
 
 namespace autotune {
 
@@ -45,6 +46,14 @@ absl::StatusOr<std::optional<v1::Answer>> FirstReply(Database& database,
 
 absl::Status FreezeReplies(Database& database, std::vector<BuildReply>& replies, bool shared) {
   return database.Write([&](sqlite::Connection& connection) -> absl::Status {
+    ASSIGN_OR_RETURN(const int64_t any_lost,
+                     connection.Integer("SELECT 1 FROM losses WHERE subject IN (?, ?)",
+                                        {kLossOfLog, LossInTable("build_replies")}));
+    if (any_lost != 0 && !shared) {
+      return absl::FailedPreconditionError(
+          "some replies to builds were lost, and it is not known which; restore a backup, or give "
+          "every build a new id and run `autotunectl prune losses --all`");
+    }
     for (BuildReply& reply : replies) {
       const std::string subject = reply.subject;
       ASSIGN_OR_RETURN(const int64_t lost,

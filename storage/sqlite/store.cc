@@ -8,6 +8,7 @@
 #include "absl/hash/hash.h"
 #include "autotune/base/status.h"
 #include "autotune/base/text.h"
+#include "storage/sqlite/losses.h"
 
 namespace autotune {
 namespace {
@@ -64,8 +65,17 @@ absl::StatusOr<bool> Store::WasLost(const std::string& subject) {
 }
 
 absl::Status Store::ForgetLosses() {
-  return database_->Write(
-      [](sqlite::Connection& connection) { return connection.Run("DELETE FROM losses"); });
+  return Change([](sqlite::Connection& connection, tables::Changes& changes) {
+    changes.rules = true;
+    return connection.Run("DELETE FROM losses");
+  });
+}
+
+absl::Status Store::Trustworthy() const {
+  if (!doubts_all_) return absl::OkStatus();
+  return absl::DataLossError(
+      "a part of the store was lost, so any answer may be out of date or denied; restore a backup, "
+      "or accept that with `autotunectl prune losses --all`");
 }
 
 absl::Status Store::Change(
@@ -73,15 +83,25 @@ absl::Status Store::Change(
   tables::Changes changes;
   std::vector<v1::Device> devices;
   auto rules = std::make_shared<RuleSet>();
-  const auto write = [&](sqlite::Connection& connection) {
+  int64_t doubt = 0;
+  const auto write = [&](sqlite::Connection& connection) -> absl::Status {
     RETURN_IF_ERROR(body(connection, changes));
     if (changes.devices) RETURN_IF_ERROR(LoadDevices(connection, devices));
-    return changes.rules ? LoadRules(connection, *rules) : absl::OkStatus();
+    if (!changes.rules) return absl::OkStatus();
+    ASSIGN_OR_RETURN(
+        doubt,
+        connection.Integer(
+            "SELECT 1 FROM losses WHERE subject IN (?, ?, ?) OR subject GLOB ? || '*' LIMIT 1",
+            {kLossOfLog, LossInTable("results"), LossInTable("notes"), kRulePrefix}));
+    return LoadRules(connection, *rules);
   };
   return database_->Write(write, [&] {
     const MutexLock lock(mutex_);
     if (changes.devices) devices_ = std::move(devices);
-    if (changes.rules) rules_ = std::move(rules);
+    if (changes.rules) {
+      rules_ = std::move(rules);
+      doubts_all_ = doubt != 0 && !clustered_;
+    }
     if (changes.devices || changes.rules || changes.replies) NextEpoch();
     for (const ResultKey& key : changes.keys) ++stripes_[StampOf(key).stripe];
   });

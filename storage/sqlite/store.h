@@ -43,6 +43,9 @@ class Store {
 
   // Whether the record of that subject was set aside as damaged, and has not come back.
   absl::StatusOr<bool> WasLost(const std::string& subject);
+  // DATA_LOSS after a loss that may have taken any answer's latest revision, or a rule, until that
+  // loss is forgotten. A cluster gives such records back by itself.
+  absl::Status Trustworthy() const;
   absl::Status ForgetLosses();
   // As Database::Repair.
   absl::Status Repair();
@@ -102,6 +105,7 @@ class Store {
   const std::unique_ptr<Database> database_;
   const bool clustered_;
   std::atomic<bool> had_losses_ = false;
+  std::atomic<bool> doubts_all_ = false;
   std::atomic<uint64_t> epoch_ = 0;
   std::array<std::atomic<uint32_t>, 1 << 18> stripes_{};
   mutable Mutex mutex_;
