@@ -63,6 +63,16 @@ sigset_t TakeOverSignals() {
   return signals;
 }
 
+// A migration may take minutes, and loses nothing if it is cut off. So a signal ends it at once.
+absl::StatusOr<std::unique_ptr<Store>> OpenStore(const std::string& path, bool clustered) {
+  sigset_t ending;
+  sigemptyset(&ending);
+  for (const int number : {SIGTERM, SIGINT}) sigaddset(&ending, number);
+  pthread_sigmask(SIG_UNBLOCK, &ending, nullptr);
+  const absl::Cleanup block = [&] { pthread_sigmask(SIG_BLOCK, &ending, nullptr); };
+  return Store::Open(path, clustered);
+}
+
 // The soft limit is low for the sake of programs that use select.
 void TakeAllDescriptors() {
   rlimit limit{};
@@ -135,7 +145,7 @@ absl::Status RunDaemon(const DaemonFlags& flags) {
   TakeAllDescriptors();
   ASSIGN_OR_RETURN(const Devices devices, OpenDevices(flags.devices));
   ClusterLink link(flags.cluster, NewDaemonName(), absl::Seconds(flags.lease_s));
-  ASSIGN_OR_RETURN(const std::unique_ptr<Store> store, Store::Open(flags.db, link.configured()));
+  ASSIGN_OR_RETURN(const std::unique_ptr<Store> store, OpenStore(flags.db, link.configured()));
   Ledger ledger(*store, link);
   Fleet fleet(devices, *store, link);
   Monitor monitor;
