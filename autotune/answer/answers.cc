@@ -16,7 +16,7 @@ v1::Answer Offering(const Question& question, const v1::Candidate& candidate, v1
   *answer.mutable_algorithm() = candidate.algorithm();
   answer.set_description(candidate.description());
   answer.set_nondeterministic(candidate.nondeterministic());
-  answer.set_reduced_precision(candidate.reduced_precision());
+  answer.set_reduced_precision(IsLessPrecise(candidate));
   if (candidate.has_numerical_flags()) answer.set_numerical_flags(candidate.numerical_flags());
   if (candidate.has_xla_position()) *answer.mutable_xla_position() = candidate.xla_position();
   return answer;

@@ -51,12 +51,15 @@ std::vector<v1::Offer> ConvolutionOffers(const Question& question, const v1::Tun
   const v1::Candidate& first = first_pick->candidate();
   if (!constraints.has_max_workspace_bytes())
     constraints.set_max_workspace_bytes(std::max(kConvWorkspaceBytes, WorkspaceBytes(first)));
-  if (first.reduced_precision()) constraints.set_allow_reduced_precision(true);
+  const bool any_precision = constraints.allow_reduced_precision();
+  if (IsLessPrecise(first)) constraints.set_allow_reduced_precision(true);
   if (first.nondeterministic()) constraints.set_allow_nondeterministic(true);
 
   // A plan that compiles would hold up every start of the program by seconds.
   const auto admitted = [&](const v1::Candidate& candidate) {
     return Exclusion(question, constraints, rules, candidate).empty() &&
+           (any_precision || first.transform() || !candidate.transform()) &&
+           (any_precision || first.reduced_precision() || !candidate.reduced_precision()) &&
            (first.runtime_compiled() || !candidate.runtime_compiled());
   };
   const v1::Measurement* pinned = PinnedIn(question, result, rules);

@@ -54,7 +54,7 @@ bool Admits(const v1::Constraints& constraints, const v1::Candidate& candidate) 
   return (!constraints.has_max_workspace_bytes() ||
           WorkspaceBytes(candidate) <= constraints.max_workspace_bytes()) &&
          (constraints.allow_nondeterministic() || !candidate.nondeterministic()) &&
-         (constraints.allow_reduced_precision() || !candidate.reduced_precision()) &&
+         (constraints.allow_reduced_precision() || !IsLessPrecise(candidate)) &&
          (!constraints.within_xla_list() || candidate.has_xla_position());
 }
 

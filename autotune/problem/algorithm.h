@@ -57,6 +57,11 @@ inline uint64_t WorkspaceBytes(const v1::Candidate& candidate) {
   return candidate.algorithm().workspace_size().value();
 }
 
+// Whether its result is less precise than a direct sum in the compute type.
+inline bool IsLessPrecise(const v1::Candidate& candidate) {
+  return candidate.reduced_precision() || candidate.transform();
+}
+
 bool Admits(const v1::Constraints& constraints, const v1::Candidate& candidate);
 
 // Equal exactly for equal constraints, and stable across releases.

@@ -34,8 +34,7 @@ void FreeCandidate(Runner& runner) { v1::Candidate().Swap(&runner.candidate); }
 Level Level::Of(const v1::Candidate& candidate) {
   const uint64_t bytes = WorkspaceBytes(candidate);
   return {bytes == 0 ? 0 : std::bit_ceil(std::clamp<uint64_t>(bytes, 1024, uint64_t{1} << 63)),
-          candidate.nondeterministic(), candidate.reduced_precision(),
-          !candidate.has_xla_position()};
+          candidate.nondeterministic(), IsLessPrecise(candidate), !candidate.has_xla_position()};
 }
 
 bool Level::Admits(const Level& other) const {

@@ -16,6 +16,7 @@ std::string NotesOn(const v1::Candidate& candidate) {
   std::vector<std::string> notes = {candidate.description()};
   if (candidate.nondeterministic()) notes.emplace_back("nondeterministic");
   if (candidate.reduced_precision()) notes.emplace_back("reduced precision");
+  if (candidate.transform()) notes.emplace_back("Winograd or FFT");
   if (candidate.has_known_bad()) notes.push_back("known bad: " + candidate.known_bad());
   return absl::StrJoin(notes, "; ");
 }

@@ -171,7 +171,7 @@ std::vector<std::string> CaveatsOf(const v1::Answer& answer) {
            {coverage.noisy(), "The device was busy, so the times are noisy."},
            {coverage.failed() > 0, "Some candidates failed; `show` says how."},
            {answer.nondeterministic(), "It is nondeterministic."},
-           {answer.reduced_precision(), "It sums in reduced precision."},
+           {answer.reduced_precision(), "It computes in reduced precision."},
            {answer.cache_state() == v1::CACHE_WARM, "It was timed with a warm L2 cache."},
            {answer.provisional(), "It is provisional: the cluster has not confirmed it."},
            {answer.queued(), "It is queued for tuning."}}) {

@@ -352,7 +352,7 @@ class XlaLookup : public Feed<v1::LookupXlaResponse> {
       if (config.has_gemm()) *reported.mutable_algorithm() = listed->algorithm();
       if (WorkspaceBytes(*listed) > WorkspaceBytes(reported)) return false;
       reported.set_nondeterministic(listed->nondeterministic());
-      reported.set_reduced_precision(listed->reduced_precision());
+      reported.set_reduced_precision(IsLessPrecise(*listed));
     }
     return Exclusion(*question, constraints_, *store_.Rules(), reported).empty();
   }

@@ -93,6 +93,20 @@ for torch.backends.cudnn.deterministic in False, True:
     assert (ran.with_(loose), ran.with_(strict)) == ([True, False], [False, True])
 
 
+def test_winograd_replaces_an_exact_default_only_where_it_is_allowed(gpu):
+    shape = "conv --n 2 --c 8 --k 8 --h 8 --w 8 --r 3 --s 3 --layout nchw --dtype f32"
+    gpu.card.set(plants=[{"library": "cudnn", "id": 12, "time_factor": 0.1}])
+    loose = gpu.tune(shape, "--allow", "reduced-precision")
+    assert (loose["algorithm"]["algo_id"], loose["reduced_precision"]) == ("12", True)
+    assert gpu.tune(shape)["algorithm"]["algo_id"] not in ("4", "12")
+    code = """
+torch.backends.cudnn.conv.fp32_precision = "ieee"
+F.conv2d(new(2, 8, 8, 8, dtype=torch.float), new(8, 8, 3, 3, dtype=torch.float))
+"""
+    assert gpu.run(code).with_(loose) == [False]
+    assert gpu.run(code, "--allow", "reduced-precision").with_(loose) == [True]
+
+
 def test_a_config_that_cudnn_refuses_leaves_its_own_list(gpu, start):
     tuned(gpu)
     lines = re.sub(r'"algo_id":"\d+"', '"algo_id":"9999"', gpu.daemon.ctl("export").stdout)
