@@ -24,5 +24,6 @@ def test_a_result_beside_a_busy_core_is_noisy_until_the_core_is_quiet(start):
         hog.kill()
         hog.wait()
     assert answer["coverage"]["noisy"]
+    assert answer["time_us"] == answer["default_time_us"]
     lookup = ["lookup", "matmul", "--m", "64", "--n", "256", "--k", "256"]
     wait_until(lambda: not daemon.ask_one(*lookup)["coverage"]["noisy"], seconds=120)

@@ -149,7 +149,7 @@ def test_a_result_beside_a_neighbour_is_noisy_until_the_card_is_quiet(on_card, c
     card.set(neighbour=True)
     daemon = on_card(heeds_load=True)
     assert daemon.ask_one("tune", *QUICK, "--budget", "1", *MATMUL)["coverage"]["noisy"]
-    assert "The device was busy" in daemon.ctl("lookup", *MATMUL).stdout
+    assert "The times are noisy" in daemon.ctl("lookup", *MATMUL).stdout
     daemon.stop()
     assert daemon.tunings == 1
 

@@ -28,7 +28,8 @@ Choice Choose(const v1::TuningResult& result,
     KeepEarlier(choice.library_default, measurement);
   }
   if (choice.library_default != nullptr &&
-      !BeatsBeyondNoise(EstimateOf(*choice.winner), EstimateOf(*choice.library_default))) {
+      (result.coverage().noisy() ||
+       !BeatsBeyondNoise(EstimateOf(*choice.winner), EstimateOf(*choice.library_default)))) {
     choice.winner = choice.library_default;
   }
   return choice;

@@ -128,6 +128,11 @@ v1::Offer MatmulOffer(const Question& question, const v1::TuningResult& result,
   const v1::Measurement* pinned = PinnedIn(question, result, rules);
   if (pinned != nullptr && Objection(question, *pinned, terms, rules).empty())
     return OfferOf(question, pinned, own.time_us);
+  if (result.coverage().noisy()) {
+    v1::Offer offer = OfferOf(question, nullptr, own.time_us);
+    offer.set_left_out("its times are noisy");
+    return offer;
+  }
   std::string first_objection;
   for (const v1::Measurement& kept : result.kept()) {
     if (!BeatsBeyondNoise(EstimateOf(kept), own)) continue;

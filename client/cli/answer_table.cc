@@ -18,7 +18,7 @@ void AnswerTable::Add(const Input& input, const v1::Answer& answer) {
   const bool is_new = shown_.emplace(answer.name(), answer.key() + answer.error()).second;
   if (answer.has_error()) NoteError(input, answer, is_new);
   if (json_) return PrintJson(answer);
-  if (answer.has_default_time_us()) {
+  if (answer.has_default_time_us() && !answer.coverage().noisy()) {
     const auto count = static_cast<double>(input.count.value_or(1));
     default_time_us_ += count * answer.default_time_us();
     time_us_ += count * answer.time_us();

@@ -70,7 +70,7 @@ void PrintOrigin(const v1::Explanation& explanation) {
       : coverage.stopped_early()
           ? " It stopped early, with nothing more to gain. A budget above 60 s goes on."
           : "",
-      coverage.noisy() ? " The device was busy, so the times are noisy." : ""));
+      coverage.noisy() ? " Its times are noisy, so the default is served." : ""));
   PrintParagraph(absl::StrCat("It was measured by ", result.tuned_by(), " at ",
                               DateText(result.tuned_at_unix_s()), ". This is revision ",
                               result.revision(), result.provisional() ? " (provisional)" : "",
