@@ -97,7 +97,13 @@ std::string Objection(const Question& question, const v1::Measurement& kept,
     return "is not checked on the other calls with its key";
   if (kept.other_calls() == v1::Measurement::SOME_WRONG)
     return "is wrong for another call with its key";
-  if (terms.guarded || terms.torch.FallsBack()) return "";
+  if (terms.guarded) return "";
+  // PyTorch turns TF32 off for some of its own operations, and their keys do not show it.
+  if (question.problem.matmul().allow_tf32())
+    return "uses TF32, and would reach operations that must have full precision";
+  if (terms.torch.FallsBack()) return "";
+  if (WorkspaceBytes(candidate) > 0)
+    return "needs a workspace, and this PyTorch computes nothing if the program has too little";
   if (kept.other_calls() != v1::Measurement::ALL_RIGHT)
     return "cannot run every call with its key, which this PyTorch would leave uncomputed";
   const int64_t promised =

@@ -91,7 +91,8 @@ def test_trap_1_an_entry_that_fails_never_leaves_a_result_uncomputed(gpu):
     # The program takes the workspace away once the entries are loaded.
     code = DEEP_LINEAR + "torch.backends.cuda.cublaslt_workspace_size(0)\n" + DEEP_LINEAR
     path, _ = export(gpu, "--alignment", 16)
-    assert gpu.alone(code, env=reading(path)).with_(answer) == ([True] if SILENT else [True, False])
+    exported = gpu.alone(code, env=reading(path))
+    assert exported.with_(answer) == [not SILENT, False]
     ran = gpu.run(code)
     assert ran.with_(answer) == [True, False]
     assert ran.notes[-1].startswith("2 calls seen, 1 answered")
@@ -134,6 +135,7 @@ F.linear(x, w)
 """
     assert gpu.run(code).with_(answer) == [True, False]
     assert gpu.run(code, env={"NVIDIA_TF32_OVERRIDE": "0"}).with_(answer) == [False, False]
+    assert "uses TF32" in export(gpu, "--alignment", 16)[1]
 
 
 def test_a_failure_of_the_gpu_is_an_error_that_the_program_can_catch(gpu):
