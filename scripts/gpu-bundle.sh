@@ -34,7 +34,7 @@ cp "$root"/scripts/bundle/{run.sh,*.py} "$bundle"
 host_has='^(libc|libm|libdl|librt|libpthread|libstdc\+\+|libgcc_s|libcudnn.*|libcublas.*)\.so'
 ldd "$bundle"/bin/* | awk '$2 == "=>" { print $1, $3 }' | sort -u | grep -Ev "$host_has" |
   while read -r name path; do cp -L "$path" "$bundle/lib/$name"; done
-strip "$bundle"/{bin,lib/autotuned}/*
+strip "$bundle"/{bin/*,lib/autotuned/*.so}
 for file in "$bundle"/{bin/*,lib/*.so*}; do
   # shellcheck disable=SC2016  # The loader expands it.
   patchelf --set-rpath '$ORIGIN/../lib' "$file"

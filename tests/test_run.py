@@ -1,7 +1,9 @@
 """`autotunectl run` as a parent process. tests/torch has it with PyTorch."""
 
+import json
 import os
 import pty
+import shutil
 import signal
 import subprocess
 import sys
@@ -50,12 +52,115 @@ def test_signals_reach_the_program(daemon):
         assert run.wait() == 7
 
 
-def test_the_program_does_not_outlive_a_run_that_is_killed(daemon):
-    program = ["sh", "-c", 'rm -r "$AUTOTUNED_RUN"; echo $$; exec sleep 100']
-    with subprocess.Popen(command(daemon, *program), stdout=subprocess.PIPE) as run:
-        pid = int(run.stdout.readline())
+def test_a_signal_to_the_group_arrives_once(daemon):
+    # Unlike the others, a real-time signal is queued each time that it is sent.
+    code = """
+import signal
+both = {signal.SIGRTMIN, signal.SIGRTMIN + 1}
+signal.pthread_sigmask(signal.SIG_BLOCK, both)
+print(flush=True)
+signal.sigwait({signal.SIGRTMIN + 1})
+print(len(list(iter(lambda: signal.sigtimedwait(both, 0), None))))
+"""
+    with subprocess.Popen(
+        command(daemon, sys.executable, "-c", code), stdout=subprocess.PIPE, process_group=0
+    ) as run:
+        run.stdout.readline()
+        os.killpg(run.pid, signal.SIGRTMIN)
+        run.send_signal(signal.SIGRTMIN + 1)
+        assert run.stdout.read() == b"1\n"
+
+
+def test_the_program_stops_and_goes_on_with_the_run(daemon):
+    def stopped(pid):
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] == "T"
+
+    with subprocess.Popen(
+        command(daemon, sys.executable, "-c", WAITS), stdout=subprocess.PIPE, process_group=0
+    ) as run:
+        both = [run.pid, int(run.stdout.readline())]
+        try:
+            run.send_signal(signal.SIGTSTP)
+            wait_until(lambda: all(map(stopped, both)), 10)
+            run.send_signal(signal.SIGCONT)
+            wait_until(lambda: not any(map(stopped, both)), 10)
+        finally:
+            run.kill()
+
+
+def test_a_run_that_is_killed_takes_its_program_and_the_next_one_its_folder(daemon):
+    program = ["sh", "-c", 'echo $$ "$AUTOTUNED_RUN"; exec sleep 100']
+    with subprocess.Popen(command(daemon, *program), stdout=subprocess.PIPE, text=True) as run:
+        pid, folder = run.stdout.readline().split()
+        daemon.ctl("run", "--", "test", "-d", folder)
         run.kill()
     wait_until(lambda: not alive(pid))
+    daemon.ctl("run", "--", "true")
+    assert not Path(folder).exists()
+
+
+@pytest.mark.parametrize("limit", ["-f 1000", "-v 100000", "-v 200000"])
+def test_a_program_runs_under_a_limit_that_leaves_no_room_for_us(daemon, limit):
+    shell = ["bash", "-c", f'ulimit {limit}; exec "$@"', "bash"]
+    done = subprocess.run(
+        [*shell, *command(daemon, "echo", "ran")], capture_output=True, timeout=30
+    )
+    assert (done.returncode, done.stdout) == (0, b"ran\n")
+    assert b"runs without tuned kernels" in done.stderr
+
+
+def test_a_program_with_address_sanitizer_runs(daemon, tmp_path):
+    build = ["cc", "-fsanitize=address", "-xc", "-", "-o", tmp_path / "program"]
+    subprocess.run(build, input=b"int main() { return 3; }", check=True)
+    daemon.ctl("run", "--", tmp_path / "program", status=3)
+
+
+def test_a_daemon_that_hangs_is_waited_for_once(daemon):
+    code = f"""
+import autotuned_hook, os, signal, time
+os.kill({daemon.process.pid}, signal.SIGSTOP)
+ask = lambda: autotuned_hook._ask({{"xla": "LookupXla", "request": {{}}}})["code"]
+print(ask())
+os.kill({daemon.process.pid}, signal.SIGCONT)
+print(*(ask() for rank in range(7)))
+"""
+    # The daemon would answer the later ones, if they were sent to it.
+    done = daemon.ctl("run", "--", sys.executable, "-c", code)
+    assert done.stdout.split() == ["DEADLINE_EXCEEDED"] * 8
+
+
+def test_no_caller_of_its_socket_holds_up_or_ends_the_run(daemon):
+    code = """
+import autotuned_hook, os, socket
+def send(data):
+    caller = socket.socket(socket.AF_UNIX)
+    caller.connect(os.environ["AUTOTUNED_RUN"] + "/socket")
+    caller.sendall(data)
+    return caller
+slow = send(b'{"xla": "Terms",')
+deep = send(b'{"xla": "PushXla", "request": {"x":' + b"[" * 200000 + b"]" * 200000 + b"}}")
+deep.shutdown(socket.SHUT_WR)
+deep.recv(1)
+slow.sendall(b'"request": {}}')
+slow.shutdown(socket.SHUT_WR)
+print(slow.recv(100).decode())
+"""
+    assert "has_build_id" in daemon.ctl("run", "--", sys.executable, "-c", code).stdout
+
+
+def test_a_process_that_outlives_the_run_loads_nothing_from_its_folder(daemon):
+    env = json.loads(
+        daemon.ctl(
+            "run", "--", sys.executable, "-c", "import json, os; print(json.dumps({**os.environ}))"
+        ).stdout
+    )
+    folder = Path(env["AUTOTUNED_RUN"])
+    folder.mkdir()
+    try:
+        (folder / "sitecustomize.py").write_text("print('planted')")
+        assert subprocess.check_output([sys.executable, "-c", "print(1)"], env=env) == b"1\n"
+    finally:
+        shutil.rmtree(folder)
 
 
 def test_a_terminals_interrupt_arrives_once(daemon):

@@ -1,11 +1,11 @@
 // The run command.
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <filesystem>
 
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
-#include "absl/time/clock.h"
 #include "autotune/base/atomic_file.h"
 #include "client/cli/commands.h"
 #include "client/cli/output.h"
@@ -17,9 +17,6 @@
 namespace autotune::cli {
 namespace {
 
-// How long a daemon that does not answer may hold up the program's start, and its end.
-constexpr absl::Duration kStartPatience = absl::Seconds(3);
-constexpr absl::Duration kEndPatience = absl::Seconds(10);
 constexpr int kMostQueued = 1000;
 
 void Say(const std::string& note) { Complain("autotuned: " + note); }
@@ -36,8 +33,8 @@ std::string NameOfProgram(const std::vector<std::string>& command) {
 }
 
 // Returns how many it queued.
-int QueueMisses(Connection& daemon, const run::Scope& scope, const std::vector<v1::Problem>& misses,
-                const v1::SearchOptions& search, absl::Time deadline) {
+int QueueMisses(run::DaemonLink& daemon, const run::Scope& scope,
+                const std::vector<v1::Problem>& misses, const v1::SearchOptions& search) {
   if (misses.empty()) return 0;
   const v1::Target& target = scope.request.target();
   if (!scope.list.cannot_tune().empty()) {
@@ -55,7 +52,7 @@ int QueueMisses(Connection& daemon, const run::Scope& scope, const std::vector<v
     v1::Problem& asked = *request.add_problems() = problem;
     asked.clear_count();
   }
-  const auto response = daemon.Call<v1::LookupResponse>("Lookup", request, deadline);
+  const auto response = daemon.Call<v1::LookupResponse>("Lookup", request);
   if (response.ok())
     return static_cast<int>(std::ranges::count_if(response->answers(), &v1::Answer::queued));
   Say(absl::StrCat("the misses are not queued: ", response.status().message()));
@@ -70,6 +67,14 @@ absl::Status WriteRecording(v1::Model model, AtomicFile& file) {
   model.clear_calls();
   file.Write(ToJson(model, JsonDefaults::kOmit) + "\n");
   return file.Commit();
+}
+
+// gRPC aborts or hangs if it cannot start its threads. CUDA needs far more than this.
+absl::Status CheckAddressSpace() {
+  constexpr rlim_t kLeastBytes = rlim_t{4} << 30;
+  rlimit limit{};
+  if (getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur >= kLeastBytes) return absl::OkStatus();
+  return absl::ResourceExhaustedError("`ulimit -v` leaves too little memory");
 }
 
 // All of a run but the program itself.
@@ -93,11 +98,10 @@ class Session {
 
   // After an error the program runs without us.
   absl::StatusOr<run::Environment> Begin(const Options& options) {
-    ASSIGN_OR_RETURN(daemon_, Connect(options));
-    RETURN_IF_ERROR(daemon_
-                        ->Call<v1::ListDevicesResponse>("ListDevices", v1::ListDevicesRequest(),
-                                                        absl::Now() + kStartPatience)
-                        .status());
+    RETURN_IF_ERROR(CheckAddressSpace());
+    ASSIGN_OR_RETURN(connection_, Connect(options));
+    daemon_ = std::make_unique<run::DaemonLink>(*connection_);
+    RETURN_IF_ERROR(daemon_->Reach());
     ASSIGN_OR_RETURN(folder_, run::Folder::Create());
     xla_ = std::make_unique<run::XlaRelay>(*daemon_, terms_, queues_);
     desk_ = std::make_unique<run::Desk>(*daemon_, *xla_, terms_, folder_->path(), Say);
@@ -114,15 +118,19 @@ class Session {
       if (const absl::Status written = WriteRecording(outcome.model, *recording_); !written.ok())
         Say(std::string(written.message()));
     }
-    const absl::Time deadline = absl::Now() + kEndPatience;
+    for (size_t i = 0; i < scopes.size(); ++i) {
+      const absl::Status counted = daemon_->CountUses(scopes[i].request.target(), outcome.used[i]);
+      if (!counted.ok())
+        Say(absl::StrCat("the answers are not counted as used: ", counted.message()));
+    }
     int queued = 0;
     for (size_t i = 0; queues_ && i < scopes.size(); ++i)
-      queued += QueueMisses(*daemon_, scopes[i], outcome.misses[i], search_, deadline);
-    const absl::StatusOr<int> for_xla = xla_->QueueMisses(search_, deadline);
+      queued += QueueMisses(*daemon_, scopes[i], outcome.misses[i], search_);
+    const absl::StatusOr<int> for_xla = xla_->QueueMisses(search_);
     if (!for_xla.ok()) Say(absl::StrCat("the misses are not queued: ", for_xla.status().message()));
     queued += for_xla.value_or(0);
     if (queues_ && !outcome.model.calls().empty()) {
-      const auto put = daemon_->Call<v1::PutModelResponse>("PutModel", outcome.model, deadline);
+      const auto put = daemon_->Call<v1::PutModelResponse>("PutModel", outcome.model);
       if (!put.ok()) Say(absl::StrCat("`report` will not show this run: ", put.status().message()));
     }
     std::string summary = xla_->Summary();
@@ -140,7 +148,8 @@ class Session {
   std::string name_;
   bool queues_ = true;
   std::unique_ptr<AtomicFile> recording_;
-  std::unique_ptr<Connection> daemon_;
+  std::unique_ptr<Connection> connection_;
+  std::unique_ptr<run::DaemonLink> daemon_;
   std::unique_ptr<run::XlaRelay> xla_;
   std::unique_ptr<run::Desk> desk_;
   std::unique_ptr<run::Folder> folder_;
@@ -176,6 +185,7 @@ absl::StatusOr<bool> RunProgram(const Options& options) {
     ServeCaller(*variables);
   } else {
     status = child.Run(*variables);
+    run::EndOnSignal(status);
   }
   session->End();
   session.reset();

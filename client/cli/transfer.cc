@@ -10,6 +10,7 @@
 #include "client/cli/filter.h"
 #include "client/cli/output.h"
 #include "client/formats/records.h"
+#include "client/run/daemon_link.h"
 
 namespace autotune::cli {
 namespace {
@@ -97,6 +98,12 @@ absl::StatusOr<bool> ExportForTorch(const Options& options) {
   ASSIGN_OR_RETURN(const auto list, connection->Call<v1::OfferList>("ListOffers", request));
   if (!list.has_device()) return absl::NotFoundError(list.cannot_tune());
   RETURN_IF_ERROR(WriteOut(options.out, torch::ResultsFile(list, version)));
+
+  std::vector<v1::Problem> entries;
+  for (const v1::Offer& offer : list.offers()) {
+    if (offer.has_algorithm()) entries.push_back(offer.problem());
+  }
+  RETURN_IF_ERROR(run::DaemonLink(*connection).CountUses(request.target(), entries));
 
   std::map<std::string, int> left_out;
   for (const v1::Offer& offer : list.offers()) ++left_out[offer.left_out()];

@@ -25,6 +25,13 @@ bool IsInterposer(void* function, std::string_view library) {
          !std::string_view(basename(info.dli_fname)).starts_with(library);
 }
 
+// Once the run has ended, anyone can make a folder of its name.
+bool IsOwnUser(int fd) {
+  ucred peer{};
+  socklen_t size = sizeof(peer);
+  return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid();
+}
+
 bool Exchange(int fd, const std::string& request, std::string& reply) {
   const std::string path = RunFolder() + "/" + kSocketName;
   sockaddr_un address{AF_UNIX, {}};
@@ -33,6 +40,7 @@ bool Exchange(int fd, const std::string& request, std::string& reply) {
   setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &kPatience, sizeof(kPatience));
   if (TEMP_FAILURE_RETRY(connect(fd, reinterpret_cast<sockaddr*>(&address), sizeof(address))) !=
           0 ||
+      !IsOwnUser(fd) ||
       TEMP_FAILURE_RETRY(send(fd, request.data(), request.size(), MSG_NOSIGNAL)) !=
           std::ssize(request)) {
     return false;

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -13,11 +14,16 @@ Tally* Tally::Create(const std::string& path) { return Map(path, true); }
 Tally* Tally::Open(const std::string& path) { return Map(path, false); }
 
 Tally* Tally::Map(const std::string& path, bool create) {
-  const int fd = open(path.c_str(), O_RDWR | O_CLOEXEC | (create ? O_CREAT | O_EXCL : 0), 0600);
+  const int fd =
+      open(path.c_str(), O_RDWR | O_CLOEXEC | O_NOFOLLOW | (create ? O_CREAT | O_EXCL : 0), 0600);
   if (fd < 0) return nullptr;
   // A hole in the file would end the program with SIGBUS once the disk is full.
   int error = create ? posix_fallocate(fd, 0, sizeof(Tally)) : 0;
-  if (error == 0 && lseek(fd, 0, SEEK_END) != sizeof(Tally)) error = EINVAL;
+  // Once the run has ended, anyone can make a file of this name.
+  struct stat facts{};
+  if (error == 0 &&
+      (fstat(fd, &facts) != 0 || facts.st_size != sizeof(Tally) || facts.st_uid != geteuid()))
+    error = EINVAL;
   void* memory = MAP_FAILED;
   if (error == 0) {
     memory = mmap(nullptr, sizeof(Tally), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);

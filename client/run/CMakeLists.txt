@@ -1,12 +1,20 @@
-autotune_embed(client/run/autotuned_hook.py hook)
-autotune_embed(client/run/sitecustomize.py sitecustomize)
-autotune_embed(client/run/jax_link.py jax_link)
+# The Python that `run` puts on a program's path lies beside the libraries that it preloads.
+function(autotune_hook_file source place)
+  configure_file(${PROJECT_SOURCE_DIR}/${source} ${PROJECT_BINARY_DIR}/lib/autotuned/python/${place} COPYONLY)
+  cmake_path(GET place PARENT_PATH folder)
+  install(FILES ${PROJECT_BINARY_DIR}/lib/autotuned/python/${place}
+    DESTINATION lib/autotuned/python/${folder} COMPONENT programs)
+endfunction()
+
+autotune_hook_file(client/run/autotuned_hook.py autotuned_hook.py)
+autotune_hook_file(client/run/sitecustomize.py sitecustomize.py)
+autotune_hook_file(client/run/jax_link.py xla/__init__.py)
 foreach(module _jax_hook _xla _xla_program)
-  autotune_embed(client/python/src/autotuned/${module}.py python${module})
+  autotune_hook_file(client/python/src/autotuned/${module}.py xla/${module}.py)
 endforeach()
 
 autotune_library(autotune_run
-  SOURCES child.cc desk.cc folder.cc outcome.cc translate.cc xla_relay.cc
+  SOURCES child.cc daemon_link.cc desk.cc folder.cc outcome.cc translate.cc witness.cc xla_relay.cc
   DEPS autotune_client autotune_described autotune_supervisor autotune_tally)
 
 autotune_test(run_test SOURCES outcome_test.cc translate_test.cc DEPS autotune_run)

@@ -14,7 +14,9 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-_FOLDER = os.path.dirname(__file__)
+_HERE = os.path.dirname(os.path.realpath(__file__))
+_LIBRARIES = os.path.dirname(_HERE)
+_SOCKET = os.path.join(os.environ.get("AUTOTUNED_RUN", "/nonexistent"), "socket")
 _DEFAULT_WORKSPACE_KIB = 1024
 _VALIDATORS = {"PT_VERSION", "CUBLASLT_VERSION", "CUDA_DEVICE"}
 # In torch._C. The first kind may rule the entries out, and the second takes TunableOp over.
@@ -44,7 +46,7 @@ def install() -> None:
 
 def attach(torch: Any) -> None:
     """For a process that has, and that started without the cuDNN library."""
-    path = os.fsencode(os.path.join(_FOLDER, "lib", "libautotuned_cudnn.so"))
+    path = os.fsencode(os.path.join(_LIBRARIES, "libautotuned_cudnn.so"))
     if not _guard().AutotunedAdoptCudnn(path):
         _note("convolutions are left to cuDNN: this PyTorch's calls cannot be reached")
     elif torch.cuda.is_initialized():
@@ -56,7 +58,7 @@ def _start_jax() -> None:
     from importlib import util
 
     try:
-        path = os.path.join(_FOLDER, "xla", "__init__.py")
+        path = os.path.join(_HERE, "xla", "__init__.py")
         spec: Any = util.spec_from_file_location("autotuned_xla", path)
         link = sys.modules[spec.name] = util.module_from_spec(spec)
         spec.loader.exec_module(link)
@@ -98,7 +100,11 @@ def _ask(request: dict[str, Any]) -> Any:
     try:
         with socket.socket(socket.AF_UNIX) as connection:
             connection.settimeout(30)
-            connection.connect(os.path.join(_FOLDER, "socket"))
+            connection.connect(_SOCKET)
+            # Once the run has ended, anyone can make a folder of its name.
+            peer = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
+            if int.from_bytes(peer[4:8], sys.byteorder) != os.geteuid():
+                return None
             connection.sendall(json.dumps(request).encode(), socket.MSG_NOSIGNAL)
             connection.shutdown(socket.SHUT_WR)
             with connection.makefile("rb") as reply:
@@ -115,7 +121,7 @@ def _note(text: str) -> None:
 def _guard() -> Any:
     import ctypes
 
-    guard = ctypes.CDLL(os.path.realpath(os.path.join(_FOLDER, "lib", "libautotuned_guard.so")))
+    guard = ctypes.CDLL(os.path.join(_LIBRARIES, "libautotuned_guard.so"))
     guard.AutotunedArm.argtypes = [ctypes.c_int64, ctypes.c_bool]
     guard.AutotunedArm.restype = guard.AutotunedAdoptCudnn.restype = ctypes.c_bool
     return guard

@@ -7,8 +7,10 @@
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
+#include <thread>
 
 #include "autotune/base/text.h"
+#include "client/run/witness.h"
 
 namespace autotune::run {
 namespace {
@@ -30,12 +32,22 @@ std::vector<std::string> EnvironmentWith(const Environment& added) {
   return variables;
 }
 
+// For a signal that is held back.
+void RaiseOnce(int number) {
+  sigset_t only;
+  sigemptyset(&only);
+  sigaddset(&only, number);
+  pthread_sigmask(SIG_UNBLOCK, &only, nullptr);
+  raise(number);
+  pthread_sigmask(SIG_BLOCK, &only, nullptr);
+}
+
 }  // namespace
 
 Child::Child(std::vector<std::string> command) : command_(std::move(command)) {
   sigemptyset(&held_);
   for (const int number : {SIGHUP, SIGINT, SIGQUIT, SIGABRT, SIGUSR1, SIGUSR2, SIGPIPE, SIGALRM,
-                           SIGTERM, SIGCHLD, SIGWINCH, SIGXCPU, SIGPWR}) {
+                           SIGTERM, SIGCHLD, SIGWINCH, SIGXCPU, SIGPWR, SIGTSTP, SIGCONT}) {
     sigaddset(&held_, number);
   }
   for (int number = SIGRTMIN; number <= SIGRTMAX; ++number) sigaddset(&held_, number);
@@ -43,10 +55,15 @@ Child::Child(std::vector<std::string> command) : command_(std::move(command)) {
   // If it were ignored, there would be no status to wait for.
   const struct sigaction standard{};
   sigaction(SIGCHLD, &standard, &on_child_);
+  // Under `ulimit -f`, a write of ours should fail and no more.
+  struct sigaction ignore{};
+  ignore.sa_handler = SIG_IGN;
+  sigaction(SIGXFSZ, &ignore, &on_file_too_large_);
 }
 
 void Child::Execute(char* const* arguments, char* const* environment) const {
   sigaction(SIGCHLD, &on_child_, nullptr);
+  sigaction(SIGXFSZ, &on_file_too_large_, nullptr);
   pthread_sigmask(SIG_SETMASK, &mask_, nullptr);
   execvpe(arguments[0], arguments, environment);
   const int error = errno;
@@ -62,6 +79,7 @@ int Child::Run(const Environment& added) const {
   const std::vector<char*> environment = PointersTo(variables);
   const std::vector<char*> arguments = PointersTo(command_);
   const pid_t parent = getpid();
+  Witness witness;
   const pid_t child = fork();
   if (child < 0) Replace();
   if (child == 0) {
@@ -82,11 +100,28 @@ int Child::Run(const Environment& added) const {
     // A terminal signals the program itself, apart from a hang-up, which goes to a session's
     // leader alone. So does a program that signals its own group.
     const bool from_kernel = signal.si_code > 0;
+    const bool to_group = witness.Got(signal.si_signo) && getpgid(child) == getpgrp();
     if (from_kernel ? signal.si_signo == SIGHUP && getsid(0) == parent
-                    : signal.si_pid != parent && signal.si_pid != child) {
+                    : signal.si_pid != parent && signal.si_pid != child && !to_group) {
       kill(child, signal.si_signo);
     }
+    // A shell waits for this process to stop.
+    if (signal.si_signo == SIGTSTP) RaiseOnce(SIGTSTP);
   }
+}
+
+void EndOnSignal(int wait_status) {
+  sigset_t ending;
+  sigemptyset(&ending);
+  for (const int number : {SIGHUP, SIGINT, SIGQUIT, SIGTERM}) sigaddset(&ending, number);
+  // Those that are pending were meant for the program, and may be what ended it.
+  for (const timespec at_once{}; sigtimedwait(&ending, nullptr, &at_once) > 0;) {
+  }
+  std::thread([ending, wait_status] {
+    int number = 0;
+    sigwait(&ending, &number);
+    EndAs(wait_status);
+  }).detach();
 }
 
 void EndAs(int wait_status) {
@@ -96,11 +131,7 @@ void EndAs(int wait_status) {
   // Our core would take the place of the program's.
   prctl(PR_SET_DUMPABLE, 0);
   std::signal(number, SIG_DFL);
-  sigset_t only;
-  sigemptyset(&only);
-  sigaddset(&only, number);
-  pthread_sigmask(SIG_UNBLOCK, &only, nullptr);
-  raise(number);
+  RaiseOnce(number);
   _exit(128 + number);
 }
 

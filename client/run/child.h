@@ -33,7 +33,11 @@ class Child {
   // As they were at the start.
   sigset_t mask_{};
   struct sigaction on_child_{};
+  struct sigaction on_file_too_large_{};
 };
+
+// For the time after Child::Run. A signal that would have ended the program then calls EndAs.
+void EndOnSignal(int wait_status);
 
 // With the same exit status, or by the same signal.
 [[noreturn]] void EndAs(int wait_status);

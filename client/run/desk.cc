@@ -5,7 +5,6 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
-#include "absl/time/clock.h"
 #include "autotune/base/status.h"
 #include "autotune/described/described.h"
 #include "autotune/problem/device.h"
@@ -15,7 +14,8 @@
 namespace autotune::run {
 namespace {
 
-constexpr absl::Duration kDaemonPatience = absl::Seconds(10);
+// Writing JSON out takes stack for each level.
+constexpr int kDeepestRequest = 32;
 
 // As `autotuned --libraries` takes it: the one above all of NVIDIA's wheels, or the library's own.
 std::string LibraryFolderOf(pid_t process, bool cudnn) {
@@ -45,7 +45,8 @@ void Desk::SayOnce(const std::string& note) {
 }
 
 absl::StatusOr<std::string> Desk::Answer(const std::string& text, pid_t from) try {
-  const nlohmann::json asked = nlohmann::json::parse(text);
+  const nlohmann::json asked = nlohmann::json::parse(
+      text, [](int depth, auto /*event*/, auto& /*value*/) { return depth < kDeepestRequest; });
   if (asked.contains("note")) {
     SayOnce(asked.at("note"));
     return "";
@@ -83,8 +84,7 @@ absl::StatusOr<std::string> Desk::Answer(const std::string& text, pid_t from) tr
 }
 
 absl::StatusOr<std::string> Desk::ReplyFor(const v1::ListOffersRequest& request, pid_t from) {
-  ASSIGN_OR_RETURN(v1::OfferList offers, daemon_.Call<v1::OfferList>(
-                                             "ListOffers", request, absl::Now() + kDaemonPatience));
+  ASSIGN_OR_RETURN(v1::OfferList offers, daemon_.Call<v1::OfferList>("ListOffers", request));
   if (offers.truncated())
     SayOnce("the daemon has so many answers that only the most used are here");
   const int64_t number = std::ssize(scopes_);

@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "autotune/v1/service.pb.h"
-#include "autotuned/connection.h"
+#include "client/run/daemon_link.h"
 #include "client/run/xla_relay.h"
 
 namespace autotune::run {
@@ -34,7 +34,7 @@ struct Scope {
 class Desk {
  public:
   // `terms` has what the user asked for. Results files go into `folder`.
-  Desk(Connection& daemon, XlaRelay& xla, v1::ListOffersRequest terms, std::string folder,
+  Desk(DaemonLink& daemon, XlaRelay& xla, v1::ListOffersRequest terms, std::string folder,
        std::function<void(const std::string&)> say)
       : daemon_(daemon),
         xla_(xla),
@@ -52,7 +52,7 @@ class Desk {
   absl::StatusOr<std::string> ReplyFor(const v1::ListOffersRequest& request, pid_t from);
   void SayOnce(const std::string& note);
 
-  Connection& daemon_;
+  DaemonLink& daemon_;
   XlaRelay& xla_;
   const v1::ListOffersRequest terms_;
   const std::string folder_;

@@ -1,14 +1,23 @@
 #include "client/run/folder.h"
 
+#include <fcntl.h>
+#include <glob.h>
+#include <sys/file.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
 
 #include <array>
 #include <cstring>
 #include <filesystem>
-#include <fstream>
+#include <future>
+#include <list>
+#include <mutex>
+#include <span>
 
+#include "absl/cleanup/cleanup.h"
+#include "absl/time/clock.h"
 #include "autotune/base/status.h"
 #include "autotune/base/text.h"
 #include "autotune/supervisor/process.h"
@@ -16,24 +25,8 @@
 namespace autotune::run {
 namespace {
 
-constexpr const char* kHook =
-#include "autotune/hook.inc"
-    ;
-constexpr const char* kSiteCustomize =
-#include "autotune/sitecustomize.inc"
-    ;
-constexpr const char* kJaxLink =
-#include "autotune/jax_link.inc"
-    ;
-constexpr const char* kJaxHook =
-#include "autotune/python_jax_hook.inc"
-    ;
-constexpr const char* kXla =
-#include "autotune/python_xla.inc"
-    ;
-constexpr const char* kXlaProgram =
-#include "autotune/python_xla_program.inc"
-    ;
+// A socket's path is short, and $TMPDIR may be long, or on a network.
+constexpr const char* kPathPrefix = "/tmp/autotuned-run-";
 constexpr const char* kCudnnLibrary = "/libautotuned_cudnn.so";
 constexpr size_t kMaxRequestBytes = 16 << 20;
 
@@ -42,7 +35,7 @@ absl::Status LastError(const std::string& path) {
 }
 
 void Exchange(int fd, const Folder::Handler& handler) {
-  // A process that is stopped must not hold up the others.
+  // A process that is stopped must not hold up the run's end.
   constexpr timeval kPatience = {5, 0};
   setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &kPatience, sizeof(kPatience));
   setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &kPatience, sizeof(kPatience));
@@ -59,6 +52,24 @@ void Exchange(int fd, const Folder::Handler& handler) {
   if (count != 0 || request.empty()) return;
   const std::string reply = handler(request, peer.pid);
   send(fd, reply.data(), reply.size(), MSG_NOSIGNAL);
+}
+
+// A run that was killed has left its folder, and no longer holds the lock on it.
+void RemoveAbandoned() {
+  glob_t tallies{};
+  glob(absl::StrCat(kPathPrefix, "*/", preload::kTallyName).c_str(), GLOB_NOSORT, nullptr,
+       &tallies);
+  for (const char* tally : std::span(tallies.gl_pathv, tallies.gl_pathc)) {
+    const std::filesystem::path folder = std::filesystem::path(tally).parent_path();
+    const int fd = open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (fd < 0) continue;
+    struct stat facts{};
+    if (std::error_code ignored;
+        fstat(fd, &facts) == 0 && facts.st_uid == geteuid() && flock(fd, LOCK_EX | LOCK_NB) == 0)
+      std::filesystem::remove_all(folder, ignored);
+    close(fd);
+  }
+  globfree(&tallies);
 }
 
 std::string Before(const char* variable, const std::string& first, const char* separator) {
@@ -83,20 +94,15 @@ absl::Status Folder::Fill() {
   if (libraries_.find_first_of(" :$") != std::string::npos)
     return Invalid(Quoted(libraries_), " has a character that the loader would misread");
 
-  // A socket's path is short, and $TMPDIR may be long, or on a network.
-  std::string path = "/tmp/autotuned-XXXXXX";
+  RemoveAbandoned();
+  std::string path = absl::StrCat(kPathPrefix, "XXXXXX");
   if (mkdtemp(path.data()) == nullptr) return LastError("/tmp");
   path_ = path;
-  std::filesystem::create_directory(path_ + "/xla", error);
-  for (const auto& [name, text] : {std::pair("/autotuned_hook.py", kHook),
-                                   {"/sitecustomize.py", kSiteCustomize},
-                                   {"/xla/__init__.py", kJaxLink},
-                                   {"/xla/_jax_hook.py", kJaxHook},
-                                   {"/xla/_xla.py", kXla},
-                                   {"/xla/_xla_program.py", kXlaProgram}}) {
-    if (!(std::ofstream(path_ + name) << text << std::flush)) return LastError(path_ + name);
-  }
-  std::filesystem::create_directory_symlink(libraries_, path_ + "/lib", error);
+  lock_ = open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (lock_ < 0 || flock(lock_, LOCK_EX) != 0) return LastError(path_);
+  // A process that attaches itself loads the hook from here, while this one is sure to be alive.
+  std::filesystem::create_symlink(libraries_ + "/python/autotuned_hook.py",
+                                  path_ + "/autotuned_hook.py", error);
   tally_ = preload::Tally::Create(absl::StrCat(path_, "/", preload::kTallyName));
   if (error || tally_ == nullptr) return LastError(path_);
   sockaddr_un address{AF_UNIX, {}};
@@ -113,14 +119,37 @@ Folder::~Folder() {
   StopServing();
   std::error_code ignored;
   if (!path_.empty()) std::filesystem::remove_all(path_, ignored);
+  if (lock_ >= 0) close(lock_);
 }
 
 void Folder::Serve(Handler handler) {
   server_ = std::thread([listener = listener_, handler = std::move(handler)] {
-    for (int fd = 0;
-         (fd = TEMP_FAILURE_RETRY(accept4(listener, nullptr, nullptr, SOCK_CLOEXEC))) >= 0;) {
-      Exchange(fd, handler);
-      close(fd);
+    std::mutex turn;
+    const Handler in_turn = [&](const std::string& request, pid_t from) {
+      const std::lock_guard lock(turn);
+      return handler(request, from);
+    };
+    std::list<std::future<void>> callers;
+    for (;;) {
+      const int fd = accept4(listener, nullptr, nullptr, SOCK_CLOEXEC);
+      // StopServing has shut the socket down.
+      if (fd < 0 && errno == EINVAL) return;
+      callers.remove_if([](const std::future<void>& caller) {
+        return caller.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+      });
+      if (fd < 0) {
+        absl::SleepFor(absl::Milliseconds(20));
+        continue;
+      }
+      const auto serve = [fd, &in_turn] {
+        const absl::Cleanup hang_up = [fd] { close(fd); };
+        Exchange(fd, in_turn);
+      };
+      try {
+        callers.push_back(std::async(std::launch::async, serve));
+      } catch (const std::system_error&) {
+        serve();
+      }
     }
   });
 }
@@ -135,7 +164,9 @@ void Folder::StopServing() {
 Environment Folder::Variables() const {
   return {{preload::kFolderVariable, path_},
           {"LD_PRELOAD", Before("LD_PRELOAD", libraries_ + kCudnnLibrary, " ")},
-          {"PYTHONPATH", Before("PYTHONPATH", path_, ":")}};
+          // AddressSanitizer refuses to start unless its own library is loaded first.
+          {"ASAN_OPTIONS", Before("ASAN_OPTIONS", "verify_asan_link_order=0", ":")},
+          {"PYTHONPATH", Before("PYTHONPATH", libraries_ + "/python", ":")}};
 }
 
 }  // namespace autotune::run

@@ -14,7 +14,8 @@
 
 namespace autotune::run {
 
-// It holds the Python hook, the tally and a socket, and is removed with this object.
+// It holds the tally and a socket, and is removed with this object. A program's descendants may
+// outlive it, so it is on no path that code is loaded from.
 class Folder {
  public:
   // Gets a request and the process that sent it, and returns the reply.
@@ -23,7 +24,7 @@ class Folder {
   static absl::StatusOr<std::unique_ptr<Folder>> Create();
   ~Folder();
 
-  // Answers one request at a time on a thread of its own, until StopServing.
+  // Answers on threads of its own, until StopServing. The handler gets one request at a time.
   void Serve(Handler handler);
   void StopServing();
 
@@ -38,6 +39,7 @@ class Folder {
   std::string path_;
   std::string libraries_;
   const preload::Tally* tally_ = nullptr;
+  int lock_ = -1;
   int listener_ = -1;
   std::thread server_;
 };

@@ -1,6 +1,6 @@
 """Links the hook for JAX to `autotunectl run`.
 
-In a run's folder this is the package that holds _jax_hook.py of the Python client.
+Once it is installed, this is the package that holds _jax_hook.py of the Python client.
 """
 
 import importlib

@@ -61,6 +61,8 @@ class Reckoner {
     for (const auto& [key, made] : calls_)
       by_flops.emplace(made.flops * static_cast<double>(made.problem.count()), &made);
     outcome_.misses.resize(scopes_.size());
+    outcome_.used.resize(scopes_.size());
+    for (const auto& [scope, offer] : used_) outcome_.used[scope].push_back(offer->problem());
     for (const auto& [flops, made] : by_flops) {
       if (outcome_.model.calls_size() == kMaxCallsPerModel) {
         others_ += made->problem.count();
@@ -103,6 +105,7 @@ class Reckoner {
       made.missed_in.insert(scope);
       return;
     }
+    used_.emplace(scope, offer);
     made.problem.set_name(offer->problem().name());
     const auto times = static_cast<double>(count);
     outcome_.default_time_us += times * offer->default_time_us();
@@ -113,6 +116,7 @@ class Reckoner {
   // For each scope, the preferred one of each key.
   std::vector<std::map<std::string, const v1::Offer*>> offers_;
   std::map<std::string, Made> calls_;
+  std::set<std::pair<int64_t, const v1::Offer*>> used_;
   int64_t others_ = 0;
   Outcome outcome_;
 };

@@ -23,6 +23,8 @@ struct Outcome {
   v1::Model model;
   // For each scope, the problems that it has no result for, in that order too.
   std::vector<std::vector<v1::Problem>> misses;
+  // For each scope, the problems whose results decided how a call ran.
+  std::vector<std::vector<v1::Problem>> used;
 };
 
 Outcome OutcomeOf(const preload::Tally& tally, const std::vector<Scope>& scopes);

@@ -4,16 +4,10 @@
 #include <set>
 
 #include "absl/strings/str_format.h"
-#include "absl/time/clock.h"
 #include "autotune/base/json.h"
 #include "autotune/base/status.h"
 
 namespace autotune::run {
-namespace {
-
-constexpr absl::Duration kRelayPatience = absl::Seconds(20);
-
-}  // namespace
 
 std::string XlaRelay::Reply(const nlohmann::json& asked) {
   const absl::StatusOr<std::string> reply = Call(asked.at("xla"), asked.at("request"));
@@ -33,6 +27,7 @@ absl::StatusOr<std::string> XlaRelay::Call(const std::string& method, nlohmann::
     return "{}";
   }
   v1::Target target;
+  target.set_cache_state(terms_.target().cache_state());
   const nlohmann::json versions = fields.value("libraries", nlohmann::json::object());
   for (const auto& [name, version] : versions.items()) {
     v1::Library& library = *target.add_libraries();
@@ -40,14 +35,12 @@ absl::StatusOr<std::string> XlaRelay::Call(const std::string& method, nlohmann::
     library.set_version(version.get<std::string>());
   }
   fields.erase("libraries");
-  const absl::Time deadline = absl::Now() + kRelayPatience;
   if (method == "PushXla") {
     if (!writes_) return "{}";
     v1::PushXlaRequest request;
     RETURN_IF_ERROR(FromJson(fields.dump(), request));
     *request.mutable_libraries() = target.libraries();
-    ASSIGN_OR_RETURN(const auto reply,
-                     daemon_.Call<v1::PushXlaResponse>("PushXla", request, deadline));
+    ASSIGN_OR_RETURN(const auto reply, daemon_.Call<v1::PushXlaResponse>("PushXla", request));
     return ToJson(reply, JsonDefaults::kOmit);
   }
   v1::LookupXlaRequest request;
@@ -57,17 +50,15 @@ absl::StatusOr<std::string> XlaRelay::Call(const std::string& method, nlohmann::
   if (request.queue() && writes_) to_queue_.push_back(request);
   request.set_queue(false);
   if (!fields.contains("build_id")) request.set_build_id(terms_.build_id());
-  ASSIGN_OR_RETURN(const auto reply,
-                   daemon_.Call<v1::LookupXlaResponse>("LookupXla", request, deadline));
+  ASSIGN_OR_RETURN(const auto reply, daemon_.Call<v1::LookupXlaResponse>("LookupXla", request));
   return ToJson(reply, JsonDefaults::kOmit);
 }
 
-absl::StatusOr<int> XlaRelay::QueueMisses(const v1::SearchOptions& search, absl::Time deadline) {
+absl::StatusOr<int> XlaRelay::QueueMisses(const v1::SearchOptions& search) {
   std::set<std::string> queued;
   for (v1::LookupXlaRequest& request : to_queue_) {
     *request.mutable_search() = search;
-    ASSIGN_OR_RETURN(const auto reply,
-                     daemon_.Call<v1::LookupXlaResponse>("LookupXla", request, deadline));
+    ASSIGN_OR_RETURN(const auto reply, daemon_.Call<v1::LookupXlaResponse>("LookupXla", request));
     for (const auto& entry : reply.entries()) {
       if (entry.answer().queued()) queued.insert(entry.answer().key());
     }

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "autotune/v1/service.pb.h"
-#include "autotuned/connection.h"
+#include "client/run/daemon_link.h"
 
 namespace autotune::run {
 
@@ -20,14 +20,14 @@ namespace autotune::run {
 class XlaRelay {
  public:
   // Unless it `writes`, the daemon gets neither reports nor work.
-  XlaRelay(Connection& daemon, const v1::ListOffersRequest& terms, bool writes)
+  XlaRelay(DaemonLink& daemon, const v1::ListOffersRequest& terms, bool writes)
       : daemon_(daemon), terms_(terms), writes_(writes) {}
 
   std::string Reply(const nlohmann::json& asked);
 
   // Has the misses tuned, which waits for the program's end since they may share its GPU. Returns
   // how many it queued.
-  absl::StatusOr<int> QueueMisses(const v1::SearchOptions& search, absl::Time deadline);
+  absl::StatusOr<int> QueueMisses(const v1::SearchOptions& search);
 
   // "2 compilations by XLA: 80% of their FLOPs answered, ..."; empty if there was none.
   std::string Summary() const;
@@ -35,7 +35,7 @@ class XlaRelay {
  private:
   absl::StatusOr<std::string> Call(const std::string& method, nlohmann::json fields);
 
-  Connection& daemon_;
+  DaemonLink& daemon_;
   const v1::ListOffersRequest terms_;
   const bool writes_;
   std::vector<v1::LookupXlaRequest> to_queue_;

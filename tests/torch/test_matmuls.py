@@ -230,6 +230,18 @@ def test_trap_4_one_run_both_takes_answers_and_queues_its_misses(gpu):
     assert (report["model"], len(report["calls"])) == ("program.py", 2)
 
 
+def test_an_answer_that_a_run_or_a_file_serves_counts_as_used(gpu):
+    def uses():
+        return int(gpu.daemon.ask_one("list").get("uses", 0))
+
+    gpu.tune(SHAPE, *UNDER_1_MIB)
+    gpu.run(DEEP_LINEAR, "--no-queue")
+    before = uses()
+    gpu.run(LINEAR, "--no-queue")
+    export(gpu, "--alignment", 16)
+    assert uses() == before + 2
+
+
 def test_trap_5_the_validators_are_pytorchs_own(gpu):
     gpu.tune(SHAPE)
     path, _ = export(gpu, "--alignment", 16)

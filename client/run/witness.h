@@ -1,0 +1,36 @@
+// Tells a signal to the whole process group from one to this process alone.
+#ifndef AUTOTUNE_CLIENT_RUN_WITNESS_H_
+#define AUTOTUNE_CLIENT_RUN_WITNESS_H_
+
+#include <sys/types.h>
+
+#include <cstdint>
+
+namespace autotune::run {
+
+// A signal does not say whom it was sent to. So an idle process of the group holds back the same
+// signals as the thread that made it, and keeps those that reach it pending.
+class Witness {
+ public:
+  Witness() { Start(); }
+  Witness(const Witness&) = delete;
+  Witness& operator=(const Witness&) = delete;
+  ~Witness() { Stop(); }
+
+  // Whether that signal has reached it since it was last asked about that one. False if it could
+  // not be started.
+  bool Got(int signal);
+
+ private:
+  void Start();
+  void Stop();
+
+  pid_t process_ = 0;
+  // It ends when this is closed.
+  int input_ = -1;
+  uint64_t unasked_ = 0;
+};
+
+}  // namespace autotune::run
+
+#endif  // AUTOTUNE_CLIENT_RUN_WITNESS_H_
