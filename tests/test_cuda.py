@@ -26,6 +26,14 @@ def on_card(start, card):
     assert not [daemon.log for daemon in daemons if "refuses" in daemon.log]
 
 
+def test_a_retuning_that_fails_says_so(card, start):
+    daemon = start(device="cuda:0", env=card.env)
+    daemon.ask("tune", "--effort", "quick", *MATMUL)
+    card.set(plants=[{"library": "cublaslt", "id": i, "mischief": "wrong"} for i in range(99)])
+    done = daemon.ctl("retune", "--all", "--effort", "quick", "--wait", status=1)
+    assert "1 tuning failed" in done.stderr
+
+
 def test_resnet_and_llama_are_tuned_and_found_again_after_a_restart(on_card, tmp_path):
     files = []
     for name in ("resnet50_conv.csv", "llama3_8b_gemm.csv"):
@@ -46,7 +54,9 @@ def test_resnet_and_llama_are_tuned_and_found_again_after_a_restart(on_card, tmp
 
 
 # With less alignment, cuBLASLt suggests more than one id.
-@pytest.mark.parametrize("problem", [CONV, [*MATMUL, "--alignment", "8"]], ids=["cudnn", "cublaslt"])
+@pytest.mark.parametrize(
+    "problem", [CONV, [*MATMUL, "--alignment", "8"]], ids=["cudnn", "cublaslt"]
+)
 @pytest.mark.parametrize(
     ("mischief", "kind"),
     [
@@ -89,7 +99,9 @@ def test_an_id_that_keeps_faulting_is_dropped_and_remembered(on_card, card, misc
     workers = daemon.workers()
     other = ["matmul", "--m", "32", *INT8[3:]]
     daemon.ask_one("tune", *other)
-    assert {f["kind"] for f in daemon.ask_one("show", *other)["result"]["failures"]} == {"KNOWN_BAD"}
+    assert {f["kind"] for f in daemon.ask_one("show", *other)["result"]["failures"]} == {
+        "KNOWN_BAD"
+    }
     assert daemon.workers() == workers
 
 

@@ -44,6 +44,15 @@ absl::Status AwaitJobs(const Options& options, const v1::RetuneResponse& retunin
   }
 }
 
+// Since each daemon of the cluster started.
+absl::StatusOr<int64_t> FailedTunings(const Options& options) {
+  ASSIGN_OR_RETURN(const auto stats,
+                   CallAdmin<v1::StatsResponse>(options, "Stats", v1::StatsRequest()));
+  int64_t failed = 0;
+  for (const v1::DaemonStats& daemon : stats.daemons()) failed += daemon.failed_tunings();
+  return failed;
+}
+
 absl::Status ShowChanges(const Options& options, const v1::RetuneResponse& retuning) {
   for (const v1::RetuneResponse::Move& move : retuning.moves()) {
     if (move.from() == move.to()) continue;
@@ -100,6 +109,7 @@ absl::StatusOr<bool> Retune(const Options& options) {
   ASSIGN_OR_RETURN(*request.mutable_search(), SearchOf(options));
   request.set_to_version(Printable(options.to));
   request.set_dry_run(options.dry_run);
+  ASSIGN_OR_RETURN(const int64_t failed_before, FailedTunings(options));
   ASSIGN_OR_RETURN(const auto response, CallAdmin<v1::RetuneResponse>(options, "Retune", request));
   options.json ? PrintJson(response)
                : PrintParagraph(absl::StrCat(
@@ -114,6 +124,12 @@ absl::StatusOr<bool> Retune(const Options& options) {
   if (options.wait && !options.dry_run) {
     RETURN_IF_ERROR(AwaitJobs(options, response));
     RETURN_IF_ERROR(ShowChanges(options, response));
+    ASSIGN_OR_RETURN(const int64_t failed, FailedTunings(options));
+    if (failed > failed_before) {
+      Complain(absl::StrCat(Counted(failed - failed_before, "tuning"),
+                            " failed meanwhile; `top` and the daemon's log say why"));
+      return false;
+    }
   }
   return response.left_out() == 0;
 }
