@@ -185,6 +185,7 @@ absl::Status PullReportedFusions(Connection& connection, v1::LookupXlaRequest re
                    connection.Call<v1::LookupXlaResponse>("LookupXla", request));
   for (const v1::LookupXlaResponse::Entry& entry : response.entries()) {
     if (entry.answer().has_xla_result()) RETURN_IF_ERROR(destination.Add(entry));
+    if (!entry.has_key()) Complain(entry.answer().error());
   }
   return absl::OkStatus();
 }

@@ -142,6 +142,12 @@ class XlaLookup : public Feed<v1::LookupXlaResponse> {
       RETURN_IF_ERROR(caller_.gone() ? CallerGone() : ConsiderReports(item));
     RETURN_IF_ERROR(Freeze());
     for (size_t i = 0; i < items_.size(); ++i) Present(items_[i], configs_[i]);
+    if (has_more_fusions_) {
+      *response_.add_entries()->mutable_answer() =
+          WithError({}, absl::ResourceExhaustedError(absl::StrCat(
+                            "only the first ", kMaxProblemsPerCall,
+                            " reported fusions are here; `prune reports` removes old ones")));
+    }
     response = std::move(response_);
     return Pulled::kEvent;
   }
@@ -180,7 +186,8 @@ class XlaLookup : public Feed<v1::LookupXlaResponse> {
     v1::XlaKey wanted = request_.module_key();
     if (wanted.device().empty()) wanted.set_device(OwnDeviceString().value_or(""));
     ASSIGN_OR_RETURN(const auto reports, store_.Reports(FusionReportPrefix(Filed(wanted).device()),
-                                                        kMaxProblemsPerCall));
+                                                        kMaxProblemsPerCall + 1));
+    has_more_fusions_ = std::ssize(reports) > kMaxProblemsPerCall;
     const std::string* last = nullptr;
     for (const v1::XlaReport& report : reports) {
       if (!SameVersion(report.key(), wanted) || (last != nullptr && *last == report.key().hlo()) ||
@@ -453,6 +460,7 @@ class XlaLookup : public Feed<v1::LookupXlaResponse> {
   std::vector<v1::DeviceStatus> models_;
   v1::LookupXlaResponse response_;
   std::vector<Item> items_;
+  bool has_more_fusions_ = false;
   std::vector<std::string> configs_;
   // By their target.
   std::map<std::string, std::vector<Item*>> unasked_;
