@@ -148,7 +148,12 @@ def _above_cache(
     settings = _settings_for(computation)
     if settings is None:
         return above(compile_options)
-    with tempfile.TemporaryDirectory() as scratch:
+    try:
+        folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+    except OSError as error:
+        step_aside(settings, error)
+        return above(compile_options)
+    with folder as scratch:
         work = _Compilation(settings, backend, computation, executable_devices, host_callbacks)
         return work.run(above, compile_options, Path(scratch))
 

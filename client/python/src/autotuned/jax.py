@@ -173,7 +173,8 @@ def _warn(text: str) -> None:
 
 def _register(fun: Callable[..., Any], settings: _jax_hook.Settings) -> str:
     """A function's name is all that every transformation of it keeps."""
-    base = re.sub(r"\W", "", getattr(fun, "__name__", "fun"), flags=re.ASCII) + _jax_hook.SUFFIX
+    plain = re.sub(r"\W", "", getattr(fun, "__name__", ""), flags=re.ASCII)
+    base = (plain or "fun") + _jax_hook.SUFFIX
     names = (f"{base}{number or ''}" for number in itertools.count())
     return next(name for name in names if _jax_hook.by_name.setdefault(name, settings) == settings)
 
