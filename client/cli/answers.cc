@@ -5,6 +5,9 @@
 #include <utility>
 #include <vector>
 
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/str_format.h"
+#include "autotune/base/clock.h"
 #include "autotuned/connection.h"
 #include "client/cli/answer_table.h"
 #include "client/cli/commands.h"
@@ -98,17 +101,18 @@ absl::StatusOr<bool> AnswerInputs(const Options& options, bool puts_models,
     return status;
   };
   Models models;
-  const auto take = [&](Input input) {
-    if (puts_models) models.Add(input);
-    if (input.kind != Input::kRemark) batch->Add(std::move(input));
+  const auto take = [&](Input input) -> absl::Status {
+    if (puts_models) RETURN_IF_ERROR(models.Add(input));
+    if (input.kind == Input::kRemark) return absl::OkStatus();
+    // A full batch waits for the next problem, which may show that its model is too large.
+    if (options.total_budget.empty() && batch->asked() >= kLargestBatch) RETURN_IF_ERROR(send());
+    batch->Add(std::move(input));
     if (!options.total_budget.empty()) {
       return batch->asked() <= kLargestBatch
                  ? absl::OkStatus()
                  : Invalid("--total-budget takes at most ", kLargestBatch, " problems");
     }
-    const bool full =
-        IsTogether(options, *batch) ? batch->asked() >= kLargestBatch : batch->size() >= kBatchSize;
-    return full ? send() : absl::OkStatus();
+    return !IsTogether(options, *batch) && batch->size() >= kBatchSize ? send() : absl::OkStatus();
   };
   absl::Status status = ReadInputs(options, take, Fusions::kSkip, take);
   if (status.ok()) status = models.Put(*connection);
@@ -129,6 +133,16 @@ absl::StatusOr<bool> Tune(const Options& options) {
   }
   int64_t done = 0;
   int64_t total = 0;
+  const absl::Time start = SteadyNow();
+  const absl::Cleanup tell_overrun = [&] {
+    const double taken_s = absl::ToDoubleSeconds(SteadyNow() - start);
+    if (request.has_total_budget_s() && taken_s > 1.25 * request.total_budget_s() + 1) {
+      Complain(
+          absl::StrFormat("This took %.0f s, which is over the total budget: every problem gets a "
+                          "short race first.",
+                          taken_s));
+    }
+  };
   return AnswerInputs(options, true, [&](Connection& connection, Batch& batch) {
     total += static_cast<int64_t>(batch.asked());
     ProgressBar bar;

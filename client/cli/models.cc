@@ -12,6 +12,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/match.h"
+#include "autotune/answer/records.h"
 #include "client/formats/reader.h"
 
 namespace autotune::cli {
@@ -73,17 +74,19 @@ absl::Status ReadModel(const Options& options, const InputSink& sink) {
   return ReadProblemFiles({model.source}, options.defaults, tag);
 }
 
-void Models::Add(const Input& input) {
-  if (!input.model || input.model->empty()) return;
+absl::Status Models::Add(const Input& input) {
+  if (!input.model || input.model->empty()) return absl::OkStatus();
   v1::Model& model = models_[*input.model];
   model.set_name(*input.model);
   if (input.kind == Input::kRemark) model.add_not_covered(input.name);
-  if (!input.problem.ok()) return;
+  if (!input.problem.ok()) return absl::OkStatus();
   v1::Problem*& call = calls_[{*input.model, input.problem->key()}];
   if (call == nullptr) *(call = model.add_calls()) = input.problem->proto();
   // The daemon refuses a count that is so large, and the sum cannot overflow.
   constexpr int64_t kTooMany = int64_t{1} << 60;
   call->set_count(std::min(call->count() + std::min(input.count.value_or(1), kTooMany), kTooMany));
+  if (model.calls_size() <= kMaxCallsPerModel) return absl::OkStatus();
+  return Invalid(Printable(model.name()), ": a model has at most ", kMaxCallsPerModel, " calls");
 }
 
 absl::Status Models::Put(Connection& connection) const {

@@ -17,7 +17,7 @@ absl::Status ReadModel(const Options& options, const InputSink& sink);
 // Gathers the inputs that name a model.
 class Models {
  public:
-  void Add(const Input& input);
+  absl::Status Add(const Input& input);
   absl::Status Put(Connection& connection) const;
 
  private:

@@ -190,7 +190,13 @@ void Tag(const Header& header, const Cells& cells, Input& input) {
   for (size_t i = 0; i < std::min(cells.size(), header.columns.size()); ++i) {
     if (cells[i].empty()) continue;
     if (header.columns[i] == "name" && !input.in_family) input.name = cells[i];
-    if (header.columns[i] == "model") input.model = cells[i];
+    if (header.columns[i] == "model") {
+      if (Printable(cells[i]) == cells[i]) {
+        input.model = cells[i];
+      } else {
+        input.problem = Invalid("the model's name ", Quoted(cells[i]), " is not printable");
+      }
+    }
     if (header.columns[i] != "count") continue;
     const absl::StatusOr<int64_t> count = ParseInteger(cells[i], header.decimal_mark());
     if (count.ok()) input.count = *count;

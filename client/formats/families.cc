@@ -16,6 +16,12 @@
 namespace autotune {
 namespace {
 
+// Such as 16,777,216 and 512,256,128.
+bool IsGroupsOrList(absl::string_view text) {
+  static const RE2 kGroupsOrList(R"([1-9]\d{0,2}(,[1-9]\d\d){2,})");
+  return RE2::FullMatch(std::string(text), kGroupsOrList);
+}
+
 bool IsSizeField(const std::string& name) {
   constexpr std::array kSizes = {"m", "n", "k", "batch", "c", "d",
                                  "h", "w", "t", "r",     "s", "groups"};
@@ -37,11 +43,11 @@ void TakeSizes(nlohmann::json& value, const std::string& path, v1::Family& famil
 }  // namespace
 
 bool IsSeveralSizes(absl::string_view text, char decimal_mark) {
-  static const RE2 kGroupsOrList(R"([1-9]\d{0,2}(,[1-9]\d\d){2,})");
   if (absl::StrContains(text, "..")) return true;
   const absl::StatusOr<std::vector<int64_t>> sizes = ParseSizes(text);
   if (!sizes.ok() || sizes->size() < 2) return false;
-  if (RE2::FullMatch(std::string(text), kGroupsOrList)) return std::ranges::is_sorted(*sizes);
+  if (IsGroupsOrList(text))
+    return std::ranges::is_sorted(*sizes) || std::ranges::is_sorted(*sizes, std::greater());
   // Where the comma is the decimal mark, "1,5" is a fraction.
   static const RE2 kFraction(R"(\d+,\d+)");
   return !ParseInteger(text, decimal_mark).ok() &&
@@ -50,11 +56,19 @@ bool IsSeveralSizes(absl::string_view text, char decimal_mark) {
 
 std::vector<Input> InputsFromFields(ProblemKind kind, const Fields& fields,
                                     const Defaults& defaults, char decimal_mark) {
-  Fields sizes;
-  for (const auto& [name, text] : fields) {
-    if (IsSizeField(name) && IsSeveralSizes(text, decimal_mark)) sizes.emplace(name, text);
-  }
   const std::string name = fields.contains("name") ? fields.at("name") : "";
+  Fields sizes;
+  for (const auto& [field, text] : fields) {
+    if (!IsSizeField(field)) continue;
+    if (IsSeveralSizes(text, decimal_mark)) {
+      sizes.emplace(field, text);
+    } else if (IsGroupsOrList(text)) {
+      return {
+          {IsUtf8(name) ? name : "",
+           Invalid(field, ": ", Quoted(text),
+                   " may be one size or several; leave out the commas, or add one at the end")}};
+    }
+  }
   const absl::StatusOr<std::vector<Member>> members = MembersOf(sizes);
   if (!members.ok()) return {{IsUtf8(name) ? name : "", members.status()}};
   std::vector<Input> inputs;

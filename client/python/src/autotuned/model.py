@@ -115,7 +115,9 @@ def main() -> int:
         print(f"{sys.executable} lacks {error.name}: install autotuned[{extra}]", file=sys.stderr)
         return 2
     except (OSError, ValueError) as error:
-        print(error, file=sys.stderr)
+        # It may quote a name from the model's file.
+        shown = (c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in str(error))
+        print("".join(shown), file=sys.stderr)
         return 2
     print(*model.lines(), sep="\n")
     return 0
