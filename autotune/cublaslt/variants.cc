@@ -159,10 +159,10 @@ void VariantFinder::TryAll(const Shape& shape, const std::vector<Knobs>& splits,
 
 std::vector<v1::Candidate> VariantFinder::UsualVariants(const Shape& shape) const {
   const Capabilities& caps = *explorer_.Sweepable(shape.id);
-  std::vector<Knobs> splits =
+  const std::vector<Knobs> splits =
       Splits(caps, SplitCountsFor(shape.waves, k_, suggested_splits_).usual, 1);
   std::vector<v1::Candidate> found;
-  TryAll(shape, caps.swizzles ? AndUnchanged(std::move(splits)) : splits, Swizzles(caps).All(),
+  TryAll(shape, caps.swizzles ? AndUnchanged(splits) : splits, Swizzles(caps).All(),
          /*every_scheduling=*/false, found);
   return found;
 }

@@ -324,9 +324,8 @@ cudaError_t cudaStreamEndCapture(cudaStream_t, cudaGraph_t* graph) {
   *graph = new CUgraph_st{*std::exchange(autotune::cuda::gpu->captured, std::nullopt)};
   return cudaSuccess;
 }
-// NOLINTNEXTLINE(google-runtime-int)
 cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* made, cudaGraph_t graph,
-                                          unsigned long long) {
+                                          unsigned long long) {  // NOLINT(google-runtime-int)
   *made = new CUgraphExec_st{graph->launches};
   return cudaSuccess;
 }
