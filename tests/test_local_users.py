@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from conftest import BIN, MATMUL, ROOT, plain_build
+from conftest import BIN, MATMUL, ROOT, plain_build, refusal
 
 NOBODY = 65534
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as another user")
@@ -102,6 +102,11 @@ def test_one_who_can_read_the_store_cannot_keep_the_daemon_out(start, tmp_path):
         fcntl.flock(reader, fcntl.LOCK_EX)
         start(device="none")
     assert access(tmp_path / "store.db-lock")[0] == 0o600
+
+
+def test_a_store_in_use_is_refused_under_any_name(daemon, tmp_path):
+    (tmp_path / "other.db").hardlink_to(tmp_path / "store.db")
+    assert "another daemon" in refusal(tmp_path)
 
 
 def test_no_command_writes_over_a_store_in_use(daemon, tmp_path):

@@ -84,8 +84,10 @@ absl::StatusOr<std::unique_ptr<Database>> Database::Open(const std::string& path
 
 absl::Status Database::Initialize() {
   // The first connection drops what is damaged, so the loss is marked on disk before that.
-  const std::string mark = path() + "-log-lost";
-  if (sqlite::LogHasLostCommits(path())) {
+  const std::string mark = file_->LossMark();
+  std::error_code ignored;
+  if (SizeOf(path()) == 0) std::filesystem::remove(mark, ignored);
+  if (!std::filesystem::exists(mark, ignored) && sqlite::LogHasLostCommits(path())) {
     ASSIGN_OR_RETURN(const std::string evidence, file_->KeepLog());
     CreatePrivate(mark);
     SyncFolderOf(mark);
@@ -93,7 +95,6 @@ absl::Status Database::Initialize() {
                   Printable(evidence));
   }
   if (const MutexLock lock(write_mutex_); writer_ == nullptr) RETURN_IF_ERROR(OpenOrRebuild());
-  std::error_code ignored;
   if (!std::filesystem::exists(mark, ignored)) return absl::OkStatus();
   RETURN_IF_ERROR(Write([](sqlite::Connection& connection) {
     return connection.Run("INSERT OR IGNORE INTO losses VALUES (?)", {kLossOfLog});

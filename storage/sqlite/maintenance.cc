@@ -168,6 +168,7 @@ absl::StatusOr<std::string> RestoreStore(const std::string& path, const std::str
                          !std::filesystem::exists((*file)->path() + "-wal", error);
   if (!was_blank) FoldLog((*file)->path());
   ASSIGN_OR_RETURN(const std::string aside, (*file)->Replace("before-restore"));
+  unlink((*file)->LossMark().c_str());
   return was_blank && unlink(aside.c_str()) == 0 ? "" : aside;
 }
 

@@ -30,6 +30,11 @@ absl::Status OpenLocked(const std::string& path, int access, int& fd) {
                               : absl::UnavailableError(std::strerror(errno));
 }
 
+bool HasSqlitesLock(int fd) {
+  struct flock whole{.l_type = F_WRLCK};
+  return fcntl(fd, F_OFD_GETLK, &whole) != 0 || whole.l_type != F_UNLCK;
+}
+
 // 0 if there is no such file.
 ino_t InodeOf(const std::string& path) {
   struct stat facts{};
@@ -53,9 +58,9 @@ absl::StatusOr<std::unique_ptr<StoreFile>> StoreFile::Own(const std::string& pat
   RETURN_IF_ERROR(OpenLocked(self->path_ + "-lock", O_RDONLY, self->path_lock_));
   fchmod(self->path_lock_, 0600);
   const absl::Status opened = OpenLocked(self->path_, O_RDWR, self->file_);
-  // A daemon always has a log. Without one, the lock is that of someone who can read the store.
-  if (!absl::IsFailedPrecondition(opened) || InodeOf(self->path_ + "-wal") != 0)
-    RETURN_IF_ERROR(opened);
+  // A daemon also holds SQLite's own lock, by whatever name it knows the file. Without that, this
+  // one is held by someone who can only read the store.
+  if (!absl::IsFailedPrecondition(opened) || HasSqlitesLock(self->file_)) RETURN_IF_ERROR(opened);
   return self;
 }
 
@@ -96,6 +101,8 @@ void StoreFile::AbandonLog() const {
   std::rename((path_ + "-wal").c_str(), (path_ + ".abandoned-wal").c_str());
   unlink((path_ + "-shm").c_str());
 }
+
+std::string StoreFile::LossMark() const { return path_ + "-log-lost"; }
 
 std::string StoreFile::FreeName(const std::string& label) const {
   std::string name = absl::StrCat(path_, ".", label);

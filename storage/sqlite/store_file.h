@@ -39,6 +39,8 @@ class StoreFile {
   // Moves the log out of the way of a file that is no longer the store, which it would corrupt.
   void AbandonLog() const;
 
+  // While this file exists, the store has lost a part of its log and does not yet say so itself.
+  std::string LossMark() const;
   // Copies the log to a new name beside the store, and returns that.
   absl::StatusOr<std::string> KeepLog() const;
 
