@@ -488,6 +488,7 @@ NewFeed<v1::LookupXlaResponse> LookupXla(Answerer& answerer, const Fleet& fleet,
                                          const Caller& caller) {
   RETURN_IF_ERROR(CheckLimits(request.keys_size(), request.build_id(), request.search()));
   RETURN_IF_ERROR(CheckTarget(request.target()));
+  RETURN_IF_ERROR(store.Trustworthy());
   // Each call of a module gets a copy.
   if (request.module_key().ByteSizeLong() > 2048) return Invalid("module_key is too large");
   auto lookup =

@@ -34,8 +34,7 @@ class Salvager {
 
   absl::StatusOr<std::vector<std::string>> Run() {
     if (sealed_) {
-      RETURN_IF_ERROR(
-          CopyColumn("SELECT subject FROM losses", "INSERT OR IGNORE INTO losses VALUES (?)"));
+      RETURN_IF_ERROR(CopyLosses());
       RETURN_IF_ERROR(CopyColumn("SELECT id FROM identity", "UPDATE identity SET id = ?"));
     }
     RETURN_IF_ERROR(CopyResults());
@@ -126,6 +125,20 @@ class Salvager {
 
   absl::Status CopyColumn(const char* select, const char* insert) {
     return Scan(select, [&](const Row& row) { return to_.Run(insert, {row.Bytes(0)}); });
+  }
+
+  // The table and its index each have them all.
+  absl::Status CopyLosses() {
+    for (const char* select : {"SELECT subject FROM losses NOT INDEXED",
+                               "SELECT subject FROM losses ORDER BY subject"}) {
+      ASSIGN_OR_RETURN(const bool ended, ScanToEnd(select, [&](const Row& row) {
+                         return to_.Run("INSERT OR IGNORE INTO losses VALUES (?)", {row.Bytes(0)});
+                       }));
+      if (ended) return absl::OkStatus();
+    }
+    for (const char* table : {"results", "build_replies"})
+      RETURN_IF_ERROR(NoteLoss(LossInTable(table)));
+    return absl::OkStatus();
   }
 
   absl::Status NoteLoss(const std::string& subject) {

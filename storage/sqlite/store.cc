@@ -48,7 +48,13 @@ absl::Status Store::Load() {
 
 absl::Status Store::Repair() {
   had_losses_ = true;
-  RETURN_IF_ERROR(database_->Repair());
+  // The new file can be read before it is known what it has lost.
+  const bool doubted = doubts_all_.exchange(!clustered_);
+  const int64_t repairs = database_->repairs();
+  if (absl::Status repaired = database_->Repair(); !repaired.ok()) {
+    if (database_->repairs() == repairs) doubts_all_ = doubted;
+    return repaired;
+  }
   // The answers have new numbers.
   if (const MutexLock lock(mutex_); !uses_.empty()) uses_.clear();
   return Load();
@@ -73,6 +79,7 @@ absl::Status Store::ForgetLosses() {
 
 absl::Status Store::Trustworthy() const {
   if (!doubts_all_) return absl::OkStatus();
+  if (absl::Status fault = database_->fault(); absl::IsUnavailable(fault)) return fault;
   return absl::DataLossError(
       "a part of the store was lost, so any answer may be out of date or denied; restore a backup, "
       "or accept that with `autotunectl prune losses --all`");
