@@ -67,7 +67,11 @@ sigset_t TakeOverSignals() {
 absl::StatusOr<std::unique_ptr<Store>> OpenStore(const std::string& path, bool clustered) {
   sigset_t ending;
   sigemptyset(&ending);
-  for (const int number : {SIGTERM, SIGINT}) sigaddset(&ending, number);
+  for (const int number : {SIGTERM, SIGINT}) {
+    sigaddset(&ending, number);
+    // A container's first process gets only the signals that it handles.
+    std::signal(number, [](int /*number*/) { _exit(0); });
+  }
   pthread_sigmask(SIG_UNBLOCK, &ending, nullptr);
   const absl::Cleanup block = [&] { pthread_sigmask(SIG_BLOCK, &ending, nullptr); };
   return Store::Open(path, clustered);
