@@ -32,6 +32,11 @@ std::vector<std::string> EnvironmentWith(const Environment& added) {
   return variables;
 }
 
+bool IsPending(int number) {
+  sigset_t pending;
+  return sigpending(&pending) == 0 && sigismember(&pending, number) == 1;
+}
+
 // For a signal that is held back.
 void RaiseOnce(int number) {
   sigset_t only;
@@ -88,7 +93,10 @@ int Child::Run(const Environment& added) const {
     Execute(arguments.data(), environment.data());
   }
   for (siginfo_t signal{};;) {
-    if (sigwaitinfo(&held_, &signal) < 0) continue;
+    if (constexpr timespec kQuiet = {1, 0}; sigtimedwait(&held_, &signal, &kQuiet) < 0) {
+      if (errno == EAGAIN) witness.Forget();
+      continue;
+    }
     if (signal.si_signo == SIGCHLD) {
       // As a container's first process, this one inherits orphans.
       int status = 0;
@@ -101,6 +109,8 @@ int Child::Run(const Environment& added) const {
     // leader alone. So does a program that signals its own group.
     const bool from_kernel = signal.si_code > 0;
     const bool to_group = witness.Got(signal.si_signo) && getpgid(child) == getpgrp();
+    // To stop now would discard a SIGCONT that has come meanwhile.
+    if (signal.si_signo == SIGTSTP && IsPending(SIGCONT)) continue;
     if (from_kernel ? signal.si_signo == SIGHUP && getsid(0) == parent
                     : signal.si_pid != parent && signal.si_pid != child && !to_group) {
       kill(child, signal.si_signo);

@@ -39,9 +39,7 @@ void Witness::Stop() {
   process_ = 0;
 }
 
-bool Witness::Got(int signal) {
-  // A service manager signals the processes of a job one after another.
-  absl::SleepFor(absl::Milliseconds(10));
+void Witness::Collect() {
   std::ostringstream status;
   status << std::ifstream(absl::StrCat("/proc/", process_, "/status")).rdbuf();
   uint64_t pending = 0;
@@ -52,6 +50,17 @@ bool Witness::Got(int signal) {
     Stop();
     Start();
   }
+}
+
+void Witness::Forget() {
+  Collect();
+  unasked_ = 0;
+}
+
+bool Witness::Got(int signal) {
+  // A service manager signals the processes of a job one after another.
+  absl::SleepFor(absl::Milliseconds(10));
+  Collect();
   const uint64_t bit = uint64_t{1} << (signal - 1);
   return (std::exchange(unasked_, unasked_ & ~bit) & bit) != 0;
 }

@@ -20,10 +20,13 @@ class Witness {
   // Whether that signal has reached it since it was last asked about that one. False if it could
   // not be started.
   bool Got(int signal);
+  // For when no signal has come: whatever has reached it was not for the group.
+  void Forget();
 
  private:
   void Start();
   void Stop();
+  void Collect();
 
   pid_t process_ = 0;
   // It ends when this is closed.
