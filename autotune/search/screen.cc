@@ -48,7 +48,7 @@ constexpr size_t kMostWaiting = 65'536;
 constexpr size_t kTriesBetweenRetirements = 16'384;
 // A batch is at most this share of the tries before it, so that the predictor hears of the first
 // ones soon.
-constexpr size_t kTriesPerBatchMember = 16;
+constexpr size_t kTriesPerBatchMember = 64;
 // A problem with little to gain is left once so many tries have not gained this much.
 constexpr size_t kPatience = 512;
 constexpr double kLeastGain = 1.01;
