@@ -252,6 +252,9 @@ class Declarer {
     pull.add_option("--cuda", options_.cuda, "From JAX 0.11 on: its CUDA runtime, such as 13.0.0");
     pull.add_flag("--tune", options_.tune, "Wait until the misses are tuned");
     CLI::App& push = Add("push", XlaPush, "Share what XLA measured itself", {AddLibraryFlag}, &xla);
+    push.add_option("--jax", options_.jax,
+                    "It and --cuda are taken so that pull's flags serve here too");
+    push.add_option("--cuda", options_.cuda)->group("");
     for (CLI::App* command : {&pull, &push}) {
       command
           ->add_option("FILE", options_.files,
