@@ -65,8 +65,8 @@ class Gpu:
         self.daemon = start("--hang-timeout", 300, device="cuda:0", env=self.env)
         self.env |= {"AUTOTUNED_SERVER": self.daemon.address, "PATH": f"{BIN}:{self.env['PATH']}"}
 
-    def tune(self, words, *flags):
-        return self.daemon.ask_one("tune", "--budget", 2, *flags, *words.split())
+    def tune(self, words, *flags, budget=2):
+        return self.daemon.ask_one("tune", "--budget", budget, *flags, *words.split())
 
     def start(self, *command, env=None, status=0):
         log = self.folder / "launches.jsonl"

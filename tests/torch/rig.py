@@ -14,6 +14,11 @@ def new(*sizes, dtype=torch.bfloat16):
 """
 
 
+def tune_for_export(gpu, shape):
+    """PyTorch 2.14 gets only entries with no workspace, so the search must get to a fast one."""
+    return gpu.tune(shape, "--max-workspace", 0, budget=6)
+
+
 @pytest.fixture
 def gpu(card, start, tmp_path):
     # PyTorch gets an entry only where it beats PyTorch's own call.

@@ -5,7 +5,7 @@ import re
 import pytest
 from conftest import needs_cuda
 from frameworks import code_blocks
-from rig import PRELUDE, TORCH, gpu  # noqa: F401
+from rig import PRELUDE, TORCH, gpu, tune_for_export  # noqa: F401
 
 pytestmark = needs_cuda
 
@@ -41,8 +41,7 @@ def test_a_model_beforehand(gpu):
 
 def test_without_run(gpu):
     (gpu.folder / "train.py").write_text(TRAIN)
-    gpu.tune(SHAPE)
-    answer = gpu.daemon.ask_one("lookup", "--max-workspace", "1MiB", *SHAPE.split())
+    answer = tune_for_export(gpu, SHAPE)
     (recipe,) = code_blocks("pytorch.md", "Matmuls without `run`")
     recipe = recipe.replace("2.16.0", f"{TORCH} --alignment 16")
     assert gpu.start("sh", "-ec", recipe).with_(answer) == [True]

@@ -4,7 +4,7 @@ import re
 
 import pytest
 from conftest import ctl, json_lines, needs_cuda
-from rig import TORCH, gpu  # noqa: F401
+from rig import TORCH, gpu, tune_for_export  # noqa: F401
 
 pytestmark = needs_cuda
 
@@ -58,7 +58,7 @@ def test_each_form_of_matmul_gets_its_stored_algorithm(gpu):
 
 
 def test_an_exported_file_serves_pytorch_with_no_help(gpu):
-    answer = gpu.tune(SHAPE, *UNDER_1_MIB)
+    answer = tune_for_export(gpu, SHAPE)
     path, said = export(gpu, "--alignment", 16)
     assert said.strip().endswith(": 1")
     assert gpu.alone(LINEAR, env=reading(path)).with_(answer) == [True]
@@ -183,7 +183,7 @@ F.linear(x, w, b), F.linear(odd, w, b), torch._addmm_activation(b, x, w.t())
     assert ran.with_(biased)[3:5] == [True, False]
     # Without the guard, 2.14 gets no entry that needs more alignment than was promised.
     path, said = export(gpu)
-    assert ("needs aligned matrices" in said) == SILENT
+    assert said.splitlines()[0].endswith(": 0") == SILENT
     assert len(gpu.alone(code, env=reading(path)).launches) == 6
 
 
@@ -234,7 +234,7 @@ def test_an_answer_that_a_run_or_a_file_serves_counts_as_used(gpu):
     def uses():
         return int(gpu.daemon.ask_one("list").get("uses", 0))
 
-    gpu.tune(SHAPE, *UNDER_1_MIB)
+    tune_for_export(gpu, SHAPE)
     gpu.run(DEEP_LINEAR, "--no-queue")
     before = uses()
     gpu.run(LINEAR, "--no-queue")
