@@ -94,7 +94,10 @@ absl::Status Database::Initialize() {
     spdlog::error("the store's log is damaged, and its latest writes are lost; a copy of it is {}",
                   Printable(evidence));
   }
-  if (const MutexLock lock(write_mutex_); writer_ == nullptr) RETURN_IF_ERROR(OpenOrRebuild());
+  {
+    const MutexLock lock(write_mutex_);
+    RETURN_IF_ERROR(OpenOrRebuild());
+  }
   if (!std::filesystem::exists(mark, ignored)) return absl::OkStatus();
   RETURN_IF_ERROR(Write([](sqlite::Connection& connection) {
     return connection.Run("INSERT OR IGNORE INTO losses VALUES (?)", {kLossOfLog});
