@@ -109,7 +109,8 @@ absl::StatusOr<bool> Retune(const Options& options) {
   ASSIGN_OR_RETURN(*request.mutable_search(), SearchOf(options));
   request.set_to_version(Printable(options.to));
   request.set_dry_run(options.dry_run);
-  ASSIGN_OR_RETURN(const int64_t failed_before, FailedTunings(options));
+  const bool waits = options.wait && !options.dry_run;
+  ASSIGN_OR_RETURN(const int64_t failed_before, waits ? FailedTunings(options) : 0);
   ASSIGN_OR_RETURN(const auto response, CallAdmin<v1::RetuneResponse>(options, "Retune", request));
   options.json ? PrintJson(response)
                : PrintParagraph(absl::StrCat(
@@ -121,7 +122,7 @@ absl::StatusOr<bool> Retune(const Options& options) {
                      "."));
   if (response.left_out() > 0)
     Complain(absl::StrCat(response.left_out(), " left out: ", response.reason()));
-  if (options.wait && !options.dry_run) {
+  if (waits) {
     RETURN_IF_ERROR(AwaitJobs(options, response));
     RETURN_IF_ERROR(ShowChanges(options, response));
     ASSIGN_OR_RETURN(const int64_t failed, FailedTunings(options));
