@@ -158,6 +158,9 @@ class GrpcConnection : public Connection {
       const bool had_heard = std::exchange(heard, false);
       status = on_event ? ReadStream(stub, context, path, request, response, take)
                         : CallOnce(stub, context, path, request, response);
+      // gRPC cancels a call that reaches a daemon while it shuts down. No handler ends one so.
+      if (status.error_code() == grpc::CANCELLED && !heard)
+        status = {grpc::UNAVAILABLE, "it is shutting down"};
       const bool unreachable = status.error_code() == grpc::UNAVAILABLE;
       current_ = (index + (unreachable || status.error_code() == grpc::DEADLINE_EXCEEDED ? 1 : 0)) %
                  channels_.size();

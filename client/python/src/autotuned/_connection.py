@@ -139,6 +139,9 @@ class Connection:
                 return
             except grpc.RpcError as error:
                 code, details = error.code().name, error.details()
+            # gRPC cancels a call that reaches a daemon while it shuts down.
+            if code == "CANCELLED":
+                code, details = "UNAVAILABLE", "it is shutting down"
             if code not in ("UNAVAILABLE", "DEADLINE_EXCEEDED"):
                 raise Error(code, details)
             self._current = (index + 1) % len(self._channels)
