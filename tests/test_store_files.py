@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sqlite3
 import subprocess
 
 import pytest
@@ -95,3 +96,20 @@ def test_a_restore_by_root_leaves_the_store_to_the_folders_owner(daemon, tmp_pat
     assert restore(state / "store.db", tmp_path / "backup.db").returncode == 0
     assert {path.stat().st_uid for path in state.iterdir()} == {65532}
     assert not list(state.glob("*before-restore"))
+
+
+def test_reading_the_store_with_plain_sqlite_after_a_crash_is_no_damage(start, tmp_path, matmuls):
+    daemon = start()
+    client = daemon.start_ctl("tune", "--effort", "quick", "--alone", matmuls(50))
+    client.stdout.readline()
+    daemon.kill()
+    client.kill()
+    assert (tmp_path / "store.db-wal").stat().st_size > 0
+    reader = sqlite3.connect(tmp_path / "store.db")
+    assert reader.execute("SELECT count(*) FROM answers").fetchone()[0] > 0
+    # It folds the log into the file as it closes.
+    reader.close()
+    again = start()
+    assert again.ask_one("lookup", matmuls(1))["source"] == "SOURCE_STORED"
+    again.ctl("check")
+    assert "damage" not in again.log

@@ -6,8 +6,11 @@
 
 #include <algorithm>
 #include <array>
+#include <cstddef>
 #include <cstdint>
 #include <cstring>
+
+#include "storage/sqlite/log_format.h"
 
 namespace autotune::sqlite {
 namespace {
@@ -53,13 +56,43 @@ int ReadChecked(sqlite3_file* file, void* out, int size, sqlite3_int64 offset) {
   return code;
 }
 
-int WriteChecked(sqlite3_file* file, const void* in, int size, sqlite3_int64 offset) {
-  if (size != kPageBytes || offset % kPageBytes != 0) return SQLITE_IOERR_WRITE;
+Page Stamped(const void* contents, sqlite3_int64 offset) {
   Page page;
-  std::memcpy(page.data(), in, kContentBytes);
+  std::memcpy(page.data(), contents, kContentBytes);
   const uint64_t checksum = ChecksumOf(page, offset);
   std::memcpy(&page[kContentBytes], &checksum, sizeof(checksum));
+  return page;
+}
+
+int WriteChecked(sqlite3_file* file, const void* in, int size, sqlite3_int64 offset) {
+  if (size != kPageBytes || offset % kPageBytes != 0) return SQLITE_IOERR_WRITE;
+  const Page page = Stamped(in, offset);
   return OnInnerFile<&sqlite3_io_methods::xWrite>(file, page.data(), size, offset);
+}
+
+// Plain SQLite copies the log's pages into the file as they are, even if it only reads. So they get
+// their checksums in the log. The frame's own sum covers its page and the sum before it, so that is
+// made again. SQLite reads the sums back from the file whenever it checks them.
+int WriteToLog(sqlite3_file* file, const void* in, int size, sqlite3_int64 offset) {
+  constexpr auto kRead = &sqlite3_io_methods::xRead;
+  constexpr auto kWrite = &sqlite3_io_methods::xWrite;
+  constexpr int64_t kFrameHeaderBytes = offsetof(Frame, page);
+  // SQLite writes a frame's header, and then its page.
+  if (size != kPageBytes) return OnInnerFile<kWrite>(file, in, size, offset);
+  const int64_t start = offset - kFrameHeaderBytes;
+  const int64_t sum_before = start == sizeof(LogHeader)
+                                 ? offsetof(LogHeader, checksum)
+                                 : start - sizeof(Frame) + offsetof(Frame, checksum);
+  Frame frame;  // NOLINT(*-member-init): all of it is filled in below.
+  Pair before{};
+  int code = OnInnerFile<kRead>(file, static_cast<void*>(&frame), kFrameHeaderBytes, start);
+  if (code == SQLITE_OK)
+    code = OnInnerFile<kRead>(file, static_cast<void*>(&before), sizeof(before), sum_before);
+  if (code != SQLITE_OK) return SQLITE_IOERR_WRITE;
+  const Page page = Stamped(in, (int64_t{be32toh(frame.fields[0])} - 1) * kPageBytes);
+  std::memcpy(frame.page.data(), page.data(), page.size());
+  frame.checksum = Summed(Summed(before, frame.fields), frame.page);
+  return OnInnerFile<kWrite>(file, static_cast<const void*>(&frame), sizeof(frame), start);
 }
 
 // Version 2 has no memory mapping, which would go around the check.
@@ -82,11 +115,22 @@ constexpr sqlite3_io_methods kCheckedMethods = {
     OnInnerFile<&sqlite3_io_methods::xShmBarrier>,
     OnInnerFile<&sqlite3_io_methods::xShmUnmap>};
 
+constexpr sqlite3_io_methods kLogMethods = [] {
+  sqlite3_io_methods methods = kCheckedMethods;
+  methods.xRead = OnInnerFile<&sqlite3_io_methods::xRead>;
+  methods.xWrite = WriteToLog;
+  return methods;
+}();
+
 int OpenChecked(sqlite3_vfs* /*self*/, const char* name, sqlite3_file* file, int flags, int* out) {
   sqlite3_vfs* const inner = sqlite3_vfs_find(nullptr);
-  if ((flags & SQLITE_OPEN_MAIN_DB) == 0) return inner->xOpen(inner, name, file, flags, out);
+  const bool log = (flags & SQLITE_OPEN_WAL) != 0;
+  if ((flags & SQLITE_OPEN_MAIN_DB) == 0 && !log)
+    return inner->xOpen(inner, name, file, flags, out);
   const int code = inner->xOpen(inner, name, Inner(file), flags, out);
-  file->pMethods = Inner(file)->pMethods != nullptr ? &kCheckedMethods : nullptr;
+  file->pMethods = Inner(file)->pMethods == nullptr ? nullptr
+                   : log                            ? &kLogMethods
+                                                    : &kCheckedMethods;
   return code;
 }
 

@@ -1,7 +1,5 @@
-// The layouts are those of https://www.sqlite.org/fileformat2.html and walformat.html.
+// The layout of the index is that of https://www.sqlite.org/walformat.html.
 #include "storage/sqlite/log_damage.h"
-
-#include <endian.h>
 
 #include <algorithm>
 #include <array>
@@ -9,28 +7,10 @@
 #include <fstream>
 #include <optional>
 
-#include "absl/types/span.h"
-#include "storage/sqlite/checked_pages.h"
+#include "storage/sqlite/log_format.h"
 
 namespace autotune::sqlite {
 namespace {
-
-using Pair = std::array<uint32_t, 2>;
-
-// The words of these three are as they lie in their files.
-struct LogHeader {
-  std::array<uint32_t, 4> fields;
-  Pair salts;
-  Pair checksum;
-};
-
-struct Frame {
-  // The page's number, and the database's size if this frame ends a transaction.
-  Pair fields;
-  Pair salts;
-  Pair checksum;
-  std::array<uint32_t, kPageBytes / 4> page;
-};
 
 // The -shm file starts with two copies of it.
 struct IndexHeader {
@@ -45,16 +25,6 @@ struct IndexHeader {
 
 bool ReadPart(std::ifstream& file, auto& part) {
   return file.read(reinterpret_cast<char*>(&part), sizeof(part)).good();
-}
-
-// The sums are stored big-endian. The words count in the byte order of the host that wrote them.
-Pair Summed(Pair stored, absl::Span<const uint32_t> words) {
-  Pair sum = {be32toh(stored[0]), be32toh(stored[1])};
-  for (size_t i = 0; i < words.size(); i += 2) {
-    sum[0] += words[i] + sum[1];
-    sum[1] += words[i + 1] + sum[0];
-  }
-  return {htobe32(sum[0]), htobe32(sum[1])};
 }
 
 // The index learns of a commit only once it is synced. It is exact after a process has died, and
