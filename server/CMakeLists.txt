@@ -1,7 +1,7 @@
 # The daemon's logic, which sees no gRPC.
 autotune_library(autotune_daemon
   SOURCES admin/diff.cc admin/inspect.cc admin/jobs.cc admin/models.cc admin/overview.cc
-          admin/prune.cc admin/rules.cc admin/transfer.cc calls.cc cluster/cluster_sync.cc devices/devices.cc
+          admin/prune.cc admin/rules.cc admin/transfer.cc calls.cc cluster/cluster_sync.cc cluster/use_sync.cc devices/devices.cc
           devices/fleet.cc devices/nvidia_hardware.cc
           jobs/background_jobs.cc jobs/cluster_queue.cc jobs/device_threads.cc
           jobs/local_queue.cc jobs/measurer.cc jobs/remeasurer.cc jobs/scheduler.cc jobs/stored_hints.cc monitor.cc

@@ -133,7 +133,7 @@ void KeepHouse(const DaemonFlags& flags, const sigset_t& signals, Tokens& tokens
     chores();
     if (SteadyNow() - saved < absl::Minutes(1)) continue;
     saved = SteadyNow();
-    LogError(store.SaveUses());
+    LogError(store.uses().Save());
     // What a burst of calls took goes back to the system.
     malloc_trim(0);
   }
@@ -164,7 +164,7 @@ absl::Status RunDaemon(const DaemonFlags& flags) {
   LogError(remeasurer.Restore());
   const absl::Cleanup save = [&] {
     LogError(background.Sweep());
-    LogError(store->SaveUses());
+    LogError(store->uses().Save());
   };
 
   Answerer answerer(*store, ledger, fleet, scheduler, background, monitor);

@@ -1,11 +1,11 @@
 autotune_library(autotune_storage
   SOURCES ledger.cc postgres/cluster_jobs.cc postgres/cluster_link.cc postgres/cluster_records.cc
-          postgres/cluster_registry.cc postgres/cluster_schema.cc postgres/postgres.cc
+          postgres/cluster_registry.cc postgres/cluster_schema.cc postgres/cluster_uses.cc postgres/postgres.cc
           postgres/skipped_rows.cc
           sqlite/checked_pages.cc sqlite/database.cc sqlite/log_damage.cc sqlite/loose_rows.cc
           sqlite/maintenance.cc sqlite/neighbours.cc
           sqlite/queries.cc sqlite/queued_jobs.cc sqlite/replies.cc sqlite/salvage.cc sqlite/schema.cc
-          sqlite/sqlite.cc sqlite/store.cc sqlite/store_file.cc sqlite/tables.cc
+          sqlite/sqlite.cc sqlite/store.cc sqlite/store_file.cc sqlite/tables.cc sqlite/use_counts.cc
   DEPS autotune_answer PkgConfig::libpq SQLite::SQLite3 spdlog::spdlog ${FARMHASH_LIBRARY})
 
 autotune_test(storage_test

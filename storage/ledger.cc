@@ -18,6 +18,19 @@ using Stored = absl::StatusOr<Outcome>;
 }  // namespace
 
 absl::Status Ledger::Commit(std::vector<v1::Record>& records) {
+  return Commit(records, [&] { return store_.Add(records); });
+}
+
+absl::Status Ledger::CommitEverywhere(std::vector<v1::Record>& records) {
+  return Commit(records, [&] {
+    return link_.configured() ? absl::FailedPreconditionError(
+                                    "the cluster cannot be reached; try again once it can")
+                              : store_.Add(records);
+  });
+}
+
+absl::Status Ledger::Commit(std::vector<v1::Record>& records,
+                            const std::function<absl::Status()>& without_cluster) {
   if (records.empty()) return absl::OkStatus();
   for (v1::Record& record : records) Seal(record);
   // Each write to the store is made within the call, so that none comes after a failover is
@@ -28,7 +41,7 @@ absl::Status Ledger::Commit(std::vector<v1::Record>& records) {
     records = std::move(standing);
     return outcome;
   });
-  return adopted.ok() ? adopted->status : store_.Add(records);
+  return adopted.ok() ? adopted->status : without_cluster();
 }
 
 absl::StatusOr<v1::Record> Ledger::Commit(v1::Record record) {

@@ -28,7 +28,16 @@ class Ledger {
   // the cluster cannot vouch for are marked provisional.
   absl::Status Freeze(std::vector<BuildReply>& replies);
 
+  // As Commit, but it fails while a cluster is out of reach. An answer's pruning goes by revisions,
+  // so one that arrived late could take what has been tuned since.
+  absl::Status CommitEverywhere(std::vector<v1::Record>& records);
+
+  ClusterLink& link() const { return link_; }
+
  private:
+  absl::Status Commit(std::vector<v1::Record>& records,
+                      const std::function<absl::Status()>& without_cluster);
+
   Store& store_;
   ClusterLink& link_;
 };

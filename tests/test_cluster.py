@@ -200,7 +200,24 @@ def test_steering_reaches_every_daemon_also_one_that_was_offline(join, matmuls):
             "2",
         ]
     assert tuner.ask_one("tune", matmuls(1))["revision"] == "2"
-    assert "its own uses" in front.ctl("prune", "--unused-for", "1d", status=1).stderr
+
+
+def test_a_use_counts_on_every_daemon_and_keeps_its_answer(server, join, matmuls):
+    tuner, front = join("tuner"), join("front", "none")
+    tuner.ask("tune", "--effort", "quick", "--alone", matmuls(2))
+    settled(tuner, front)
+    time.sleep(4)
+    for daemon in (front, front, tuner):
+        daemon.ask("lookup", matmuls(1))
+    for daemon in (tuner, front, join("late", "none")):
+        wait_until(lambda d=daemon: [each.get("uses", "0") for each in d.ask("list")] == ["3", "0"])
+    front.ask("lookup", matmuls(1))
+    front.stop()
+    assert "Pruned 1 answer" in tuner.ctl("prune", "--unused-for", "4s").stdout
+    assert tuner.ask_one("list")["uses"] == "4"
+    server.stop()
+    assert "uses are not known" in tuner.ctl("prune", "--unused-for", "0s", status=1).stderr
+    assert "cannot be reached" in tuner.ctl("prune", "--all", status=1).stderr
 
 
 def test_a_build_id_holds_across_daemons(join):

@@ -9,6 +9,7 @@
 #include <random>
 #include <utility>
 
+#include "absl/strings/escaping.h"
 #include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
 #include "autotune/answer/catalog.h"
@@ -129,6 +130,11 @@ absl::Status CheckModel(const v1::Model& model) {
   return CheckTime("the model's", model.at_unix_us());
 }
 
+std::string ReportSubject(const v1::XlaReport& report) {
+  return absl::StrCat(ReportPrefix(report.key()), report.key().version(), "|",
+                      report.library_version());
+}
+
 constexpr size_t kChecksumPartChars = 16;
 
 std::string ChecksumPart(const google::protobuf::MessageLite& message) {
@@ -187,6 +193,28 @@ std::string ReportPrefix(const v1::XlaKey& key) {
                       Digest(key.hlo()), "|");
 }
 
+std::string ReportId(const v1::XlaReport& report) {
+  return absl::BytesToHexString(Digest(ReportSubject(report))).substr(0, 16);
+}
+
+std::string ResultDigest(const v1::XlaReport& report) {
+  const absl::StatusOr<xla::Decoded> decoded = xla::Decode(report.result());
+  return decoded.ok() ? ChecksumPart(decoded->config) : "";
+}
+
+v1::Record PruningOf(const v1::TuningResult& current, int64_t at_unix_s) {
+  v1::Record record;
+  v1::Pruned& pruned = *record.mutable_pruned();
+  pruned.set_through(current.revision());
+  pruned.set_at_unix_s(at_unix_s);
+  pruned.set_id(current.id());
+  pruned.set_problem(current.problem().key());
+  pruned.set_model(ModelOf(current.device()));
+  *pruned.mutable_library() = current.library();
+  pruned.set_cache_state(current.cache_state());
+  return record;
+}
+
 ResultKey KeyOf(const v1::Pruned& pruned) {
   return {pruned.problem(), pruned.model(), pruned.library().name(), pruned.library().version(),
           pruned.cache_state()};
@@ -196,11 +224,7 @@ std::string SubjectOf(const v1::Record& record) {
   if (record.has_result()) return ResultSubject(ResultKey::Of(record.result()));
   if (record.has_rule()) return SubjectOf(record.rule());
   if (record.has_model()) return kModelPrefix + record.model().name();
-  if (record.has_report()) {
-    const v1::XlaReport& report = record.report();
-    return absl::StrCat(ReportPrefix(report.key()), report.key().version(), "|",
-                        report.library_version());
-  }
+  if (record.has_report()) return ReportSubject(record.report());
   if (record.pruned().kind() == v1::Pruned::ANSWER) return PruneSubject(KeyOf(record.pruned()));
   return absl::StrCat("prune|", v1::Pruned::Kind_Name(record.pruned().kind()), "|",
                       record.pruned().through());

@@ -22,6 +22,10 @@ std::string ResultSubject(const ResultKey& key);
 std::string PruneSubject(const ResultKey& key);
 // The start of the subjects of the reports for one of XLA's keys, or for all of a device's fusions.
 std::string ReportPrefix(const v1::XlaKey& key);
+// 16 hexadecimal digits, which every revision of a report shares.
+std::string ReportId(const v1::XlaReport& report);
+// Equal for reports that name the same config, whatever they measured.
+std::string ResultDigest(const v1::XlaReport& report);
 std::string FusionReportPrefix(const std::string& xla_device);
 
 // A result's revision, a rule's or a model's time, or the end of what a pruning covers. Reports
@@ -36,6 +40,8 @@ std::optional<v1::Record> Succeed(const v1::Record* incumbent, const v1::Record&
                                   int64_t pruned_through = 0);
 
 ResultKey KeyOf(const v1::Pruned& pruned);
+// Removes an answer, with all its revisions up to this one.
+v1::Record PruningOf(const v1::TuningResult& current, int64_t at_unix_s);
 
 // 16 random hexadecimal digits.
 std::string NewResultId();

@@ -150,7 +150,7 @@ void AddFilterFlags(CLI::App& command, Options& options) {
   add("--match", filter.match, "Part of the name or the key");
   add("--older-than", filter.older_than, "Tuned that long ago, such as 30d");
   add("--newer-than", filter.newer_than, "Tuned since then");
-  add("--unused-for", filter.unused_for, "Not served by this daemon since then");
+  add("--unused-for", filter.unused_for, "Not served since then");
   add("--min-speedup", filter.min_speedup, "Over the default");
   add("--max-speedup", filter.max_speedup, "Over the default");
 }

@@ -74,7 +74,7 @@ void PrintOrigin(const v1::Explanation& explanation) {
   PrintParagraph(absl::StrCat("It was measured by ", result.tuned_by(), " at ",
                               DateText(result.tuned_at_unix_s()), ". This is revision ",
                               result.revision(), result.provisional() ? " (provisional)" : "",
-                              ", with the id ", result.id(), ". This daemon has served it ",
+                              ", with the id ", result.id(), ". It has been served ",
                               Counted(explanation.uses(), "time"), "."));
   PrintParagraph(
       absl::StrCat(result.problem().has_matmul() ? "Its key, in the library's column-major terms: "

@@ -29,7 +29,7 @@ absl::StatusOr<v1::ListAnswersResponse> ListAnswers(Store& store,
   page.set_limit(limit);
   if (page.offset() < 0) return Invalid("the offset is negative");
   // A full disk must not stop a listing.
-  store.SaveUses().IgnoreError();
+  store.uses().Save().IgnoreError();
   const std::shared_ptr<const RuleSet> rules = store.Rules();
   v1::ListAnswersResponse response;
   RETURN_IF_ERROR(Snapshot::Take(store, [&](Snapshot& snapshot) -> absl::Status {
@@ -78,7 +78,7 @@ absl::StatusOr<Selected> Select(Store& store, const Fleet& fleet, const v1::Sele
 
 absl::StatusOr<v1::Explanation> Explain(Store& store, const Fleet& fleet,
                                         const v1::Selector& selector) {
-  store.SaveUses().IgnoreError();
+  store.uses().Save().IgnoreError();
   ASSIGN_OR_RETURN(const Selected selected, Select(store, fleet, selector));
   if (selected.history.empty()) return absl::NotFoundError("it is not tuned");
   const std::shared_ptr<const RuleSet> rules = store.Rules();

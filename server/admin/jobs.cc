@@ -99,7 +99,7 @@ absl::StatusOr<v1::RetuneResponse> Retune(Store& store, const Fleet& fleet,
                                           BackgroundJobs& background,
                                           const v1::RetuneRequest& request) {
   RETURN_IF_ERROR(CheckLimits(0, "", request.search()));
-  RETURN_IF_ERROR(store.SaveUses());
+  RETURN_IF_ERROR(store.uses().Save());
   v1::ListAnswersRequest all;
   *all.mutable_filter() = request.filter();
   all.set_order(v1::ListAnswersRequest::BY_USES);

@@ -31,6 +31,8 @@ v1::DaemonStats Overview::OwnStats() const {
     instance.set_measures(device->measures());
     instance.set_fault(std::string(device->fault().message()));
   }
+  for (const std::string& uuid : fleet_.reservations().Own()) stats.add_reserved_uuids(uuid);
+  if (link_.configured()) stats.set_shares_uses(true);
   for (auto& [status, claim] : scheduler_.Running()) {
     if (claim != 0) status.set_id(claim);
     *stats.add_running() = std::move(status);

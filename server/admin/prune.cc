@@ -1,7 +1,10 @@
 #include "server/admin/prune.h"
 
 #include "absl/time/clock.h"
+#include "autotune/answer/records.h"
 #include "autotune/base/status.h"
+#include "storage/postgres/cluster_registry.h"
+#include "storage/postgres/cluster_uses.h"
 #include "storage/sqlite/queries.h"
 
 namespace autotune {
@@ -9,13 +12,30 @@ namespace {
 
 constexpr size_t kCommitBatch = 1000;
 
+// An answer that only another daemon serves must not look unused.
+absl::Status LearnAllUses(Store& store, ClusterLink& link) {
+  RETURN_IF_ERROR(store.uses().Save());
+  if (!link.configured()) return absl::OkStatus();
+  const absl::Status learnt = link.With([&](postgres::Connection& connection) -> absl::Status {
+    ASSIGN_OR_RETURN(const auto daemons, cluster::LiveDaemons(connection, link.daemon()));
+    for (const v1::DaemonStats& daemon : daemons) {
+      if (!daemon.shares_uses())
+        return absl::FailedPreconditionError(Printable(daemon.name()) + " runs an older release");
+    }
+    for (int64_t cursor = 0;;) {
+      ASSIGN_OR_RETURN(const auto totals, cluster::ChangedUses(connection, cursor, kCommitBatch));
+      if (totals.empty()) return absl::OkStatus();
+      RETURN_IF_ERROR(store.uses().Adopt(totals));
+    }
+  });
+  if (learnt.ok()) return learnt;
+  return absl::FailedPreconditionError(
+      absl::StrCat("the cluster's uses are not known: ", learnt.message()));
+}
+
 absl::StatusOr<v1::PruneResponse> PruneAnswers(Store& store, Ledger& ledger,
                                                const v1::Filter& filter, bool dry_run) {
-  if (filter.has_unused_for_s() && store.clustered()) {
-    return absl::FailedPreconditionError(
-        "a daemon counts only its own uses, so in a cluster it cannot tell what is unused");
-  }
-  if (filter.has_unused_for_s()) RETURN_IF_ERROR(store.SaveUses());
+  if (filter.has_unused_for_s()) RETURN_IF_ERROR(LearnAllUses(store, ledger.link()));
   v1::ListAnswersRequest all;
   *all.mutable_filter() = filter;
   v1::PruneResponse response;
@@ -28,21 +48,14 @@ absl::StatusOr<v1::PruneResponse> PruneAnswers(Store& store, Ledger& ledger,
     }
     response.set_pruned(response.pruned() + 1);
     if (dry_run) return absl::OkStatus();
-    v1::Pruned& pruned = *batch.emplace_back().mutable_pruned();
-    pruned.set_through(listed.result.revision());
-    pruned.set_at_unix_s(absl::ToUnixSeconds(absl::Now()));
-    pruned.set_id(listed.result.id());
-    pruned.set_problem(key.problem);
-    pruned.set_model(key.model);
-    *pruned.mutable_library() = listed.result.library();
-    pruned.set_cache_state(key.cache_state);
+    batch.push_back(PruningOf(listed.result, absl::ToUnixSeconds(absl::Now())));
     if (batch.size() < kCommitBatch) return absl::OkStatus();
     std::vector<v1::Record> full = std::exchange(batch, {});
-    return ledger.Commit(full);
+    return ledger.CommitEverywhere(full);
   };
   RETURN_IF_ERROR(
       Snapshot::Take(store, [&](Snapshot& snapshot) { return snapshot.ForEach(all, prune); }));
-  RETURN_IF_ERROR(ledger.Commit(batch));
+  RETURN_IF_ERROR(ledger.CommitEverywhere(batch));
   return response;
 }
 

@@ -214,7 +214,7 @@ Refill<v1::BackupResponse> Backup(Store& store) {
           absl::StrCat(BackupFile::kMostAtOnce, " backups are under way; try again later"));
     }
     if (!file->stream) {
-      store.SaveUses().IgnoreError();
+      store.uses().Save().IgnoreError();
       ASSIGN_OR_RETURN(file->stream, BackUp(store.database()));
     }
     v1::BackupResponse chunk;

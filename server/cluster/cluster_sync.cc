@@ -40,6 +40,8 @@ void ClusterSync::Loop(const std::stop_token& stop) {
   }
   if (connection_ == nullptr) return;
   queue_.Publish(*connection_, 10'000).IgnoreError();
+  while (uses_ && uses_->Step(*connection_).value_or(false)) {
+  }
   cluster::Leave(*connection_, link_.daemon()).IgnoreError();
 }
 
@@ -60,6 +62,7 @@ absl::Status ClusterSync::Connect() {
     position_ = {log, position_.first_skipped - 1};
   RETURN_IF_ERROR(cluster::CheckIn(*connection_, store_id_, log, false));
   caught_up_ = false;
+  uses_.emplace(store_.uses());
   answered_damage_.clear();
   std::vector<v1::Device> own;
   for (const auto& device : fleet_.own()) own.push_back(device->description());
@@ -67,7 +70,7 @@ absl::Status ClusterSync::Connect() {
   knows_devices_ = false;
   scheduler_.MarkAllChanged();
   log_has_more_ = may_have_unshared_ = busy_ = true;
-  next_beat_ = next_poll_ = next_progress_ = absl::InfinitePast();
+  next_beat_ = next_poll_ = next_uses_ = next_progress_ = absl::InfinitePast();
   return absl::OkStatus();
 }
 
@@ -122,7 +125,12 @@ absl::Status ClusterSync::Step() {
   }
   if (progress_due || heard(cluster::kOutcomesChannel))
     RETURN_IF_ERROR(queue_.Follow(*connection_));
-  busy_ = log_has_more_ || may_have_unshared_ || more_demands;
+  bool more_uses = false;
+  if (!log_has_more_ && uses_ && SteadyNow() >= next_uses_) {
+    ASSIGN_OR_RETURN(more_uses, uses_->Step(*connection_));
+    if (!more_uses) next_uses_ = SteadyNow() + link_.lease() / 5;
+  }
+  busy_ = log_has_more_ || may_have_unshared_ || more_demands || more_uses;
 
   if (fresh) {
     last_error_ = absl::OkStatus();

@@ -10,6 +10,7 @@
 
 #include "absl/status/status.h"
 #include "absl/time/time.h"
+#include "server/cluster/use_sync.h"
 #include "server/devices/fleet.h"
 #include "server/jobs/cluster_queue.h"
 
@@ -51,6 +52,7 @@ class ClusterSync {
   const std::function<v1::DaemonStats()> own_stats_;
   std::unique_ptr<postgres::Connection> connection_;
   Store::Position position_;
+  std::optional<UseSync> uses_;
   std::string store_id_;
   int64_t seen_repairs_ = 0;
   // This release has tried the rows that an earlier one skipped.
@@ -64,6 +66,7 @@ class ClusterSync {
   bool busy_ = false;
   absl::Time next_beat_;
   absl::Time next_poll_;
+  absl::Time next_uses_;
   absl::Time next_progress_;
   absl::Time next_warning_;
   absl::Time last_contact_;

@@ -56,7 +56,7 @@ absl::StatusOr<std::string> AnswerCache::LookupProblems(const EncodedLookup& req
       if (source.answer != 0) used.push_back(source.answer);
     }
   }
-  store_.CountUses(used);
+  store_.uses().Count(used);
   monitor_.CountAnswers(std::ssize(used), count - std::ssize(unknown) - std::ssize(used));
   if (unknown.empty() && count > 0) return known;
 

@@ -66,7 +66,7 @@ absl::StatusOr<Answerer::Known> Answerer::Recall(const v1::Problem& description,
   known.wants_search = !stored || WantsFullerSearch(stored->result, terms.SearchFor(question));
   if (stored && standing != nullptr) *standing = Standing::Of(stored->result, known.answer);
   if (!again) monitor_.CountAnswers(stored ? 1 : 0, stored ? 0 : 1);
-  if (stored) store_.CountUses({known.origin.answer = stored->answer});
+  if (stored) store_.uses().Count({known.origin.answer = stored->answer});
   ASSIGN_OR_RETURN(known.lost, stored ? false : store_.WasLost(ResultSubject(key)));
   if (known.lost) {
     known.answer = WithError(known.answer,

@@ -79,6 +79,17 @@ constexpr const char* kToFormat2 = R"sql(DO $$ BEGIN
     UNIQUE (seq, rank));
 END $$)sql";
 
+// A daemon that does not know this table works beside it, so the format stays.
+constexpr const char* kAddUses = R"sql(DO $$ BEGIN
+  IF to_regclass('autotuned_uses') IS NOT NULL THEN RETURN; END IF;
+  CREATE TABLE autotuned_uses (
+    model bytea, library bytea, version bytea, problem bytea, cache_state bigint,
+    count bigint NOT NULL,
+    last bigint NOT NULL,  -- in Unix seconds
+    seq bigserial UNIQUE,  -- of its latest change
+    PRIMARY KEY (model, library, version, problem, cache_state));
+END $$)sql";
+
 // A standby has a start time of its own, and a restored table a new oid.
 #define AUTOTUNE_SERVER_SQL \
   "(extract(epoch FROM pg_postmaster_start_time()) || '/' || 'autotuned_records'::regclass::oid)"
@@ -119,7 +130,9 @@ absl::StatusOr<std::string> Enter(postgres::Connection& connection, const std::s
     RETURN_IF_ERROR(
         connection.Run({Take(Lock::kSchema), {kToFormat2}}, absl::Minutes(10)).status());
   RETURN_IF_ERROR(connection
-                      .Run({{"LISTEN autotuned_records"},
+                      .Run({Take(Lock::kSchema),
+                            {kAddUses},
+                            {"LISTEN autotuned_records"},
                             {"LISTEN autotuned_jobs"},
                             {"LISTEN autotuned_outcomes"},
                             {"LISTEN autotuned_devices"}})

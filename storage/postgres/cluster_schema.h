@@ -19,7 +19,7 @@ inline constexpr const char* kDevicesChannel = "autotuned_devices";
 
 // Writers of several rows take one of these first, so that they cannot deadlock. It also makes the
 // log's numbers follow the order of commits, so a reader that is past a number has missed nothing.
-enum class Lock : uint8_t { kSchema = 1, kRecords = 2, kJobs = 3, kReplies = 4 };
+enum class Lock : uint8_t { kSchema = 1, kRecords = 2, kJobs = 3, kReplies = 4, kUses };
 postgres::Statement Take(Lock lock);
 
 // Creates or migrates the tables, listens on every channel, and returns CurrentLog.

@@ -56,7 +56,7 @@ absl::Status Store::Repair() {
     return repaired;
   }
   // The answers have new numbers.
-  if (const MutexLock lock(mutex_); !uses_.empty()) uses_.clear();
+  uses_.Forget();
   return Load();
 }
 
@@ -154,33 +154,6 @@ absl::Status Store::Add(std::vector<v1::Record>& records) {
   return Change([&](sqlite::Connection& connection, tables::Changes& changes) -> absl::Status {
     for (v1::Record& record : records) {
       ASSIGN_OR_RETURN(record, tables::Add(connection, record, clustered_, changes));
-    }
-    return absl::OkStatus();
-  });
-}
-
-void Store::CountUses(absl::Span<const int64_t> answers) {
-  const MutexLock lock(mutex_);
-  for (const int64_t answer : answers) {
-    auto& page = uses_[answer / kUsesPerPage];
-    if (page == nullptr) page = std::make_unique<std::array<uint32_t, kUsesPerPage>>();
-    ++(*page)[answer % kUsesPerPage];
-  }
-}
-
-absl::Status Store::SaveUses() {
-  UsePages taken;
-  if (const MutexLock lock(mutex_); !uses_.empty()) taken.swap(uses_);
-  if (taken.empty()) return absl::OkStatus();
-  return database_->Write([&](sqlite::Connection& connection) {
-    for (const auto& [number, page] : taken) {
-      for (int64_t i = 0; i < kUsesPerPage; ++i) {
-        if ((*page)[i] == 0) continue;
-        RETURN_IF_ERROR(connection.Run(
-            "INSERT INTO uses VALUES (?1, ?2, unixepoch()) ON CONFLICT DO UPDATE SET "
-            "count = count + ?2, last = unixepoch()",
-            {number * kUsesPerPage + i, int64_t{(*page)[i]}}));
-      }
     }
     return absl::OkStatus();
   });

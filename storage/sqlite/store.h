@@ -16,6 +16,7 @@
 #include "autotune/base/mutex.h"
 #include "storage/sqlite/database.h"
 #include "storage/sqlite/tables.h"
+#include "storage/sqlite/use_counts.h"
 
 namespace autotune {
 
@@ -32,7 +33,7 @@ class Store {
 
   // Without its failures.
   absl::StatusOr<std::optional<tables::Current>> Current(const ResultKey& key);
-  // At most `limit`, of those whose subjects start with `prefix`.
+  // At most `limit`, of those whose subjects start with `prefix`. None is withdrawn.
   absl::StatusOr<std::vector<v1::XlaReport>> Reports(const std::string& prefix, size_t limit);
   std::shared_ptr<const RuleSet> Rules() const;
   // One entry for each device model and library version with a result; each lists that library.
@@ -61,9 +62,7 @@ class Store {
   bool IsCurrent(Stamp stamp) const { return stripes_[stamp.stripe] == stamp.changes; }
   void NextEpoch() { ++epoch_; }
 
-  // Counts are kept in memory, and reach the file at SaveUses.
-  void CountUses(absl::Span<const int64_t> answers);
-  absl::Status SaveUses();
+  UseCounts& uses() { return uses_; }
 
   // The rest is for a cluster's copy.
 
@@ -111,11 +110,7 @@ class Store {
   mutable Mutex mutex_;
   std::vector<v1::Device> devices_ ABSL_GUARDED_BY(mutex_);
   std::shared_ptr<const RuleSet> rules_ ABSL_GUARDED_BY(mutex_);
-  // Answers are numbered in order, so pages of counts take a tenth of the memory of a plain map.
-  static constexpr int64_t kUsesPerPage = 256;
-  using UsePages =
-      absl::flat_hash_map<int64_t, std::unique_ptr<std::array<uint32_t, kUsesPerPage>>>;
-  UsePages uses_ ABSL_GUARDED_BY(mutex_);
+  UseCounts uses_{*database_, clustered_};
 };
 
 }  // namespace autotune
