@@ -21,9 +21,10 @@ inline std::unique_ptr<postgres::Connection> EnterEmptyCluster() {
   std::unique_ptr<postgres::Connection> connection =
       Must(postgres::Connection::Open(TestDatabase()));
   Must(cluster::Enter(*connection, "", 0));
-  Must(connection->Run(
-      {{"TRUNCATE autotuned_jobs, autotuned_records, autotuned_build_replies, "
-        "autotuned_daemons, autotuned_devices, autotuned_stores, autotuned_damaged"}}));
+  Must(
+      connection->Run({{"TRUNCATE autotuned_jobs, autotuned_records, autotuned_build_replies, "
+                        "autotuned_daemons, autotuned_devices, autotuned_stores, "
+                        "autotuned_damaged, autotuned_uses"}}));
   return connection;
 }
 
