@@ -211,6 +211,31 @@ def test_a_build_id_holds_a_miss_against_a_later_report(stored, tmp_path):
     assert pull(stored, path, tmp_path / "out.txt") != before
 
 
+def test_one_report_is_pruned_or_denied(daemon, tmp_path):
+    def push(block_m, status=0):
+        fusion = f"triton {{ block_m: {block_m} block_n: 16 block_k: 16 split_k: 1 num_stages: 1 num_warps: 1 num_ctas: 1 }}"
+        path = write_results(tmp_path / "ours.txtpb", {"{ one }": fusion, "{ two }": fusion})
+        return daemon.ask("xla", "push", path, status=status)
+
+    def pulled():
+        words = ["xla", "pull", tmp_path / "ours.txtpb", "--out", tmp_path / "out.txtpb"]
+        return [each.get("description") for each in daemon.ask(*words)]
+
+    first, other = push(16)
+    daemon.ctl("prune", "--report", first["id"])
+    assert pulled() == [None, other["description"]]
+    second, kept = push(32)
+    assert (second["description"] != first["description"], kept) == (True, other)
+
+    daemon.ctl("deny", "--report", first["id"], "--why", "it hangs")
+    assert pulled()[0] is None
+    assert "is denied: it hangs" in push(32, status=1)[0]["error"]
+    assert "2 unchanged" in daemon.ctl("import", "-", input=daemon.ctl("export").stdout).stdout
+    daemon.ctl("undeny", "--report", first["id"])
+    assert push(32)[0] == second
+    assert "no report has the id" in daemon.ctl("prune", "--report", "0123", status=1).stderr
+
+
 def test_a_folder_is_read_and_nothing_is_dropped_in_silence(tmp_path):
     (tmp_path / "dump").mkdir()
     (tmp_path / "dump/a.hlo").write_text((DATA / "xla/hlo/conv_fp8.hlo").read_text())

@@ -118,6 +118,13 @@ absl::Status CheckReport(const v1::XlaReport& report) {
   if (report.library_version().size() > 256 || report.reported_by().size() > kMaxLabelBytes) {
     return Invalid("the library version, or the reporter's name, is too long");
   }
+  if (report.revision() < 0 || report.revision() > kMaxRevision)
+    return Invalid("the revision is out of range");
+  if (report.has_withdrawal()) {
+    return report.has_result() || report.withdrawal().ByteSizeLong() > 2 * kMaxLabelBytes
+               ? Invalid("a withdrawn report has no result, and a short reason")
+               : absl::OkStatus();
+  }
   ASSIGN_OR_RETURN(const xla::Decoded decoded, xla::Decode(report.result()));
   return xla::Validate(decoded);
 }
@@ -233,6 +240,7 @@ std::string SubjectOf(const v1::Record& record) {
 int64_t RankOf(const v1::Record& record) {
   if (record.has_result()) return record.result().revision();
   if (record.has_model()) return record.model().at_unix_us();
+  if (record.has_report()) return record.report().revision();
   return record.has_rule() ? record.rule().at_unix_us() : record.pruned().through();
 }
 

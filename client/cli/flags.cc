@@ -321,6 +321,7 @@ class Declarer {
         prune.add_option("WHAT", options_.what, "answers, builds, reports, models or losses"),
         {"answers", "builds", "reports", "models", "losses"})
         ->capture_default_str();
+    AddReportFlag(prune);
     for (CLI::App* command : {&retune, &prune}) {
       command->add_flag("--all", options_.all, "In place of a filter");
       command->add_flag("--dry-run", options_.dry_run, "Only count");
@@ -366,12 +367,20 @@ class Declarer {
     return command;
   }
 
+  void AddReportFlag(CLI::App& command) {
+    command
+        .add_option("--report", options_.report,
+                    "One of XLA's reports, by the id that `xla pull` shows")
+        ->type_name("ID");
+  }
+
   void AddRule(const char* name, v1::Rule::Kind kind, bool lift, const char* help) {
     CLI::App& command = Add(name, std::bind_front(SetRule, kind, lift), help,
                             {AddInputFlags, AddTargetFlags, AddAnswerFlags});
     command.get_option("FILE")->description("Names or ids of answers, or files of problems");
     command.add_option("--why,--reason", options_.why, "Kept with your name and the time")
         ->required(!lift);
+    if (kind == v1::Rule::DENY) AddReportFlag(command);
     if (kind == v1::Rule::PIN && lift) return;
     command.add_option(
         "--algorithm", options_.algorithm,

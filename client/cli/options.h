@@ -97,6 +97,7 @@ struct Options {
 
   std::string algorithm;
   std::string why;
+  std::string report;
   std::vector<int64_t> job_ids;
   std::string what = "answers";
   bool background = false;

@@ -10,7 +10,6 @@
 #include "client/cli/commands.h"
 #include "client/cli/filter.h"
 #include "client/cli/output.h"
-#include "client/cli/progress_bar.h"
 
 namespace autotune::cli {
 namespace {
@@ -24,24 +23,13 @@ absl::StatusOr<v1::Filter> RequiredFilter(const Options& options) {
 }
 
 // Until no background job is left for a version that the retuning goes to.
-absl::Status AwaitJobs(const Options& options, const v1::RetuneResponse& retuning) {
-  ASSIGN_OR_RETURN(const auto connection, Connect(options));
-  const auto is_ours = [&](const v1::JobStatus& status) {
+absl::Status AwaitRetuning(const Options& options, const v1::RetuneResponse& retuning) {
+  return AwaitJobs(options, retuning.queued(), [&](const v1::JobStatus& status) {
     return status.background() && std::ranges::any_of(retuning.moves(), [&](const auto& move) {
              const v1::Library* library = FindLibrary(status.job().device(), move.library());
              return library != nullptr && library->version() == move.to();
            });
-  };
-  ProgressBar bar;
-  for (;; absl::SleepFor(absl::Milliseconds(500))) {
-    ASSIGN_OR_RETURN(const auto jobs, connection->Call<v1::ListJobsResponse>(
-                                          "Admin/ListJobs", v1::ListJobsRequest()));
-    const int64_t left =
-        std::ranges::count_if(jobs.jobs(), is_ours) + jobs.total() - jobs.jobs_size();
-    if (left == 0) return absl::OkStatus();
-    bar.Show(std::max<int64_t>(retuning.queued() - left, 0), retuning.queued(),
-             Label(jobs.jobs(0).job().problem()), jobs.jobs(0).progress());
-  }
+  });
 }
 
 // Since each daemon of the cluster started.
@@ -65,9 +53,29 @@ absl::Status ShowChanges(const Options& options, const v1::RetuneResponse& retun
   return absl::OkStatus();
 }
 
+absl::StatusOr<bool> WithdrawReport(const Options& options, bool deny) {
+  ASSIGN_OR_RETURN(const v1::Filter filter, FilterOf(options));
+  if (options.dry_run || options.all || filter.ByteSizeLong() > 0 || options.kind ||
+      !options.files.empty() || !options.algorithm.empty()) {
+    return Invalid("--report names one report, and takes no problem, filter or --dry-run");
+  }
+  v1::WithdrawReportRequest request;
+  request.set_id(Printable(options.report));
+  request.set_deny(deny);
+  request.set_why(Printable(options.why));
+  ASSIGN_OR_RETURN(const auto response,
+                   CallAdmin<v1::PruneResponse>(options, "WithdrawReport", request));
+  options.json
+      ? PrintJson(response)
+      : PrintParagraph(deny ? "The report is denied. Only another result can be pushed for its key."
+                            : "The report is gone. The next push for its key stands.");
+  return true;
+}
+
 }  // namespace
 
 absl::StatusOr<bool> SetRule(v1::Rule::Kind kind, bool lift, const Options& options) {
+  if (!options.report.empty()) return WithdrawReport(options, !lift);
   v1::SetRuleRequest request;
   request.set_kind(kind);
   request.set_lift(lift);
@@ -123,7 +131,7 @@ absl::StatusOr<bool> Retune(const Options& options) {
   if (response.left_out() > 0)
     Complain(absl::StrCat(response.left_out(), " left out: ", response.reason()));
   if (waits) {
-    RETURN_IF_ERROR(AwaitJobs(options, response));
+    RETURN_IF_ERROR(AwaitRetuning(options, response));
     RETURN_IF_ERROR(ShowChanges(options, response));
     ASSIGN_OR_RETURN(const int64_t failed, FailedTunings(options));
     if (failed > failed_before) {
@@ -151,6 +159,7 @@ absl::StatusOr<bool> Cancel(const Options& options) {
 }
 
 absl::StatusOr<bool> Prune(const Options& options) {
+  if (!options.report.empty()) return WithdrawReport(options, false);
   v1::PruneRequest request;
   request.set_dry_run(options.dry_run);
   ASSIGN_OR_RETURN(v1::Filter filter, RequiredFilter(options));

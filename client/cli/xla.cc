@@ -65,7 +65,10 @@ class Outcomes {
     if (routine) {
       ++plain_fusions_;
     } else {
-      table_.Add({label, SourceWord(answer.source()), answer.description()});
+      const bool reported = answer.source() == v1::SOURCE_REPORTED;
+      table_.Add({label,
+                  absl::StrCat(SourceWord(answer.source()), reported ? " " + answer.id() : ""),
+                  answer.description()});
     }
   }
 

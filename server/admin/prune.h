@@ -11,6 +11,9 @@ namespace autotune {
 absl::StatusOr<v1::PruneResponse> Prune(Store& store, Ledger& ledger,
                                         const v1::PruneRequest& request);
 
+absl::StatusOr<v1::PruneResponse> WithdrawReport(Store& store, Ledger& ledger,
+                                                 const v1::WithdrawReportRequest& request);
+
 }  // namespace autotune
 
 #endif  // SERVER_ADMIN_PRUNE_H_

@@ -23,9 +23,10 @@ using AdminBase = WithMethods<
     v1::Admin::WithRawCallbackMethod_Explain, v1::Admin::WithRawCallbackMethod_Diff,
     v1::Admin::WithRawCallbackMethod_ListRules, v1::Admin::WithRawCallbackMethod_Export,
     v1::Admin::WithRawCallbackMethod_Cancel, v1::Admin::WithRawCallbackMethod_Retune,
-    v1::Admin::WithRawCallbackMethod_Import, v1::Admin::WithRawCallbackMethod_Prune,
-    v1::Admin::WithRawCallbackMethod_Backup, v1::Admin::WithRawCallbackMethod_Check,
-    v1::Admin::WithRawCallbackMethod_SetRule, v1::Admin::WithRawCallbackMethod_Report>::Type;
+    v1::Admin::WithRawCallbackMethod_Import, v1::Admin::WithRawCallbackMethod_WithdrawReport,
+    v1::Admin::WithRawCallbackMethod_Prune, v1::Admin::WithRawCallbackMethod_Backup,
+    v1::Admin::WithRawCallbackMethod_Check, v1::Admin::WithRawCallbackMethod_SetRule,
+    v1::Admin::WithRawCallbackMethod_Report>::Type;
 
 void LogChange(const CallInfo& call, const std::string& change) {
   spdlog::info("{} {}", call.identity.Who(), Printable(change));
@@ -131,6 +132,15 @@ class AdminService : public AdminBase {
                                                  : "failed to import",
                                        replaces ? ", replacing those in conflict" : ""));
           return done;
+        });
+  }
+
+  UnaryReply* WithdrawReport(Context* context, const Bytes* request, Bytes* response) override {
+    return dispatcher_.Unary<v1::WithdrawReportRequest>(
+        {context, request, response}, Role::kAdmin, Work::kOperating,
+        [this](const CallInfo& call, const v1::WithdrawReportRequest& asked) {
+          return Logged(call, asked, "withdrew", &v1::PruneResponse::pruned,
+                        autotune::WithdrawReport(served_.store, served_.ledger, asked));
         });
   }
 

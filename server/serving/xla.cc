@@ -56,6 +56,7 @@ bool SameVersion(const v1::XlaKey& a, const v1::XlaKey& b) {
 v1::Answer ReportedAnswer(const v1::XlaReport& report, const xla::Decoded& decoded) {
   v1::Answer answer;
   answer.set_source(v1::SOURCE_REPORTED);
+  answer.set_id(ReportId(report));
   answer.set_description(xla::Describe(decoded));
   *answer.mutable_xla_result() = report.result();
   if (decoded.config.has_algorithm()) *answer.mutable_algorithm() = decoded.config.algorithm();
@@ -471,6 +472,7 @@ absl::Status Accept(v1::Record& record, const Libraries& libraries) {
   v1::XlaReport& report = *record.mutable_report();
   ASSIGN_OR_RETURN(const xla::Decoded decoded, xla::Decode(report.result()));
   report.mutable_key()->clear_library_call();
+  report.clear_revision();
   if (decoded.entry && decoded.config.has_algorithm()) {
     report.set_library_version(decoded.entry->value().optimal_backend_version());
   } else {
@@ -522,7 +524,17 @@ absl::StatusOr<v1::PushXlaResponse> PushXla(Ledger& ledger, const v1::PushXlaReq
     if (verdicts.emplace_back(Accept(record, request.libraries())).ok())
       accepted.push_back(std::move(record));
   }
+  const std::vector<v1::Record> pushed = accepted;
   RETURN_IF_ERROR(ledger.Commit(accepted));
+  for (size_t i = 0; i < accepted.size(); ++i) {
+    const v1::XlaReport& earlier = accepted[i].report();
+    if (!earlier.has_withdrawal() ||
+        earlier.withdrawal().denied() == ResultDigest(pushed[i].report()))
+      continue;
+    v1::Record next = pushed[i];
+    next.mutable_report()->set_revision(earlier.revision() + 1);
+    ASSIGN_OR_RETURN(accepted[i], ledger.Commit(std::move(next)));
+  }
   v1::PushXlaResponse response;
   auto standing = accepted.begin();
   for (const absl::Status& verdict : verdicts) {
@@ -530,8 +542,16 @@ absl::StatusOr<v1::PushXlaResponse> PushXla(Ledger& ledger, const v1::PushXlaReq
       *response.add_answers() = WithError({}, verdict);
       continue;
     }
-    ASSIGN_OR_RETURN(const xla::Decoded decoded, xla::Decode(standing->report().result()));
-    *response.add_answers() = ReportedAnswer(standing++->report(), decoded);
+    const v1::XlaReport& report = standing++->report();
+    if (report.has_withdrawal()) {
+      *response.add_answers() = WithError(
+          {},
+          absl::FailedPreconditionError(absl::StrCat(
+              "report ", ReportId(report), " is denied: ", Printable(report.withdrawal().why()))));
+      continue;
+    }
+    ASSIGN_OR_RETURN(const xla::Decoded decoded, xla::Decode(report.result()));
+    *response.add_answers() = ReportedAnswer(report, decoded);
   }
   return response;
 }

@@ -132,7 +132,7 @@ absl::StatusOr<std::vector<v1::XlaReport>> Store::Reports(const std::string& pre
   std::vector<v1::XlaReport> reports;
   const absl::Status status = database_->Read([&](sqlite::Connection& connection) {
     return tables::ForEachNote(connection, prefix, [&](const v1::Record& record) {
-      reports.push_back(record.report());
+      if (!record.report().has_withdrawal()) reports.push_back(record.report());
       return reports.size() < limit ? absl::OkStatus() : absl::OutOfRangeError("");
     });
   });
