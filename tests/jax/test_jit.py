@@ -82,6 +82,22 @@ def test_every_use_of_jit_is_answered(gpu):
     assert all(ALL_ANSWERED in note for note in ran.notes), ran.notes
 
 
+@pytest.mark.parametrize(
+    "call",
+    [
+        "def 層(x): return conv(x, w)\ntuned()(層)(x)",
+        "def größe(x): return conv(x, w)\ntuned()(größe)(x)",
+        "jax.jit(lambda x: jax.jit(lambda x: tuned()(conv)(x, w) + 1)(x) * 2)(x)",
+        "jax.jit(tuned()(conv))(x, w)",
+        "tuned()(jax.jit(conv))(x, w)",
+        "jax.jit(lambda x: tuned(inline=True)(conv)(x, w) * 2)(x)",
+    ],
+)
+def test_a_function_is_answered_under_any_name_and_any_other_jit(gpu, call):
+    (note,) = gpu.alone(call + ".block_until_ready()").notes
+    assert ALL_ANSWERED in note
+
+
 def test_on_a_cpu_it_is_jax_jit_with_one_warning():
     checks = """
         for ours, own in zip(uses(tuned()), uses(jax.jit), strict=True):

@@ -51,6 +51,9 @@ def jit(
     settings = _settings(client, on_miss, strict, triton)
     if not _jax_hook.install(settings):
         return jax.jit(fun, **options)
+    # Inlining would erase the name by which the function is known under another jit. XLA inlines it
+    # later all the same.
+    options.pop("inline", None)
     return jax.jit(_renamed(fun, _register(fun, settings)), **options)
 
 
