@@ -38,7 +38,10 @@ cublasLtEpilogue_t EpilogueOf(v1::Matmul::Epilogue epilogue) {
                                      CUBLASLT_EPILOGUE_RELU,     CUBLASLT_EPILOGUE_RELU_BIAS,
                                      CUBLASLT_EPILOGUE_RELU_AUX, CUBLASLT_EPILOGUE_RELU_AUX_BIAS,
                                      CUBLASLT_EPILOGUE_GELU,     CUBLASLT_EPILOGUE_GELU_BIAS,
-                                     CUBLASLT_EPILOGUE_GELU_AUX, CUBLASLT_EPILOGUE_GELU_AUX_BIAS};
+                                     CUBLASLT_EPILOGUE_GELU_AUX, CUBLASLT_EPILOGUE_GELU_AUX_BIAS,
+                                     CUBLASLT_EPILOGUE_BGRADA,   CUBLASLT_EPILOGUE_BGRADB,
+                                     CUBLASLT_EPILOGUE_DRELU,    CUBLASLT_EPILOGUE_DRELU_BGRAD,
+                                     CUBLASLT_EPILOGUE_DGELU,    CUBLASLT_EPILOGUE_DGELU_BGRAD};
   return kEpilogues.at(epilogue);
 }
 
@@ -47,7 +50,7 @@ Buffers Placeholders(uintptr_t alignment) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr): only the alignment is looked at.
   const auto aligned_to = [](uintptr_t bytes) { return reinterpret_cast<void*>(0x10000 + bytes); };
   buffers.tensors.fill(aligned_to(alignment));
-  for (const Slot scale : {kOperandScale, kUnitScale, kRowScales, kColumnScales})
+  for (const Slot scale : {kOperandScale, kUnitScale, kRowScales, kColumnScales, kAmax})
     buffers.tensors[scale] = aligned_to(kMatmulAlignmentCap);
   return buffers;
 }
@@ -77,13 +80,16 @@ absl::Status Check(cublasStatus_t status, const char* call) {
 }
 
 // A complex number starts with its real part, and zero is all zero bits.
-Coefficient::Coefficient(v1::DataType type, bool one) {
+Scalars::Scalars(const v1::Matmul& matmul, const Buffers& buffers)
+    : on_device_(matmul.device_scalars() ? buffers.tensors[kScalars] : nullptr),
+      accumulate_(matmul.accumulate()) {
   using verify::Scalar;
+  const v1::DataType type = matmul.scale_type();
   const Scalar real = type == v1::F16                       ? Scalar::kF16
                       : type == v1::S32                     ? Scalar::kS32
                       : type == v1::F64 || type == v1::C128 ? Scalar::kF64
                                                             : Scalar::kF32;
-  if (one) verify::Store(bytes.data(), 0, real, {1});
+  verify::Store(one_.data(), 0, real, {1});
 }
 
 absl::StatusOr<Handle> CreateHandle() {
@@ -122,6 +128,8 @@ absl::Status Descriptors::MakeOperation() {
   // The bias type is left alone: a canonical problem has the one that cuBLASLt assumes.
   RETURN_IF_ERROR(
       Set(CUBLASLT_MATMUL_DESC_FAST_ACCUM, static_cast<int8_t>(matmul_.fast_accumulation())));
+  if (matmul_.device_scalars())
+    RETURN_IF_ERROR(Set(CUBLASLT_MATMUL_DESC_POINTER_MODE, CUBLASLT_POINTER_MODE_DEVICE));
   if (matmul_.row_wise_scales()) {
 #if CUBLAS_VERSION >= 120900
     for (const auto mode : {CUBLASLT_MATMUL_DESC_A_SCALE_MODE, CUBLASLT_MATMUL_DESC_B_SCALE_MODE})
@@ -153,6 +161,8 @@ absl::StatusOr<Descriptors> Descriptors::Create(const v1::Matmul& matmul) {
 }
 
 absl::Status Descriptors::BindScales(const Buffers& buffers) {
+  if (matmul_.amax())
+    RETURN_IF_ERROR(Set(CUBLASLT_MATMUL_DESC_AMAX_D_POINTER, buffers.tensors[kAmax]));
   if (matmul_.row_wise_scales()) {
     RETURN_IF_ERROR(Set(CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, buffers.tensors[kRowScales]));
     return Set(CUBLASLT_MATMUL_DESC_B_SCALE_POINTER, buffers.tensors[kColumnScales]);
@@ -171,10 +181,14 @@ absl::Status Descriptors::BindScales(const Buffers& buffers) {
 
 absl::Status Descriptors::Bind(const Buffers& buffers) {
   const EpilogueParts parts = PartsOf(matmul_.epilogue());
-  if (parts.bias) RETURN_IF_ERROR(Set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, buffers.tensors[kBias]));
+  if (parts.bias || parts.bias_gradient) {
+    RETURN_IF_ERROR(Set(CUBLASLT_MATMUL_DESC_BIAS_POINTER,
+                        buffers.tensors[parts.bias ? kBias : kBiasGradient]));
+  }
   if (parts.aux) {
     const int64_t ld = AuxLeadingDimension(matmul_);
-    RETURN_IF_ERROR(Set(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_POINTER, buffers.tensors[kAux]));
+    RETURN_IF_ERROR(Set(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_POINTER,
+                        buffers.tensors[parts.backward ? kAuxInput : kAux]));
     RETURN_IF_ERROR(Set(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_LD, ld));
     RETURN_IF_ERROR(Set(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_BATCH_STRIDE,
                         matmul_.batch() > 1 ? ld * matmul_.n() : 0));
@@ -188,12 +202,11 @@ absl::Status Descriptors::BindPlaceholders() {
 
 absl::Status Descriptors::Launch(cublasLtHandle_t handle, const cublasLtMatmulAlgo_t& algo,
                                  const Buffers& buffers, cudaStream_t stream) const {
-  const Coefficient alpha(matmul_.scale_type(), true);
-  const Coefficient beta(matmul_.scale_type(), matmul_.accumulate());
+  const Scalars scalars(matmul_, buffers);
   // With beta 0, frameworks pass D for C. cuBLASLt allows that only if their layouts are equal.
   void* unread_c = c_is_like_d_ ? buffers.tensors[kOut] : nullptr;
-  return Check(cublasLtMatmul(handle, operation(), alpha.bytes.data(), buffers.tensors[kLhs], a(),
-                              buffers.tensors[kRhs], b(), beta.bytes.data(),
+  return Check(cublasLtMatmul(handle, operation(), scalars.alpha(), buffers.tensors[kLhs], a(),
+                              buffers.tensors[kRhs], b(), scalars.beta(),
                               matmul_.accumulate() ? buffers.tensors[kSide] : unread_c, c(),
                               buffers.tensors[kOut], d(), &algo, buffers.workspace,
                               buffers.workspace_bytes, stream),

@@ -40,11 +40,19 @@ struct Types {
   cudaDataType_t scale, a, b, c, d;
 };
 
-// 1 or 0 in a scale type, for alpha and beta.
-struct Coefficient {
-  Coefficient(v1::DataType type, bool one);
+// Alpha, which is 1, and beta, which is 1 or 0, where the matmul wants them.
+class Scalars {
+ public:
+  Scalars(const v1::Matmul& matmul, const Buffers& buffers);
 
-  alignas(16) std::array<uint8_t, 16> bytes{};
+  const void* alpha() const { return on_device_ != nullptr ? on_device_ : one_.data(); }
+  const void* beta() const { return accumulate_ ? alpha() : zero_.data(); }
+
+ private:
+  alignas(16) std::array<uint8_t, 16> one_{};
+  alignas(16) std::array<uint8_t, 16> zero_{};
+  const void* on_device_;
+  bool accumulate_;
 };
 
 // Const calls are thread-safe.

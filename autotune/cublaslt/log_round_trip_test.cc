@@ -32,10 +32,12 @@ v1::Problem RandomMatmul(std::mt19937& random) {
     if (input && below(4) == 0) matrix->set_batch_stride(0);
     matrix->set_scaled(below(8) == 0);
   }
-  if (below(2) == 0) matmul.set_epilogue(static_cast<v1::Matmul::Epilogue>(below(10)));
+  if (below(2) == 0) matmul.set_epilogue(static_cast<v1::Matmul::Epilogue>(below(16)));
   matmul.set_allow_tf32(below(2) == 0);
   matmul.set_fast_accumulation(below(8) == 0);
   matmul.set_row_wise_scales(CUBLAS_VERSION >= 120900 && below(8) == 0);
+  matmul.set_amax(below(8) == 0);
+  matmul.set_device_scalars(below(8) == 0);
   matmul.set_alignment_bytes(16 << below(5));
   return problem;
 }

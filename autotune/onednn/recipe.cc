@@ -105,6 +105,8 @@ absl::StatusOr<Recipe> ForMatmul(const v1::Matmul& matmul) {
   RETURN_IF_ERROR(CheckTypes(matmul.a().type(), matmul.compute_type()));
   const EpilogueParts parts = PartsOf(matmul.epilogue());
   if (parts.aux) return CannotRun("oneDNN has no auxiliary outputs");
+  if (parts.bias_gradient || matmul.amax() || matmul.device_scalars())
+    return CannotRun("oneDNN has no bias gradient, amax or scalars in device memory");
 
   const bool swap = matmul.d().order() == v1::Matmul::COLUMN_MAJOR;
   const auto oriented = [&](TensorShape shape) {

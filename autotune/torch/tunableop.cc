@@ -189,7 +189,8 @@ std::vector<Call> CallsOf(const Matmul& matmul, Version version) {
   const bool column_major =
       std::ranges::all_of(std::array{&matmul.a(), &matmul.b(), &matmul.c(), &matmul.d()},
                           [](const auto* each) { return each->order() == Matmul::COLUMN_MAJOR; });
-  if (names == nullptr || parts.aux || !column_major ||
+  if (names == nullptr || parts.aux || parts.bias_gradient || matmul.amax() ||
+      matmul.device_scalars() || !column_major ||
       matmul.c().leading_dimension() != matmul.d().leading_dimension() ||
       matmul.c().batch_stride() != matmul.d().batch_stride()) {
     return {};

@@ -28,6 +28,8 @@ struct Contraction {
   std::array<std::optional<Tensor>, kSlotCount> tensors;
   std::array<Window, 3> windows;
   Epilogue epilogue;
+  // kBiasGradient holds this tensor's sums along its axis 2.
+  Slot summed = kOut;
   Scalar compute = Scalar::kF32;
   bool allow_tf32 = false;
   int64_t alignment_bytes = 0;

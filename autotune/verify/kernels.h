@@ -210,6 +210,14 @@ AUTOTUNE_HD inline double Activate(const Epilogue& epilogue, double x) {
   return x;
 }
 
+// The slope of the activation at what the forward pass kept: a bit for ReLU, or GELU's input.
+AUTOTUNE_HD inline double Slope(Scalar type, double kept) {
+  if (type == Scalar::kBit) return kept;
+  constexpr double kScale = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+  const double t = tanh(kScale * (kept + 0.044715 * kept * kept * kept));
+  return (1 + t) / 2 + kept / 2 * (1 - t * t) * kScale * (1 + 3 * 0.044715 * kept * kept);
+}
+
 // How far an honest result may lie from the reference, before its last rounding.
 struct Tolerance {
   // Of the scaled sum.
@@ -227,6 +235,7 @@ struct Compare {
   View bias;
   View row_scales;
   View column_scales;
+  View aux_input;
   View table;
   Fold lhs_fold;
   Fold rhs_fold;
@@ -276,7 +285,9 @@ struct Compare {
     const double slack =
         tolerance.absolute + tolerance.relative * size + tolerance.activation * (1 + fabs(x));
     const Value actual = out.At(index);
-    Judge(flat, Activate(epilogue, x), actual.re, slack);
+    const double slope =
+        aux_input.data != nullptr ? Slope(aux_input.type, aux_input.At(index).re) : 1;
+    Judge(flat, slope * Activate(epilogue, x), actual.re, slack);
     if (table.type == Scalar::kC128) {
       Judge(flat, scale * sum.im + epilogue.side_scale * z.im, actual.im, slack);
     }
@@ -291,6 +302,53 @@ struct Compare {
       if (erase_with >= 0) {
         memset(static_cast<uint8_t*>(out.data) + out.Offset(index) * bytes, erase_with, bytes);
       }
+    }
+  }
+};
+
+// Compares a bias gradient with the sums of `terms` along its axis 2.
+struct CompareSums {
+  View sums;
+  View terms;
+  // Of the sum and of the terms' norm.
+  double tolerance;
+  Findings* findings;
+
+  AUTOTUNE_HD void operator()(int64_t lane, int64_t lanes) const {
+    for (int64_t i = lane; i < sums.sizes[1]; i += lanes) {
+      double sum = 0;
+      double squares = 0;
+      for (int64_t r = 0; r < terms.sizes[2]; ++r) {
+        const double term = terms.At({0, i, r}).re;
+        sum += term;
+        squares += term * term;
+      }
+      const double slack = tolerance * (fabs(sum) + sqrt(squares));
+      const double actual = sums.At({0, i}).re;
+      if (fabs(actual - sum) <= slack || findings->Add(1) != 0) continue;
+      findings->where = i;
+      findings->expected = sum;
+      findings->actual = actual;
+      findings->tolerance = slack;
+    }
+  }
+};
+
+// Counts the values whose magnitude reaches `share` of *amax, or passes it if `share` is above 1.
+struct CountLarge {
+  View values;
+  const float* amax;
+  double share;
+  Findings* findings;
+
+  AUTOTUNE_HD void operator()(int64_t lane, int64_t lanes) const {
+    const double largest = FormatOf(values.type).largest;
+    // A value that has saturated stands for any larger one.
+    const double least = share < 1 && share * *amax > largest ? largest : share * *amax;
+    const int64_t count = Count(values.sizes);
+    for (int64_t flat = lane; flat < count; flat += lanes) {
+      const double size = fabs(values.At(Unflatten(flat, values.sizes)).re);
+      if (share < 1 ? size >= least : size > least) findings->Add(1);
     }
   }
 };
@@ -322,7 +380,8 @@ struct Digest {
   }
 };
 
-using Kernel = std::variant<FillNoise, FillPattern, Reference, Compare, Scan, Digest>;
+using Kernel =
+    std::variant<FillNoise, FillPattern, Reference, Compare, CompareSums, CountLarge, Scan, Digest>;
 
 }  // namespace autotune::verify
 

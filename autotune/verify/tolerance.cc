@@ -82,11 +82,14 @@ Tolerance ToleranceFor(const Contraction& contraction, const CheckPlan& plan,
   }
   const double typical_sum =
       root_terms * (fine ? 2.5 : 1) * plan.rhs_unit * std::fabs(epilogue.scale);
+  const View aux_input = contraction.ViewOf(kAuxInput);
+  const bool approximated = epilogue.activation >= Activation::kElu ||
+                            (contraction.tensors[kAuxInput] && aux_input.type != Scalar::kBit);
   const double steepest = std::max(1.2, std::fabs(epilogue.slope));
   return {
       .absolute = steepest * std::min(share, kWidestShare) * typical_sum,
       .relative = steepest * HeldRoundoff(output) * (IsWide(output) || IsInteger(output) ? 4 : 1),
-      .activation = epilogue.activation >= Activation::kElu ? 1e-3 : 0};
+      .activation = approximated ? 1e-3 : 0};
 }
 
 }  // namespace autotune::verify

@@ -22,9 +22,10 @@ constexpr std::array<uint8_t, 2> kIntegerPoisons = {0x55, 0xaa};
 // A workspace this much too large is kept, since allocating for every candidate takes time.
 constexpr int64_t kSpareWorkspaceBytes = 256 << 20;
 
-constexpr std::array kInputSlots = {kLhs,          kRhs,       kSide,      kBias,
-                                    kOperandScale, kUnitScale, kRowScales, kColumnScales};
-constexpr std::array kOutputSlots = {kOut, kAux};
+constexpr std::array kInputSlots = {kLhs,       kRhs,       kSide,         kBias,     kOperandScale,
+                                    kUnitScale, kRowScales, kColumnScales, kAuxInput, kScalars};
+// The first two are checked against the output, which its own check may erase.
+constexpr std::array kOutputSlots = {kBiasGradient, kAmax, kOut, kAux};
 constexpr std::array<const char*, kSlotCount> kSlotNames = {"the first operand",
                                                             "the second operand",
                                                             "the side input",
@@ -34,11 +35,21 @@ constexpr std::array<const char*, kSlotCount> kSlotNames = {"the first operand",
                                                             "the output",
                                                             "the auxiliary output",
                                                             "the scales of the rows",
-                                                            "the scales of the columns"};
+                                                            "the scales of the columns",
+                                                            "the auxiliary input",
+                                                            "the bias gradient",
+                                                            "amax",
+                                                            "alpha and beta"};
 
 bool IsScaleVector(Slot slot) { return slot == kRowScales || slot == kColumnScales; }
 bool IsScale(Slot slot) {
-  return slot == kOperandScale || slot == kUnitScale || IsScaleVector(slot);
+  return slot == kOperandScale || slot == kUnitScale || slot == kScalars || IsScaleVector(slot);
+}
+
+// Threads cannot store single bits side by side, so a mask is filled by bytes.
+FillNoise NoiseFor(const Tensor& tensor, void* data, uint64_t seed) {
+  if (tensor.view.type == Scalar::kBit) return {data, Scalar::kS8, tensor.Bytes(), seed};
+  return {data, tensor.view.type, tensor.elements, seed};
 }
 
 Workbench::Verdict Fail(v1::Failure::Kind kind, std::string reason) {
@@ -61,8 +72,9 @@ absl::StatusOr<std::unique_ptr<Workbench>> Workbench::Create(const Problem& prob
   for (int slot = 0; slot < kSlotCount; ++slot) {
     const std::optional<Tensor>& tensor = bench->contraction_.tensors[slot];
     if (!tensor) continue;
-    const int64_t alignment =
-        IsScale(static_cast<Slot>(slot)) ? Device::kAlignment : bench->contraction_.alignment_bytes;
+    const int64_t alignment = IsScale(static_cast<Slot>(slot)) || slot == kAmax
+                                  ? Device::kAlignment
+                                  : bench->contraction_.alignment_bytes;
     ASSIGN_OR_RETURN(bench->tensors_[slot], bench->Allocate(tensor->Bytes(), alignment));
   }
   const View table = bench->Table();
@@ -174,8 +186,7 @@ absl::StatusOr<std::vector<Buffers>> Workbench::ForTiming(uint64_t workspace_byt
     for (const Slot slot : kInputSlots) {
       const std::optional<Tensor>& tensor = contraction_.tensors[slot];
       if (!tensor) continue;
-      RETURN_IF_ERROR(device_.Run(
-          FillNoise{tensors_[slot].data, tensor->view.type, tensor->elements, Hash(0, slot)}));
+      RETURN_IF_ERROR(device_.Run(NoiseFor(*tensor, tensors_[slot].data, Hash(0, slot))));
     }
     contents_ = kTimingData;
   }
@@ -197,7 +208,9 @@ absl::Status Workbench::FillInputs(int round) {
     if (IsScaleVector(slot)) fill.pattern = Pattern::kFractions;
     if (slot == kOperandScale) fill.unit = kOperandScaleValue;
     RETURN_IF_ERROR(device_.Set(buffer.memory.get(), kGuardByte, buffer.allocated_bytes));
-    RETURN_IF_ERROR(device_.Run(fill));
+    const Tensor tensor = contraction_.tensors[slot].value_or(Tensor{});
+    RETURN_IF_ERROR(slot == kAuxInput ? device_.Run(NoiseFor(tensor, buffer.data, fill.fold.seed))
+                                      : device_.Run(fill));
     ASSIGN_OR_RETURN(buffer.digest, DigestOf(buffer));
   }
   // A candidate that was only timed may have written anywhere, the table included.
@@ -244,8 +257,36 @@ absl::StatusOr<Workbench::Verdict> Workbench::FindStrayWrites() {
   return std::nullopt;
 }
 
+absl::StatusOr<Workbench::Verdict> Workbench::CompareBiasGradient() {
+  const View sums = ViewOf(kBiasGradient);
+  const View terms = ViewOf(contraction_.summed);
+  const double tolerance =
+      4 * std::max(Roundoff(sums.type), Roundoff(terms.type)) +
+      Roundoff(contraction_.compute) * std::sqrt(static_cast<double>(terms.sizes[2])) * 16 +
+      (contraction_.allow_tf32 ? 4 * Roundoff(Scalar::kF16) : 0);
+  ASSIGN_OR_RETURN(const Findings wrong,
+                   Find(CompareSums{sums, terms, std::min(tolerance, 0.125)}));
+  if (wrong.count == 0) return std::nullopt;
+  return Fail(v1::Failure::WRONG_RESULT,
+              absl::StrFormat("element %d of the bias gradient is %g, not %g +- %.2g", wrong.where,
+                              wrong.actual, wrong.expected, wrong.tolerance));
+}
+
+// D's scale is 1, so amax and the largest output differ only by the output's rounding.
+absl::StatusOr<Workbench::Verdict> Workbench::CompareAmax() {
+  const View out = ViewOf(kOut);
+  const auto* amax = reinterpret_cast<const float*>(tensors_[kAmax].data);
+  const double slack = 2 * std::max(Roundoff(out.type), Roundoff(Scalar::kBf16));
+  ASSIGN_OR_RETURN(const Findings near, Find(CountLarge{out, amax, 1 - slack}));
+  ASSIGN_OR_RETURN(const Findings above, Find(CountLarge{out, amax, 1 + slack}));
+  if (near.count > 0 && above.count == 0) return std::nullopt;
+  return Fail(v1::Failure::WRONG_RESULT, "amax is not the largest magnitude in the output");
+}
+
 absl::StatusOr<Workbench::Verdict> Workbench::CompareOutput(Slot slot, int round, uint8_t poison,
                                                             const Tolerance& tolerance) {
+  if (slot == kBiasGradient) return CompareBiasGradient();
+  if (slot == kAmax) return CompareAmax();
   const View out = ViewOf(slot);
   const Guarded& buffer = tensors_[slot];
   // The gaps in D may hold the caller's data. The auxiliary output's padding is the library's.
@@ -255,6 +296,7 @@ absl::StatusOr<Workbench::Verdict> Workbench::CompareOutput(Slot slot, int round
                   ViewOf(kBias),
                   ViewOf(kRowScales),
                   ViewOf(kColumnScales),
+                  ViewOf(kAuxInput),
                   Table(),
                   FoldOf(kLhs, round),
                   FoldOf(kRhs, round),

@@ -67,6 +67,8 @@ class Workbench {
   absl::Status FillInputs(int round);
   absl::Status Poison(Guarded& buffer, uint8_t value);
   absl::StatusOr<Verdict> FindStrayWrites();
+  absl::StatusOr<Verdict> CompareBiasGradient();
+  absl::StatusOr<Verdict> CompareAmax();
   absl::StatusOr<Verdict> CompareOutput(Slot slot, int round, uint8_t poison,
                                         const Tolerance& tolerance);
   absl::StatusOr<Verdict> CheckOnce(const v1::Candidate& candidate, const Launch& launch, int round,

@@ -1,5 +1,8 @@
 #include "autotune/verify/workbench.h"
 
+#include <numeric>
+#include <span>
+
 #include "autotune/problem/algorithm.h"
 #include "autotune/verify/host_device.h"
 #include "tests/support/naive.h"
@@ -58,6 +61,46 @@ TEST(Workbench, CatchesRowWiseScalesAlongTheWrongAxis) {
   const std::string fields = "m=16 n=16 k=64 trans_b=1 dtype=f8e4m3 row_wise_scales=1";
   EXPECT_EQ(Judge(fields, {}).reason(), "");
   EXPECT_EQ(Judge(fields, {.swaps_scales = true}).kind(), v1::Failure::WRONG_RESULT);
+}
+
+TEST(Workbench, CatchesABiasGradientThatLacksATerm) {
+  // It is the sum of each of the 4 rows of the full form's A, which has 64 columns.
+  const auto summing = [](int terms) {
+    return Judge("m=8 n=4 k=64 trans_b=1 epilogue=bgradb tf32=1", {},
+                 [terms](const Buffers& buffers) {
+                   const auto* a = static_cast<const float*>(buffers.tensors[kLhs]);
+                   for (ptrdiff_t row = 0; row < 4; ++row) {
+                     static_cast<float*>(buffers.tensors[kBiasGradient])[row] =
+                         std::accumulate(a + 64 * row, a + 64 * row + terms, 0.0F);
+                   }
+                 });
+  };
+  EXPECT_EQ(summing(64).reason(), "");
+  EXPECT_THAT(summing(63).reason(), HasSubstr("bias gradient"));
+}
+
+TEST(Workbench, CatchesAnAmaxThatIsTooSmallTooLargeOrUnwritten) {
+  const auto off_by = [](std::optional<float> factor) {
+    const std::string fields =
+        "m=16 n=16 k=64 trans_b=1 dtype=f8e4m3 output_dtype=f32 row_wise_scales=1 amax=1";
+    return Judge(fields, {},
+                 [factor](const Buffers& buffers) {
+                   const auto [least, most] = std::ranges::minmax(
+                       std::span(static_cast<float*>(buffers.tensors[kOut]), 256));
+                   if (factor)
+                     *static_cast<float*>(buffers.tensors[kAmax]) =
+                         *factor * std::max(-least, most);
+                 })
+        .reason();
+  };
+  EXPECT_EQ(off_by(1), "");
+  for (const std::optional<float> factor : {std::optional(0.9F), {1.1F}, {}})
+    EXPECT_THAT(off_by(factor), HasSubstr("amax"));
+}
+
+TEST(Workbench, CatchesAnActivationsGradientThatIsLeftOut) {
+  for (const std::string epilogue : {"drelu", "dgelu"})
+    EXPECT_EQ(Judge("m=8 n=8 k=64 epilogue=" + epilogue, {}).kind(), v1::Failure::WRONG_RESULT);
 }
 
 TEST(Workbench, CatchesOneByteWrittenOutside) {

@@ -43,17 +43,22 @@ constexpr auto kLtEpilogues = std::to_array<CudaEnumerator<v1::Matmul::Epilogue>
      {"EPILOGUE_GELU", "32", v1::Matmul::GELU},
      {"EPILOGUE_GELU_BIAS", "36", v1::Matmul::BIAS_GELU},
      {"EPILOGUE_GELU_AUX", "160", v1::Matmul::GELU_AUX},
-     {"EPILOGUE_GELU_AUX_BIAS", "164", v1::Matmul::BIAS_GELU_AUX}});
+     {"EPILOGUE_GELU_AUX_BIAS", "164", v1::Matmul::BIAS_GELU_AUX},
+     {"EPILOGUE_BGRADA", "256", v1::Matmul::BGRADA},
+     {"EPILOGUE_BGRADB", "512", v1::Matmul::BGRADB},
+     {"EPILOGUE_DRELU", "136", v1::Matmul::DRELU},
+     {"EPILOGUE_DRELU_BGRAD", "152", v1::Matmul::DRELU_BGRAD},
+     {"EPILOGUE_DGELU", "192", v1::Matmul::DGELU},
+     {"EPILOGUE_DGELU_BGRAD", "208", v1::Matmul::DGELU_BGRAD}});
+constexpr auto kLtScalarsOnDevice =
+    std::to_array<CudaEnumerator<bool>>({{"MODE_HOST", "0", false}, {"MODE_DEVICE", "1", true}});
 
 // What a setting that no problem can express is, by a part of its "key=value". The first counts.
-constexpr auto kUntunable = std::to_array<Named<const char*>>(
-    {{"BGRAD", "its epilogue computes a bias gradient"},
-     {"EPILOGUE_D", "its epilogue computes an activation's gradient"},
-     {"pointerMode", "its pointer mode puts alpha or beta in device memory"},
-     {"OUTER_VEC", "only one of A and B has row-wise scales"},
-     {"ScaleMode", "its types are block-scaled"},
-     {"amax", "it has an amax output"},
-     {"Amax", "it has an amax output"}});
+constexpr auto kUntunable =
+    std::to_array<Named<const char*>>({{"pointerMode", "its alpha is a vector"},
+                                       {"OUTER_VEC", "only one of A and B has row-wise scales"},
+                                       {"ScaleMode", "its types are block-scaled"},
+                                       {"Amax", "its auxiliary output has an amax"}});
 
 absl::Status Untunable(absl::string_view key, absl::string_view value) {
   const std::string setting = absl::StrCat(key, "=", value);
@@ -176,7 +181,8 @@ void ReadOperation(Pairs& operation, v1::Matmul& matmul) {
   matmul.set_epilogue(operation.Choice("epilogue", kLtEpilogues, v1::Matmul::NONE));
   matmul.set_fast_accumulation(operation.Integer("fastAccumulationFlag", 0) != 0);
   operation.TakeDefault("transc", "OP_N");
-  operation.TakeDefault("pointerMode", "MODE_HOST");
+  matmul.set_device_scalars(operation.Choice("pointerMode", kLtScalarsOnDevice, false));
+  matmul.set_amax(operation.Pointer("amaxDPointer") != 0);
   for (const char* key : {"aScaleMode", "bScaleMode", "cScaleMode", "dScaleMode"})
     operation.TakeDefault(key, "SCALAR_32F");
   matmul.set_bias_type(operation.Choice("biasDataType", kCudaTypes, v1::DATA_TYPE_UNSPECIFIED));

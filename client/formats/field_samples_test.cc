@@ -60,6 +60,8 @@ const std::map<std::string, std::vector<std::string>>& Problems() {
         "m=24 n=320 k=1280 trans_b=1 dtype=f16 epilogue=bias",
         "m=200 n=64 k=200 batch=12 dtype=f16", "m=288 n=144 k=72 trans_a=1 tf32=1",
         "m=48 n=1024 k=512 trans_b=1 dtype=f8e4m3"}},
+      {"h_bgradb.log", {"m=704 n=256 k=120 trans_a=1 dtype=bf16 accumulate=1 epilogue=bgrada"}},
+      {"h_pointer_mode_device.log", {"m=88 n=384 k=192 trans_b=1 dtype=bf16 device_scalars=1"}},
       {"h_rowwise_scales.log", {"m=96 n=1280 k=640 trans_b=1 dtype=f8e4m3 row_wise_scales=1"}},
       {"i_logger_callback.log",
        {"m=92 n=608 k=304 trans_b=1 dtype=bf16",
@@ -84,8 +86,6 @@ TEST(FieldSamples, EachRefusalNamesItsCause) {
            {"d_fp8_amax.hlo", "amax output"},
            {"e_fused_without_config.hlo", "backend_config, which has its activation"},
            {"g_torch_scaled_mm_error.txt", "no element types (m=2304 n=112 k=768)"},
-           {"h_bgradb.log", "bias gradient: \"epilogue=EPILOGUE_BGRADB\""},
-           {"h_pointer_mode_device.log", "pointer mode"},
            {"k_profiler_table.csv", "a table of matmuls, but the columns \"op(a)\""}}) {
     EXPECT_THAT(Meanings(Sample(file)), ElementsAre(HasSubstr(cause))) << file;
   }

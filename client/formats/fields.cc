@@ -78,7 +78,7 @@ constexpr auto kMatmulFields = std::to_array<FieldSpec>({
     {"output_dtype", "Of the result"},
     {"compute_dtype", "In which sums are kept"},
     {"accumulate", "Add C: beta is not zero", true},
-    {"epilogue", "bias, relu, gelu, or a mix such as bias_gelu_aux"},
+    {"epilogue", "bias, relu, gelu, a mix such as bias_gelu_aux, or a gradient such as bgrada"},
     {"bias_dtype", "Default: the result's"},
     {"lda", "A's row stride, in elements; default: packed"},
     {"ldb", "B's row stride"},
@@ -88,6 +88,8 @@ constexpr auto kMatmulFields = std::to_array<FieldSpec>({
     {"batch_stride_d", "The same for D"},
     {"fast_accumulation", "For fp8", true},
     {"row_wise_scales", "For fp8: a scale for each row of A and each column of B", true},
+    {"amax", "For fp8: also write the largest magnitude in the result", true},
+    {"device_scalars", "Alpha and beta lie in device memory", true},
     {"tf32", "Let f32 run as TF32", true},
     {"alignment", "Of every pointer, in bytes"},
 });
@@ -281,6 +283,8 @@ void ReadMatmul(FieldReader& in, v1::RowMajorMatmul& matmul) {
   matmul.set_epilogue(in.Choice<v1::Matmul::Epilogue>("epilogue"));
   matmul.set_fast_accumulation(in.Switch("fast_accumulation"));
   matmul.set_row_wise_scales(in.Switch("row_wise_scales"));
+  matmul.set_amax(in.Switch("amax"));
+  matmul.set_device_scalars(in.Switch("device_scalars"));
   matmul.set_allow_tf32(in.Switch("tf32"));
 }
 

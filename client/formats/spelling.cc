@@ -8,6 +8,7 @@
 #include "absl/strings/str_replace.h"
 #include "autotune/base/text.h"
 #include "autotune/operations/convolution/convolution.h"
+#include "autotune/operations/matmul/matmul.h"
 #include "autotune/problem/data_type.h"
 #include "client/formats/fields.h"
 
@@ -29,7 +30,8 @@ Fields EveryField(const v1::Matmul& matmul) {
           {"output_dtype", TypeName(matmul.d().type())},
           {"compute_dtype", TypeName(matmul.compute_type())},
           {"accumulate", Text(matmul.accumulate())},
-          {"epilogue", absl::AsciiStrToLower(v1::Matmul::Epilogue_Name(matmul.epilogue()))},
+          {"epilogue", absl::AsciiStrToLower(
+                           v1::Matmul::Epilogue_Name(WithOperandsSwapped(matmul.epilogue())))},
           {"bias_dtype", matmul.bias_type() != 0 ? TypeName(matmul.bias_type()) : ""},
           {"lda", Text(matmul.b().leading_dimension())},
           {"ldb", Text(matmul.a().leading_dimension())},
@@ -39,6 +41,8 @@ Fields EveryField(const v1::Matmul& matmul) {
           {"batch_stride_d", Text(matmul.d().batch_stride())},
           {"fast_accumulation", Text(matmul.fast_accumulation())},
           {"row_wise_scales", Text(matmul.row_wise_scales())},
+          {"amax", Text(matmul.amax())},
+          {"device_scalars", Text(matmul.device_scalars())},
           {"tf32", Text(matmul.allow_tf32())},
           {"alignment", Text(matmul.alignment_bytes())}};
 }

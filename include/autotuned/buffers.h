@@ -38,6 +38,13 @@ enum Slot : uint8_t {
   // In place of kOperandScale: one f32 for each row of D, and one for each column.
   kRowScales,
   kColumnScales,
+  // For a DRELU or DGELU epilogue: what the forward pass wrote to kAux.
+  kAuxInput,
+  kBiasGradient,
+  // One f32.
+  kAmax,
+  // For a matmul with scalars in device memory: one value, which is both alpha and beta.
+  kScalars,
   kSlotCount,
 };
 

@@ -104,12 +104,14 @@ std::array<double, 2> Coefficient(const void* host, cudaDataType_t type) {
   return {Load(host, 0, type), IsComplex(type) ? Load(host, 1, type) : 0};
 }
 
-// What it reads, and the auxiliary output.
+// What it reads, and what it writes besides D.
 std::vector<Range> TouchedBy(const LtMatmul& matmul, const LtOperands& operands) {
   std::vector<Range> ranges = {matmul.a.At(operands.a), matmul.b.At(operands.b)};
   if (operands.beta != std::array{0.0, 0.0} && operands.c != nullptr)
     ranges.push_back(matmul.c.At(operands.c));
-  if (matmul.Has(CUBLASLT_EPILOGUE_BIAS)) ranges.push_back(matmul.BiasRange());
+  if (matmul.Has(CUBLASLT_EPILOGUE_BIAS) || matmul.HasBiasGradient())
+    ranges.push_back(matmul.BiasRange());
+  if (matmul.amax != nullptr) ranges.push_back({matmul.amax, sizeof(float)});
   if (matmul.HasAux()) ranges.push_back(matmul.AuxRange());
   for (int operand = 0; operand < 4; ++operand) {
     if (matmul.scales.at(operand) != nullptr) ranges.push_back(matmul.ScaleRange(operand));
@@ -212,7 +214,8 @@ cublasStatus_t RehearsalLaunchMatmul(const LtCall& call, const LtKernel& kernel)
               kernel.config.id, knobs);
   }
   Effect effect{matmul.d.At(call.d), TouchedBy(matmul, operands)};
-  effect.has_side_effects = matmul.HasAux();
+  effect.has_side_effects = (matmul.HasAux() && !matmul.IsBackward()) || matmul.HasBiasGradient() ||
+                            matmul.amax != nullptr;
   if (matmul.scalars_on_device) {
     for (const void* scalar : {call.alpha, call.beta})
       effect.touched.push_back({scalar, BytesOf(matmul.scale_type)});

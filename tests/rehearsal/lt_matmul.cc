@@ -86,17 +86,33 @@ Number SumOf(const Lines& a, int64_t row, const Lines& b, int64_t column, int64_
   return {dot(a.re, b.re) - dot(a.im, b.im), dot(a.re, b.im) + dot(a.im, b.re)};
 }
 
+double Gelu(double x) {
+  return 0.5 * x * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x)));
+}
+
 double ApplyEpilogue(const LtMatmul& matmul, int64_t index, int64_t row, int64_t column, double x) {
   if (matmul.Has(CUBLASLT_EPILOGUE_BIAS)) x += Load(matmul.bias, row, matmul.bias_type);
   const int64_t aux = index * matmul.aux_batch_stride + column * matmul.aux_ld + row;
+  if (matmul.Has(CUBLASLT_EPILOGUE_DRELU))
+    return (static_cast<uint8_t*>(matmul.aux)[aux / 8] >> aux % 8 & 1) != 0 ? x : 0;
+  if (matmul.Has(CUBLASLT_EPILOGUE_DGELU)) {
+    constexpr double kStep = 1e-5;
+    const double input = Load(matmul.aux, aux, matmul.d.type);
+    return x * (Gelu(input + kStep) - Gelu(input - kStep)) / (2 * kStep);
+  }
   if (matmul.Has(CUBLASLT_EPILOGUE_RELU_AUX)) {
     uint8_t& byte = static_cast<uint8_t*>(matmul.aux)[aux / 8];
     byte = (byte & ~(1U << aux % 8)) | (x > 0 ? 1U << aux % 8 : 0);
   }
   if (matmul.Has(CUBLASLT_EPILOGUE_GELU_AUX)) Store(matmul.aux, aux, matmul.d.type, x);
   if (matmul.Has(CUBLASLT_EPILOGUE_RELU)) return std::max(x, 0.0);
-  if (!matmul.Has(CUBLASLT_EPILOGUE_GELU)) return x;
-  return 0.5 * x * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x)));
+  return matmul.Has(CUBLASLT_EPILOGUE_GELU) ? Gelu(x) : x;
+}
+
+std::vector<double> SumsOf(const Lines& lines) {
+  std::vector<double> sums(lines.re.size() / lines.length);
+  for (size_t i = 0; i < lines.re.size(); ++i) sums[i / lines.length] += lines.re[i];
+  return sums;
 }
 
 }  // namespace
@@ -132,8 +148,9 @@ LtMatmul::LtMatmul(cublasLtMatmulDesc_t operation, cublasLtMatrixLayout_t a_layo
       scalars_on_device(MatmulAttribute<int32_t>(operation, CUBLASLT_MATMUL_DESC_POINTER_MODE) ==
                         CUBLASLT_POINTER_MODE_DEVICE),
       epilogue(MatmulAttribute<uint32_t>(operation, CUBLASLT_MATMUL_DESC_EPILOGUE)),
-      bias(MatmulAttribute<const void*>(operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER)),
+      bias(MatmulAttribute<void*>(operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER)),
       aux(MatmulAttribute<void*>(operation, CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_POINTER)),
+      amax(MatmulAttribute<float*>(operation, CUBLASLT_MATMUL_DESC_AMAX_D_POINTER)),
       aux_ld(MatmulAttribute<int64_t>(operation, CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_LD)),
       aux_batch_stride(
           MatmulAttribute<int64_t>(operation, CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_BATCH_STRIDE)),
@@ -160,8 +177,7 @@ std::string LtMatmul::Contradiction() const {
       (transpose_b ? b.columns : b.rows) != k() || c.rows != m() || c.columns != n()) {
     return "matrices whose sizes do not fit together";
   }
-  if (HasAux() && aux != nullptr &&
-      (aux_ld < m() || aux_ld % (Has(CUBLASLT_EPILOGUE_RELU) ? 128 : 8) != 0)) {
+  if (HasAux() && aux != nullptr && (aux_ld < m() || aux_ld % (AuxIsMask() ? 128 : 8) != 0)) {
     return "the leading dimension of the auxiliary output";
   }
   return "";
@@ -170,6 +186,8 @@ std::string LtMatmul::Contradiction() const {
 bool LtMatmul::Offered() const {
   const bool activates = Has(CUBLASLT_EPILOGUE_RELU) || Has(CUBLASLT_EPILOGUE_GELU);
   if (d.row_major && (HasAux() || (activates && Has(CUBLASLT_EPILOGUE_BIAS)))) return false;
+  if (amax != nullptr && !IsFp8(a.type)) return false;
+  if (HasBiasGradient() && (d.row_major || IsFp8(a.type))) return false;
   if (outer_scales[0] != outer_scales[1] ||
       (outer_scales[0] && (!IsFp8(a.type) || IsFp8(d.type) || scales[3] != nullptr))) {
     return false;
@@ -189,7 +207,9 @@ bool LtMatmul::Offered() const {
          });
 }
 
-Range LtMatmul::BiasRange() const { return {bias, m() * BytesOf(bias_type)}; }
+Range LtMatmul::BiasRange() const {
+  return {bias, (Has(CUBLASLT_EPILOGUE_BGRADB) ? n() : m()) * BytesOf(bias_type)};
+}
 
 Range LtMatmul::ScaleRange(int operand) const {
   const int64_t count = operand > 1 || !outer_scales.at(operand) ? 1 : operand == 0 ? m() : n();
@@ -198,7 +218,7 @@ Range LtMatmul::ScaleRange(int operand) const {
 
 Range LtMatmul::AuxRange() const {
   const int64_t elements = (d.batch - 1) * aux_batch_stride + (n() - 1) * aux_ld + m();
-  return {aux, Has(CUBLASLT_EPILOGUE_RELU) ? (elements + 7) / 8 : elements * BytesOf(d.type)};
+  return {aux, AuxIsMask() ? (elements + 7) / 8 : elements * BytesOf(d.type)};
 }
 
 void Multiply(const LtMatmul& matmul, const LtOperands& operands, const LtArithmetic& arithmetic) {
@@ -209,6 +229,8 @@ void Multiply(const LtMatmul& matmul, const LtOperands& operands, const LtArithm
   const Number beta = Number(operands.beta[0], operands.beta[1]) * scale(2);
   const int64_t slice = (arithmetic.terms + arithmetic.splits - 1) / arithmetic.splits;
   const LtMatrix& d = matmul.d;
+  std::vector<double> bias_gradient(d.rows);
+  double amax = 0;
   for (int64_t index = 0; index < d.batch; ++index) {
     const Lines a(matmul.a, operands.a, index, matmul.transpose_a, arithmetic.tf32);
     const Lines b(matmul.b, operands.b, index, !matmul.transpose_b, arithmetic.tf32);
@@ -231,11 +253,18 @@ void Multiply(const LtMatmul& matmul, const LtOperands& operands, const LtArithm
         Store(operands.d, 2 * at, d.type, sum.real());
         Store(operands.d, 2 * at + 1, d.type, sum.imag());
       } else {
-        Store(operands.d, at, d.type,
-              scale(3) * ApplyEpilogue(matmul, index, row, column, sum.real()));
+        const double value = ApplyEpilogue(matmul, index, row, column, sum.real());
+        Store(operands.d, at, d.type, scale(3) * value);
+        if (matmul.IsBackward()) bias_gradient[row] += value;
+        amax = std::max(amax, std::fabs(value));
       }
     }
+    if (matmul.Has(CUBLASLT_EPILOGUE_BGRADA)) bias_gradient = SumsOf(a);
+    if (matmul.Has(CUBLASLT_EPILOGUE_BGRADB)) bias_gradient = SumsOf(b);
   }
+  if (matmul.amax != nullptr) *matmul.amax = static_cast<float>(amax);
+  for (int64_t i = 0; matmul.HasBiasGradient() && i < std::ssize(bias_gradient); ++i)
+    Store(matmul.bias, i, matmul.bias_type, bias_gradient[i]);
 }
 
 }  // namespace rehearsal

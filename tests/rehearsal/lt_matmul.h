@@ -53,6 +53,13 @@ struct LtMatmul {
   int64_t k() const { return transpose_a ? a.rows : a.columns; }
   bool Has(cublasLtEpilogue_t part) const { return (epilogue & part) == part; }
   bool HasAux() const { return (epilogue & 128) != 0; }
+  // It reads the auxiliary tensor, and applies the activation's gradient.
+  bool IsBackward() const { return Has(CUBLASLT_EPILOGUE_DRELU) || Has(CUBLASLT_EPILOGUE_DGELU); }
+  bool AuxIsMask() const { return Has(CUBLASLT_EPILOGUE_RELU) || Has(CUBLASLT_EPILOGUE_DRELU); }
+  bool HasBiasGradient() const {
+    return Has(CUBLASLT_EPILOGUE_BGRADA) || Has(CUBLASLT_EPILOGUE_BGRADB) ||
+           Has(CUBLASLT_EPILOGUE_DRELU_BGRAD) || Has(CUBLASLT_EPILOGUE_DGELU_BGRAD);
+  }
   Range BiasRange() const;
   Range AuxRange() const;
   Range ScaleRange(int operand) const;
@@ -63,8 +70,9 @@ struct LtMatmul {
   bool transpose_a, transpose_b;
   bool scalars_on_device;
   uint32_t epilogue;
-  const void* bias;
+  void* bias;
   void* aux;
+  float* amax;
   int64_t aux_ld, aux_batch_stride;
   // Of A, B, C and D. Null is 1.
   std::array<const float*, 4> scales;

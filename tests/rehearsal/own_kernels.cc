@@ -26,12 +26,18 @@ Pointers PointersOf(const verify::FillNoise& kernel) { return {kernel.data}; }
 Pointers PointersOf(const verify::FillPattern& kernel) { return {kernel.view.data}; }
 Pointers PointersOf(const verify::Scan& kernel) { return {kernel.data, kernel.findings}; }
 Pointers PointersOf(const verify::Digest& kernel) { return {kernel.data, kernel.findings}; }
+Pointers PointersOf(const verify::CompareSums& kernel) {
+  return {kernel.sums.data, kernel.terms.data, kernel.findings};
+}
+Pointers PointersOf(const verify::CountLarge& kernel) {
+  return {kernel.values.data, kernel.amax, kernel.findings};
+}
 Pointers PointersOf(const verify::Reference& kernel) {
   return {kernel.lhs.data, kernel.rhs.data, kernel.table.data};
 }
 Pointers PointersOf(const verify::Compare& kernel) {
   Pointers pointers = {kernel.out.data, kernel.table.data, kernel.findings};
-  for (const void* optional : {kernel.side.data, kernel.bias.data}) {
+  for (const void* optional : {kernel.side.data, kernel.bias.data, kernel.aux_input.data}) {
     if (optional != nullptr) pointers.push_back(optional);
   }
   return pointers;
@@ -129,6 +135,8 @@ cudaError_t cudaLaunchKernel(const void* function, dim3 grid, dim3 block, void**
       {"11FillPattern", RunBody<verify::FillPattern>},
       {"9Reference", RunBody<verify::Reference>},
       {"7Compare", RunBody<verify::Compare>},
+      {"11CompareSums", RunBody<verify::CompareSums>},
+      {"10CountLarge", RunBody<verify::CountLarge>},
       {"4Scan", RunBody<verify::Scan>},
       {"6Digest", RunBody<verify::Digest>},
       {"5Flush", RunFlush},

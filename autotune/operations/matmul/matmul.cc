@@ -76,6 +76,10 @@ absl::Status CanonicalizeTypes(v1::Matmul& matmul) {
   if (!IsFp8(a) && (any_scaled || matmul.fast_accumulation())) {
     return Invalid("scale pointers and fast accumulation need fp8 operands");
   }
+  if (matmul.amax() && !IsFp8(a)) return Invalid("an amax output needs fp8 operands");
+  if (matmul.device_scalars() && IsComplex(a))
+    return Invalid("complex scalars in device memory are not supported");
+  if (matmul.device_scalars()) matmul.set_accumulate(true);
   matmul.mutable_a()->set_type(a);
   matmul.mutable_b()->set_type(b);
   matmul.mutable_c()->set_type(c);
@@ -105,13 +109,15 @@ absl::Status CanonicalizeEpilogue(v1::Matmul& matmul) {
     return Invalid("a matmul in ", TypeName(a), " takes no epilogue");
   }
   if (matmul.d().order() == v1::Matmul::ROW_MAJOR &&
-      (parts.aux || (parts.bias && (parts.relu || parts.gelu)))) {
+      (parts.aux || parts.bias_gradient || (parts.bias && (parts.relu || parts.gelu)))) {
     return Invalid("this epilogue needs a column-major D; swap A with B and m with n");
   }
   if (parts.aux && IsFp8(matmul.d().type())) {
     return Invalid("an auxiliary output beside an fp8 D is not supported");
   }
-  if (!parts.bias) {
+  if (parts.bias_gradient && (matmul.batch() > 1 || IsFp8(a)))
+    return Invalid("a bias gradient takes no batch, and no fp8 operands");
+  if (!parts.bias && !parts.bias_gradient) {
     matmul.clear_bias_type();
     return absl::OkStatus();
   }
@@ -223,11 +229,13 @@ absl::StatusOr<v1::Matmul> CanonicalMatmul(const v1::RowMajorMatmul& short_form)
 
   matmul.set_compute_type(short_form.compute_type());
   matmul.set_accumulate(short_form.accumulate());
-  matmul.set_epilogue(short_form.epilogue());
+  matmul.set_epilogue(WithOperandsSwapped(short_form.epilogue()));
   matmul.set_bias_type(short_form.bias_type());
   matmul.set_allow_tf32(short_form.allow_tf32());
   matmul.set_fast_accumulation(short_form.fast_accumulation());
   matmul.set_row_wise_scales(short_form.row_wise_scales());
+  matmul.set_device_scalars(short_form.device_scalars());
+  matmul.set_amax(short_form.amax());
   if (short_form.has_alignment_bytes()) matmul.set_alignment_bytes(short_form.alignment_bytes());
   return Canonicalize(std::move(matmul), {"n", "m", "b", "a"});
 }
@@ -252,7 +260,23 @@ MatrixShape ShapeOf(const v1::Matmul& matmul, Operand operand) {
 EpilogueParts PartsOf(v1::Matmul::Epilogue epilogue) {
   const std::string& name = v1::Matmul::Epilogue_Name(epilogue);
   const auto has = [&](const char* part) { return name.find(part) != std::string::npos; };
-  return {has("BIAS"), has("RELU"), has("GELU"), has("AUX")};
+  const bool backward = name.starts_with('D');
+  return {has("BIAS"), has("RELU"), has("GELU"), has("AUX") || backward, backward, has("BGRAD")};
+}
+
+v1::Matmul::Epilogue WithOperandsSwapped(v1::Matmul::Epilogue epilogue) {
+  if (epilogue == v1::Matmul::BGRADA) return v1::Matmul::BGRADB;
+  return epilogue == v1::Matmul::BGRADB ? v1::Matmul::BGRADA : epilogue;
+}
+
+bool IsClassicGemm(const v1::Matmul& matmul) {
+  const Matrix& c = matmul.c();
+  const Matrix& d = matmul.d();
+  return matmul.epilogue() == v1::Matmul::NONE && !IsFp8(matmul.a().type()) &&
+         c.leading_dimension() == d.leading_dimension() && c.batch_stride() == d.batch_stride() &&
+         std::ranges::all_of(std::array{&matmul.a(), &matmul.b(), &c, &d}, [](const Matrix* each) {
+           return each->order() == v1::Matmul::COLUMN_MAJOR;
+         });
 }
 
 int64_t AuxLeadingDimension(const v1::Matmul& matmul) {
@@ -276,11 +300,13 @@ std::string MatmulKey(const v1::Matmul& matmul) {
   if (matmul.allow_tf32()) key += " tf32";
   if (matmul.fast_accumulation()) key += " fast_accum";
   if (matmul.row_wise_scales()) key += " row_wise";
+  if (matmul.device_scalars()) key += " device_scalars";
+  if (matmul.amax()) key += " amax";
   if (matmul.epilogue() != v1::Matmul::NONE) {
     absl::StrAppend(
         &key, " epilogue=", absl::AsciiStrToLower(v1::Matmul::Epilogue_Name(matmul.epilogue())));
   }
-  if (PartsOf(matmul.epilogue()).bias) {
+  if (matmul.bias_type() != v1::DATA_TYPE_UNSPECIFIED) {
     absl::StrAppend(&key, " bias=", TypeName(matmul.bias_type()));
   }
   return key;

@@ -43,9 +43,17 @@ struct EpilogueParts {
   bool bias;
   bool relu;
   bool gelu;
+  // It has the auxiliary tensor, which a `backward` epilogue reads and any other writes.
   bool aux;
+  bool backward;
+  bool bias_gradient;
 };
 EpilogueParts PartsOf(v1::Matmul::Epilogue epilogue);
+// Between the short form and the full one, where A and B change places.
+v1::Matmul::Epilogue WithOperandsSwapped(v1::Matmul::Epilogue epilogue);
+
+// Whether cublasGemmEx, or its strided batched form, can express it.
+bool IsClassicGemm(const v1::Matmul& matmul);
 
 // Of the column-major auxiliary output: in bits for ReLU's mask, in elements for GELU's input.
 int64_t AuxLeadingDimension(const v1::Matmul& matmul);

@@ -32,14 +32,26 @@ Contraction OfMatmul(const v1::Matmul& matmul) {
     result.tensors[kBias] = {
         {.type = ScalarOf(matmul.bias_type()), .sizes = {1, m, 1, 1, 1, 1}, .strides = {0, 1}}, m};
   }
-  if (parts.relu) result.epilogue.activation = Activation::kRelu;
-  if (parts.gelu) result.epilogue.activation = Activation::kGeluTanh;
+  if (parts.bias_gradient) {
+    const bool of_b = matmul.epilogue() == v1::Matmul::BGRADB;
+    result.summed = parts.backward ? kOut : of_b ? kRhs : kLhs;
+    const int64_t length = of_b ? n : m;
+    result.tensors[kBiasGradient] = {
+        {.type = ScalarOf(matmul.bias_type()), .sizes = {1, length, 1, 1, 1, 1}, .strides = {0, 1}},
+        length};
+  }
+  if (matmul.amax()) result.tensors[kAmax] = {View{}, 1};
+  if (matmul.device_scalars())
+    result.tensors[kScalars] = {{.type = ScalarOf(matmul.scale_type())}, 1};
+  if (parts.relu && !parts.backward) result.epilogue.activation = Activation::kRelu;
+  if (parts.gelu && !parts.backward) result.epilogue.activation = Activation::kGeluTanh;
   if (parts.aux) {
     const int64_t ld = AuxLeadingDimension(matmul);
-    result.tensors[kAux] = {{.type = parts.relu ? Scalar::kBit : ScalarOf(matmul.d().type()),
-                             .sizes = {matmul.batch(), m, n, 1, 1, 1},
-                             .strides = {ld * n, 1, ld}},
-                            ld * n * matmul.batch()};
+    result.tensors[parts.backward ? kAuxInput : kAux] = {
+        {.type = parts.relu ? Scalar::kBit : ScalarOf(matmul.d().type()),
+         .sizes = {matmul.batch(), m, n, 1, 1, 1},
+         .strides = {ld * n, 1, ld}},
+        ld * n * matmul.batch()};
   }
   if (matmul.row_wise_scales()) {
     result.tensors[kRowScales] = {{.sizes = {1, m, 1, 1, 1, 1}, .strides = {0, 1}}, m};
