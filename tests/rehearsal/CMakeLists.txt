@@ -2,7 +2,7 @@
 add_library(rehearsal SHARED)
 autotune_configure(rehearsal
   SOURCES blas.cc card.cc dnn_execute.cc dnn_graph.cc dnn_handles.cc dnn_shadow.cc
-          dnn_transforms.cc elements.cc graphs.cc lt_calls.cc lt_ids.cc lt_matmul.cc lt_space.cc memory.cc
+          dnn_transforms.cc driver.cc elements.cc graphs.cc lt_calls.cc lt_ids.cc lt_matmul.cc lt_space.cc memory.cc
           own_kernels.cc runtime.cc settings.cc timeline.cc
   DEPS cuda_headers)
 target_include_directories(rehearsal PRIVATE ${PROJECT_BINARY_DIR}/generated)

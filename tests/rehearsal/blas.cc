@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "tests/rehearsal/card.h"
+#include "tests/rehearsal/elements.h"
 #include "tests/rehearsal/lt_calls.h"
 
 namespace {
@@ -17,6 +18,7 @@ struct HandleState {
   size_t workspace_bytes = 0;
   cublasMath_t math = CUBLAS_DEFAULT_MATH;
   cublasPointerMode_t pointer_mode = CUBLAS_POINTER_MODE_HOST;
+  int sm_count_target = 0;
 };
 
 // A handle is for one thread at a time.
@@ -51,12 +53,15 @@ cublasStatus_t Gemm(cublasHandle_t handle, cublasOperation_t transpose_a,
                     const Operand& a, const Operand& b, const void* beta, const Operand& c,
                     int batch, cublasComputeType_t compute) {
   const HandleState& state = StateOf(handle);
+  if (compute == CUBLAS_COMPUTE_32F_PEDANTIC) compute = CUBLAS_COMPUTE_32F;
   if (a.type == CUDA_R_32F && (state.math & 0xf) == CUBLAS_TF32_TENSOR_OP_MATH)
     compute = CUBLAS_COMPUTE_32F_FAST_TF32;
   cublasLtMatmulDescOpaque_t operation;
   cublasLtMatmulDescInit(&operation, compute,
-                         compute == CUBLAS_COMPUTE_64F   ? CUDA_R_64F
+                         rehearsal::IsComplex(c.type)    ? c.type
+                         : compute == CUBLAS_COMPUTE_64F ? CUDA_R_64F
                          : compute == CUBLAS_COMPUTE_16F ? CUDA_R_16F
+                         : compute == CUBLAS_COMPUTE_32I ? CUDA_R_32I
                                                          : CUDA_R_32F);
   cublasLtMatmulDescSetAttribute(&operation, CUBLASLT_MATMUL_DESC_TRANSA, &transpose_a,
                                  sizeof(transpose_a));
@@ -102,7 +107,25 @@ cublasStatus_t cublasDestroy(cublasHandle_t handle) {
 // As the manual says, it takes the workspace away.
 cublasStatus_t cublasSetStream(cublasHandle_t handle, cudaStream_t stream) {
   HandleState& state = StateOf(handle);
-  state = {.stream = stream, .math = state.math, .pointer_mode = state.pointer_mode};
+  state = {.stream = stream,
+           .math = state.math,
+           .pointer_mode = state.pointer_mode,
+           .sm_count_target = state.sm_count_target};
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasGetStream(cublasHandle_t handle, cudaStream_t* stream) {
+  *stream = StateOf(handle).stream;
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasSetSmCountTarget(cublasHandle_t handle, int count) {
+  StateOf(handle).sm_count_target = count;
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasGetSmCountTarget(cublasHandle_t handle, int* count) {
+  *count = StateOf(handle).sm_count_target;
   return CUBLAS_STATUS_SUCCESS;
 }
 
@@ -160,6 +183,14 @@ cublasStatus_t cublasSgemm(cublasHandle_t handle, cublasOperation_t transpose_a,
                            float* c, int ldc) {
   return Gemm(handle, transpose_a, transpose_b, m, n, k, alpha, {a, CUDA_R_32F, lda},
               {b, CUDA_R_32F, ldb}, beta, {c, CUDA_R_32F, ldc}, 1, CUBLAS_COMPUTE_32F);
+}
+
+cublasStatus_t cublasDgemm(cublasHandle_t handle, cublasOperation_t transpose_a,
+                           cublasOperation_t transpose_b, int m, int n, int k, const double* alpha,
+                           const double* a, int lda, const double* b, int ldb, const double* beta,
+                           double* c, int ldc) {
+  return Gemm(handle, transpose_a, transpose_b, m, n, k, alpha, {a, CUDA_R_64F, lda},
+              {b, CUDA_R_64F, ldb}, beta, {c, CUDA_R_64F, ldc}, 1, CUBLAS_COMPUTE_64F);
 }
 
 cublasStatus_t cublasSgemmStridedBatched(cublasHandle_t handle, cublasOperation_t transpose_a,

@@ -91,7 +91,8 @@ cudaError_t Card::Use(cudaStream_t stream) {
 }
 
 cudaError_t Card::OutsideCapture() {
-  if (!capture || (!capture->global && capture->thread != std::this_thread::get_id()))
+  if (!capture || capture_mode == cudaStreamCaptureModeRelaxed ||
+      (!capture->global && capture->thread != std::this_thread::get_id()))
     return health_;
   capture->invalidated = true;
   return cudaErrorStreamCaptureUnsupported;

@@ -94,6 +94,8 @@ class Card {
   Memory memory;
   Timeline timeline;
   std::optional<Capture> capture;
+  // A thread in the relaxed mode may make the calls that a capture forbids.
+  static inline thread_local cudaStreamCaptureMode capture_mode = cudaStreamCaptureModeGlobal;
   // The streams, events, library handles, pinned memory and graphs that are alive.
   std::set<const void*> streams, events, handles, pinned, graphs;
 

@@ -59,4 +59,10 @@ cudnnStatus_t cudnnSetStream(cudnnHandle_t handle, cudaStream_t stream) {
   handle->stream = stream;
   return CUDNN_STATUS_SUCCESS;
 }
+
+cudnnStatus_t cudnnGetStream(cudnnHandle_t handle, cudaStream_t* stream) {
+  const HandleInUse use(handle);
+  if (use.ok()) *stream = use.stream();
+  return use.ok() ? CUDNN_STATUS_SUCCESS : CUDNN_STATUS_BAD_PARAM;
+}
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -51,8 +51,14 @@ bool Memory::Holds(const Range& range) const {
 }
 
 void Memory::Defer(Effect effect) {
-  if (!OverlapsAny(effect.touched, effect.output)) {
-    std::erase_if(deferred_, [&](const Effect& old) { return old.output == effect.output; });
+  const auto same_output = [&](const Effect& old) { return old.output == effect.output; };
+  if (!OverlapsAny(effect.touched, effect.output)) std::erase_if(deferred_, same_output);
+  // A kernel that adds to its output, again and again, need not be applied yet either.
+  const auto before = std::ranges::find_if(deferred_, same_output);
+  if (before != deferred_.end() && before->touched == effect.touched) {
+    before->then.push_back(std::move(effect.apply));
+    before->has_side_effects |= effect.has_side_effects;
+    return;
   }
   Settle(effect.output);
   for (const Range& range : effect.touched) Settle(range);
@@ -70,8 +76,10 @@ void Memory::Overwrite(const Range& range) {
 void Memory::Settle(const Range& range) {
   std::erase_if(deferred_, [&](const Effect& effect) {
     const bool due = Overlap(effect.output, range) || OverlapsAny(effect.touched, range);
-    if (due) effect.apply();
-    return due;
+    if (!due) return false;
+    effect.apply();
+    for (const auto& later : effect.then) later();
+    return true;
   });
 }
 

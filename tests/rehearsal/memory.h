@@ -29,6 +29,8 @@ struct Effect {
   std::function<void()> apply;
   // It writes more than the output.
   bool has_side_effects = false;
+  // What later kernels do to the same memory.
+  std::vector<std::function<void()>> then;
 };
 
 // A tuning launches thousands of kernels whose results nobody reads. So an effect is applied only

@@ -7,6 +7,7 @@
 #include <cstring>
 #include <memory>
 #include <optional>
+#include <sstream>
 
 #include "tests/rehearsal/card.h"
 
@@ -31,6 +32,18 @@ namespace {
 
 // What recording an event takes on the device.
 constexpr double kEventUs = 0.5;
+
+thread_local int current_device = 0;
+
+// Its number among all the host's GPUs.
+int PhysicalGpu(int device) {
+  const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
+  if (visible == nullptr) return device;
+  std::istringstream list(visible);
+  int physical = 0;
+  for (int i = 0; i <= device; ++i) (list >> physical).ignore();
+  return physical;
+}
 
 cudaError_t CheckDevice(const Card& card, int device) {
   RETURN_IF_CUDA_ERROR(card.Health());
@@ -75,12 +88,22 @@ cudaError_t cudaGetDeviceCount(int* count) {
   return cudaSuccess;
 }
 
-cudaError_t cudaSetDevice(int device) { return CheckDevice(*Card::Access(), device); }
+cudaError_t cudaSetDevice(int device) {
+  RETURN_IF_CUDA_ERROR(CheckDevice(*Card::Access(), device));
+  current_device = device;
+  return cudaSuccess;
+}
+
+cudaError_t cudaGetDevice(int* device) {
+  *device = current_device;
+  return Card::Access()->Health();
+}
 
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
   RETURN_IF_CUDA_ERROR(CheckDevice(*Card::Access(), device));
   *properties = {};
   std::snprintf(properties->name, sizeof(properties->name), "%s", rehearsal::kName);
+  properties->uuid.bytes[0] = static_cast<char>(1 + PhysicalGpu(device));
   properties->major = 9;
   properties->multiProcessorCount = rehearsal::Multiprocessors();
   properties->l2CacheSize = rehearsal::kL2Bytes;

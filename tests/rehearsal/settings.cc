@@ -49,6 +49,7 @@ Settings Parse(nlohmann::json json) {
   take("first_use_ms", settings.first_use_ms);
   take("suggests", settings.suggests);
   take("cliff", settings.cliff);
+  take("frameworks_compute", settings.frameworks_compute);
   take("compile_ms", settings.compile_ms);
   for (const nlohmann::json& plant : json["plants"]) settings.plants.push_back(ParsePlant(plant));
   json.erase("plants");

@@ -74,6 +74,8 @@ struct Settings {
   bool suggests = true;
   // They overlook the kernels that are within this share of the fastest one's time.
   double cliff = 0;
+  // Under PyTorch and JAX, the libraries' results are computed too.
+  bool frameworks_compute = false;
   // In JSON, as lt_ids.h says. Empty for the ids of an H100.
   std::string cublaslt_ids;
 

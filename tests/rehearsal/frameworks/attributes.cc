@@ -70,18 +70,6 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice
       cudaDeviceGetAttribute(value, static_cast<cudaDeviceAttr>(attribute), device));
 }
 
-CUresult cuDeviceGetName(char* name, int room, CUdevice device) {
-  cudaDeviceProp card{};
-  const cudaError_t error = cudaGetDeviceProperties(&card, device);
-  std::snprintf(name, room, "%s", card.name);
-  return rehearsal::DriverResult(error);
-}
-
-CUresult cuDeviceTotalMem(size_t* bytes, CUdevice /*device*/) {
-  size_t free = 0;
-  return cuMemGetInfo(&free, bytes);
-}
-
 CUresult cuDeviceGetPCIBusId(char* id, int room, CUdevice device) {
   std::snprintf(id, room, "0000:00:%02x.0", device);
   return CUDA_SUCCESS;

@@ -1,4 +1,4 @@
-// The driver's calls that XLA makes, in terms of the card's runtime.
+// The driver's calls that XLA and Triton make, in terms of the card's runtime.
 #include <unistd.h>
 
 #include <algorithm>
@@ -58,8 +58,6 @@ CUresult cuCtxGetCurrent(CUcontext* context) {
   return CUDA_SUCCESS;
 }
 
-CUresult cuCtxGetDevice(CUdevice* device) { return cuDeviceGet(device, 0); }
-
 CUresult cuCtxSynchronize() { return Synchronize(); }
 
 CUresult cuCtxGetStreamPriorityRange(int* least, int* greatest) {
@@ -112,6 +110,9 @@ CUresult cuPointerGetAttribute(void* value, CUpointer_attribute attribute, CUdev
       break;
     case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
       *static_cast<unsigned int*>(value) = allocation ? CU_MEMORYTYPE_DEVICE : 0;
+      break;
+    case CU_POINTER_ATTRIBUTE_DEVICE_POINTER:
+      *static_cast<CUdeviceptr*>(value) = address;
       break;
     case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR:
       *static_cast<CUdeviceptr*>(value) = range.begin();
@@ -171,11 +172,6 @@ CUresult cuStreamSynchronize(CUstream /*stream*/) { return Synchronize(); }
 
 CUresult cuStreamQuery(CUstream /*stream*/) { return Synchronize(); }
 
-CUresult cuStreamIsCapturing(CUstream /*stream*/, CUstreamCaptureStatus* status) {
-  *status = CU_STREAM_CAPTURE_STATUS_NONE;
-  return CUDA_SUCCESS;
-}
-
 CUresult cuLaunchHostFunc(CUstream /*stream*/, CUhostFn function, void* data) {
   const CUresult result = Synchronize();
   function(data);
@@ -209,6 +205,10 @@ CUresult cuModuleLoadData(CUmodule* module, const void* image) {
   return cuModuleLoadFatBinary(module, image);
 }
 
+CUresult cuModuleLoad(CUmodule* module, const char* path) {
+  return cuModuleLoadFatBinary(module, path);
+}
+
 CUresult cuModuleGetFunction(CUfunction* function, CUmodule /*module*/, const char* /*name*/) {
   MakeUp(function);
   return CUDA_SUCCESS;
@@ -220,9 +220,8 @@ CUresult cuModuleGetGlobal(CUdeviceptr* address, size_t* bytes, CUmodule /*modul
   return cuMemAlloc(address, *bytes = 1 << 20);
 }
 
-CUresult cuFuncGetAttribute(int* value, CUfunction_attribute /*attribute*/,
-                            CUfunction /*function*/) {
-  *value = 0;
+CUresult cuFuncGetAttribute(int* value, CUfunction_attribute attribute, CUfunction /*function*/) {
+  *value = attribute == CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK ? 1024 : 0;
   return CUDA_SUCCESS;
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -7,33 +7,57 @@
 
 using rehearsal::Card;
 
+namespace {
+
+// The frameworks set a handle's stream on the thread that uses it.
+thread_local cudaStream_t cudnn_stream = nullptr;
+
+cudaStream_t OnCard(cudaStream_t stream) {
+  const Card::Access card;
+  return card->capture && card->capture->stream == stream ? stream : nullptr;
+}
+
+// The framework's own kernels do not tell the card what they overwrite, so no result can wait.
+void Conclude() {
+  const Card::Access card;
+  if (card->timeline.settings().frameworks_compute) card->memory.Settle({nullptr, INT64_MAX});
+  card->memory.Forget();
+}
+
+}  // namespace
+
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
-cudnnStatus_t cudnnSetStream(cudnnHandle_t handle, cudaStream_t /*stream*/) {
-  return STRICT(cudnnSetStream)(handle, nullptr);
+cudnnStatus_t cudnnSetStream(cudnnHandle_t handle, cudaStream_t stream) {
+  return STRICT(cudnnSetStream)(handle, OnCard(cudnn_stream = stream));
 }
 
 cudnnStatus_t cudnnGetStream(cudnnHandle_t /*handle*/, cudaStream_t* stream) {
-  *stream = nullptr;
+  *stream = cudnn_stream;
   return CUDNN_STATUS_SUCCESS;
 }
 
 cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t plan,
                                   cudnnBackendDescriptor_t pack) {
   const cudnnStatus_t status = STRICT(cudnnBackendExecute)(handle, plan, pack);
-  Card::Access()->memory.Forget();
+  Conclude();
   return status;
 }
 
+cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t /*stream*/) {
+  const cudaError_t error = STRICT(cudaGraphLaunch)(executable, nullptr);
+  Conclude();
+  return error;
+}
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)
 
 namespace rehearsal {
 
 cublasStatus_t RehearsalLaunchMatmul(const LtCall& call, const LtKernel& kernel) {
   Trace(call, kernel.config);
-  LtCall on_default_stream = call;
-  on_default_stream.stream = nullptr;
-  const cublasStatus_t status = STRICT(RehearsalLaunchMatmul)(on_default_stream, kernel);
-  Card::Access()->memory.Forget();
+  LtCall moved = call;
+  moved.stream = OnCard(call.stream);
+  const cublasStatus_t status = STRICT(RehearsalLaunchMatmul)(moved, kernel);
+  Conclude();
   return status;
 }
 

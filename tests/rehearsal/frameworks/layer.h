@@ -2,7 +2,7 @@
 //
 // Their calls to cuDNN and cuBLASLt reach the card, which checks and times them. Their own kernels
 // do nothing, so no output means anything, and none is computed. All streams are the card's default
-// stream, and a copy is done when its call returns.
+// stream, unless they are being captured, and a copy is done when its call returns.
 #ifndef AUTOTUNE_TESTS_REHEARSAL_FRAMEWORKS_LAYER_H_
 #define AUTOTUNE_TESTS_REHEARSAL_FRAMEWORKS_LAYER_H_
 

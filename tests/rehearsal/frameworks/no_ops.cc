@@ -17,7 +17,9 @@ SUCCEEDS(cuTensorMapEncodeTiled)
 SUCCEEDS(cudaFuncSetAttribute)
 SUCCEEDS(cudaGetLastError)
 SUCCEEDS(cudaLaunchKernel)
+SUCCEEDS(cudaLaunchKernelExC)
 SUCCEEDS(cudaPeekAtLastError)
+SUCCEEDS(cudnnAddTensor)
 
 // There is one context, and one stream.
 SUCCEEDS(cuInit)
@@ -25,7 +27,7 @@ SUCCEEDS(cuDevicePrimaryCtxRelease_v2)
 SUCCEEDS(cuDevicePrimaryCtxSetFlags_v2)
 SUCCEEDS(cuStreamDestroy_v2)
 SUCCEEDS(cuStreamWaitEvent)
-SUCCEEDS(cudaThreadExchangeStreamCaptureMode)
+SUCCEEDS(cudaStreamWaitEvent)
 
 // Memory is usable once its addresses are reserved.
 SUCCEEDS(cuMemMap)
