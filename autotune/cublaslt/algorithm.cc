@@ -18,20 +18,19 @@ using Names = std::map<int64_t, const char*>;
 struct KnobSpec {
   LtKnob knob;
   int attribute;
-  size_t bytes;
   const char* name;
 };
 
 constexpr auto kKnobs = std::to_array<KnobSpec>({
-    {kLtTile, CUBLASLT_ALGO_CONFIG_TILE_ID, 4, "tile"},
-    {kLtStages, CUBLASLT_ALGO_CONFIG_STAGES_ID, 4, "stages"},
-    {kLtClusterShape, CUBLASLT_ALGO_CONFIG_CLUSTER_SHAPE_ID, 2, "cluster"},
-    {kLtSplitK, CUBLASLT_ALGO_CONFIG_SPLITK_NUM, 4, "split_k"},
-    {kLtReduction, CUBLASLT_ALGO_CONFIG_REDUCTION_SCHEME, 4, "reduction"},
-    {kLtSwizzle, CUBLASLT_ALGO_CONFIG_CTA_SWIZZLING, 4, "swizzle"},
-    {kLtCustomOption, CUBLASLT_ALGO_CONFIG_CUSTOM_OPTION, 4, "option"},
-    {kLtInnerShape, CUBLASLT_ALGO_CONFIG_INNER_SHAPE_ID, 2, "inner"},
-    {kLtScheduling, 10, 2, "scheduling"},
+    {kLtTile, CUBLASLT_ALGO_CONFIG_TILE_ID, "tile"},
+    {kLtStages, CUBLASLT_ALGO_CONFIG_STAGES_ID, "stages"},
+    {kLtClusterShape, CUBLASLT_ALGO_CONFIG_CLUSTER_SHAPE_ID, "cluster"},
+    {kLtSplitK, CUBLASLT_ALGO_CONFIG_SPLITK_NUM, "split_k"},
+    {kLtReduction, CUBLASLT_ALGO_CONFIG_REDUCTION_SCHEME, "reduction"},
+    {kLtSwizzle, CUBLASLT_ALGO_CONFIG_CTA_SWIZZLING, "swizzle"},
+    {kLtCustomOption, CUBLASLT_ALGO_CONFIG_CUSTOM_OPTION, "option"},
+    {kLtInnerShape, CUBLASLT_ALGO_CONFIG_INNER_SHAPE_ID, "inner"},
+    {kLtScheduling, 10, "scheduling"},
 });
 static_assert(std::ranges::all_of(kKnobs, [](const KnobSpec& spec) {
   return +spec.knob == +spec.attribute;
@@ -87,12 +86,12 @@ absl::Status SetKnob(int64_t knob, int64_t value, cublasLtMatmulAlgo_t& algo) {
   }
   const auto* spec = std::ranges::find(kKnobs, knob, &KnobSpec::knob);
   if (spec == kKnobs.end() || narrow != value ||
-      (spec->bytes == 2 && static_cast<uint16_t>(value) != value)) {
+      (LtKnobBytes(knob) == 2 && static_cast<uint16_t>(value) != value)) {
     return Invalid("cuBLASLt has no knob ", knob, " with the value ", value);
   }
   return Check(cublasLtMatmulAlgoConfigSetAttribute(
                    &algo, static_cast<cublasLtMatmulAlgoConfigAttributes_t>(spec->attribute),
-                   &narrow, spec->bytes),
+                   &narrow, LtKnobBytes(knob)),
                "cublasLtMatmulAlgoConfigSetAttribute");
 }
 
@@ -108,7 +107,7 @@ absl::StatusOr<int64_t> IdOf(const cublasLtMatmulAlgo_t& algo) {
 absl::StatusOr<int64_t> KnobOf(const cublasLtMatmulAlgo_t& algo, LtKnob knob) {
   const auto* spec = std::ranges::find(kKnobs, knob, &KnobSpec::knob);
   if (spec == kKnobs.end()) return Invalid("cuBLASLt has no knob ", knob);
-  return GetConfig(algo, spec->attribute, spec->bytes);
+  return GetConfig(algo, spec->attribute, LtKnobBytes(knob));
 }
 
 absl::StatusOr<v1::AlgorithmProto> AlgorithmOf(const cublasLtMatmulAlgo_t& algo,

@@ -29,6 +29,7 @@ struct Cublas {
   cublasHandle_t handle = nullptr;
   decltype(&cublasSetStream_v2) set_stream = nullptr;
   decltype(&cublasSetWorkspace_v2) set_workspace = nullptr;
+  decltype(&cublasSetPointerMode_v2) set_pointer_mode = nullptr;
   Gemm* gemm = nullptr;
   BatchedGemm* batched_gemm = nullptr;
 };
@@ -50,6 +51,7 @@ absl::StatusOr<Cublas> LoadCublas() {
   RETURN_IF_ERROR(FindFunction("cublasCreate_v2", create));
   RETURN_IF_ERROR(FindFunction("cublasSetStream_v2", cublas.set_stream));
   RETURN_IF_ERROR(FindFunction("cublasSetWorkspace_v2", cublas.set_workspace));
+  RETURN_IF_ERROR(FindFunction("cublasSetPointerMode_v2", cublas.set_pointer_mode));
   RETURN_IF_ERROR(FindFunction("cublasGemmEx", cublas.gemm));
   RETURN_IF_ERROR(FindFunction("cublasGemmStridedBatchedEx", cublas.batched_gemm));
   RETURN_IF_ERROR(Check(create(&cublas.handle), "cublasCreate"));
@@ -87,21 +89,24 @@ absl::Status LaunchWithCublas(const Descriptors& descriptors, const Buffers& buf
   RETURN_IF_ERROR(
       Check(cublas.set_workspace(cublas.handle, buffers.workspace, buffers.workspace_bytes),
             "cublasSetWorkspace"));
+  RETURN_IF_ERROR(Check(
+      cublas.set_pointer_mode(cublas.handle, matmul.device_scalars() ? CUBLAS_POINTER_MODE_DEVICE
+                                                                     : CUBLAS_POINTER_MODE_HOST),
+      "cublasSetPointerMode"));
   const Types& types = descriptors.types();
-  const Coefficient alpha(matmul.scale_type(), true);
-  const Coefficient beta(matmul.scale_type(), matmul.accumulate());
+  const Scalars scalars(matmul, buffers);
   const auto& tensors = buffers.tensors;
   if (batch == 1) {
     return Check(
-        cublas.gemm(cublas.handle, op(matmul.a()), op(matmul.b()), m, n, k, alpha.bytes.data(),
-                    tensors[kLhs], types.a, lda, tensors[kRhs], types.b, ldb, beta.bytes.data(),
+        cublas.gemm(cublas.handle, op(matmul.a()), op(matmul.b()), m, n, k, scalars.alpha(),
+                    tensors[kLhs], types.a, lda, tensors[kRhs], types.b, ldb, scalars.beta(),
                     tensors[kOut], types.d, ldd, types.compute, CUBLAS_GEMM_DEFAULT),
         "cublasGemmEx");
   }
   return Check(cublas.batched_gemm(
-                   cublas.handle, op(matmul.a()), op(matmul.b()), m, n, k, alpha.bytes.data(),
+                   cublas.handle, op(matmul.a()), op(matmul.b()), m, n, k, scalars.alpha(),
                    tensors[kLhs], types.a, lda, matmul.a().batch_stride(), tensors[kRhs], types.b,
-                   ldb, matmul.b().batch_stride(), beta.bytes.data(), tensors[kOut], types.d, ldd,
+                   ldb, matmul.b().batch_stride(), scalars.beta(), tensors[kOut], types.d, ldd,
                    matmul.d().batch_stride(), batch, types.compute, CUBLAS_GEMM_DEFAULT),
                "cublasGemmStridedBatchedEx");
 }

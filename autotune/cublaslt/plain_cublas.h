@@ -1,4 +1,4 @@
-// cuBLAS itself, which PyTorch calls for a matmul with no bias. It is only ever timed.
+// cuBLAS itself, which most programs call for a matmul with no epilogue. It is only ever timed.
 #ifndef AUTOTUNE_CUBLASLT_PLAIN_CUBLAS_H_
 #define AUTOTUNE_CUBLASLT_PLAIN_CUBLAS_H_
 

@@ -32,6 +32,11 @@ enum LtKnob : uint8_t {
   kLtFirstWord = 100,
 };
 
+// The size of the attribute behind a knob that comes before kLtFirstWord.
+constexpr size_t LtKnobBytes(int64_t knob) {
+  return knob == kLtInnerShape || knob == kLtClusterShape || knob == kLtScheduling ? 2 : 4;
+}
+
 // Whether a cuBLASLt algorithm needs more than the attributes that cublasLt.h names. The file
 // formats of other programs have room only for those.
 bool HasUndocumentedLtKnob(const v1::AlgorithmProto& algorithm);
@@ -40,7 +45,7 @@ Knobs KnobsOf(const v1::AlgorithmProto& algorithm);
 int64_t KnobOr(const v1::AlgorithmProto& algorithm, int64_t knob, int64_t fallback);
 v1::AlgorithmProto MakeAlgorithm(int64_t id, const Knobs& knobs, uint64_t workspace_bytes);
 
-// What a cuBLASLt worker runs as PyTorch would by itself. No library has such an id.
+// What a cuBLASLt worker runs as a program would by itself. No library has such an id.
 inline constexpr int64_t kPlainCublasId = -1;
 inline constexpr int64_t kPlainCublasLtId = -2;
 // PyTorch's default for cuBLASLt.

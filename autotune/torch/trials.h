@@ -1,5 +1,5 @@
-// What a matmul's result needs before PyTorch can be given it: the time of what PyTorch would run
-// by itself, and a check of each faster candidate on the other calls that share its key.
+// What a matmul's result needs before a program can be given it: the time of what the program would
+// run by itself, and a check of each faster candidate on the other calls with its TunableOp key.
 #ifndef AUTOTUNE_TORCH_TRIALS_H_
 #define AUTOTUNE_TORCH_TRIALS_H_
 
@@ -15,8 +15,8 @@ namespace autotune::torch {
 using ProfileOn =
     std::function<absl::Status(const Problem&, const std::function<absl::Status(Profiler&)>&)>;
 
-// Sets `plain_calls`, and `other_calls` of the candidates that beat one. It does nothing for a
-// problem that PyTorch never looks up. After an error, what it has set holds.
+// Sets `plain_calls`, and `other_calls` of the candidates that beat one. After an error, what it
+// has set holds.
 absl::Status AddTrials(const Problem& problem, const ProfileOn& profile, v1::TuningResult& result);
 
 }  // namespace autotune::torch

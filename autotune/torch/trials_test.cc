@@ -70,7 +70,8 @@ TEST(Trials, ThePlainCallIsOnTheScaleOfTheSearch) {
   EXPECT_NEAR(result.plain_calls(0).time_us(), 15, 1e-9);
   EXPECT_EQ(device.Try("epilogue=bias").plain_calls(0).route(), v1::PlainCall::CUBLASLT);
   EXPECT_EQ(device.Try("accumulate=1").plain_calls_size(), 2);
-  EXPECT_THAT(device.Try("output_dtype=f32").plain_calls(), IsEmpty());
+  EXPECT_EQ(device.Try("output_dtype=f32").plain_calls(0).route(), v1::PlainCall::CUBLAS);
+  EXPECT_THAT(device.Try("epilogue=bgradb").plain_calls(), IsEmpty());
 }
 
 TEST(Trials, APlainCallWhoseTimeIncludesTheHostsIsNotKept) {
