@@ -1,6 +1,7 @@
 #include "autotune/search/search.h"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 #include <vector>
 
@@ -57,6 +58,21 @@ bool IsPastSuggestions(Field& field) {
          });
 }
 
+bool HasFastestSuggestion(Field& field, const std::vector<Finalist>& finalists) {
+  const auto is_kept = [&](const Runner& runner) {
+    return std::ranges::count(finalists, &runner, &Finalist::runner) > 0;
+  };
+  double kept_us = INFINITY;
+  double others_us = INFINITY;
+  for (const Runner& runner : field.runners()) {
+    if (!runner.candidate.has_heuristic_rank() || runner.failed) continue;
+    if (!runner.Measured()) return false;
+    double& least_us = is_kept(runner) ? kept_us : others_us;
+    least_us = std::min(least_us, runner.estimate.time_us);
+  }
+  return !field.short_race() && kept_us <= others_us;
+}
+
 }  // namespace
 
 absl::StatusOr<v1::TuningResult> Search(Profiler& profiler, const v1::SearchOptions& options,
@@ -83,6 +99,7 @@ absl::StatusOr<v1::TuningResult> Search(Profiler& profiler, const v1::SearchOpti
   if (end.listing_incomplete) coverage.set_listing_incomplete(true);
   if (end.stopped_early) coverage.set_stopped_early(true);
   if (end.cut_short && IsPastSuggestions(field)) coverage.set_past_suggestions(true);
+  if (HasFastestSuggestion(field, finalists)) coverage.set_kept_fastest_suggestion(true);
   if (end.strictest_alignment_bytes > 0) {
     coverage.set_strictest_alignment_bytes(end.strictest_alignment_bytes);
   }

@@ -109,6 +109,14 @@ absl::StatusOr<std::vector<Runner*>> Shortlist(Field& field, std::vector<Runner*
   }
   ASSIGN_OR_RETURN(std::vector<Runner*> kept, Defaults(in_play, check));
 
+  // A program that times the suggestions itself would run the fastest of them.
+  for (Runner* runner : in_play) {
+    if (field.short_race() || !runner->candidate.has_heuristic_rank()) continue;
+    ASSIGN_OR_RETURN(const bool passed, check(*runner));
+    if (passed && !Contains(kept, runner)) kept.push_back(runner);
+    if (!runner->failed) break;
+  }
+
   if (field.short_race()) engines.clear();
   const double noise = field.RelativeNoise();
   for (auto& [id, runners] : engines) {
