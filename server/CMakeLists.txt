@@ -4,7 +4,7 @@ autotune_library(autotune_daemon
           admin/prune.cc admin/rules.cc admin/transfer.cc calls.cc cluster/cluster_sync.cc cluster/use_sync.cc devices/devices.cc
           devices/fleet.cc devices/nvidia_hardware.cc
           jobs/background_jobs.cc jobs/cluster_queue.cc jobs/device_threads.cc
-          jobs/local_queue.cc jobs/measurer.cc jobs/remeasurer.cc jobs/scheduler.cc jobs/stored_hints.cc monitor.cc
+          jobs/local_queue.cc jobs/measurer.cc jobs/remeasurer.cc jobs/reservations.cc jobs/scheduler.cc jobs/stored_hints.cc monitor.cc
           rpc/auth.cc rpc/local_user.cc serving/advice.cc serving/answer_cache.cc serving/answerer.cc
           serving/build_replies.cc serving/offers.cc serving/packed_cache.cc serving/tuning.cc
           serving/xla.cc wire.cc

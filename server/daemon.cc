@@ -192,7 +192,8 @@ absl::Status RunDaemon(const DaemonFlags& flags) {
     metrics = *std::move(started);
     spdlog::info("metrics on {}:{}", Printable(*HostOf(flags.metrics)), metrics->port());
   }
-  device_threads = StartDeviceThreads(devices, queue, scheduler, measurer, remeasurer);
+  device_threads =
+      StartDeviceThreads(devices, queue, scheduler, measurer, remeasurer, fleet.reservations());
   spdlog::info("listening on {}:{}", Printable(*HostOf(flags.listen)), server->port());
 
   const auto set_health = [&](bool store_serves) {

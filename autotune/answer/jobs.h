@@ -41,6 +41,9 @@ inline Place PlaceFor(std::optional<int64_t> position, Place head) {
   return position ? Place{false, head.turn + *position} : Place{};
 }
 
+// Which jobs a device takes.
+enum class Takes : uint8_t { kAll, kWaitedFor };
+
 // What one daemon's callers want for one key.
 struct Demand {
   ResultKey key;

@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/escaping.h"
 #include "absl/strings/str_split.h"
 #include "autotune/base/status.h"
 #include "autotune/cublaslt/algorithm.h"
@@ -63,6 +64,12 @@ class GpuBackend : public Backend {
     ASSIGN_OR_RETURN(v1::Device device, DescribeGpu());
     RETURN_IF_ERROR(CreateLtHandle());
     return WithLibraries(std::move(device), cudnn::CudaOrdinal{0});
+  }
+
+  std::string Uuid() const override {
+    cudaDeviceProp properties{};
+    if (cudaGetDeviceProperties(&properties, 0) != cudaSuccess) return "";
+    return absl::BytesToHexString({properties.uuid.bytes, sizeof(properties.uuid.bytes)});
   }
 
   absl::StatusOr<Hardware> Acquire() override {

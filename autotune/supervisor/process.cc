@@ -111,6 +111,7 @@ absl::StatusOr<v1::Device> WorkerProcess::Describe(absl::Duration timeout) {
   wire::Request request;
   request.mutable_describe();
   ASSIGN_OR_RETURN(const wire::Reply reply, Ask(request, timeout));
+  uuid_ = reply.uuid();
   return reply.device();
 }
 

@@ -40,6 +40,8 @@ class WorkerProcess {
 
   // Asks a worker what it runs on.
   absl::StatusOr<v1::Device> Describe(absl::Duration timeout);
+  // Of its GPU, once it has been asked that. Empty for another device.
+  const std::string& uuid() const { return uuid_; }
   // From now on each new worker is asked that first. One with another device model or other library
   // versions is stopped, with FAILED_PRECONDITION, since its results would be filed wrongly.
   void Expect(const v1::Device& device, absl::Duration timeout);
@@ -67,6 +69,7 @@ class WorkerProcess {
   std::optional<v1::Device> expected_;
   absl::Duration start_timeout_;
   absl::Time next_memory_check_ = absl::InfinitePast();
+  std::string uuid_;
   pid_t pid_ = 0;
   std::unique_ptr<Channel> channel_;
   std::atomic<bool> cancelled_ = false;

@@ -39,6 +39,7 @@ absl::StatusOr<std::unique_ptr<RemoteDevice>> RemoteDevice::Open(Options options
     Worker& worker = *device->workers_[device->measures() ? kLister : kQuickQueries];
     const MutexLock lock(worker.mutex);
     ASSIGN_OR_RETURN(device->description_, worker.process.Describe(device->options_.start_timeout));
+    device->uuid_ = worker.process.uuid();
     worker.last_used = SteadyNow();
   }
   for (const auto& each : device->workers_) {

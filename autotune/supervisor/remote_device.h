@@ -58,6 +58,8 @@ class RemoteDevice {
   bool measures() const { return options_.measures; }
   bool heeds_load() const { return !options_.ignore_load; }
   const v1::Device& description() const { return description_; }
+  // Of a GPU, in hexadecimal. Empty for another device.
+  const std::string& uuid() const { return uuid_; }
 
   // Starts the workers that Profile needs. If one does not start, or has other libraries than the
   // first had, the error is FAILED_PRECONDITION. Every call that needs that worker then gets it at
@@ -110,6 +112,7 @@ class RemoteDevice {
 
   const Options options_;
   v1::Device description_;
+  std::string uuid_;
   std::array<std::unique_ptr<Worker>, kRoleCount> workers_;
   // By library, operation and variety. The lock of the worker that measures guards it.
   std::map<std::string, Quarantine> quarantines_;

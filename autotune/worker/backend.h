@@ -68,6 +68,8 @@ class Backend {
 
   // Also proves that the libraries work.
   virtual absl::StatusOr<v1::Device> Describe() = 0;
+  // In hexadecimal. Empty for a device that has none.
+  virtual std::string Uuid() const { return ""; }
   // How many devices of this kind the host has.
   virtual int DeviceCount() const { return 1; }
 

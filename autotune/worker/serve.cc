@@ -65,6 +65,7 @@ class Worker {
   absl::Status Handle(const wire::Request& request, wire::Reply& reply) {
     if (request.has_describe()) {
       ASSIGN_OR_RETURN(*reply.mutable_device(), backend_.Describe());
+      reply.set_uuid(backend_.Uuid());
       return absl::OkStatus();
     }
     if (request.has_count()) {

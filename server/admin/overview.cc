@@ -30,6 +30,7 @@ v1::DaemonStats Overview::OwnStats() const {
     *instance.mutable_device() = device->description();
     instance.set_measures(device->measures());
     instance.set_fault(std::string(device->fault().message()));
+    if (fleet_.reservations().Holds(device->uuid())) instance.set_reserved(true);
   }
   for (const std::string& uuid : fleet_.reservations().Own()) stats.add_reserved_uuids(uuid);
   if (link_.configured()) stats.set_shares_uses(true);

@@ -83,7 +83,10 @@ void ClusterSync::Disconnect(const absl::Status& why) {
   link_.SetUp(false);
   scheduler_.Wake();
   // Callers that wait for another daemon's device sit out a short outage.
-  if (SteadyNow() - last_contact_ > link_.lease()) fleet_.SetClusterDevices({});
+  if (SteadyNow() - last_contact_ > link_.lease()) {
+    fleet_.SetClusterDevices({});
+    fleet_.reservations().SetOthers({});
+  }
 }
 
 absl::Status ClusterSync::Step() {
@@ -156,6 +159,12 @@ absl::Status ClusterSync::Beat() {
   // After an outage the others need a moment to report in.
   if (link_.up() || !devices.empty()) fleet_.SetClusterDevices(std::move(devices));
   last_contact_ = SteadyNow();
+  if (fleet_.own().empty()) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const auto daemons, cluster::LiveDaemons(*connection_, link_.daemon()));
+  std::set<std::string> reserved;
+  for (const v1::DaemonStats& daemon : daemons)
+    reserved.insert(daemon.reserved_uuids().begin(), daemon.reserved_uuids().end());
+  fleet_.reservations().SetOthers(std::move(reserved));
   return absl::OkStatus();
 }
 

@@ -8,6 +8,7 @@
 #include "autotune/answer/answers.h"
 #include "autotune/base/mutex.h"
 #include "server/devices/devices.h"
+#include "server/jobs/reservations.h"
 #include "storage/postgres/cluster_link.h"
 #include "storage/sqlite/store.h"
 
@@ -24,6 +25,7 @@ class Fleet {
       : own_(own), store_(store), link_(link) {}
 
   const Devices& own() const { return own_; }
+  Reservations& reservations() const { return reservations_; }
   std::vector<CatalogEntry> Entries() const;
 
   // Where the problem's answer for that target is filed. Errors are Problem's and Catalog's.
@@ -47,6 +49,7 @@ class Fleet {
   const Devices& own_;
   Store& store_;
   const ClusterLink& link_;
+  mutable Reservations reservations_;
   mutable Mutex mutex_;
   std::vector<v1::Device> cluster_ ABSL_GUARDED_BY(mutex_);
   std::vector<v1::Device> known_ ABSL_GUARDED_BY(mutex_);

@@ -11,12 +11,12 @@ namespace autotune {
 
 // What PostgreSQL does not hear of in these three is put right when the lease runs out.
 std::optional<StartedJob> ClusterQueue::Start(const std::string& name,
-                                              const std::vector<v1::Device>& devices) {
+                                              const std::vector<v1::Device>& devices, Takes takes) {
   const std::string holder = link_.daemon() + " " + name;
-  if (!link_.up()) return own_.Start(holder, devices);
+  if (!link_.up()) return own_.Start(holder, devices, takes);
   for (;;) {
     const auto claimed = link_.With([&](postgres::Connection& connection) {
-      return cluster::Claim(connection, holder, devices, link_.lease());
+      return cluster::Claim(connection, holder, devices, takes, link_.lease());
     });
     if (!claimed.ok() || !*claimed) return std::nullopt;
     const cluster::Claimed& claim = **claimed;

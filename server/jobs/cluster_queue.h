@@ -17,8 +17,8 @@ class ClusterQueue : public JobQueue {
   ClusterQueue(Scheduler& scheduler, ClusterLink& link, Store& store)
       : scheduler_(scheduler), link_(link), store_(store) {}
 
-  std::optional<StartedJob> Start(const std::string& name,
-                                  const std::vector<v1::Device>& devices) override;
+  std::optional<StartedJob> Start(const std::string& name, const std::vector<v1::Device>& devices,
+                                  Takes takes) override;
   void Finish(const StartedJob& started, absl::StatusOr<Tuned> outcome) override;
   void PutBack(const StartedJob& started) override;
   absl::StatusOr<int64_t> Cancel(const v1::CancelRequest& request) override;

@@ -18,12 +18,13 @@ constexpr int64_t kMostAttempts = 5;
 class DeviceThread {
  public:
   DeviceThread(std::vector<RemoteDevice*> versions, JobQueue& queue, Scheduler& scheduler,
-               Measurer& measurer, Remeasurer& remeasurer)
+               Measurer& measurer, Remeasurer& remeasurer, const Reservations& reservations)
       : versions_(std::move(versions)),
         queue_(queue),
         scheduler_(scheduler),
         measurer_(measurer),
-        remeasurer_(remeasurer) {}
+        remeasurer_(remeasurer),
+        reservations_(reservations) {}
 
   void operator()() {
     for (uint64_t seen = 0; !scheduler_.stopped();) {
@@ -34,13 +35,15 @@ class DeviceThread {
       }
       if (RunNext()) {
         seen = 0;
-      } else {
+      } else if (!Reserved()) {
         ReleaseIfQuiet();
       }
     }
   }
 
  private:
+  bool Reserved() const { return reservations_.Holds(versions_[0]->uuid()); }
+
   RemoteDevice* DeviceFor(const ResultKey& key) const {
     const auto found = std::ranges::find_if(
         versions_, [&](RemoteDevice* d) { return d->fault().ok() && Runs(d->description(), key); });
@@ -82,7 +85,8 @@ class DeviceThread {
     for (const RemoteDevice* device : versions_) {
       if (device->fault().ok()) healthy.push_back(device->description());
     }
-    const std::optional<StartedJob> started = queue_.Start(versions_[0]->name(), healthy);
+    const std::optional<StartedJob> started =
+        queue_.Start(versions_[0]->name(), healthy, Reserved() ? Takes::kWaitedFor : Takes::kAll);
     if (!started) return false;
     if (std::optional<absl::StatusOr<Tuned>> outcome = Run(*started)) {
       queue_.Finish(*started, *std::move(outcome));
@@ -97,6 +101,7 @@ class DeviceThread {
   Scheduler& scheduler_;
   Measurer& measurer_;
   Remeasurer& remeasurer_;
+  const Reservations& reservations_;
   absl::Duration pause_;
   absl::Time next_look_ = absl::InfinitePast();
 };
@@ -105,7 +110,8 @@ class DeviceThread {
 
 std::vector<std::jthread> StartDeviceThreads(const Devices& devices, JobQueue& queue,
                                              Scheduler& scheduler, Measurer& measurer,
-                                             Remeasurer& remeasurer) {
+                                             Remeasurer& remeasurer,
+                                             const Reservations& reservations) {
   std::map<std::string, std::vector<RemoteDevice*>> instances;
   for (const auto& device : devices) {
     if (device->measures()) instances[device->name()].push_back(device.get());
@@ -113,7 +119,8 @@ std::vector<std::jthread> StartDeviceThreads(const Devices& devices, JobQueue& q
   std::vector<std::jthread> threads;
   threads.reserve(instances.size());
   for (const auto& [name, versions] : instances)
-    threads.emplace_back(DeviceThread(versions, queue, scheduler, measurer, remeasurer));
+    threads.emplace_back(
+        DeviceThread(versions, queue, scheduler, measurer, remeasurer, reservations));
   return threads;
 }
 

@@ -7,6 +7,7 @@
 #include "server/devices/devices.h"
 #include "server/jobs/job_queue.h"
 #include "server/jobs/measurer.h"
+#include "server/jobs/reservations.h"
 
 namespace autotune {
 
@@ -14,7 +15,8 @@ namespace autotune {
 // stops. A device's library versions share its thread.
 std::vector<std::jthread> StartDeviceThreads(const Devices& devices, JobQueue& queue,
                                              Scheduler& scheduler, Measurer& measurer,
-                                             Remeasurer& remeasurer);
+                                             Remeasurer& remeasurer,
+                                             const Reservations& reservations);
 
 }  // namespace autotune
 

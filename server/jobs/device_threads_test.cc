@@ -12,9 +12,9 @@ class WatchedQueue : public LocalQueue {
  public:
   using LocalQueue::LocalQueue;
 
-  std::optional<StartedJob> Start(const std::string& name,
-                                  const std::vector<v1::Device>& devices) override {
-    std::optional<StartedJob> started = LocalQueue::Start(name, devices);
+  std::optional<StartedJob> Start(const std::string& name, const std::vector<v1::Device>& devices,
+                                  Takes takes) override {
+    std::optional<StartedJob> started = LocalQueue::Start(name, devices, takes);
     if (started) started->attempt = attempt;
     return started;
   }

@@ -30,7 +30,7 @@ class JobQueue {
 
   // The next job for one of `devices`, which are the library versions of the device `name`.
   virtual std::optional<StartedJob> Start(const std::string& name,
-                                          const std::vector<v1::Device>& devices) = 0;
+                                          const std::vector<v1::Device>& devices, Takes takes) = 0;
   // Each started job gets one of these two.
   virtual void Finish(const StartedJob& started, absl::StatusOr<Tuned> outcome) = 0;
   virtual void PutBack(const StartedJob& started) = 0;

@@ -31,7 +31,9 @@ class EachQueue : public WithAndWithoutCluster {
     KeepInStep();
   }
 
-  std::optional<StartedJob> Start() { return queue.Start("gpu", {JobFor(0).device()}); }
+  std::optional<StartedJob> Start() {
+    return queue.Start("gpu", {JobFor(0).device()}, Takes::kAll);
+  }
 
   void Finish(const StartedJob& started) {
     const v1::Record record = RecordFor(std::stoi(started.job.problem().name()));
@@ -88,6 +90,15 @@ TEST_P(EachQueue, CallersTakeTurnsAheadOfBackgroundWork) {
   EXPECT_THAT(RunAll(), ElementsAre("1", "5", "2", "6", "3", "9"));
 }
 
+TEST_P(EachQueue, AReservedDeviceTakesOnlyTheJobsThatACallerWaitsFor) {
+  Submit(9, nullptr);
+  Submit(1, &first);
+  const auto start = [&] { return queue.Start("gpu", {JobFor(0).device()}, Takes::kWaitedFor); };
+  Finish(Must(start()));
+  EXPECT_FALSE(start());
+  EXPECT_THAT(RunAll(), ElementsAre("9"));
+}
+
 TEST_P(EachQueue, ALateCallerTakesTurnsWithWhatIsLeft) {
   for (const int index : {1, 2, 3, 4}) Must(scheduler.Submit(JobFor(index), &first, index));
   Submit(9, nullptr);
@@ -100,7 +111,7 @@ TEST_P(EachQueue, AJobGoesOnlyToADeviceWithItsLibraryVersion) {
   Submit(1, nullptr);
   v1::Device other = JobFor(0).device();
   other.mutable_libraries(0)->set_version("1.2.3");
-  EXPECT_FALSE(queue.Start("other", {other}));
+  EXPECT_FALSE(queue.Start("other", {other}, Takes::kAll));
   EXPECT_THAT(RunAll(), ElementsAre("1"));
 }
 

@@ -11,8 +11,8 @@ class LocalQueue : public JobQueue {
  public:
   explicit LocalQueue(Scheduler& scheduler) : scheduler_(scheduler) {}
 
-  std::optional<StartedJob> Start(const std::string& name,
-                                  const std::vector<v1::Device>& devices) override;
+  std::optional<StartedJob> Start(const std::string& name, const std::vector<v1::Device>& devices,
+                                  Takes takes) override;
   void Finish(const StartedJob& started, absl::StatusOr<Tuned> outcome) override {
     scheduler_.Finish(started.job, std::move(outcome));
   }

@@ -123,11 +123,13 @@ void Scheduler::Leave(const Mailbox* mailbox) {
 }
 
 std::optional<v1::Job> Scheduler::Take(const std::string& runner,
-                                       const std::function<bool(const ResultKey&)>& serves) {
+                                       const std::function<bool(const ResultKey&)>& serves,
+                                       Takes takes) {
   const MutexLock lock(mutex_);
-  const auto next = std::ranges::find_if(
-      queued_, [&](const auto& queued) { return serves(queued.second->first); });
-  if (stopped_ || next == queued_.end()) return std::nullopt;
+  const auto end = takes == Takes::kAll ? queued_.end() : queued_.lower_bound({Place(), 0});
+  const auto next = std::find_if(queued_.begin(), end,
+                                 [&](const auto& queued) { return serves(queued.second->first); });
+  if (stopped_ || next == end) return std::nullopt;
   const auto entry = next->second;
   entry->second.runner = runner;
   Update(entry);

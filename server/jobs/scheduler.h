@@ -38,7 +38,8 @@ class Scheduler {
 
   // Starts the next job that `serves` accepts.
   std::optional<v1::Job> Take(const std::string& runner,
-                              const std::function<bool(const ResultKey&)>& serves);
+                              const std::function<bool(const ResultKey&)>& serves,
+                              Takes takes = Takes::kAll);
   // Starts a job claimed from the cluster. Returns false if it is running here already.
   bool Start(const v1::Job& job, const std::string& runner, int64_t claim);
   void Report(const ResultKey& key, const v1::Progress& progress);

@@ -80,7 +80,7 @@ absl::StatusOr<std::vector<int64_t>> Publish(postgres::Connection& connection,
 
 absl::StatusOr<std::optional<Claimed>> Claim(postgres::Connection& connection,
                                              const std::string& holder,
-                                             const std::vector<v1::Device>& devices,
+                                             const std::vector<v1::Device>& devices, Takes takes,
                                              absl::Duration lease) {
   std::string lanes;
   for (const v1::Device& device : devices) {
@@ -94,10 +94,12 @@ absl::StatusOr<std::optional<Claimed>> Claim(postgres::Connection& connection,
       SELECT head.id FROM string_to_table(convert_from($2, 'UTF8'), E'\n') AS mine, LATERAL (
         SELECT id, background, turn FROM autotuned_jobs
         WHERE lane = convert_to(mine, 'UTF8') AND outcome IS NULL AND lease_until < now()
+          AND background <= ($4 = 1)
         ORDER BY background, turn, id LIMIT 1 FOR UPDATE SKIP LOCKED) AS head
       ORDER BY head.background, head.turn, head.id LIMIT 1)
     RETURNING id, job, attempts)sql",
-                                      {holder, lanes, absl::ToInt64Milliseconds(lease)}}}));
+                                      {holder, lanes, absl::ToInt64Milliseconds(lease),
+                                       int64_t{takes == Takes::kAll}}}}));
   if (rows.empty()) return std::nullopt;
   if (std::optional<v1::Job> job = JobIn(rows[0]))
     return Claimed{rows[0].Integer(0), *std::move(job), rows[0].Integer(2)};

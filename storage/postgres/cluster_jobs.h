@@ -35,7 +35,7 @@ struct Claimed {
 // that cannot be read is ended with an error.
 absl::StatusOr<std::optional<Claimed>> Claim(postgres::Connection& connection,
                                              const std::string& holder,
-                                             const std::vector<v1::Device>& devices,
+                                             const std::vector<v1::Device>& devices, Takes takes,
                                              absl::Duration lease);
 // A holder that has lost its lease may go on, since the first result to be committed stands.
 enum class Renewal : uint8_t { kGoOn, kCancelled };

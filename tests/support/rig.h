@@ -39,7 +39,8 @@ struct Rig {
 
   // Until then, jobs stay queued.
   void StartDevices(JobQueue& queue) {
-    threads = StartDeviceThreads(devices, queue, scheduler, measurer, remeasurer);
+    threads =
+        StartDeviceThreads(devices, queue, scheduler, measurer, remeasurer, fleet.reservations());
   }
 
   // The answers in the order that they came, by the index of their problems.
