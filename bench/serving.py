@@ -52,14 +52,14 @@ class Daemon:
 
 
 @contextmanager
-def daemon(store: Path, *flags: str) -> Iterator[Daemon]:
+def daemon(store: Path, *flags: str, device: str = "none") -> Iterator[Daemon]:
     log, start = store.with_suffix(".log"), time.monotonic()
     command = [
         BIN / "autotuned",
         "--db",
         store,
         "--device",
-        "none",
+        device,
         "--listen",
         "127.0.0.1:0",
         *flags,

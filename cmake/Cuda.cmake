@@ -31,6 +31,7 @@ find_path(CUBLASLT_INCLUDE_DIR cublasLt.h ${where})
 find_path(CUDNN_INCLUDE_DIR cudnn_graph.h ${where})
 # The shared runtime, so that tests can put a stand-in under the shipped worker.
 find_library(CUDART_SHARED_LIBRARY NAMES cudart libcudart.so.13 libcudart.so.12 NAMES_PER_DIR ${where})
+find_library(CUBLAS_LIBRARY NAMES cublas libcublas.so.13 libcublas.so.12 NAMES_PER_DIR ${where})
 find_library(CUBLASLT_LIBRARY NAMES cublasLt libcublasLt.so.13 libcublasLt.so.12 NAMES_PER_DIR ${where})
 find_library(CUDNN_LIBRARY NAMES cudnn libcudnn.so.9 NAMES_PER_DIR ${where})
 # Only tests use the stub driver, and nothing links it.

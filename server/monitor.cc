@@ -1,5 +1,7 @@
 #include "server/monitor.h"
 
+#include <spdlog/spdlog.h>
+
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -7,6 +9,7 @@
 #include <numeric>
 
 #include "absl/time/clock.h"
+#include "autotune/base/text.h"
 
 namespace autotune {
 namespace {
@@ -55,11 +58,30 @@ void Monitor::CountFaultyCandidates(int64_t count) {
   counts_.set_faulty_candidates(counts_.faulty_candidates() + count);
 }
 
-void Monitor::CountTuning(v1::DaemonStats::Event event) {
+void Monitor::CountMissingLibrary(const std::string& device, const v1::Library& library) {
+  constexpr int kMostLibraries = 32;
+  const MutexLock lock(mutex_);
+  auto& all = *counts_.mutable_missing_libraries();
+  const auto found = std::ranges::find_if(all, [&](const auto& each) {
+    return each.device() == device && each.library().name() == library.name() &&
+           each.library().version() == library.version();
+  });
+  if (found != all.end()) return found->set_misses(found->misses() + 1);
+  if (all.size() == kMostLibraries) return;
+  v1::DaemonStats::MissingLibrary& added = *all.Add();
+  added.set_device(device);
+  *added.mutable_library() = library;
+  added.set_misses(1);
+  spdlog::warn("a program asks for {} {} on {}, which no worker has", library.name(),
+               library.version(), Printable(device));
+}
+
+void Monitor::CountTuning(v1::DaemonStats::Event event, absl::Duration took) {
   constexpr int kRecentEvents = 10;
   event.set_at_unix_s(absl::ToUnixSeconds(absl::Now()));
   const MutexLock lock(mutex_);
   counts_.set_tunings(counts_.tunings() + 1);
+  counts_.set_tuning_time_s(counts_.tuning_time_s() + absl::ToDoubleSeconds(took));
   counts_.set_failed_tunings(counts_.failed_tunings() + (event.failed() ? 1 : 0));
   auto& recent = *counts_.mutable_recent();
   if (recent.size() == kRecentEvents) recent.RemoveLast();

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
@@ -22,7 +23,9 @@ class Monitor {
   void CountLookup(absl::Duration latency);
   void CountRefusal();
   void CountFaultyCandidates(int64_t count);
-  void CountTuning(v1::DaemonStats::Event event);
+  void CountTuning(v1::DaemonStats::Event event, absl::Duration took);
+  // For a miss that no worker can tune. The first for each device and library is logged.
+  void CountMissingLibrary(const std::string& device, const v1::Library& library);
 
   // With the fields that it counts.
   v1::DaemonStats Counts() const;

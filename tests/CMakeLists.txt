@@ -15,6 +15,10 @@ add_dependencies(toy_test toy_worker)
 
 if(AUTOTUNE_HAS_CUDA)
   add_subdirectory(rehearsal)
+  autotune_program(matmuls
+    SOURCES programs/matmuls.cc
+    DEPS autotune_cudart ${CUBLAS_LIBRARY} ${CUBLASLT_LIBRARY} ${CMAKE_DL_LIBS} Threads::Threads)
+  set_target_properties(matmuls PROPERTIES RUNTIME_OUTPUT_DIRECTORY bin)
   autotune_library(autotune_brute_force
     SOURCES support/brute_force.cc
     DEPS autotune_cublaslt autotune_cudnn_plan)

@@ -199,29 +199,17 @@ def test_python_keeps_its_path_and_its_own_sitecustomize(daemon, tmp_path):
         assert done.stderr == NOTHING
 
 
-def test_an_old_pytorch_is_left_alone_and_that_is_said_once(daemon, tmp_path):
-    (tmp_path / "torch.py").write_text(
-        "from types import SimpleNamespace as N\n__version__ = '2.9.1'\nversion = N(cuda='12.8')\n"
-        "cuda = N(_lazy_call=lambda call: call(), tunable=None)"
-    )
-    twice = f"for i in 1 2; do {sys.executable} -c 'import torch; print(1)'; done"
-    done = daemon.ctl("run", "--", "sh", "-c", twice, cwd=tmp_path)
-    assert done.stdout == "1\n1\n"
-    assert done.stderr.splitlines()[:-1] == [
-        "autotuned: matmuls are left to PyTorch: it takes algorithms from 2.14 on, and this is 2.9.1"
-    ]
-
-
 def test_its_folder_is_private_and_goes_with_it(daemon):
     shown = daemon.ctl("run", "--", "sh", "-c", 'stat -c "%a %n" "$AUTOTUNED_RUN"').stdout.split()
     assert shown[0] == "700"
     assert not Path(shown[1]).exists()
 
 
-def test_the_preloaded_library_exports_only_cudnn_and_needs_only_libc():
-    library = BUILD / "lib/autotuned/libautotuned_cudnn.so"
+def test_the_preloaded_library_exports_only_its_own_names_and_needs_only_libc():
+    library = BUILD / "lib/autotuned/libautotuned_preload.so"
     symbols = subprocess.check_output(["nm", "-D", "--defined-only", "-j", library], text=True)
-    assert all(name.startswith(("cudnn", "libcudnn.so.9")) for name in symbols.split())
+    starts = ("cudnn", "cublas", "libcu", "dlsym@", "GLIBC_", "Autotuned", "AUTOTUNED")
+    assert all(name.startswith(starts) for name in symbols.split())
     needed = subprocess.check_output(["patchelf", "--print-needed", library], text=True).split()
     assert [name for name in needed if not name.startswith("ld-linux")] == ["libc.so.6"]
 

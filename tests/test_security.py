@@ -10,9 +10,9 @@ from grpc import StatusCode
 ROLES = ["read", "tune", "admin"]
 NEEDS = {
     "read": "Lookup ListDevices LookupXla Stats ListJobs ListAnswers Explain Diff ListRules Export"
-    " ListOffers Report",
-    "tune": "Tune Advise ListCandidates PushXla PutModel",
-    "admin": "Cancel SetRule Retune Import Backup Check Prune",
+    " ListOffers LookupOffers Report",
+    "tune": "Tune Advise ListCandidates PushXla PutModel ReserveGpus",
+    "admin": "Cancel SetRule Retune Import Backup Check Prune WithdrawReport",
 }
 
 

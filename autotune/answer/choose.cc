@@ -37,6 +37,7 @@ Choice Choose(const v1::TuningResult& result,
 
 bool WantsFullerSearch(const v1::TuningResult& stored, const v1::SearchOptions& options) {
   const v1::Coverage& coverage = stored.coverage();
+  if (options.race_in_family() && coverage.short_race()) return false;
   if (options.short_race() || coverage.short_race()) return !options.short_race();
   const bool larger_budget = BudgetOf(options) > coverage.budget_s();
   if (coverage.effort() != options.effort()) {

@@ -25,7 +25,7 @@ ResultKey KeyOf(const v1::Job& job) {
 int64_t Fullness(const v1::SearchOptions& search) {
   if (search.short_race()) return -1;
   return (int64_t{search.effort() == v1::EFFORT_FULL} << 40) +
-         static_cast<int64_t>(BudgetOf(search) * 1e6);
+         static_cast<int64_t>(BudgetOf(search) * 1e6) - int64_t{search.race_in_family()};
 }
 
 int64_t Fullness(const v1::Job& job) {

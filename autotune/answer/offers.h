@@ -1,34 +1,49 @@
-// Which stored algorithms an unmodified program may be given. docs/pytorch.md has the rules.
+// Which stored algorithm a running program may be given in place of its library's own pick.
+// docs/run.md has the rules.
 #ifndef AUTOTUNE_ANSWER_OFFERS_H_
 #define AUTOTUNE_ANSWER_OFFERS_H_
 
+#include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
-#include "absl/status/statusor.h"
 #include "autotune/answer/answers.h"
-#include "autotune/torch/tunableop.h"
+#include "autotune/search/statistics.h"
 #include "autotune/v1/offer.pb.h"
 
 namespace autotune {
 
-struct OfferTerms {
-  // As in v1::ListOffersRequest.
-  v1::Constraints constraints;
-  // The rest is as in v1::TorchTerms, and matters to matmuls alone.
-  torch::Version torch = torch::kNewestKnown;
-  int64_t alignment_bytes = 0;
-  bool guarded = false;
-};
+// A matmul's algorithm must save this much. A call that is served costs the host less than this
+// more than one that is not, as docs/performance.md shows.
+inline constexpr double kServingCostUs = 0.1;
 
-// For a convolution, one offer for a program with cuDNN's default settings, and a second if that
-// one is nondeterministic. For a matmul, one for each of its TunableOp keys.
-std::vector<v1::Offer> OffersFrom(const Question& question, const v1::TuningResult& result,
-                                  const OfferTerms& terms, const RuleSet& rules);
+// A matmul gets one offer. A convolution gets one for a program with cuDNN's default settings,
+// and a second if that one is nondeterministic. An offer with no algorithm says why.
+// `call.problem` is not read.
+std::vector<v1::Offer> OffersFor(const Question& question, const v1::TuningResult& result,
+                                 const v1::ProgramCall& call, const v1::Constraints& constraints,
+                                 const RuleSet& rules);
 
-// Sorts the offers, and leaves one for each TunableOp key. That is the one of the commonest call
-// with the key, even if it has no algorithm: another's could make that call slower.
-void SettleSharedKeys(std::vector<v1::Offer>& offers);
+// The call that PyTorch makes for a problem, under its default settings.
+v1::ProgramCall UsualCall(const Problem& problem);
+
+// The parts of a matmul's offer, which the export for TunableOp shares.
+
+// What the program would run by itself with that workspace. Empty if it was not timed.
+std::optional<Estimate> OwnEstimate(const v1::TuningResult& result, v1::PlainCall::Route route,
+                                    uint64_t workspace_bytes, uint32_t reduction_mask);
+
+// Returns why the program must not have a candidate, or nothing if it may.
+using Objection = std::function<std::string(const v1::Measurement&)>;
+
+// The pin, or else the first candidate that beats `own` by `margin_us` and meets no objection.
+v1::Offer MatmulOffer(const Question& question, const v1::TuningResult& result,
+                      const std::optional<Estimate>& own, double margin_us, const RuleSet& rules,
+                      const Objection& objection);
+
+// All the bits of cublasLtReductionScheme_t.
+inline constexpr uint32_t kAnyReduction = 7;
 
 }  // namespace autotune
 

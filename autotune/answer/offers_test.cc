@@ -1,5 +1,6 @@
 #include "autotune/answer/offers.h"
 
+#include "autotune/answer/tunableop_offers.h"
 #include "tests/support/testing.h"
 
 namespace autotune {
@@ -19,10 +20,10 @@ class Offers : public ::testing::Test {
     return kept;
   }
   void TimePlainCall(v1::PlainCall::Route route, double time_us) {
-    v1::PlainCall& call = *result.add_plain_calls();
-    call.set_route(route);
-    call.set_time_us(time_us);
-    call.set_samples(50);
+    v1::PlainCall& plain = *result.add_plain_calls();
+    plain.set_route(route);
+    plain.set_time_us(time_us);
+    plain.set_samples(50);
   }
 
   std::vector<v1::Offer> For(const std::string& fields) {
@@ -31,7 +32,11 @@ class Offers : public ::testing::Test {
     *result.mutable_device() = Proto<v1::Device>("name: 'GPU' compute_capability: 90");
     result.mutable_library()->set_name(problem.is_matmul() ? kCublasLt : kCudnn);
     result.mutable_library()->set_version("99.0.0");
-    return OffersFrom(Must(QuestionOf(result)), result, terms, rules);
+    const Question question = Must(QuestionOf(result));
+    return call || !problem.is_matmul()
+               ? OffersFor(question, result, call.value_or(v1::ProgramCall()), terms.constraints,
+                           rules)
+               : TunableOpOffers(question, result, terms, rules);
   }
   // The ids of the offers, or why there is none.
   std::string Of(const std::string& fields = "m=8 n=8 k=64 dtype=bf16") {
@@ -46,7 +51,9 @@ class Offers : public ::testing::Test {
   std::string OfConvolution() { return Of("n=1 c=8 k=8 h=4 r=3"); }
 
   v1::TuningResult result;
-  OfferTerms terms;
+  // Without it, a matmul's offers are those for TunableOp.
+  std::optional<v1::ProgramCall> call;
+  TunableOpTerms terms;
   RuleSet rules;
 };
 
@@ -55,7 +62,7 @@ TEST_F(Offers, AMatmulMustBeatPyTorchsOwnRouteAndNotJustTheHeuristic) {
   Keep(2, 14, "heuristic_rank: 0");
   EXPECT_THAT(Of(), HasSubstr("was not timed"));
   TimePlainCall(v1::PlainCall::CUBLAS, 10.01);
-  EXPECT_EQ(Of(), "nothing beats PyTorch's own call");
+  EXPECT_EQ(Of(), "nothing beats the program's own call");
   result.mutable_plain_calls(0)->set_time_us(12);
   EXPECT_EQ(Of(), "1");
   EXPECT_EQ(For("m=8 n=8 k=64").at(0).default_time_us(), 12);
@@ -92,8 +99,6 @@ TEST_F(Offers, WhereAFailedEntryComputesNothingOnlyOneThatCannotFailIsOffered) {
   EXPECT_EQ(Of(), "4");
   terms.alignment_bytes = 16;
   EXPECT_EQ(Of(), "3");
-  terms.guarded = true;
-  EXPECT_EQ(Of(), "2");
 }
 
 TEST_F(Offers, TheCommonestCallDecidesAKeyEvenWithNoAlgorithm) {
@@ -107,6 +112,52 @@ TEST_F(Offers, TheCommonestCallDecidesAKeyEvenWithNoAlgorithm) {
   SettleSharedKeys(offers);
   ASSERT_EQ(offers.size(), 1);
   EXPECT_FALSE(offers[0].has_algorithm());
+}
+
+TEST_F(Offers, ARunningProgramGetsWhatFitsItsCallAndSavesMoreThanServingCosts) {
+  Keep(9, 0.5, "transform: true");
+  Keep(1, 1, "algorithm { workspace_size { value: 4096 } }");
+  Keep(2, 1.5, "reduced_precision: true algorithm { tuning_knobs { key: 3 value: 4 } }");
+  Keep(3, 1.92).set_other_calls(v1::Measurement::SOME_WRONG);
+  TimePlainCall(v1::PlainCall::CUBLAS, 2);
+  call = Proto<v1::ProgramCall>("workspace_bytes: 4096 reduction_mask: 7");
+  EXPECT_EQ(Of(), "1");
+  call->set_workspace_bytes(0);
+  EXPECT_EQ(Of(), "2");
+  call->set_reduction_mask(2);
+  EXPECT_TRUE(For("m=8 n=8 k=64").at(0).default_is_best());
+  result.mutable_plain_calls(0)->set_time_us(2.03);
+  EXPECT_EQ(Of(), "3");
+}
+
+TEST_F(Offers, ACallToCublasLtIsComparedWithTheFirstSuggestionThatItAllows) {
+  Keep(1, 8, "algorithm { workspace_size { value: 4096 } } heuristic_rank: 0");
+  Keep(2, 9);
+  Keep(3, 14, "heuristic_rank: 1");
+  call = Proto<v1::ProgramCall>("route: CUBLASLT workspace_bytes: 4096 reduction_mask: 7");
+  EXPECT_THAT(Of(), HasSubstr("nothing beats"));
+  call->set_workspace_bytes(0);
+  EXPECT_EQ(Of(), "2");
+  EXPECT_EQ(For("m=8 n=8 k=64").at(0).default_time_us(), 14);
+}
+
+TEST_F(Offers, AProgramThatTimesTheSuggestionsGainsOnlyOverTheFastestOfThem) {
+  Keep(1, 5);
+  Keep(2, 6, "heuristic_rank: 4");
+  Keep(3, 12, "heuristic_rank: 0");
+  call = Proto<v1::ProgramCall>("times_suggestions: true");
+  EXPECT_EQ(For("n=1 c=8 k=8 h=4 r=3").at(0).default_time_us(), 5);
+  result.mutable_coverage()->set_kept_fastest_suggestion(true);
+  EXPECT_EQ(For("n=1 c=8 k=8 h=4 r=3").at(0).default_time_us(), 6);
+}
+
+TEST_F(Offers, AProgramThatTimesTheSuggestionsMayHaveAnyOfThem) {
+  Keep(1, 5, "transform: true heuristic_rank: 2");
+  Keep(2, 8);
+  Keep(3, 12, "heuristic_rank: 0");
+  EXPECT_EQ(OfConvolution(), "2");
+  call = Proto<v1::ProgramCall>("times_suggestions: true");
+  EXPECT_EQ(OfConvolution(), "1");
 }
 
 TEST_F(Offers, AConvolutionIsNoLooserThanCudnnsFirstPick) {
@@ -126,6 +177,8 @@ TEST_F(Offers, ANondeterministicConvolutionIsFollowedByOneForProgramsThatRefuseI
   // Without the first, a program that accepts it would get a slower one than by itself.
   EXPECT_EQ(OfConvolution(), "1 2");
   EXPECT_EQ(For("n=1 c=8 k=8 h=4 r=3").at(1).default_time_us(), 12);
+  call = Proto<v1::ProgramCall>("deterministic: true");
+  EXPECT_EQ(OfConvolution(), "2");
 }
 
 TEST_F(Offers, AWorkspaceLimitNeverMakesAConvolutionSlower) {

@@ -183,6 +183,19 @@ absl::StatusOr<v1::Model> CanonicalModel(const v1::Model& model) {
     if (merged == nullptr) *(merged = canonical.add_calls()) = problem.proto();
     merged->set_count(std::min(merged->count() + count, kMostCount));
   }
+  for (const v1::Served& served : model.served()) {
+    RETURN_IF_ERROR(CheckScope(served.device(), served.library(), v1::CACHE_COLD));
+    for (const v1::Served::Call& call : served.calls()) {
+      const auto is_time = [](double time_us) { return time_us >= 0 && time_us < 1e12; };
+      if (canonical.calls_size() != model.calls_size() || call.index() < 0 ||
+          call.index() >= model.calls_size() || call.count() < 1 || call.count() > kMostCount ||
+          !is_time(call.time_us()) || !is_time(call.default_time_us()) ||
+          call.note().size() > kMaxLabelBytes) {
+        return Invalid("a served call needs the index of a distinct call, a count and true times");
+      }
+    }
+    *canonical.add_served() = served;
+  }
   return canonical;
 }
 

@@ -6,7 +6,7 @@ autotune_library(autotune_cli
 
 autotune_program(autotunectl
   SOURCES describe.cc doctor.cc flags.cc main.cc top.cc
-  DEPS autotune_cli autotune_doctor CLI11::CLI11 PkgConfig::ncurses)
+  DEPS autotune_cli autotune_described autotune_doctor CLI11::CLI11 PkgConfig::ncurses)
 target_compile_definitions(autotunectl PRIVATE AUTOTUNE_VERSION="${PROJECT_VERSION}")
 
 autotune_test(cli_test

@@ -6,11 +6,15 @@
 #include <set>
 
 #include "absl/strings/ascii.h"
+#include "absl/time/clock.h"
 #include "autotune/answer/jobs.h"
+#include "autotune/search/search.h"
 #include "client/cli/commands.h"
 #include "client/cli/dashboard.h"
 #include "client/cli/filter.h"
 #include "client/cli/output.h"
+#include "client/cli/progress_bar.h"
+#include "client/run/queue_time.h"
 
 namespace autotune::cli {
 
@@ -22,7 +26,24 @@ absl::StatusOr<bool> Stats(const Options& options) {
   return true;
 }
 
+absl::Status AwaitJobs(const Options& options, int64_t expected,
+                       const std::function<bool(const v1::JobStatus&)>& counts) {
+  ASSIGN_OR_RETURN(const auto connection, Connect(options));
+  ProgressBar bar;
+  for (;; absl::SleepFor(absl::Milliseconds(250))) {
+    ASSIGN_OR_RETURN(const auto jobs, connection->Call<v1::ListJobsResponse>(
+                                          "Admin/ListJobs", v1::ListJobsRequest()));
+    const int64_t left =
+        std::ranges::count_if(jobs.jobs(), counts) + jobs.total() - jobs.jobs_size();
+    if (left == 0) return absl::OkStatus();
+    expected = std::max(expected, left);
+    bar.Show(expected - left, expected, Label(jobs.jobs(0).job().problem()),
+             jobs.jobs(0).progress());
+  }
+}
+
 absl::StatusOr<bool> Jobs(const Options& options) {
+  if (options.wait) RETURN_IF_ERROR(AwaitJobs(options, 0, [](const auto&) { return true; }));
   v1::ListJobsRequest request;
   request.set_limit(options.limit);
   ASSIGN_OR_RETURN(const auto response,
@@ -43,9 +64,15 @@ absl::StatusOr<bool> Jobs(const Options& options) {
   }
   if (options.json) return true;
   Print(table);
-  PrintParagraph(response.total() == 0 ? "No job is running or queued."
-                                       : absl::StrCat(response.jobs_size(), " of ",
-                                                      Counted(response.total(), "job"), "."));
+  if (response.jobs().empty()) {
+    PrintParagraph("No job is running or queued.");
+    return true;
+  }
+  ASSIGN_OR_RETURN(const auto stats,
+                   CallAdmin<v1::StatsResponse>(options, "Stats", v1::StatsRequest()));
+  const std::string time = run::QueueTime(stats, BudgetOf(response.jobs(0).job().search()));
+  PrintParagraph(absl::StrCat(response.jobs_size(), " of ", Counted(response.total(), "job"),
+                              time.empty() ? "" : ", which will take ", time, "."));
   return true;
 }
 

@@ -26,6 +26,9 @@ absl::StatusOr<bool> XlaConfig(const Options& options);
 absl::StatusOr<bool> Top(const Options& options);
 absl::StatusOr<bool> Stats(const Options& options);
 absl::StatusOr<bool> Jobs(const Options& options);
+// Shows progress until no job is left that `counts`. At the start there are about `expected`.
+absl::Status AwaitJobs(const Options& options, int64_t expected,
+                       const std::function<bool(const v1::JobStatus&)>& counts);
 absl::StatusOr<bool> List(const Options& options);
 absl::StatusOr<bool> Show(const Options& options);
 absl::StatusOr<bool> Diff(const Options& options);

@@ -53,6 +53,16 @@ std::string Headline(const v1::StatsResponse& stats, int width) {
                    " failed; ", Counted(total(&S::faulty_candidates), "faulty candidate"))};
   std::string text;
   for (const std::string& line : lines) text += Wrapped(Printable(line), 0, width);
+  std::map<std::string, int64_t> missing;
+  for (const v1::DaemonStats& daemon : stats.daemons()) {
+    for (const auto& each : daemon.missing_libraries())
+      missing[absl::StrCat(LibraryText(each.library()), " on ", each.device())] += each.misses();
+  }
+  for (const auto& [library, misses] : missing) {
+    text += Wrapped(Printable(absl::StrCat("NO WORKER has ", library, ", which programs ask for: ",
+                                           Counted(misses, "miss", "misses"))),
+                    0, width);
+  }
   return text;
 }
 
@@ -68,6 +78,7 @@ std::string Activity(const v1::DaemonStats& daemon, const v1::DaemonStats::Insta
     return absl::StrCat("[", Bar(progress.tried(), std::max(progress.found(), 1), 10, '-'), "] ",
                         ProgressText(progress), ": ", Label(status.job().problem()));
   }
+  if (instance.reserved()) return "in use by a program";
   return instance.measures() ? "idle" : "deviceless";
 }
 

@@ -235,7 +235,12 @@ class Declarer {
     run.add_option("--name", options_.model.name, "For `report`; default: the script's");
     run.add_option("--record", options_.out, "Write the calls, for `tune model`")
         ->type_name("FILE");
-    run.add_flag("--no-queue", options_.no_queue, "Only read from the daemon");
+    CLI::Option* const tune =
+        run.add_flag("--tune", options_.tune, "Hold the program at each miss, until that is tuned");
+    run.add_option("--total-budget", options_.total_budget,
+                   "How long --tune may hold the program in all; default 10m")
+        ->needs(tune);
+    run.add_flag("--no-queue", options_.no_queue, "Only read from the daemon")->excludes(tune);
     run.add_flag("--attach", options_.attach, "For the Python package")->group("");
   }
 
@@ -277,6 +282,7 @@ class Declarer {
         ->check(CLI::Range(0.1, 3600.0));
     Add("stats", Stats, "The dashboard, once");
     CLI::App& jobs = Add("jobs", Jobs, "What is running and queued");
+    jobs.add_flag("--wait", options_.wait, "Wait until no job is left");
     CLI::App& list = Add("list", List, "Stored answers", {AddFilterFlags});
     TakesOneOf(list.add_option("--sort", options_.sort, "The last four put the largest first"),
                {"key", "name", "time", "speedup", "age", "uses"});

@@ -5,19 +5,20 @@
 #include <filesystem>
 
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_replace.h"
 #include "autotune/base/atomic_file.h"
+#include "autotune/search/search.h"
 #include "client/cli/commands.h"
 #include "client/cli/output.h"
 #include "client/run/child.h"
 #include "client/run/desk.h"
 #include "client/run/folder.h"
-#include "client/run/outcome.h"
+#include "client/run/queue_time.h"
+#include "client/run/reporter.h"
 
 namespace autotune::cli {
 namespace {
 
-constexpr int kMostQueued = 1000;
+constexpr double kDefaultTuningBudgetS = 600;
 
 void Say(const std::string& note) { Complain("autotuned: " + note); }
 
@@ -32,39 +33,13 @@ std::string NameOfProgram(const std::vector<std::string>& command) {
   return Truncate(Printable(std::filesystem::path(name).filename().string()), 100);
 }
 
-// Returns how many it queued.
-int QueueMisses(run::DaemonLink& daemon, const run::Scope& scope,
-                const std::vector<v1::Problem>& misses, const v1::SearchOptions& search) {
-  if (misses.empty()) return 0;
-  const v1::Target& target = scope.request.target();
-  if (!scope.list.cannot_tune().empty()) {
-    Say(absl::StrCat("no worker has ", LibraryText(target.libraries(0)), " on ", target.device(),
-                     ". Start one with: autotuned --device cuda --libraries '",
-                     absl::StrReplaceAll(scope.library_folder, {{"'", R"('\'')"}}), "'"));
-    return 0;
-  }
-  v1::LookupRequest request;
-  *request.mutable_target() = target;
-  *request.mutable_search() = search;
-  request.set_queue(true);
-  for (const v1::Problem& problem : misses) {
-    if (request.problems_size() == kMostQueued) break;
-    v1::Problem& asked = *request.add_problems() = problem;
-    asked.clear_count();
-  }
-  const auto response = daemon.Call<v1::LookupResponse>("Lookup", request);
-  if (response.ok())
-    return static_cast<int>(std::ranges::count_if(response->answers(), &v1::Answer::queued));
-  Say(absl::StrCat("the misses are not queued: ", response.status().message()));
-  return 0;
-}
-
 absl::Status WriteRecording(v1::Model model, AtomicFile& file) {
   for (v1::Problem& call : *model.mutable_calls()) {
     call.set_model(model.name());
     file.Write(ToJson(call, JsonDefaults::kOmit) + "\n");
   }
   model.clear_calls();
+  model.clear_served();
   file.Write(ToJson(model, JsonDefaults::kOmit) + "\n");
   return file.Commit();
 }
@@ -77,82 +52,90 @@ absl::Status CheckAddressSpace() {
   return absl::ResourceExhaustedError("`ulimit -v` leaves too little memory");
 }
 
+// An error is wrong usage.
+absl::StatusOr<run::Terms> TermsOf(const Options& options) {
+  run::Terms terms;
+  terms.name =
+      options.model.name.empty() ? NameOfProgram(options.command) : Printable(options.model.name);
+  ASSIGN_OR_RETURN(const v1::Target target, TargetOf(options));
+  terms.cache_state = target.cache_state();
+  ASSIGN_OR_RETURN(terms.constraints, ConstraintsOf(options));
+  ASSIGN_OR_RETURN(terms.search, SearchOf(options));
+  if (!IsUtf8(options.build)) return Invalid("--build is not UTF-8 text");
+  terms.build_id = options.build;
+  terms.writes = !options.no_queue;
+  if (options.tune) terms.tuning_budget_s = kDefaultTuningBudgetS;
+  if (!options.total_budget.empty()) {
+    ASSIGN_OR_RETURN(terms.tuning_budget_s, ParseBudget("--total-budget", options.total_budget));
+  }
+  return terms;
+}
+
 // All of a run but the program itself.
 class Session {
  public:
-  // An error is wrong usage.
-  absl::Status Read(const Options& options) {
-    ASSIGN_OR_RETURN(*terms_.mutable_target(), TargetOf(options));
-    ASSIGN_OR_RETURN(*terms_.mutable_constraints(), ConstraintsOf(options));
-    ASSIGN_OR_RETURN(search_, SearchOf(options));
-    if (!IsUtf8(options.build)) return Invalid("--build is not UTF-8 text");
-    terms_.set_build_id(options.build);
-    name_ =
-        options.model.name.empty() ? NameOfProgram(options.command) : Printable(options.model.name);
-    queues_ = !options.no_queue;
-    if (!options.out.empty()) {
-      ASSIGN_OR_RETURN(recording_, AtomicFile::Create(options.out));
-    }
-    return absl::OkStatus();
-  }
-
   // After an error the program runs without us.
-  absl::StatusOr<run::Environment> Begin(const Options& options) {
+  static absl::StatusOr<std::unique_ptr<Session>> Begin(const Options& options, run::Terms terms) {
     RETURN_IF_ERROR(CheckAddressSpace());
-    ASSIGN_OR_RETURN(connection_, Connect(options));
-    daemon_ = std::make_unique<run::DaemonLink>(*connection_);
-    RETURN_IF_ERROR(daemon_->Reach());
-    ASSIGN_OR_RETURN(folder_, run::Folder::Create());
-    xla_ = std::make_unique<run::XlaRelay>(*daemon_, terms_, queues_);
-    desk_ = std::make_unique<run::Desk>(*daemon_, *xla_, terms_, folder_->path(), Say);
-    folder_->Serve(std::bind_front(&run::Desk::Reply, desk_.get()));
-    return folder_->Variables();
+    ASSIGN_OR_RETURN(std::shared_ptr<Connection> connection, Connect(options));
+    RETURN_IF_ERROR(run::DaemonLink(*connection).Reach());
+    ASSIGN_OR_RETURN(std::unique_ptr<run::Folder> folder, run::Folder::Create());
+    return std::make_unique<Session>(std::move(terms), std::move(connection), std::move(folder));
   }
 
-  void End() {
+  Session(run::Terms terms, std::shared_ptr<Connection> connection,
+          std::unique_ptr<run::Folder> folder)
+      : terms_(std::move(terms)), connection_(std::move(connection)), folder_(std::move(folder)) {
+    // It is longer than the run ever waits for the daemon.
+    constexpr int64_t kPatienceS = 30;
+    folder_->tally().patience_s =
+        kPatienceS + std::llround(std::min(terms_.tuning_budget_s.value_or(0), 1e9));
+    folder_->Serve(std::bind_front(&run::Desk::Reply, &desk_));
+    reporter_.Start();
+  }
+
+  run::Environment Variables() const { return folder_->Variables(); }
+
+  // A program that is held cannot act on a signal.
+  void Interrupt() { tuner_.Stop(); }
+
+  // `recording` may be null.
+  void End(AtomicFile* recording) {
+    tuner_.Stop();
     folder_->StopServing();
-    const std::vector<run::Scope>& scopes = desk_->scopes();
-    run::Outcome outcome = run::OutcomeOf(folder_->tally(), scopes);
-    outcome.model.set_name(name_);
-    if (recording_ != nullptr) {
-      if (const absl::Status written = WriteRecording(outcome.model, *recording_); !written.ok())
+    const run::Outcome outcome = reporter_.Finish();
+    if (recording != nullptr) {
+      if (const absl::Status written = WriteRecording(outcome.model, *recording); !written.ok())
         Say(std::string(written.message()));
     }
-    for (size_t i = 0; i < scopes.size(); ++i) {
-      const absl::Status counted = daemon_->CountUses(scopes[i].request.target(), outcome.used[i]);
-      if (!counted.ok())
-        Say(absl::StrCat("the answers are not counted as used: ", counted.message()));
-    }
-    int queued = 0;
-    for (size_t i = 0; queues_ && i < scopes.size(); ++i)
-      queued += QueueMisses(*daemon_, scopes[i], outcome.misses[i], search_);
-    const absl::StatusOr<int> for_xla = xla_->QueueMisses(search_);
+    const absl::StatusOr<int> for_xla = xla_.QueueMisses();
     if (!for_xla.ok()) Say(absl::StrCat("the misses are not queued: ", for_xla.status().message()));
-    queued += for_xla.value_or(0);
-    if (queues_ && !outcome.model.calls().empty()) {
-      const auto put = daemon_->Call<v1::PutModelResponse>("PutModel", outcome.model);
-      if (!put.ok()) Say(absl::StrCat("`report` will not show this run: ", put.status().message()));
-    }
-    std::string summary = xla_->Summary();
-    if (summary.empty() || outcome.seen > 0)
-      summary = absl::StrCat(run::SummaryOf(outcome), summary.empty() ? "" : "; ", summary);
-    Say(absl::StrCat(summary,
-                     queued > 0 ? absl::StrCat("; ", queued, queued == 1 ? " problem" : " problems",
-                                               " queued for the next run")
-                                : ""));
+    std::vector<std::string> parts = {run::SummaryOf(outcome), xla_.Summary(), tuner_.Summary(),
+                                      QueueSummary(reporter_.queued() + for_xla.value_or(0))};
+    if (outcome.Seen() == 0 && !parts[1].empty()) parts[0].clear();
+    std::erase(parts, "");
+    Say(absl::StrJoin(parts, "; "));
   }
 
  private:
-  v1::ListOffersRequest terms_;
-  v1::SearchOptions search_;
-  std::string name_;
-  bool queues_ = true;
-  std::unique_ptr<AtomicFile> recording_;
-  std::unique_ptr<Connection> connection_;
-  std::unique_ptr<run::DaemonLink> daemon_;
-  std::unique_ptr<run::XlaRelay> xla_;
-  std::unique_ptr<run::Desk> desk_;
-  std::unique_ptr<run::Folder> folder_;
+  std::string QueueSummary(int64_t queued) {
+    if (queued == 0) return "";
+    const auto stats = daemon_.Ask<v1::StatsResponse>("Admin/Stats", v1::StatsRequest());
+    const std::string time = stats.ok() ? run::QueueTime(*stats, BudgetOf(terms_.search)) : "";
+    return absl::StrCat(Counted(queued, "problem"), " queued for the next run",
+                        time.empty() ? "" : ", ready in ", time);
+  }
+
+  const run::Terms terms_;
+  const std::shared_ptr<Connection> connection_;
+  const std::unique_ptr<run::Folder> folder_;
+  run::Notes notes_{Say};
+  run::DaemonLink daemon_{*connection_};
+  run::MissTuner tuner_{connection_, daemon_, terms_, notes_};
+  run::CallTable calls_{folder_->tally(), daemon_, tuner_, terms_, notes_};
+  run::XlaRelay xla_{daemon_, terms_};
+  run::Desk desk_{calls_, xla_, notes_};
+  run::Reporter reporter_{folder_->tally(), calls_, daemon_, terms_, notes_};
 };
 
 // Prints the variables, and ends at the first byte of standard input, or at its end.
@@ -171,24 +154,29 @@ absl::StatusOr<bool> RunProgram(const Options& options) {
   if (options.command.empty() != options.attach)
     return Invalid("give the program after --, as in: autotunectl run -- python serve.py");
   const run::Child child(options.command);
-  auto session = std::make_unique<Session>();
-  RETURN_IF_ERROR(session->Read(options));
-  const absl::StatusOr<run::Environment> variables = session->Begin(options);
-  if (!variables.ok()) {
-    Say(absl::StrCat("the program runs without tuned kernels: ", variables.status().message()));
-    session.reset();
+  ASSIGN_OR_RETURN(run::Terms terms, TermsOf(options));
+  std::unique_ptr<AtomicFile> recording;
+  if (!options.out.empty()) {
+    ASSIGN_OR_RETURN(recording, AtomicFile::Create(options.out));
+  }
+  absl::StatusOr<std::unique_ptr<Session>> begun = Session::Begin(options, std::move(terms));
+  if (!begun.ok()) {
+    Say(absl::StrCat("the program runs without tuned kernels: ", begun.status().message()));
+    recording.reset();
     if (options.attach) return true;
     child.Replace();
   }
+  std::unique_ptr<Session> session = *std::move(begun);
   int status = 0;
   if (options.attach) {
-    ServeCaller(*variables);
+    ServeCaller(session->Variables());
   } else {
-    status = child.Run(*variables);
+    status = child.Run(session->Variables(), [&] { session->Interrupt(); });
     run::EndOnSignal(status);
   }
-  session->End();
+  session->End(recording.get());
   session.reset();
+  recording.reset();
   run::EndAs(status);
 }
 

@@ -10,7 +10,6 @@
 #include "client/cli/filter.h"
 #include "client/cli/output.h"
 #include "client/formats/records.h"
-#include "client/run/daemon_link.h"
 
 namespace autotune::cli {
 namespace {
@@ -103,7 +102,15 @@ absl::StatusOr<bool> ExportForTorch(const Options& options) {
   for (const v1::Offer& offer : list.offers()) {
     if (offer.has_algorithm()) entries.push_back(offer.problem());
   }
-  RETURN_IF_ERROR(run::DaemonLink(*connection).CountUses(request.target(), entries));
+  // A lookup counts as a use, which keeps the answer from `prune --unused-for`.
+  v1::LookupRequest uses;
+  *uses.mutable_target() = request.target();
+  for (const v1::Problem& entry : entries) {
+    *uses.add_problems() = entry;
+    if (uses.problems_size() < 1000 && &entry != &entries.back()) continue;
+    RETURN_IF_ERROR(connection->Call<v1::LookupResponse>("Lookup", uses).status());
+    uses.clear_problems();
+  }
 
   std::map<std::string, int> left_out;
   for (const v1::Offer& offer : list.offers()) ++left_out[offer.left_out()];

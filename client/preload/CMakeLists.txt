@@ -1,4 +1,4 @@
-# autotunectl reads what the libraries have counted.
+# autotunectl reads what the library has counted.
 autotune_library(autotune_tally SOURCES tally.cc)
 autotune_test(tally_test SOURCES tally_test.cc DEPS autotune_tally)
 
@@ -6,23 +6,22 @@ if(NOT AUTOTUNE_HAS_CUDA)
   return()
 endif()
 
-# These live in other people's processes. So they link nothing but the C library, whatever the rest
-# of the build is made with, and export only what VERSIONS, a linker's version script, names.
-set_directory_properties(PROPERTIES COMPILE_OPTIONS "" LINK_OPTIONS "")
-function(autotune_preloaded name versions)
-  add_library(${name} MODULE)
-  autotune_configure(${name} SOURCES process.cc tally.cc ${ARGN} DEPS cuda_headers ${CMAKE_DL_LIBS})
-  set(script ${CMAKE_CURRENT_BINARY_DIR}/${name}.map)
-  file(CONFIGURE OUTPUT ${script} CONTENT "${versions}\n")
-  target_link_options(${name} PRIVATE -static-libstdc++ -static-libgcc
-    LINKER:--version-script=${script},--gc-sections,--as-needed,-z,defs,-z,nodelete)
-  set_target_properties(${name} PROPERTIES LINK_DEPENDS ${script}
-    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/autotuned)
-  install(TARGETS ${name} DESTINATION lib/autotuned COMPONENT programs)
-  add_dependencies(autotunectl ${name})
-endfunction()
+# The plans of the C++ client ask the driver too.
+autotune_library(autotune_driver SOURCES driver.cc loader.cc DEPS cuda_headers ${CMAKE_DL_LIBS})
 
-autotune_preloaded(autotuned_cudnn "libcudnn.so.9 { global: cudnn*; local: *; };"
-  cudnn_exports.cc cudnn_notes.cc cudnn_offers.cc)
-autotune_preloaded(autotuned_guard "{ global: Autotuned*; local: *; };"
-  cublas_calls.cc guard.cc imports.cc)
+# It lives in other people's processes. So it links nothing but the C library, whatever the rest of
+# the build is made with, and exports only what exports.map names. Its dlsym needs the optimiser.
+set_directory_properties(PROPERTIES COMPILE_OPTIONS "" LINK_OPTIONS "")
+add_library(autotuned_preload MODULE)
+autotune_configure(autotuned_preload
+  SOURCES adopt.cc cublas_calls.cc cublas_exports.cc cublas_serving.cc cudnn_exports.cc cudnn_notes.cc
+          cudnn_offers.cc dlsym.cc driver.cc imports.cc launcher.cc loader.cc program_settings.cc route.cc tally.cc
+  DEPS cuda_headers ${CMAKE_DL_LIBS})
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+target_compile_options(autotuned_preload PRIVATE -O2 -fno-semantic-interposition)
+target_link_options(autotuned_preload PRIVATE -static-libstdc++ -static-libgcc
+  LINKER:--version-script=${exports},--gc-sections,--as-needed,-z,defs,-z,nodelete)
+set_target_properties(autotuned_preload PROPERTIES LINK_DEPENDS ${exports}
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/autotuned)
+install(TARGETS autotuned_preload DESTINATION lib/autotuned COMPONENT programs)
+add_dependencies(autotunectl autotuned_preload)

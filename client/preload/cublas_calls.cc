@@ -1,215 +1,332 @@
 #include "client/preload/cublas_calls.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <initializer_list>
+#include <span>
+
+#include "client/preload/program_settings.h"
 
 namespace autotune::preload {
 namespace {
 
-Type TypeOfCuda(cudaDataType type) {
-  constexpr std::array kTypes = {CUDA_R_16F, CUDA_R_16BF, CUDA_R_32F,     CUDA_R_64F,
-                                 CUDA_R_8I,  CUDA_R_32I,  CUDA_R_8F_E4M3, CUDA_R_8F_E5M2};
-  const auto* found = std::ranges::find(kTypes, type);
-  return found == kTypes.end() ? kNoType : static_cast<Type>(kF16 + (found - kTypes.begin()));
+// In the order of Type, from kF16.
+constexpr std::array kCudaTypes = {CUDA_R_16F, CUDA_R_16BF, CUDA_R_32F,     CUDA_R_64F,
+                                   CUDA_R_8I,  CUDA_R_32I,  CUDA_R_8F_E4M3, CUDA_R_8F_E5M2,
+                                   CUDA_C_32F, CUDA_C_64F};
+// In the order of v1::Matmul::Epilogue.
+constexpr auto kEpilogues = std::to_array<uint32_t>(
+    {CUBLASLT_EPILOGUE_DEFAULT, CUBLASLT_EPILOGUE_BIAS, CUBLASLT_EPILOGUE_RELU,
+     CUBLASLT_EPILOGUE_RELU_BIAS, CUBLASLT_EPILOGUE_RELU_AUX, CUBLASLT_EPILOGUE_RELU_AUX_BIAS,
+     CUBLASLT_EPILOGUE_GELU, CUBLASLT_EPILOGUE_GELU_BIAS, CUBLASLT_EPILOGUE_GELU_AUX,
+     CUBLASLT_EPILOGUE_GELU_AUX_BIAS, CUBLASLT_EPILOGUE_BGRADA, CUBLASLT_EPILOGUE_BGRADB,
+     CUBLASLT_EPILOGUE_DRELU, CUBLASLT_EPILOGUE_DRELU_BGRAD, CUBLASLT_EPILOGUE_DGELU,
+     CUBLASLT_EPILOGUE_DGELU_BGRAD});
+// The bit that every epilogue with an auxiliary tensor has.
+constexpr uint32_t kAuxBit = 128;
+
+constexpr Description kUnknown{{}, kUnknownForm};
+
+Type TypeOf(int32_t cuda_type) {
+  const auto* found = std::ranges::find(kCudaTypes, cuda_type);
+  return found == kCudaTypes.end() ? kNoType
+                                   : static_cast<Type>(kF16 + (found - kCudaTypes.begin()));
 }
 
-uint32_t AlignmentOf(std::initializer_list<const void*> pointers) {
+int64_t AlignmentOf(std::initializer_list<const void*> pointers) {
   uintptr_t bits = 256;
   for (const void* pointer : pointers) bits |= reinterpret_cast<uintptr_t>(pointer);
-  return uint32_t{1} << std::countr_zero(bits);
+  return int64_t{1} << std::countr_zero(bits);
 }
 
-// Returns whether a problem can describe it. `beta` is on the host.
-bool SetArithmetic(int64_t compute, const void* beta, SeenMatmul& seen) {
-  seen.tf32 = seen.tf32 != 0 || compute == CUBLAS_COMPUTE_32F_FAST_TF32 ? 1 : 0;
-  if (compute == CUBLAS_COMPUTE_32F || compute == CUBLAS_COMPUTE_32F_FAST_TF32) {
-    seen.compute = kF32;
-    seen.accumulate = *static_cast<const float*>(beta) != 0 ? 1 : 0;
-  } else if (compute == CUBLAS_COMPUTE_64F) {
-    seen.compute = kF64;
-    seen.accumulate = *static_cast<const double*>(beta) != 0 ? 1 : 0;
+// `scalar` is on the host.
+bool IsZero(const void* scalar, Type type) {
+  return std::ranges::all_of(std::span(static_cast<const char*>(scalar), BytesOf(type)),
+                             [](char byte) { return byte == 0; });
+}
+
+// Returns whether it is plain arithmetic, as opposed to pedantic, emulated or narrowed.
+bool SetCompute(int32_t compute, MatmulCall& call) {
+  const bool f32 = call.a.type == kF32 || call.a.type == kC64;
+  call.tf32 = f32 && compute == CUBLAS_COMPUTE_32F_FAST_TF32 ? 1 : 0;
+  switch (compute) {
+    case CUBLAS_COMPUTE_16F:
+      call.compute = kF16;
+      return true;
+    case CUBLAS_COMPUTE_32F:
+    case CUBLAS_COMPUTE_32F_FAST_TF32:
+      call.compute = kF32;
+      return true;
+    case CUBLAS_COMPUTE_64F:
+      call.compute = kF64;
+      return true;
+    case CUBLAS_COMPUTE_32I:
+      call.compute = kS32;
+      return true;
+    default:
+      return false;
   }
-  return seen.compute != kNoType && seen.a.type != kNoType && seen.b.type != kNoType &&
-         seen.c.type != kNoType && seen.d.type != kNoType;
 }
 
-// 0 for one that this version of the library lacks.
-template <typename T>
-T Attribute(auto get, auto descriptor, auto attribute) {
-  T value{};
-  size_t written = 0;
-  // NOLINTNEXTLINE(bugprone-sizeof-expression): some attributes are pointers.
-  get(descriptor, attribute, static_cast<void*>(&value), sizeof(value), &written);
-  return value;
+// What is left to find out once the types, the sizes and the pointer mode are known.
+Description Conclude(MatmulCall call, const void* alpha, const void* beta,
+                     std::initializer_list<const void*> a_b_c_d) {
+  const auto* data = a_b_c_d.begin();
+  if (call.a.type == kNoType || call.b.type == kNoType || call.c.type == kNoType ||
+      call.d.type == kNoType || call.scale == kNoType || alpha == nullptr || beta == nullptr ||
+      std::min({call.m, call.n, call.k, int64_t{call.batch}}) < 1) {
+    return kUnknown;
+  }
+  call.accumulate = call.device_scalars != 0 || !IsZero(beta, call.scale) ? 1 : 0;
+  // With an alpha of 0, the library must not read A and B.
+  if ((call.device_scalars == 0 && IsZero(alpha, call.scale)) || data[0] == nullptr ||
+      data[1] == nullptr || (call.accumulate != 0 && data[2] == nullptr) || data[3] == nullptr) {
+    return kUnknown;
+  }
+  const ProgramSettings settings = CurrentSettings();
+  const bool f32 = call.a.type == kF32 || call.a.type == kC64;
+  if ((f32 && (settings.emulates_f32 || (call.tf32 != 0 ? settings.tf32_off : settings.tf32_on))) ||
+      (call.compute == kF64 && settings.emulates_f64)) {
+    return {{}, kSpecialMath};
+  }
+  if (settings.batch_invariant) return {call, kBatchInvariance};
+  // A program bans split-K so that a row's bits do not depend on the other rows.
+  return {call, call.reduction_mask == CUBLASLT_REDUCTION_SCHEME_NONE ? kNoSplitK : kNoReason};
 }
 
-template <typename T>
-T Of(cublasLtMatmulDesc_t operation, cublasLtMatmulDescAttributes_t attribute) {
-  return Attribute<T>(REAL(cublasLtMatmulDescGetAttribute), operation, attribute);
-}
+class LtReader {
+ public:
+  LtReader(const Lt& lt, cublasLtMatmulDesc_t operation) : lt_(lt), operation_(operation) {}
 
-template <typename T>
-T Of(cublasLtMatrixLayout_t layout, cublasLtMatrixLayoutAttribute_t attribute) {
-  return Attribute<T>(REAL(cublasLtMatrixLayoutGetAttribute), layout, attribute);
-}
+  template <typename T = int32_t>
+  T Of(cublasLtMatmulDescAttributes_t attribute) const {
+    return Attribute<T>(lt_.get_operation, operation_, attribute);
+  }
+  template <typename T = int32_t>
+  T Of(cublasLtMatrixLayout_t layout, cublasLtMatrixLayoutAttribute_t attribute) const {
+    return Attribute<T>(lt_.get_layout, layout, attribute);
+  }
 
-// Without a type unless it is column-major.
-Matrix MatrixOf(cublasLtMatrixLayout_t layout, int32_t operation, const void* scale) {
-  const bool column_major = Of<int32_t>(layout, CUBLASLT_MATRIX_LAYOUT_ORDER) == CUBLASLT_ORDER_COL;
-  const auto type = static_cast<cudaDataType>(Of<uint32_t>(layout, CUBLASLT_MATRIX_LAYOUT_TYPE));
-  return {column_major ? TypeOfCuda(type) : kNoType, operation != CUBLAS_OP_N,
-          Of<int64_t>(layout, CUBLASLT_MATRIX_LAYOUT_LD),
-          Of<int64_t>(layout, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET), scale != nullptr};
-}
+  // It has no type unless it is laid out by rows or columns, and batched by a stride.
+  Matrix MatrixOf(cublasLtMatrixLayout_t layout, bool batched) const {
+    // CUBLASLT_MATRIX_LAYOUT_BATCH_MODE, which the headers name from 12.9 on.
+    constexpr auto kBatchMode = static_cast<cublasLtMatrixLayoutAttribute_t>(8);
+    const int32_t order = Of(layout, CUBLASLT_MATRIX_LAYOUT_ORDER);
+    const bool plain = order <= CUBLASLT_ORDER_ROW && Of(layout, kBatchMode) == 0;
+    return {Of<int64_t>(layout, CUBLASLT_MATRIX_LAYOUT_LD),
+            batched ? Of<int64_t>(layout, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET) : 0,
+            plain ? TypeOf(Of(layout, CUBLASLT_MATRIX_LAYOUT_TYPE)) : kNoType,
+            order == CUBLASLT_ORDER_ROW};
+  }
 
-// What the start of each column, and of each matrix of the batch, is a multiple of. It is up to
-// 256.
-uint32_t StrideAlignmentOf(cublasLtMatrixLayout_t layout) {
-  // By Type. A type that we do not know counts as one byte.
-  constexpr std::array<uint64_t, kF8e5m2 + 1> kBytes = {1, 2, 2, 4, 8, 1, 4, 1, 1};
-  const Matrix matrix = MatrixOf(layout, CUBLAS_OP_N, nullptr);
-  const bool batched = Of<int32_t>(layout, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT) > 1;
-  const uint64_t strides = matrix.ld | (batched ? matrix.batch_stride : 0);
-  return uint32_t{1} << std::countr_zero(strides * kBytes[matrix.type] | 256);
-}
+  // These two return whether a problem can describe what they read.
+  bool ReadEpilogue(MatmulCall& call) const {
+    const auto epilogue = Of<uint32_t>(CUBLASLT_MATMUL_DESC_EPILOGUE);
+    call.epilogue = std::ranges::find(kEpilogues, epilogue) - kEpilogues.begin();
+    if (epilogue == CUBLASLT_EPILOGUE_DEFAULT) return true;
+    const int32_t bias = Of(CUBLASLT_MATMUL_DESC_BIAS_DATA_TYPE);
+    call.bias = TypeOf(bias);
+    call.alignment_bytes = std::min(
+        call.alignment_bytes, AlignmentOf({Of<const void*>(CUBLASLT_MATMUL_DESC_BIAS_POINTER)}));
+    if (call.epilogue == kEpilogues.size() || (bias >= 0 && call.bias == kNoType) ||
+        (call.batch > 1 && Of<int64_t>(CUBLASLT_MATMUL_DESC_BIAS_BATCH_STRIDE) != 0)) {
+      return false;
+    }
+    if ((epilogue & kAuxBit) == 0) return true;
+    call.alignment_bytes =
+        std::min(call.alignment_bytes,
+                 AlignmentOf({Of<const void*>(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_POINTER)}));
+    // A problem's auxiliary tensor is as narrow as the library allows, and has the default type.
+    const bool mask = (epilogue & CUBLASLT_EPILOGUE_RELU) != 0 ||
+                      (epilogue & CUBLASLT_EPILOGUE_DRELU) == CUBLASLT_EPILOGUE_DRELU;
+    const int64_t unit = mask ? 128 : 8;
+    const auto ld = Of<int64_t>(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_LD);
+    const int32_t type = Of(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_DATA_TYPE);
+    return ld == (call.m + unit - 1) / unit * unit && (type < 0 || TypeOf(type) == call.d.type) &&
+           (call.batch == 1 ||
+            Of<int64_t>(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_BATCH_STRIDE) == ld * call.n);
+  }
 
-// Returns whether a problem can describe them.
-bool SetScaleModes([[maybe_unused]] cublasLtMatmulDesc_t operation, SeenMatmul& seen) {
-  if (seen.a.scaled == 0 && seen.b.scaled == 0) return true;
-#if CUBLAS_VERSION >= 120900
-  const auto mode = Of<int32_t>(operation, CUBLASLT_MATMUL_DESC_A_SCALE_MODE);
-  seen.row_wise_scales = mode == CUBLASLT_MATMUL_MATRIX_SCALE_OUTER_VEC_32F ? 1 : 0;
-  return mode == Of<int32_t>(operation, CUBLASLT_MATMUL_DESC_B_SCALE_MODE) &&
-         (seen.row_wise_scales != 0 || mode == CUBLASLT_MATMUL_MATRIX_SCALE_SCALAR_32F);
-#else
-  return false;
-#endif
-}
+  bool ReadScales(MatmulCall& call) const {
+    if (call.a.type != kF8e4m3 && call.a.type != kF8e5m2) return true;
+    const auto is_set = [&](cublasLtMatmulDescAttributes_t pointer) {
+      return Of<const void*>(pointer) != nullptr ? 1 : 0;
+    };
+    call.a.scaled = is_set(CUBLASLT_MATMUL_DESC_A_SCALE_POINTER);
+    call.b.scaled = is_set(CUBLASLT_MATMUL_DESC_B_SCALE_POINTER);
+    call.c.scaled = is_set(CUBLASLT_MATMUL_DESC_C_SCALE_POINTER);
+    call.d.scaled = is_set(CUBLASLT_MATMUL_DESC_D_SCALE_POINTER);
+    call.amax = is_set(CUBLASLT_MATMUL_DESC_AMAX_D_POINTER);
+    call.fast_accumulation = Of<uint8_t>(CUBLASLT_MATMUL_DESC_FAST_ACCUM);
+    // The scale modes of A, B, C and D, which the headers name from 12.8 on, and the value for a
+    // vector of scales.
+    constexpr int kFirstMode = 31;
+    constexpr int32_t kOuterVector = 3;
+    const auto mode = [&](int operand) {
+      return Of(static_cast<cublasLtMatmulDescAttributes_t>(kFirstMode + operand));
+    };
+    const int32_t of_a = mode(0);
+    call.row_wise_scales = of_a == kOuterVector ? 1 : 0;
+    return (of_a == 0 || of_a == kOuterVector) && mode(1) == of_a && mode(2) == 0 && mode(3) == 0;
+  }
+
+  // These attributes are not in the headers of every version. Version 12 has counters that other
+  // kernels wait on, and later releases of 13 have an alpha and a beta for each matrix of a batch.
+  bool HasOtherVersionsExtras(const MatmulCall& call) const {
+    const auto is_set = [&](int attribute) {
+      return Of<int64_t>(static_cast<cublasLtMatmulDescAttributes_t>(attribute)) != 0;
+    };
+    return lt_.major == 12 ? is_set(29) || is_set(30)
+                           : call.batch > 1 && (is_set(39) || is_set(40));
+  }
+
+  // CUBLASLT_MATMUL_DESC_BATCH_INVARIANCE_FLAGS, apart from the bit that stands for the default.
+  bool AsksForBatchInvariance() const {
+    return lt_.major > 12 && (Of(static_cast<cublasLtMatmulDescAttributes_t>(41)) & ~0x8000) != 0;
+  }
+
+ private:
+  const Lt& lt_;
+  cublasLtMatmulDesc_t operation_;
+};
 
 }  // namespace
 
-const Imports* TorchImports() {
-  static const Imports* const kImports = Imports::Of("libtorch_cuda.so").release();
-  return kImports;
+cudaDataType CudaTypeOf(Type type) { return kCudaTypes.at(type - kF16); }
+
+int64_t BytesOf(Type type) {
+  constexpr std::array<int64_t, kC128 + 1> kBytes = {1, 2, 2, 4, 8, 1, 4, 1, 1, 8, 16};
+  return kBytes.at(type);
 }
 
-SeenMatmul BlasCall::Describe() const {
-  const auto& [a, b, c] = matrices;
-  const auto matrix = [](const BlasMatrix& x) {
-    return Matrix{TypeOfCuda(x.type), x.operation != CUBLAS_OP_N, x.ld, x.batch_stride};
-  };
-  cublasPointerMode_t pointers = CUBLAS_POINTER_MODE_DEVICE;
+cublasComputeType_t ComputeTypeOf(const MatmulCall& call) {
+  if (call.compute == kF16) return CUBLAS_COMPUTE_16F;
+  if (call.compute == kF64) return CUBLAS_COMPUTE_64F;
+  if (call.compute == kS32) return CUBLAS_COMPUTE_32I;
+  return call.tf32 != 0 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
+}
+
+Description LtCall::Describe(const Lt& lt, uint32_t reduction_mask) const {
+  if (operation == nullptr || a == nullptr || b == nullptr || c == nullptr || d == nullptr)
+    return kUnknown;
+  const LtReader read(lt, operation);
+  MatmulCall call{};
+  call.batch = read.Of(d, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT);
+  call.a = read.MatrixOf(a, call.batch > 1);
+  call.b = read.MatrixOf(b, call.batch > 1);
+  call.d = read.MatrixOf(d, call.batch > 1);
+  call.c = c == d ? call.d : read.MatrixOf(c, call.batch > 1);
+  const int32_t op_a = read.Of(CUBLASLT_MATMUL_DESC_TRANSA);
+  const int32_t op_b = read.Of(CUBLASLT_MATMUL_DESC_TRANSB);
+  call.a.transposed = op_a == CUBLAS_OP_T ? 1 : 0;
+  call.b.transposed = op_b == CUBLAS_OP_T ? 1 : 0;
+  call.m = read.Of<int64_t>(d, CUBLASLT_MATRIX_LAYOUT_ROWS);
+  call.n = read.Of<int64_t>(d, CUBLASLT_MATRIX_LAYOUT_COLS);
+  call.k = read.Of<int64_t>(
+      a, op_a == CUBLAS_OP_N ? CUBLASLT_MATRIX_LAYOUT_COLS : CUBLASLT_MATRIX_LAYOUT_ROWS);
+  if (!SetCompute(read.Of(CUBLASLT_MATMUL_DESC_COMPUTE_TYPE), call)) return {{}, kSpecialMath};
+  if (read.Of(CUBLASLT_MATMUL_DESC_SM_COUNT_TARGET) != 0) return {{}, kFewerMultiprocessors};
+  if (read.AsksForBatchInvariance()) return {{}, kBatchInvariance};
+  call.scale = TypeOf(read.Of(CUBLASLT_MATMUL_DESC_SCALE_TYPE));
+  const int32_t pointer_mode = read.Of(CUBLASLT_MATMUL_DESC_POINTER_MODE);
+  call.device_scalars = pointer_mode == CUBLASLT_POINTER_MODE_DEVICE ? 1 : 0;
+  call.alignment_bytes = AlignmentOf({a_data, b_data, c_data, d_data});
+  call.reduction_mask = reduction_mask;
+  call.workspace_bytes =
+      workspace != nullptr && AlignmentOf({workspace}) == 256 ? workspace_bytes : 0;
+  const bool known =
+      std::max(op_a, op_b) <= CUBLAS_OP_T && pointer_mode <= CUBLASLT_POINTER_MODE_DEVICE &&
+      read.Of(CUBLASLT_MATMUL_DESC_TRANSC) == CUBLAS_OP_N &&
+      read.Of(CUBLASLT_MATMUL_DESC_FILL_MODE) == CUBLAS_FILL_MODE_FULL &&
+      !read.HasOtherVersionsExtras(call) && read.ReadEpilogue(call) && read.ReadScales(call);
+  return known ? Conclude(call, alpha, beta, {a_data, b_data, c_data, d_data}) : kUnknown;
+}
+
+Description GemmCall::Describe(const Blas& blas) {
+  cudaStream_t stream = nullptr;
+  cublasPointerMode_t pointer_mode = CUBLAS_POINTER_MODE_HOST;
   cublasMath_t math = CUBLAS_DEFAULT_MATH;
-  REAL(cublasGetPointerMode_v2)(handle, &pointers);
-  REAL(cublasGetMathMode)(handle, &math);
+  int multiprocessors = 0;
+  if (blas.get_stream(handle, &stream) != CUBLAS_STATUS_SUCCESS ||
+      blas.get_pointer_mode(handle, &pointer_mode) != CUBLAS_STATUS_SUCCESS ||
+      blas.get_math_mode(handle, &math) != CUBLAS_STATUS_SUCCESS ||
+      blas.get_sm_count_target(handle, &multiprocessors) != CUBLAS_STATUS_SUCCESS ||
+      std::max(a.operation, b.operation) > CUBLAS_OP_T) {
+    return kUnknown;
+  }
+  if (workspace.stream != stream || workspace.data == nullptr) workspace = {.stream = stream};
+  if (multiprocessors != 0) return {{}, kFewerMultiprocessors};
+  if (algorithm != CUBLAS_GEMM_DEFAULT && algorithm != CUBLAS_GEMM_DEFAULT_TENSOR_OP)
+    return {{}, kOwnAlgorithm};
+
+  const auto matrix = [&](const Operand& x) {
+    return Matrix{x.ld, batch > 1 ? x.batch_stride : 0, TypeOf(x.type), 0,
+                  x.operation == CUBLAS_OP_T};
+  };
+  MatmulCall call{m, n, k, matrix(a), matrix(b), matrix(c), matrix(c), batch};
+  const bool f32 = call.a.type == kF32 || call.a.type == kC64;
   const int mode = math & ~CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION;
-  SeenMatmul seen{0, 0, m, n, k, batch, matrix(a), matrix(b), matrix(c), matrix(c)};
-  seen.tf32 = mode == CUBLAS_TF32_TENSOR_OP_MATH ? 1 : 0;
-  seen.alignment_bytes = AlignmentOf({a.data, b.data, c.data});
-  const bool plain = pointers == CUBLAS_POINTER_MODE_HOST && mode <= CUBLAS_TF32_TENSOR_OP_MATH;
-  return plain && SetArithmetic(compute, beta, seen) ? seen : SeenMatmul{};
-}
-
-SeenMatmul LtCall::Describe() const {
-  const auto scale = [&](cublasLtMatmulDescAttributes_t which) {
-    return Of<const void*>(operation, which);
-  };
-  SeenMatmul seen{};
-  seen.a = MatrixOf(a, Of<int32_t>(operation, CUBLASLT_MATMUL_DESC_TRANSA),
-                    scale(CUBLASLT_MATMUL_DESC_A_SCALE_POINTER));
-  seen.b = MatrixOf(b, Of<int32_t>(operation, CUBLASLT_MATMUL_DESC_TRANSB),
-                    scale(CUBLASLT_MATMUL_DESC_B_SCALE_POINTER));
-  seen.c = MatrixOf(c, CUBLAS_OP_N, scale(CUBLASLT_MATMUL_DESC_C_SCALE_POINTER));
-  seen.d = MatrixOf(d, CUBLAS_OP_N, scale(CUBLASLT_MATMUL_DESC_D_SCALE_POINTER));
-  seen.m = Of<int64_t>(d, CUBLASLT_MATRIX_LAYOUT_ROWS);
-  seen.n = Of<int64_t>(d, CUBLASLT_MATRIX_LAYOUT_COLS);
-  seen.k = Of<int64_t>(
-      a, seen.a.transposed != 0 ? CUBLASLT_MATRIX_LAYOUT_ROWS : CUBLASLT_MATRIX_LAYOUT_COLS);
-  seen.batch = Of<int32_t>(d, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT);
-  seen.fast_accumulation = Of<uint8_t>(operation, CUBLASLT_MATMUL_DESC_FAST_ACCUM);
-  seen.alignment_bytes = AlignmentBytes();
-  // The values of these epilogues are bits.
-  auto epilogue =
-      Of<uint32_t>(operation, CUBLASLT_MATMUL_DESC_EPILOGUE) & ~CUBLASLT_EPILOGUE_DEFAULT;
-  for (const auto& [part, flag] : {std::pair(CUBLASLT_EPILOGUE_BIAS, &seen.bias),
-                                   {CUBLASLT_EPILOGUE_RELU, &seen.relu},
-                                   {CUBLASLT_EPILOGUE_GELU, &seen.gelu}}) {
-    *flag = (epilogue & part) != 0 ? 1 : 0;
-    epilogue &= ~part;
+  // The older algorithm lets cuBLAS run f32 as f16, which no problem describes.
+  if (!SetCompute(compute, call) ||
+      (mode != CUBLAS_DEFAULT_MATH && mode != CUBLAS_TF32_TENSOR_OP_MATH) ||
+      (f32 && algorithm == CUBLAS_GEMM_DEFAULT_TENSOR_OP)) {
+    return {{}, kSpecialMath};
   }
-  const bool plain = epilogue == 0 && Of<int32_t>(operation, CUBLASLT_MATMUL_DESC_POINTER_MODE) ==
-                                          CUBLASLT_POINTER_MODE_HOST;
-  return plain && SetScaleModes(operation, seen) &&
-                 SetArithmetic(Of<int32_t>(operation, CUBLASLT_MATMUL_DESC_COMPUTE_TYPE), beta,
-                               seen)
-             ? seen
-             : SeenMatmul{};
+  if (f32 && mode == CUBLAS_TF32_TENSOR_OP_MATH) call.tf32 = 1;
+  call.scale = call.c.type == kC64 || call.c.type == kC128 ? call.c.type : call.compute;
+  call.device_scalars = pointer_mode == CUBLAS_POINTER_MODE_DEVICE ? 1 : 0;
+  call.alignment_bytes = AlignmentOf({a.data, b.data, c.data});
+  call.reduction_mask =
+      mode != math ? CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE : CUBLASLT_REDUCTION_SCHEME_MASK;
+  call.workspace_bytes = workspace.bytes;
+  return Conclude(call, alpha, beta, {a.data, b.data, c.data, c.data});
 }
 
-uint32_t LtCall::AlignmentBytes() const {
-  return AlignmentOf({a_data, b_data, c_data, d_data,
-                      Of<const void*>(operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER)});
-}
-
-bool LtCall::Fits(const cublasLtMatmulAlgo_t& algorithm) const {
-  cublasLtMatmulHeuristicResult_t result{};
-  if (REAL(cublasLtMatmulAlgoCheck)(handle, operation, a, b, c, d, &algorithm, &result) !=
-          CUBLAS_STATUS_SUCCESS ||
-      result.workspaceSize > workspace_bytes) {
-    return false;
-  }
-  const uint32_t pointers = AlignmentBytes();
-  const auto suits = [&](cublasLtMatrixLayout_t layout, cublasLtMatmulAlgoCapAttributes_t need) {
-    const uint32_t aligned = std::min(pointers, StrideAlignmentOf(layout));
-    if (aligned == 256) return true;
-    const auto bytes =
-        Attribute<uint32_t>(REAL(cublasLtMatmulAlgoCapGetAttribute), &algorithm, need);
-    return bytes != 0 && bytes <= aligned;
+bool GemmCall::MakeDescriptors(const Lt& lt, const MatmulCall& described,
+                               GemmDescriptors& made) const {
+  bool good = true;
+  const auto check = [&](cublasStatus_t status) { good &= status == CUBLAS_STATUS_SUCCESS; };
+  check(lt.init_operation(&made.operation, sizeof(cublasLtMatmulDescOpaque_t),
+                          ComputeTypeOf(described), CudaTypeOf(described.scale)));
+  const auto set = [&](cublasLtMatmulDescAttributes_t attribute, int32_t value) {
+    check(lt.set_operation(&made.operation, attribute, &value, sizeof(value)));
   };
-  return suits(a, CUBLASLT_ALGO_CAP_MIN_ALIGNMENT_A_BYTES) &&
-         suits(b, CUBLASLT_ALGO_CAP_MIN_ALIGNMENT_B_BYTES) &&
-         suits(c, CUBLASLT_ALGO_CAP_MIN_ALIGNMENT_C_BYTES) &&
-         suits(d, CUBLASLT_ALGO_CAP_MIN_ALIGNMENT_D_BYTES);
-}
-
-bool LtCall::AllowsTf32() const {
-  return Of<int32_t>(operation, CUBLASLT_MATMUL_DESC_COMPUTE_TYPE) == CUBLAS_COMPUTE_32F_FAST_TF32;
-}
-
-void LtCall::ForbidTf32() const {
-  const int32_t full = CUBLAS_COMPUTE_32F;
-  REAL(cublasLtMatmulDescSetAttribute)(operation, CUBLASLT_MATMUL_DESC_COMPUTE_TYPE, &full,
-                                       sizeof(full));
-}
-
-cublasStatus_t LtCall::Run(const cublasLtMatmulAlgo_t* algorithm) const {
-  return REAL(cublasLtMatmul)(handle, operation, alpha, a_data, a, b_data, b, beta, c_data, c,
-                              d_data, d, algorithm, workspace, workspace_bytes, stream);
-}
-
-cublasStatus_t LtCall::RunOwnPick() const {
-  cublasLtMatmulPreference_t preference = nullptr;
-  cublasStatus_t status = REAL(cublasLtMatmulPreferenceCreate)(&preference);
-  if (status != CUBLAS_STATUS_SUCCESS) return status;
-  const auto prefer = [&](cublasLtMatmulPreferenceAttributes_t attribute, auto value) {
-    REAL(cublasLtMatmulPreferenceSetAttribute)(preference, attribute, &value, sizeof(value));
+  set(CUBLASLT_MATMUL_DESC_TRANSA, a.operation);
+  set(CUBLASLT_MATMUL_DESC_TRANSB, b.operation);
+  set(CUBLASLT_MATMUL_DESC_POINTER_MODE,
+      described.device_scalars != 0 ? CUBLASLT_POINTER_MODE_DEVICE : CUBLASLT_POINTER_MODE_HOST);
+  const auto lay_out = [&](cublasLtMatrixLayout_t layout, const Operand& x, int rows, int columns) {
+    if (x.operation != CUBLAS_OP_N) std::swap(rows, columns);
+    check(lt.init_layout(layout, sizeof(*layout), x.type, rows, columns, x.ld));
+    if (batch == 1) return;
+    check(lt.set_layout(layout, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, &batch, sizeof(batch)));
+    check(lt.set_layout(layout, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, &x.batch_stride,
+                        sizeof(x.batch_stride)));
   };
-  prefer(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, uint64_t{workspace_bytes});
-  prefer(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
-         uint32_t{CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE});
-  for (const auto attribute :
-       {CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES,
-        CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES}) {
-    prefer(attribute, AlignmentBytes());
-  }
-  cublasLtMatmulHeuristicResult_t first{};
-  int count = 0;
-  status = REAL(cublasLtMatmulAlgoGetHeuristic)(handle, operation, a, b, c, d, preference, 1,
-                                                &first, &count);
-  REAL(cublasLtMatmulPreferenceDestroy)(preference);
-  if (status != CUBLAS_STATUS_SUCCESS) return status;
-  return count > 0 ? Run(&first.algo) : CUBLAS_STATUS_NOT_SUPPORTED;
+  lay_out(&made.a, a, m, k);
+  lay_out(&made.b, b, k, n);
+  lay_out(&made.c, c, m, n);
+  return good;
+}
+
+// cuBLAS's manual allows its handle in place of cuBLASLt's.
+LtCall GemmCall::AsLtCall(GemmDescriptors& descriptors) const {
+  return {reinterpret_cast<cublasLtHandle_t>(handle),
+          &descriptors.operation,
+          alpha,
+          a.data,
+          &descriptors.a,
+          b.data,
+          &descriptors.b,
+          beta,
+          c.data,
+          &descriptors.c,
+          const_cast<void*>(c.data),
+          &descriptors.c,
+          workspace.data,
+          workspace.bytes,
+          workspace.stream};
 }
 
 }  // namespace autotune::preload

@@ -1,66 +1,30 @@
-// Matmuls as PyTorch hands them to cuBLAS and cuBLASLt.
-#ifndef CLIENT_PRELOAD_CUBLAS_CALLS_H_
-#define CLIENT_PRELOAD_CUBLAS_CALLS_H_
+// Matmuls as programs hand them to cuBLAS and cuBLASLt, and how each is described to `run`.
+#ifndef AUTOTUNE_CLIENT_PRELOAD_CUBLAS_CALLS_H_
+#define AUTOTUNE_CLIENT_PRELOAD_CUBLAS_CALLS_H_
 
-#include <cublasLt.h>
-
+#include <array>
 #include <cstdint>
 
 #include "client/preload/calls.h"
-#include "client/preload/imports.h"
-
-// The function that PyTorch would have called without us.
-// NOLINTBEGIN(bugprone-macro-parentheses): a type cannot stand in parentheses.
-#define REAL_AS(Type, name)                                                         \
-  ([] {                                                                             \
-    static const auto kReal =                                                       \
-        reinterpret_cast<std::add_pointer_t<Type>>(TorchImports()->Original(name)); \
-    return kReal;                                                                   \
-  }())
-// NOLINTEND(bugprone-macro-parentheses)
-#define REAL(name) REAL_AS(decltype(name), #name)
+#include "client/preload/cublas_real.h"
 
 namespace autotune::preload {
 
-// Null as for Imports::Of. The first call must come after PyTorch is loaded.
-const Imports* TorchImports();
-
-struct BlasMatrix {
-  const void* data;
-  cudaDataType type;
-  int ld;
-  int64_t batch_stride = 0;
-  cublasOperation_t operation = CUBLAS_OP_N;
+// With a reason, `call` may be all zeros.
+struct Description {
+  MatmulCall call;
+  Reason reason;
 };
 
-struct BlasMatrices {
-  BlasMatrix a, b, c;
-};
-
-struct BlasCall {
-  SeenMatmul Describe() const;
-
-  cublasHandle_t handle;
-  int m, n, k, batch;
-  BlasMatrices matrices;
-  const void* beta;
-  cublasComputeType_t compute;
-};
-
-// The arguments of cublasLtMatmul, in their order.
+// The arguments of cublasLtMatmul, in their order, apart from the algorithm.
 struct LtCall {
-  SeenMatmul Describe() const;
+  // `reduction_mask` has the schemes that the program allows.
+  Description Describe(const Lt& lt, uint32_t reduction_mask) const;
 
-  // Whether the algorithm can run this very call. AlgoCheck alone sees no pointer or workspace.
-  bool Fits(const cublasLtMatmulAlgo_t& algorithm) const;
-  cublasStatus_t Run(const cublasLtMatmulAlgo_t* algorithm) const;
-  // With the heuristic's first pick among those that keep full precision.
-  cublasStatus_t RunOwnPick() const;
-  bool AllowsTf32() const;
-  // Changes the descriptor, which PyTorch makes afresh for each call.
-  void ForbidTf32() const;
-  // Of the matrices and the bias, up to 256.
-  uint32_t AlignmentBytes() const;
+  cublasStatus_t Run(const Lt& lt, const cublasLtMatmulAlgo_t* algorithm) const {
+    return lt.matmul(handle, operation, alpha, a_data, a, b_data, b, beta, c_data, c, d_data, d,
+                     algorithm, workspace, workspace_bytes, stream);
+  }
 
   cublasLtHandle_t handle;
   cublasLtMatmulDesc_t operation;
@@ -79,6 +43,56 @@ struct LtCall {
   cudaStream_t stream;
 };
 
+// What cuBLASLt needs in order to make a classic call.
+struct GemmDescriptors {
+  // A later release of the library reads more bytes than this header gives a descriptor.
+  template <typename Opaque>
+  struct Padded : Opaque {
+    std::array<uint64_t, 32> zeros;
+  };
+
+  Padded<cublasLtMatmulDescOpaque_t> operation;
+  Padded<cublasLtMatrixLayoutOpaque_t> a, b, c;
+};
+
+// A classic call, in the terms of cublasGemmStridedBatchedEx, and then the state of its handle.
+struct GemmCall {
+  struct Operand {
+    const void* data;
+    cudaDataType type;
+    int ld;
+    int64_t batch_stride;
+    cublasOperation_t operation = CUBLAS_OP_N;
+  };
+
+  // It also reads the stream, and forgets a workspace that was given for another.
+  Description Describe(const Blas& blas);
+
+  // Returns whether cuBLASLt made them. `described` is what Describe gave.
+  bool MakeDescriptors(const Lt& lt, const MatmulCall& described, GemmDescriptors& made) const;
+  // cuBLASLt does not change the descriptors, so threads can share them.
+  LtCall AsLtCall(GemmDescriptors& descriptors) const;
+
+  cublasHandle_t handle;
+  int m, n, k, batch;
+  const void* alpha;
+  const void* beta;
+  Operand a, b, c;
+  cublasComputeType_t compute;
+  cublasGemmAlgo_t algorithm;
+
+  // cuBLAS has no getter for these three.
+  struct Workspace {
+    void* data;
+    size_t bytes;
+    cudaStream_t stream;
+  } workspace;
+};
+
+cudaDataType CudaTypeOf(Type type);
+int64_t BytesOf(Type type);
+cublasComputeType_t ComputeTypeOf(const MatmulCall& call);
+
 }  // namespace autotune::preload
 
-#endif  // CLIENT_PRELOAD_CUBLAS_CALLS_H_
+#endif  // AUTOTUNE_CLIENT_PRELOAD_CUBLAS_CALLS_H_

@@ -1,86 +1,72 @@
 // The cuDNN functions that a program gets in place of the real ones. Each calls the real one, and
 // notes what it sees. Only the results of a heuristic are ever changed.
-#include <pthread.h>
-
-#include <mutex>
-#include <unordered_map>
+#include <atomic>
 
 #include "client/preload/cudnn_notes.h"
 #include "client/preload/cudnn_offers.h"
+#include "client/preload/driver.h"
+#include "client/preload/launcher.h"
+#include "client/preload/program_settings.h"
+#include "client/preload/route.h"
+#include "client/preload/shared_map.h"
 
 namespace autotune::preload {
 namespace {
 
-// A map that any thread may use, and that a child of `fork` finds unlocked. It is never destroyed,
-// since programs free descriptors as they exit.
-template <typename Key, typename Value>
-class SharedMap {
- public:
-  // Null if there is none.
-  static std::shared_ptr<Value> Find(const Key& key) {
-    const std::lock_guard lock(Instance().mutex_);
-    const auto found = Instance().values_.find(key);
-    return found == Instance().values_.end() ? nullptr : found->second;
-  }
-
-  // Null removes it. The one before is destroyed outside the lock, since that may call cuDNN.
-  static void Put(const Key& key, std::shared_ptr<Value> value) {
-    const std::lock_guard lock(Instance().mutex_);
-    auto& values = Instance().values_;
-    if (value != nullptr) {
-      values[key].swap(value);
-    } else if (auto node = values.extract(key)) {
-      node.mapped().swap(value);
-    }
-  }
-
- private:
-  static SharedMap& Instance() {
-    static SharedMap* const kMap = [] {
-      auto* map = new SharedMap();
-      const auto unlock = [] { Instance().mutex_.unlock(); };
-      pthread_atfork([] { Instance().mutex_.lock(); }, unlock, unlock);
-      return map;
-    }();
-    return *kMap;
-  }
-
-  std::mutex mutex_;
-  std::unordered_map<Key, std::shared_ptr<Value>> values_;
+// All that decides which offers a graph gets.
+struct GraphKey {
+  ConvCall call;
+  Context context;
+  int64_t gpu;
 };
 
-using Notes = SharedMap<const void*, Note>;
-using ScopesByHandle = SharedMap<int64_t, const ConvScope>;
-using ScopesByRequest = SharedMap<std::string, const ConvScope>;
+using Notes = SharedMap<const void*, std::shared_ptr<Note>>;
+using Replies = SharedMap<GraphKey, std::shared_ptr<const Reply>>;
 
-// Whether to take notes: set by the first handle that `run` answers for, and cleared for good once
-// a note may have been lost. Nothing that was noted before is used while it is clear.
-enum class State : uint8_t { kWaiting, kNoting, kGivenUp };
-std::atomic<State> state = State::kWaiting;
+// Set for good once a note may have been lost. No note is used after that.
+std::atomic<bool> given_up = false;
+
+// A program times its plans on one variant pack, and then makes a new one for the real launch.
+thread_local struct {
+  const void* pack;
+  uint64_t round;
+} trials;
+
+// The graph whose results were last replaced. Its list of fallbacks, which comes next, is left
+// empty.
+thread_local const void* spared_graph = nullptr;
 
 // No exception may reach the program.
 template <typename Body>
-void IfNoting(const Body& body) noexcept {
-  if (state != State::kNoting) return;
+void IfNoting(const Route& route, const Body& body) noexcept {
   try {
-    body();
+    if (route.ours && !given_up) body();
   } catch (...) {
-    state = State::kGivenUp;
+    given_up = true;
   }
 }
 
-// The offers come with the handle, so that no convolution ever waits for the daemon.
-void NoteHandle(cudnnHandle_t handle) noexcept try {
-  if (RunTally() == nullptr) return;
-  const std::string request = ConvScope::RequestFor(handle);
-  std::shared_ptr<const ConvScope> scope = ScopesByRequest::Find(request);
-  if (scope == nullptr)
-    ScopesByRequest::Put(request, scope = ConvScope::FromReply(AskRun(request)));
-  ScopesByHandle::Put(reinterpret_cast<int64_t>(handle), scope);
-  State waiting = State::kWaiting;
-  if (scope != nullptr) state.compare_exchange_strong(waiting, State::kNoting);
-} catch (...) {
-  state = State::kGivenUp;
+// `suggested` says that the program takes its configs from a heuristic. What a graph gets at first,
+// it gets for the life of the process.
+std::shared_ptr<const Reply> ReplyFor(const Note::Convolution& made, bool suggested) {
+  const ProgramSettings settings = CurrentSettings();
+  const Reason reason = made.call.rank == 0        ? kUnknownForm
+                        : !suggested               ? kOwnAlgorithm
+                        : settings.batch_invariant ? kBatchInvariance
+                                                   : kNoReason;
+  const GraphKey key{made.call,
+                     {kCudnn, reason, settings.deterministic_convolutions, made.on_trial},
+                     CurrentGpu()};
+  if (std::shared_ptr<const Reply> known = Replies::Find(key)) return known;
+  cudaStream_t stream = nullptr;
+  REAL_CUDNN(cudnnGetStream)(made.handle, &stream);
+  const auto reply = std::make_shared<const Reply>(
+      AskRun({.library_version = static_cast<int64_t>(REAL_CUDNN(cudnnGetVersion)()),
+              .context = key.context,
+              .conv = key.call},
+             stream));
+  return Replies::With(
+      [&](auto& replies) { return replies.try_emplace(key, reply).first->second; });
 }
 
 void NoteParts(Note& note, Note::Attribute attribute, std::span<void* const> descriptors) {
@@ -88,30 +74,43 @@ void NoteParts(Note& note, Note::Attribute attribute, std::span<void* const> des
   for (void* part : descriptors) parts.push_back(Notes::Find(part));
   note.SetParts(attribute, std::move(parts));
   if (attribute != CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG || !note.convolution) return;
-  const Note::Convolution& made = *note.convolution;
-  const bool tensor_cores = made.call.x.type == kF32 && UsesTensorCores(descriptors[0]);
-  note.counter =
-      &RunTally()->CounterOf(SeenConv{made.scope->number, made.call, made.offer, tensor_cores});
+  Note::Convolution& made = *note.convolution;
+  if (made.row == nullptr) made.row = &RunTally()->rows.at(ReplyFor(made, false)->row);
+  note.counter = made.offer < 0 ? &made.row->by_library : &made.row->by_offer.at(made.offer);
+  note.shows_tf32 = made.call.x.type == kF32 && UsesTensorCores(descriptors[0]);
 }
 
-void NoteFinalized(cudnnBackendDescriptor_t descriptor, Note& note) {
-  if (note.type == CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR) {
-    const auto scope = ScopesByHandle::Find(note.Number(CUDNN_ATTR_OPERATIONGRAPH_HANDLE, 0));
-    const std::optional<ConvCall> call = CallOfGraph(note);
-    if (scope != nullptr && call) note.convolution = {scope, *call, descriptor};
-    note.parts.clear();
-    return;
-  }
-  const int64_t mode = note.Number(CUDNN_ATTR_ENGINEHEUR_MODE, -1);
-  if (!note.convolution || note.doubtful ||
-      (mode != CUDNN_HEUR_MODE_INSTANT && mode != CUDNN_HEUR_MODE_A && mode != CUDNN_HEUR_MODE_B)) {
-    return;
-  }
+void NoteGraph(cudnnBackendDescriptor_t descriptor, Note& note) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): it was one.
+  auto* handle = reinterpret_cast<cudnnHandle_t>(note.Number(CUDNN_ATTR_OPERATIONGRAPH_HANDLE, 0));
+  const std::optional<ConvCall> call = CallOfGraph(note);
+  if (handle != nullptr && call) note.convolution = {*call, descriptor, handle};
+  note.parts.clear();
+  spared_graph = nullptr;
+}
+
+void NoteHeuristic(cudnnBackendDescriptor_t descriptor, Note& note, bool from_torch) {
+  if (!note.convolution) return;
   Note::Convolution& made = *note.convolution;
   // The program may have destroyed the graph since it set it.
-  const std::shared_ptr<const Note> graph = Notes::Find(made.graph);
+  const std::shared_ptr<Note> graph = Notes::Find(made.graph);
   if (graph == nullptr || !graph->convolution || graph->convolution->call != made.call) return;
-  made.insertion = std::make_shared<Insertion>(*made.scope, made.call, made.graph, descriptor);
+  RefreshSettings();
+  made.on_trial = from_torch && CurrentSettings().times_suggestions;
+  const std::shared_ptr<const Reply> reply = ReplyFor(made, !note.doubtful);
+  made.row = &RunTally()->rows.at(reply->row);
+  // A program may build its plans from the numbers in the results, with the graph alone.
+  graph->convolution->row = made.row;
+  if (note.Number(CUDNN_ATTR_ENGINEHEUR_MODE, -1) == CUDNN_HEUR_MODE_FALLBACK) {
+    note.hides_results = spared_graph == made.graph;
+    return;
+  }
+  const auto insertion =
+      std::make_shared<Insertion>(*reply, made.call.x.type == kF32, made.graph, descriptor);
+  if (made.on_trial) insertion->SpareTrials(descriptor);
+  note.hides_results = insertion->replaces_results();
+  if (note.hides_results) spared_graph = made.graph;
+  made.insertion = insertion;
 }
 
 // Empty if cuDNN's own call is still to be made.
@@ -121,6 +120,8 @@ std::optional<cudnnStatus_t> GetResults(cudnnBackendDescriptor_t heuristic, int6
   if (note == nullptr || !note->convolution || count == nullptr || room < 0) return std::nullopt;
   const std::shared_ptr<const Insertion>& insertion = note->convolution->insertion;
   const auto get_own = [&](int64_t own_room, cudnnBackendDescriptor_t* own) {
+    *count = 0;
+    if (note->hides_results) return CUDNN_STATUS_SUCCESS;
     return REAL_CUDNN(cudnnBackendGetAttribute)(heuristic, CUDNN_ATTR_ENGINEHEUR_RESULTS,
                                                 CUDNN_TYPE_BACKEND_DESCRIPTOR, own_room, count,
                                                 static_cast<void*>(own));
@@ -131,14 +132,15 @@ std::optional<cudnnStatus_t> GetResults(cudnnBackendDescriptor_t heuristic, int6
     return status;
   }
 
-  std::vector<int64_t> offers;
+  std::vector<std::optional<int64_t>> offers;
   if (insertion != nullptr) offers = insertion->Fill({configs, static_cast<size_t>(room)});
-  offers.resize(room, -1);
+  if (insertion != nullptr && offers.empty()) return std::nullopt;
+  offers.resize(room);
   std::vector<cudnnBackendDescriptor_t> own;
   for (int64_t i = 0; i < room; ++i) {
-    if (offers[i] < 0) own.push_back(configs[i]);
+    if (!offers[i]) own.push_back(configs[i]);
     if (const std::shared_ptr<Note> config = Notes::Find(configs[i]))
-      (config->convolution = note->convolution)->offer = offers[i];
+      (config->convolution = note->convolution)->offer = offers[i].value_or(-1);
   }
   *count = 0;
   const cudnnStatus_t status =
@@ -147,40 +149,60 @@ std::optional<cudnnStatus_t> GetResults(cudnnBackendDescriptor_t heuristic, int6
   return status;
 }
 
+bool IsTrial(Note& plan, const void* pack) {
+  static std::atomic<uint64_t> rounds = 0;
+  if (plan.trial_round == 0) {
+    if (trials.pack != pack) trials = {pack, ++rounds};
+    plan.trial_round = trials.round;
+  }
+  return trials.pack == pack && plan.trial_round == trials.round;
+}
+
+void CountLaunch(cudnnBackendDescriptor_t plan, const void* pack) {
+  const std::shared_ptr<Note> note = Notes::Find(plan);
+  if (note == nullptr || !note->convolution || note->counter == nullptr) return;
+  if (note->convolution->on_trial && IsTrial(*note, pack)) return;
+  if (note->shows_tf32 && note->shows_tf32.exchange(false))
+    ++note->convolution->row->on_tensor_cores;
+  ++*note->counter;
+}
+
 }  // namespace
+
+#define ROUTE_OF(name) RouteFor(__builtin_return_address(0), #name, "libcudnn.so.9")
+// The function that the program would have called.
+#define OWN(name) reinterpret_cast<decltype(&(name))>(route.function)
 
 #pragma GCC visibility push(default)
 extern "C" {
 
-cudnnStatus_t OnCreate(cudnnHandle_t* handle) {
-  const cudnnStatus_t status = REAL_CUDNN(cudnnCreate)(handle);
-  if (status == CUDNN_STATUS_SUCCESS) NoteHandle(*handle);
-  return status;
-}
-
 cudnnStatus_t OnCreateDescriptor(cudnnBackendDescriptorType_t type,
                                  cudnnBackendDescriptor_t* descriptor) {
-  const cudnnStatus_t status = REAL_CUDNN(cudnnBackendCreateDescriptor)(type, descriptor);
-  if (status == CUDNN_STATUS_SUCCESS) IfNoting([&] { Notes::Put(*descriptor, Note::For(type)); });
+  const Route route = ROUTE_OF(cudnnBackendCreateDescriptor);
+  const cudnnStatus_t status = OWN(cudnnBackendCreateDescriptor)(type, descriptor);
+  IfNoting(route, [&] {
+    std::shared_ptr<Note> note = status == CUDNN_STATUS_SUCCESS ? Note::For(type) : nullptr;
+    if (note != nullptr) Notes::Put(*descriptor, std::move(note));
+  });
   return status;
 }
 
 cudnnStatus_t OnDestroyDescriptor(cudnnBackendDescriptor_t descriptor) {
+  const Route route = ROUTE_OF(cudnnBackendDestroyDescriptor);
   // What the note keeps alive outlasts the descriptor.
   std::shared_ptr<const Note> note;
-  IfNoting([&] {
-    note = Notes::Find(descriptor);
-    if (note != nullptr) Notes::Put(descriptor, nullptr);
-  });
-  return REAL_CUDNN(cudnnBackendDestroyDescriptor)(descriptor);
+  IfNoting(route, [&] { note = Notes::Take(descriptor); });
+  if (trials.pack == descriptor) trials = {};
+  return OWN(cudnnBackendDestroyDescriptor)(descriptor);
 }
 
 cudnnStatus_t OnSetAttribute(cudnnBackendDescriptor_t descriptor,
                              cudnnBackendAttributeName_t attribute, cudnnBackendAttributeType_t tag,
                              int64_t count, const void* values) {
+  const Route route = ROUTE_OF(cudnnBackendSetAttribute);
   const cudnnStatus_t status =
-      REAL_CUDNN(cudnnBackendSetAttribute)(descriptor, attribute, tag, count, values);
-  IfNoting([&] {
+      OWN(cudnnBackendSetAttribute)(descriptor, attribute, tag, count, values);
+  IfNoting(route, [&] {
     const std::shared_ptr<Note> note = Notes::Find(descriptor);
     if (note == nullptr || status != CUDNN_STATUS_SUCCESS || count < 1) return;
     if (tag != CUDNN_TYPE_BACKEND_DESCRIPTOR) return note->SetValues(attribute, tag, count, values);
@@ -190,10 +212,14 @@ cudnnStatus_t OnSetAttribute(cudnnBackendDescriptor_t descriptor,
 }
 
 cudnnStatus_t OnFinalize(cudnnBackendDescriptor_t descriptor) {
-  const cudnnStatus_t status = REAL_CUDNN(cudnnBackendFinalize)(descriptor);
-  IfNoting([&] {
+  const Route route = ROUTE_OF(cudnnBackendFinalize);
+  const cudnnStatus_t status = OWN(cudnnBackendFinalize)(descriptor);
+  IfNoting(route, [&] {
     const std::shared_ptr<Note> note = Notes::Find(descriptor);
-    if (note != nullptr && status == CUDNN_STATUS_SUCCESS) NoteFinalized(descriptor, *note);
+    if (note == nullptr || status != CUDNN_STATUS_SUCCESS) return;
+    if (note->type == CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR) NoteGraph(descriptor, *note);
+    if (note->type == CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR)
+      NoteHeuristic(descriptor, *note, route.from_torch);
   });
   return status;
 }
@@ -201,27 +227,25 @@ cudnnStatus_t OnFinalize(cudnnBackendDescriptor_t descriptor) {
 cudnnStatus_t OnGetAttribute(cudnnBackendDescriptor_t descriptor,
                              cudnnBackendAttributeName_t attribute, cudnnBackendAttributeType_t tag,
                              int64_t room, int64_t* count, void* values) {
+  const Route route = ROUTE_OF(cudnnBackendGetAttribute);
   std::optional<cudnnStatus_t> status;
   if (attribute == CUDNN_ATTR_ENGINEHEUR_RESULTS && tag == CUDNN_TYPE_BACKEND_DESCRIPTOR)
-    IfNoting([&] { status = GetResults(descriptor, room, count, static_cast<void**>(values)); });
+    IfNoting(route,
+             [&] { status = GetResults(descriptor, room, count, static_cast<void**>(values)); });
   return status ? *status
-                : REAL_CUDNN(cudnnBackendGetAttribute)(descriptor, attribute, tag, room, count,
-                                                       values);
+                : OWN(cudnnBackendGetAttribute)(descriptor, attribute, tag, room, count, values);
 }
 
 cudnnStatus_t OnExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t plan,
                         cudnnBackendDescriptor_t pack) {
-  IfNoting([&] {
-    const std::shared_ptr<const Note> note = Notes::Find(plan);
-    if (note != nullptr && note->counter != nullptr) ++*note->counter;
-  });
-  return REAL_CUDNN(cudnnBackendExecute)(handle, plan, pack);
+  const Route route = ROUTE_OF(cudnnBackendExecute);
+  IfNoting(route, [&] { CountLaunch(plan, pack); });
+  return OWN(cudnnBackendExecute)(handle, plan, pack);
 }
 
 }  // extern "C"
 #pragma GCC visibility pop
 
-AUTOTUNED_EXPORT(OnCreate, "cudnnCreate", "libcudnn.so.9");
 AUTOTUNED_EXPORT(OnCreateDescriptor, "cudnnBackendCreateDescriptor", "libcudnn.so.9");
 AUTOTUNED_EXPORT(OnDestroyDescriptor, "cudnnBackendDestroyDescriptor", "libcudnn.so.9");
 AUTOTUNED_EXPORT(OnSetAttribute, "cudnnBackendSetAttribute", "libcudnn.so.9");

@@ -108,7 +108,9 @@ std::shared_ptr<Note> Note::For(cudnnBackendDescriptorType_t type) {
       CUDNN_BACKEND_ENGINE_DESCRIPTOR,         CUDNN_BACKEND_ENGINECFG_DESCRIPTOR,
       CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR};
   if (DirectionOf(type) == nullptr && std::ranges::count(kOthers, type) == 0) return nullptr;
-  return std::make_shared<Note>(Note{type});
+  auto note = std::make_shared<Note>();
+  note->type = type;
+  return note;
 }
 
 void Note::SetValues(Attribute attribute, cudnnBackendAttributeType_t tag, int64_t count,

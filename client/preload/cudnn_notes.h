@@ -4,6 +4,7 @@
 
 #include <cudnn_graph.h>
 
+#include <atomic>
 #include <map>
 #include <memory>
 #include <optional>
@@ -15,7 +16,6 @@
 namespace autotune::preload {
 
 class Insertion;
-struct ConvScope;
 
 // As with its descriptor, one thread at a time changes it.
 struct Note {
@@ -39,17 +39,27 @@ struct Note {
 
   // The rest is known of a finalized graph with a convolution, and passes to what is made from it.
   struct Convolution {
-    std::shared_ptr<const ConvScope> scope;
     ConvCall call;
     cudnnBackendDescriptor_t graph;
+    cudnnHandle_t handle;
+    // Set once the program has asked a heuristic about the graph.
+    Tally::Row* row = nullptr;
+    // The program times the plans that it makes, and then picks one.
+    bool on_trial = false;
     // The index of the offer that a config or a plan was made from, or -1.
     int64_t offer = -1;
     // What that config was made of, which cuDNN may still point to.
     std::shared_ptr<const Insertion> insertion;
   };
   std::optional<Convolution> convolution;
+  // Of a heuristic: the program gets none of its own results.
+  bool hides_results = false;
   // Of a plan.
   Tally::Counter* counter = nullptr;
+  // It runs f32 on tensor cores, which has not been counted yet.
+  std::atomic<bool> shows_tf32 = false;
+  // The round of trials in which it first ran, or 0.
+  std::atomic<uint64_t> trial_round = 0;
 };
 
 // Empty for a graph with no convolution. One that has more, or is in doubt, gives a rank of 0.

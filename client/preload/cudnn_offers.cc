@@ -1,10 +1,10 @@
 #include "client/preload/cudnn_offers.h"
 
 #include <algorithm>
-#include <cstdlib>
-#include <cstring>
 #include <optional>
 #include <ranges>
+
+#include "client/preload/program_settings.h"
 
 namespace autotune::preload {
 namespace {
@@ -15,92 +15,132 @@ std::vector<void*> RawOf(const std::vector<OwnDescriptor>& descriptors) {
   return raw;
 }
 
-// How many of the heuristic's results come before the first that keeps f32 as it is. Empty if it
-// has no such result.
-std::optional<size_t> CountLeadingTf32(cudnnBackendDescriptor_t heuristic) {
+std::vector<OwnDescriptor> ResultsOf(cudnnBackendDescriptor_t heuristic) {
   int64_t count = 0;
   void** none = nullptr;
   if (!Get(heuristic, CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_TYPE_BACKEND_DESCRIPTOR, none, count))
-    return std::nullopt;
+    return {};
   std::vector<OwnDescriptor> configs(count);
   for (OwnDescriptor& config : configs) config = MakeDescriptor(CUDNN_BACKEND_ENGINECFG_DESCRIPTOR);
   std::vector<void*> raw = RawOf(configs);
   if (!Get(heuristic, CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_TYPE_BACKEND_DESCRIPTOR, raw.data(),
            count))
-    return std::nullopt;
-  raw.resize(std::min<size_t>(count, raw.size()));
-  const auto strict = std::ranges::find_if_not(raw, UsesTensorCores);
-  return strict == raw.end() ? std::nullopt : std::optional<size_t>(strict - raw.begin());
+    return {};
+  configs.resize(std::min<size_t>(count, configs.size()));
+  return configs;
+}
+
+// Null if cuDNN does not give it.
+OwnDescriptor EngineOf(cudnnBackendDescriptor_t config) {
+  OwnDescriptor engine = MakeDescriptor(CUDNN_BACKEND_ENGINE_DESCRIPTOR);
+  void* raw = engine.get();
+  int64_t count = 1;
+  if (!Get(config, CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_TYPE_BACKEND_DESCRIPTOR, &raw, count))
+    engine.reset();
+  return engine;
+}
+
+bool HasNote(cudnnBackendDescriptor_t config, cudnnBackendNumericalNote_t note) {
+  const OwnDescriptor engine = EngineOf(config);
+  std::array<cudnnBackendNumericalNote_t, 64> notes;  // NOLINT(*-member-init): cuDNN fills it.
+  int64_t count = notes.size();
+  return engine != nullptr &&
+         Get(engine.get(), CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_TYPE_NUMERICAL_NOTE,
+             notes.data(), count) &&
+         std::ranges::count(notes | std::views::take(count), note) > 0;
+}
+
+// Whether every program can run the config, whatever its settings and its free memory.
+bool IsAlwaysUsable(cudnnBackendDescriptor_t config, bool f32) {
+  int64_t bytes = 0;
+  int64_t count = 1;
+  return Get(config, CUDNN_ATTR_ENGINECFG_WORKSPACE_SIZE, CUDNN_TYPE_INT64, &bytes, count) &&
+         bytes == 0 && !HasNote(config, CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC) &&
+         !HasNote(config, CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS) &&
+         !(f32 && UsesTensorCores(config));
+}
+
+// The id and the knobs of one of cuDNN's own configs.
+std::optional<Offer> OfferOf(cudnnBackendDescriptor_t config) {
+  Offer offer{};
+  std::vector<OwnDescriptor> choices(offer.knobs.size());
+  for (OwnDescriptor& each : choices) each = MakeDescriptor(CUDNN_BACKEND_KNOB_CHOICE_DESCRIPTOR);
+  std::vector<void*> raw = RawOf(choices);
+  const OwnDescriptor engine = EngineOf(config);
+  int64_t one = 1;
+  offer.knob_count = std::ssize(raw);
+  bool read = engine != nullptr &&
+              Get(engine.get(), CUDNN_ATTR_ENGINE_GLOBAL_INDEX, CUDNN_TYPE_INT64, &offer.id, one) &&
+              Get(config, CUDNN_ATTR_ENGINECFG_KNOB_CHOICES, CUDNN_TYPE_BACKEND_DESCRIPTOR,
+                  raw.data(), offer.knob_count) &&
+              offer.knob_count <= std::ssize(raw);
+  for (int64_t i = 0; read && i < offer.knob_count; ++i) {
+    int32_t type = 0;
+    read = Get(raw[i], CUDNN_ATTR_KNOB_CHOICE_KNOB_TYPE, CUDNN_TYPE_KNOB_TYPE, &type, one) &&
+           Get(raw[i], CUDNN_ATTR_KNOB_CHOICE_KNOB_VALUE, CUDNN_TYPE_INT64,
+               &offer.knobs.at(i).value, one);
+    offer.knobs.at(i).number = type;
+  }
+  return read ? std::optional(offer) : std::nullopt;
 }
 
 }  // namespace
 
-std::string ConvScope::RequestFor(cudnnHandle_t handle) {
-  const OwnDescriptor device = MakeDescriptor(CUDNN_BACKEND_DEVICEPROP_DESCRIPTOR);
-  std::string json(16 << 10, '\0');
-  int64_t size = 0;
-  const auto read = [&](char* to) {
-    return Get(device.get(), CUDNN_ATTR_DEVICEPROP_JSON_REPRESENTATION, CUDNN_TYPE_CHAR, to, size);
-  };
-  if (!Set(device.get(), CUDNN_ATTR_DEVICEPROP_HANDLE, CUDNN_TYPE_HANDLE, &handle) ||
-      !Finalize(device.get()) || !read(nullptr) || size >= std::ssize(json) || !read(json.data())) {
-    json = "null";
-  }
-  return R"({"cudnn":)" + std::to_string(REAL_CUDNN(cudnnGetVersion)()) + R"(,"device":)" +
-         json.substr(0, json.find('\0')) + "}";
-}
-
-std::shared_ptr<const ConvScope> ConvScope::FromReply(const std::string& reply) {
-  auto scope = std::make_shared<ConvScope>();
-  if (reply.size() % sizeof(ConvOffer) != sizeof(scope->number)) return nullptr;
-  std::memcpy(&scope->number, reply.data(), sizeof(scope->number));
-  for (size_t at = sizeof(scope->number); at < reply.size(); at += sizeof(ConvOffer)) {
-    ConvOffer offer{};
-    std::memcpy(&offer, &reply[at], sizeof(offer));
-    scope->offers.emplace(offer.call, offer);
-  }
-  return scope;
-}
-
 bool UsesTensorCores(cudnnBackendDescriptor_t config) {
-  const OwnDescriptor engine = MakeDescriptor(CUDNN_BACKEND_ENGINE_DESCRIPTOR);
-  void* raw = engine.get();
-  std::array<cudnnBackendNumericalNote_t, 64> notes;  // NOLINT(*-member-init): cuDNN fills it.
-  int64_t engines = 1;
-  int64_t count = notes.size();
-  return Get(config, CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_TYPE_BACKEND_DESCRIPTOR, &raw, engines) &&
-         Get(raw, CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_TYPE_NUMERICAL_NOTE, notes.data(),
-             count) &&
-         std::ranges::count(notes | std::views::take(count), CUDNN_NUMERICAL_NOTE_TENSOR_CORE) > 0;
+  return HasNote(config, CUDNN_NUMERICAL_NOTE_TENSOR_CORE);
 }
 
 // A program that forbids TF32 passes over the results that use it, ours among them. One that allows
 // it takes the first. So an offer that was tuned without TF32 must never come before them all.
-Insertion::Insertion(const ConvScope& scope, const ConvCall& call, cudnnBackendDescriptor_t graph,
-                     cudnnBackendDescriptor_t heuristic) {
-  const auto [first, last] = scope.offers.equal_range(call);
-  const auto offers = std::ranges::subrange(first, last) | std::views::values;
-  for (const ConvOffer& offer : offers) {
-    if (offer.without_tf32 == 0 && (offer.with_tf32 == 0 || !Tf32IsSwitchedOff()))
-      Add(offer, graph, 0);
+Insertion::Insertion(const Reply& reply, bool f32, cudnnBackendDescriptor_t graph,
+                     cudnnBackendDescriptor_t heuristic)
+    : f32_(f32), graph_(graph) {
+  const auto offers = std::span(reply.offers).first(reply.offer_count);
+  for (const Offer& offer : offers) {
+    if (offer.without_tf32 == 0 && (offer.with_tf32 == 0 || !CurrentSettings().tf32_off))
+      Add(offer, &offer - offers.data(), 0);
   }
-  if (std::ranges::count(offers, 1, &ConvOffer::without_tf32) == 0) return;
-  const std::optional<size_t> after_own = entries_.empty() ? CountLeadingTf32(heuristic) : 0;
-  for (const ConvOffer& offer : offers) {
-    if (offer.without_tf32 != 0 && after_own) Add(offer, graph, *after_own);
+  if (std::ranges::count(offers, 1, &Offer::without_tf32) == 0) return;
+  const size_t with_tf32 = entries_.size();
+  size_t after_own = 0;
+  if (entries_.empty()) {
+    const std::vector<OwnDescriptor> own = ResultsOf(heuristic);
+    after_own = std::ranges::find_if_not(own, UsesTensorCores, &OwnDescriptor::get) - own.begin();
+    if (after_own == own.size()) return;
+  }
+  for (const Offer& offer : offers) {
+    if (offer.without_tf32 != 0) Add(offer, &offer - offers.data(), after_own);
+  }
+  has_offer_without_tf32_ = entries_.size() > with_tf32;
+}
+
+void Insertion::SpareTrials(cudnnBackendDescriptor_t heuristic) {
+  if (entries_.empty() || entries_.front().place != 0) return;
+  // A program that forbids TF32 would pass over the offers, and be left with nothing to choose
+  // from.
+  if (f32_ && !has_offer_without_tf32_ && !TorchAllowsTf32()) return;
+  replaces_results_ = std::ranges::any_of(entries_, [&](const Entry& entry) {
+    const OwnDescriptor config = MakeDescriptor(CUDNN_BACKEND_ENGINECFG_DESCRIPTOR);
+    return entry.Configure(config.get()) && IsAlwaysUsable(config.get(), f32_);
+  });
+  if (replaces_results_) return;
+  const size_t offers = entries_.size();
+  for (const OwnDescriptor& config : ResultsOf(heuristic)) {
+    if (replaces_results_ || !IsAlwaysUsable(config.get(), f32_)) continue;
+    if (const std::optional<Offer> own = OfferOf(config.get())) Add(*own, -1, 0);
+    replaces_results_ = entries_.size() > offers;
   }
 }
 
-void Insertion::Add(const ConvOffer& offer, cudnnBackendDescriptor_t graph, size_t after_own) {
-  Entry entry{offer.index, after_own + entries_.size(),
-              MakeDescriptor(CUDNN_BACKEND_ENGINE_DESCRIPTOR)};
+void Insertion::Add(const Offer& offer, int64_t index, size_t after_own) {
+  Entry entry{index, after_own + entries_.size(), MakeDescriptor(CUDNN_BACKEND_ENGINE_DESCRIPTOR)};
   void* engine = entry.engine.get();
-  if (!Set(engine, CUDNN_ATTR_ENGINE_OPERATION_GRAPH, CUDNN_TYPE_BACKEND_DESCRIPTOR, &graph) ||
-      !Set(engine, CUDNN_ATTR_ENGINE_GLOBAL_INDEX, CUDNN_TYPE_INT64, &offer.engine) ||
+  if (!Set(engine, CUDNN_ATTR_ENGINE_OPERATION_GRAPH, CUDNN_TYPE_BACKEND_DESCRIPTOR, &graph_) ||
+      !Set(engine, CUDNN_ATTR_ENGINE_GLOBAL_INDEX, CUDNN_TYPE_INT64, &offer.id) ||
       !Finalize(engine)) {
     return;
   }
-  for (const auto& [number, value] : offer.knobs | std::views::take(offer.knob_count)) {
+  for (const auto& [number, value, bytes] : offer.knobs | std::views::take(offer.knob_count)) {
     const auto type = static_cast<int32_t>(number);
     void* choice =
         entry.choices.emplace_back(MakeDescriptor(CUDNN_BACKEND_KNOB_CHOICE_DESCRIPTOR)).get();
@@ -124,8 +164,9 @@ bool Insertion::Entry::Configure(cudnnBackendDescriptor_t config) const {
          Finalize(config);
 }
 
-std::vector<int64_t> Insertion::Fill(std::span<cudnnBackendDescriptor_t const> configs) const {
-  std::vector<int64_t> offers(configs.size(), -1);
+std::vector<std::optional<int64_t>> Insertion::Fill(
+    std::span<cudnnBackendDescriptor_t const> configs) const {
+  std::vector<std::optional<int64_t>> offers(configs.size());
   for (const Entry& entry : entries_) {
     if (entry.place >= configs.size()) break;
     if (!entry.Configure(configs[entry.place])) return {};

@@ -2,10 +2,8 @@
 #ifndef CLIENT_PRELOAD_CUDNN_OFFERS_H_
 #define CLIENT_PRELOAD_CUDNN_OFFERS_H_
 
-#include <map>
-#include <memory>
+#include <optional>
 #include <span>
-#include <string>
 #include <vector>
 
 #include "client/preload/calls.h"
@@ -13,45 +11,45 @@
 
 namespace autotune::preload {
 
-// The offers for one device, with the cuDNN of this process.
-struct ConvScope {
-  // The request to `run` for the handle's device. Its device is null if cuDNN does not describe it.
-  static std::string RequestFor(cudnnHandle_t handle);
-  // Null for a reply that is empty or cut off.
-  static std::shared_ptr<const ConvScope> FromReply(const std::string& reply);
-
-  int64_t number;
-  // Those for one call are in the order of preference.
-  std::multimap<ConvCall, ConvOffer> offers;
-};
-
 bool UsesTensorCores(cudnnBackendDescriptor_t config);
 
 // The offers that cuDNN accepts for one graph, each with its place among a heuristic's results.
 class Insertion {
  public:
-  // `heuristic` must be finalized, and for `graph`.
-  Insertion(const ConvScope& scope, const ConvCall& call, cudnnBackendDescriptor_t graph,
+  // `heuristic` must be finalized, and for `graph`, whose data is f32 if `f32`.
+  Insertion(const Reply& reply, bool f32, cudnnBackendDescriptor_t graph,
             cudnnBackendDescriptor_t heuristic);
 
   size_t size() const { return entries_.size(); }
 
-  // Makes some of the program's empty configs those of the offers, and returns for each config the
-  // index of its offer, or -1. On a failure it returns nothing.
-  std::vector<int64_t> Fill(std::span<cudnnBackendDescriptor_t const> configs) const;
+  // For a program that would time all the results. It leaves of cuDNN's own only the first that no
+  // setting and no lack of memory can rule out, or none if an offer is like that. It does nothing
+  // if there is no offer, or no such result.
+  void SpareTrials(cudnnBackendDescriptor_t heuristic);
+  // The program then gets none of the heuristic's results.
+  bool replaces_results() const { return replaces_results_; }
+
+  // Fills some of the program's empty configs. For each of those it returns the index of its offer,
+  // or -1 for one of cuDNN's own. On a failure it returns no entries.
+  std::vector<std::optional<int64_t>> Fill(std::span<cudnnBackendDescriptor_t const> configs) const;
 
  private:
   struct Entry {
     bool Configure(cudnnBackendDescriptor_t config) const;
 
+    // -1 for a result of cuDNN's own.
     int64_t offer;
     size_t place;
     OwnDescriptor engine;
     std::vector<OwnDescriptor> choices;
   };
 
-  void Add(const ConvOffer& offer, cudnnBackendDescriptor_t graph, size_t after_own);
+  void Add(const Offer& offer, int64_t index, size_t after_own);
 
+  const bool f32_;
+  cudnnBackendDescriptor_t graph_;
+  bool has_offer_without_tf32_ = false;
+  bool replaces_results_ = false;
   std::vector<Entry> entries_;
 };
 

@@ -6,7 +6,7 @@
 
 #include <memory>
 
-#include "client/preload/process.h"
+#include "client/preload/loader.h"
 
 #define REAL_CUDNN(name) AUTOTUNED_REAL(decltype(name), #name, "libcudnn.so.9")
 

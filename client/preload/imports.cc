@@ -40,10 +40,9 @@ std::span<const ElfW(Phdr)> SegmentsOf(const link_map& object) {
 std::unique_ptr<Imports> Imports::Of(const char* library) {
   auto imports = std::make_unique<Imports>();
   // It is never closed, so the names and the slots stay.
-  imports->handle_ = dlopen(library, RTLD_LAZY | RTLD_NOLOAD);
+  void* const handle = dlopen(library, RTLD_LAZY | RTLD_NOLOAD);
   link_map* object = nullptr;
-  if (imports->handle_ == nullptr ||
-      dlinfo(imports->handle_, RTLD_DI_LINKMAP, static_cast<void*>(&object)) != 0) {
+  if (handle == nullptr || dlinfo(handle, RTLD_DI_LINKMAP, static_cast<void*>(&object)) != 0) {
     return nullptr;
   }
   uintptr_t end = 0;
@@ -75,11 +74,6 @@ std::unique_ptr<Imports> Imports::Of(const char* library) {
     }
   }
   return imports;
-}
-
-void* Imports::Original(const char* name) const {
-  const auto found = slots_.find(name);
-  return found != slots_.end() ? found->second.original : dlsym(handle_, name);
 }
 
 bool Imports::Rebind(std::string_view name, void* function) const {

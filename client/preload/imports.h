@@ -10,15 +10,12 @@
 
 namespace autotune::preload {
 
-// Only those whose names start with "cu". A preloaded library would take these calls from every
-// part of a process, and only if it came before the process started.
+// Only those whose names start with "cu".
 class Imports {
  public:
   // Null if the library is not loaded, or is bound lazily, so that the loader would undo Rebind.
   static std::unique_ptr<Imports> Of(const char* library);
 
-  // What the library would call by that name before any Rebind, even if it never does. May be null.
-  void* Original(const char* name) const;
   // Returns whether the library imports the name, and now calls `function` for it.
   bool Rebind(std::string_view name, void* function) const;
 
@@ -29,7 +26,6 @@ class Imports {
   const std::multimap<std::string_view, Slot>& slots() const { return slots_; }
 
  private:
-  void* handle_ = nullptr;
   std::multimap<std::string_view, Slot> slots_;
   // The pages that the loader made read-only once it had bound them.
   uintptr_t sealed_begin_ = 0;

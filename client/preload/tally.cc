@@ -6,14 +6,11 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <functional>
 
 namespace autotune::preload {
+namespace {
 
-Tally* Tally::Create(const std::string& path) { return Map(path, true); }
-Tally* Tally::Open(const std::string& path) { return Map(path, false); }
-
-Tally* Tally::Map(const std::string& path, bool create) {
+Tally* Map(const std::string& path, bool create) {
   const int fd =
       open(path.c_str(), O_RDWR | O_CLOEXEC | O_NOFOLLOW | (create ? O_CREAT | O_EXCL : 0), 0600);
   if (fd < 0) return nullptr;
@@ -34,20 +31,9 @@ Tally* Tally::Map(const std::string& path, bool create) {
   return memory == MAP_FAILED ? nullptr : static_cast<Tally*>(memory);
 }
 
-// Two calls with one 64-bit hash would only be counted together.
-Tally::Counter& Tally::Find(std::string_view bytes) {
-  constexpr uint64_t kMostProbes = 64;
-  const uint64_t hash = std::max<uint64_t>(std::hash<std::string_view>()(bytes), 1);
-  for (uint64_t probe = 0; probe < kMostProbes; ++probe) {
-    Slot& slot = slots_[(hash + probe) % kMostCalls];
-    uint64_t held = slot.hash;
-    if (held == 0 && slot.hash.compare_exchange_strong(held, hash)) {
-      slot.size = bytes.copy(slot.bytes.data(), slot.bytes.size());
-      return slot.count;
-    }
-    if (held == hash) return slot.count;
-  }
-  return without_room_;
-}
+}  // namespace
+
+Tally* Tally::Create(const std::string& path) { return Map(path, true); }
+Tally* Tally::Open(const std::string& path) { return Map(path, false); }
 
 }  // namespace autotune::preload

@@ -1,68 +1,40 @@
-#ifndef CLIENT_PRELOAD_TALLY_H_
-#define CLIENT_PRELOAD_TALLY_H_
+// How often each distinct call of a run was made, in a file that all its processes map. Counting
+// takes no lock, so it is safe with threads and `fork`, and the counts of a process that is killed
+// are kept.
+#ifndef AUTOTUNE_CLIENT_PRELOAD_TALLY_H_
+#define AUTOTUNE_CLIENT_PRELOAD_TALLY_H_
 
+#include <array>
 #include <atomic>
 #include <cstdint>
-#include <cstring>
 #include <string>
-#include <string_view>
-#include <type_traits>
-#include <utility>
-#include <vector>
 
 #include "client/preload/calls.h"
 
 namespace autotune::preload {
 
-// How often each call was made, in a file that all the processes of a run map. It takes no lock, so
-// it is safe with threads and `fork`, and the counts of a process that is killed are not lost.
-class Tally {
- public:
+struct Tally {
   using Counter = std::atomic<int64_t>;
-  static constexpr size_t kMostCalls = 16'384;
+
+  // The launches of one call, by what ran.
+  struct alignas(64) Row {
+    std::array<Counter, Reply::kMostOffers> by_offer;
+    Counter by_library;
+    // How many plans of an f32 convolution have run on tensor cores.
+    Counter on_tensor_cores;
+  };
+  // The last row is for all the calls that find no other.
+  static constexpr int64_t kRows = 1 << 16;
 
   // Both return null on a failure, with errno set. A tally lasts as long as the process.
   static Tally* Create(const std::string& path);
   static Tally* Open(const std::string& path);
 
-  // Calls that find no room share one counter.
-  template <typename Seen>
-  Counter& CounterOf(const Seen& seen) {
-    static_assert(std::has_unique_object_representations_v<Seen>);
-    return Find({reinterpret_cast<const char*>(&seen), sizeof(seen)});
-  }
-  int64_t without_room() const { return without_room_; }
-
-  // Those that were made at least once.
-  template <typename Seen>
-  std::vector<std::pair<Seen, int64_t>> All() const {
-    std::vector<std::pair<Seen, int64_t>> all;
-    for (const Slot& slot : slots_) {
-      if (slot.size != sizeof(Seen) || slot.count == 0) continue;
-      std::memcpy(&all.emplace_back(Seen{}, slot.count).first, slot.bytes.data(), sizeof(Seen));
-    }
-    return all;
-  }
-
- private:
-  // The size tells the two kinds apart.
-  static_assert(sizeof(SeenMatmul) < sizeof(SeenConv));
-  struct Slot {
-    // Of the bytes; 0 while the slot is free.
-    std::atomic<uint64_t> hash;
-    // 0 until the bytes are there.
-    std::atomic<uint64_t> size;
-    Counter count;
-    std::array<char, sizeof(SeenConv)> bytes;
-  };
-
-  static Tally* Map(const std::string& path, bool create);
-  Counter& Find(std::string_view bytes);
-
-  Counter without_room_;
-  std::array<Slot, kMostCalls> slots_;
+  // How long a process waits for a reply from `run`.
+  std::atomic<int64_t> patience_s;
+  std::array<Row, kRows> rows;
 };
 
 }  // namespace autotune::preload
 
-#endif  // CLIENT_PRELOAD_TALLY_H_
+#endif  // AUTOTUNE_CLIENT_PRELOAD_TALLY_H_

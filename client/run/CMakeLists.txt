@@ -1,4 +1,4 @@
-# The Python that `run` puts on a program's path lies beside the libraries that it preloads.
+# The Python that `run` puts on a program's path lies beside the library that it preloads.
 function(autotune_hook_file source place)
   configure_file(${PROJECT_SOURCE_DIR}/${source} ${PROJECT_BINARY_DIR}/lib/autotuned/python/${place} COPYONLY)
   cmake_path(GET place PARENT_PATH folder)
@@ -14,7 +14,8 @@ foreach(module _jax_hook _xla _xla_program)
 endforeach()
 
 autotune_library(autotune_run
-  SOURCES child.cc daemon_link.cc desk.cc folder.cc outcome.cc translate.cc witness.cc xla_relay.cc
-  DEPS autotune_client autotune_described autotune_supervisor autotune_tally)
+  SOURCES budget.cc call_table.cc child.cc daemon_link.cc desk.cc folder.cc miss_tuner.cc outcome.cc
+          queue_time.cc reporter.cc translate.cc witness.cc xla_relay.cc
+  DEPS autotune_client autotune_supervisor autotune_tally)
 
-autotune_test(run_test SOURCES outcome_test.cc translate_test.cc DEPS autotune_run)
+autotune_test(run_test SOURCES budget_test.cc outcome_test.cc translate_test.cc DEPS autotune_run)

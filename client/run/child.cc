@@ -15,6 +15,8 @@
 namespace autotune::run {
 namespace {
 
+constexpr std::array kEndingSignals = {SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+
 std::vector<char*> PointersTo(const std::vector<std::string>& words) {
   std::vector<char*> pointers;
   pointers.reserve(words.size() + 1);
@@ -79,7 +81,7 @@ void Child::Execute(char* const* arguments, char* const* environment) const {
 
 void Child::Replace() const { Execute(PointersTo(command_).data(), environ); }
 
-int Child::Run(const Environment& added) const {
+int Child::Run(const Environment& added, const std::function<void()>& on_interrupt) const {
   const std::vector<std::string> variables = EnvironmentWith(added);
   const std::vector<char*> environment = PointersTo(variables);
   const std::vector<char*> arguments = PointersTo(command_);
@@ -115,6 +117,7 @@ int Child::Run(const Environment& added) const {
                     : signal.si_pid != parent && signal.si_pid != child && !to_group) {
       kill(child, signal.si_signo);
     }
+    if (std::ranges::count(kEndingSignals, signal.si_signo) > 0) on_interrupt();
     // A shell waits for this process to stop.
     if (signal.si_signo == SIGTSTP) RaiseOnce(SIGTSTP);
   }
@@ -123,7 +126,7 @@ int Child::Run(const Environment& added) const {
 void EndOnSignal(int wait_status) {
   sigset_t ending;
   sigemptyset(&ending);
-  for (const int number : {SIGHUP, SIGINT, SIGQUIT, SIGTERM}) sigaddset(&ending, number);
+  for (const int number : kEndingSignals) sigaddset(&ending, number);
   // Those that are pending were meant for the program, and may be what ended it.
   for (const timespec at_once{}; sigtimedwait(&ending, nullptr, &at_once) > 0;) {
   }

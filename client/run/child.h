@@ -4,6 +4,7 @@
 #define CLIENT_RUN_CHILD_H_
 
 #include <csignal>
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
@@ -22,8 +23,9 @@ class Child {
   [[noreturn]] void Replace() const;
 
   // Runs the program with these variables added, and returns its status as waitpid gives it. The
-  // program is killed if this process is.
-  int Run(const Environment& added) const;
+  // program is killed if this process is. `on_interrupt` is called for each signal that asks the
+  // program to end.
+  int Run(const Environment& added, const std::function<void()>& on_interrupt) const;
 
  private:
   [[noreturn]] void Execute(char* const* arguments, char* const* environment) const;

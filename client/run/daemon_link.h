@@ -3,16 +3,15 @@
 #define AUTOTUNE_CLIENT_RUN_DAEMON_LINK_H_
 
 #include <string>
-#include <vector>
 
 #include "absl/time/clock.h"
+#include "autotune/base/mutex.h"
 #include "autotune/base/status.h"
-#include "autotune/v1/service.pb.h"
 #include "autotuned/connection.h"
 
 namespace autotune::run {
 
-// Not thread-safe.
+// Thread-safe.
 class DaemonLink {
  public:
   explicit DaemonLink(Connection& connection) : connection_(connection) {}
@@ -20,26 +19,40 @@ class DaemonLink {
   // Whether the daemon answers a call that costs it nothing. Once it has not, this fails at once
   // for a while, and then asks with little patience.
   absl::Status Reach();
+  // Why the daemon was given up, until Reach succeeds again.
+  absl::Status fault() const;
 
+  // For a call that the daemon answers at once. It fails at once while there is a fault.
+  template <typename Response>
+  absl::StatusOr<Response> Ask(const std::string& method, const Connection::Message& request) {
+    RETURN_IF_ERROR(fault());
+    return Send<Response>(method, request, kShortPatience);
+  }
+
+  // For a call that may take the daemon some seconds.
   template <typename Response>
   absl::StatusOr<Response> Call(const std::string& method, const Connection::Message& request) {
     RETURN_IF_ERROR(Reach());
-    auto response = connection_.Call<Response>(method, request, absl::Now() + kCallPatience);
-    if (absl::IsDeadlineExceeded(response.status())) GiveUp(response.status());
-    return response;
+    return Send<Response>(method, request, absl::Seconds(20));
   }
 
-  // Has the daemon count a use of each problem's answer, which keeps it from `prune --unused-for`.
-  absl::Status CountUses(const v1::Target& target, const std::vector<v1::Problem>& problems);
-
  private:
-  static constexpr absl::Duration kCallPatience = absl::Seconds(20);
+  static constexpr absl::Duration kShortPatience = absl::Seconds(3);
 
-  void GiveUp(const absl::Status& why);
+  template <typename Response>
+  absl::StatusOr<Response> Send(const std::string& method, const Connection::Message& request,
+                                absl::Duration patience) {
+    auto response = connection_.Call<Response>(method, request, absl::Now() + patience);
+    if (absl::IsDeadlineExceeded(response.status()) || absl::IsUnavailable(response.status()))
+      SetFault(response.status());
+    return response;
+  }
+  void SetFault(const absl::Status& fault);
 
   Connection& connection_;
-  absl::Status fault_;
-  absl::Time next_try_ = absl::InfinitePast();
+  mutable Mutex mutex_;
+  absl::Status fault_ ABSL_GUARDED_BY(mutex_);
+  absl::Time next_try_ ABSL_GUARDED_BY(mutex_) = absl::InfinitePast();
 };
 
 }  // namespace autotune::run

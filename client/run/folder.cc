@@ -13,7 +13,6 @@
 #include <filesystem>
 #include <future>
 #include <list>
-#include <mutex>
 #include <span>
 
 #include "absl/cleanup/cleanup.h"
@@ -27,7 +26,7 @@ namespace {
 
 // A socket's path is short, and $TMPDIR may be long, or on a network.
 constexpr const char* kPathPrefix = "/tmp/autotuned-run-";
-constexpr const char* kCudnnLibrary = "/libautotuned_cudnn.so";
+constexpr const char* kLibrary = "/libautotuned_preload.so";
 constexpr size_t kMaxRequestBytes = 16 << 20;
 
 absl::Status LastError(const std::string& path) {
@@ -88,7 +87,7 @@ absl::StatusOr<std::unique_ptr<Folder>> Folder::Create() {
 absl::Status Folder::Fill() {
   std::error_code error;
   libraries_ = std::filesystem::canonical(SiblingProgram("../lib/autotuned"), error);
-  if (error || !std::filesystem::exists(libraries_ + kCudnnLibrary, error))
+  if (error || !std::filesystem::exists(libraries_ + kLibrary, error))
     return absl::FailedPreconditionError(
         "this build has no libraries for `run`: CUDA was not found");
   if (libraries_.find_first_of(" :$") != std::string::npos)
@@ -100,11 +99,8 @@ absl::Status Folder::Fill() {
   path_ = path;
   lock_ = open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
   if (lock_ < 0 || flock(lock_, LOCK_EX) != 0) return LastError(path_);
-  // A process that attaches itself loads the hook from here, while this one is sure to be alive.
-  std::filesystem::create_symlink(libraries_ + "/python/autotuned_hook.py",
-                                  path_ + "/autotuned_hook.py", error);
   tally_ = preload::Tally::Create(absl::StrCat(path_, "/", preload::kTallyName));
-  if (error || tally_ == nullptr) return LastError(path_);
+  if (tally_ == nullptr) return LastError(path_);
   sockaddr_un address{AF_UNIX, {}};
   absl::StrCat(path_, "/", preload::kSocketName).copy(address.sun_path, sizeof(address.sun_path));
   listener_ = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
@@ -124,11 +120,6 @@ Folder::~Folder() {
 
 void Folder::Serve(Handler handler) {
   server_ = std::thread([listener = listener_, handler = std::move(handler)] {
-    std::mutex turn;
-    const Handler in_turn = [&](const std::string& request, pid_t from) {
-      const std::lock_guard lock(turn);
-      return handler(request, from);
-    };
     std::list<std::future<void>> callers;
     for (;;) {
       const int fd = accept4(listener, nullptr, nullptr, SOCK_CLOEXEC);
@@ -141,9 +132,9 @@ void Folder::Serve(Handler handler) {
         absl::SleepFor(absl::Milliseconds(20));
         continue;
       }
-      const auto serve = [fd, &in_turn] {
+      const auto serve = [fd, &handler] {
         const absl::Cleanup hang_up = [fd] { close(fd); };
-        Exchange(fd, in_turn);
+        Exchange(fd, handler);
       };
       try {
         callers.push_back(std::async(std::launch::async, serve));
@@ -163,7 +154,7 @@ void Folder::StopServing() {
 
 Environment Folder::Variables() const {
   return {{preload::kFolderVariable, path_},
-          {"LD_PRELOAD", Before("LD_PRELOAD", libraries_ + kCudnnLibrary, " ")},
+          {"LD_PRELOAD", Before("LD_PRELOAD", libraries_ + kLibrary, " ")},
           // AddressSanitizer refuses to start unless its own library is loaded first.
           {"ASAN_OPTIONS", Before("ASAN_OPTIONS", "verify_asan_link_order=0", ":")},
           {"PYTHONPATH", Before("PYTHONPATH", libraries_ + "/python", ":")}};

@@ -24,12 +24,12 @@ class Folder {
   static absl::StatusOr<std::unique_ptr<Folder>> Create();
   ~Folder();
 
-  // Answers on threads of its own, until StopServing. The handler gets one request at a time.
+  // Answers on threads of its own, until StopServing. The handler gets several requests at once.
   void Serve(Handler handler);
   void StopServing();
 
   const std::string& path() const { return path_; }
-  const preload::Tally& tally() const { return *tally_; }
+  preload::Tally& tally() const { return *tally_; }
   // What a program needs in order to take part.
   Environment Variables() const;
 
@@ -38,7 +38,7 @@ class Folder {
 
   std::string path_;
   std::string libraries_;
-  const preload::Tally* tally_ = nullptr;
+  preload::Tally* tally_ = nullptr;
   int lock_ = -1;
   int listener_ = -1;
   std::thread server_;

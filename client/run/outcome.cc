@@ -1,144 +1,194 @@
 #include "client/run/outcome.h"
 
 #include <algorithm>
-#include <map>
-#include <set>
+#include <numeric>
 
 #include "absl/strings/str_format.h"
 #include "autotune/answer/records.h"
 #include "autotune/base/text.h"
-#include "autotune/torch/tunableop.h"
-#include "client/run/translate.h"
 
 namespace autotune::run {
 namespace {
 
-class Reckoner {
+// The launches of one call that ran in one way.
+struct Launches {
+  const SeenCall* call;
+  // Null for a call that no problem describes.
+  const SeenCall::Reading* reading;
+  // Null if the library's own pick ran.
+  const v1::Offer* ran;
+  int64_t count;
+
+  double Flops() const {
+    return reading != nullptr ? reading->problem.Flops() * static_cast<double>(count) : 0;
+  }
+  // The one that says most about the call. Null if it is not tuned.
+  const v1::Offer* Offer() const {
+    if (ran != nullptr) return ran;
+    const bool tuned = call->left_alone.empty() && !reading->list.offers().empty();
+    return tuned ? &reading->list.offers(0) : nullptr;
+  }
+};
+
+std::vector<Launches> LaunchesOf(const preload::Tally& tally, const SeenCalls& calls) {
+  const bool tf32 = AllowsTf32(tally, calls).value_or(false);
+  std::vector<Launches> all;
+  for (size_t row = 0; row < calls.size(); ++row) {
+    const SeenCall& call = *calls[row];
+    const preload::Tally::Row& counts = tally.rows.at(row);
+    for (size_t i = 0; i < call.offers.size(); ++i) {
+      const SeenCall::Reading& reading = call.readings[call.offers[i].first];
+      all.push_back(
+          {&call, &reading, &reading.list.offers(call.offers[i].second), counts.by_offer.at(i)});
+    }
+    const SeenCall::Reading* own = call.readings.empty() ? nullptr
+                                   : tf32                ? &call.readings.front()
+                                                         : &call.readings.back();
+    all.push_back({&call, own, nullptr, counts.by_library});
+  }
+  std::erase_if(all, [](const Launches& launches) { return launches.count <= 0; });
+  std::ranges::stable_sort(all, std::greater(), &Launches::Flops);
+  return all;
+}
+
+class OutcomeBuilder {
  public:
-  explicit Reckoner(const std::vector<Scope>& scopes) : scopes_(scopes), offers_(scopes.size()) {
-    for (size_t scope = 0; scope < scopes.size(); ++scope) {
-      for (const v1::Offer& offer : scopes[scope].list.offers()) {
-        offers_[scope].emplace(
-            offer.tunableop_key().empty() ? offer.problem().key() : offer.tunableop_key(), &offer);
-      }
+  void Add(const Launches& launches) {
+    v1::Served::Call served = Count(launches);
+    if (launches.reading == nullptr) {
+      uncovered_[launches.call->left_alone] += launches.count;
+      return;
     }
+    if (launches.call->left_alone.empty()) NoteAsked(launches);
+    AddToModel(launches, std::move(served));
   }
 
-  void Add(const preload::SeenConv& seen, int64_t count, bool program_allows_tf32) {
-    if (!Knows(seen.scope)) return AddOther(count);
-    const auto& list = scopes_[seen.scope].list.offers();
-    const v1::Offer* ran =
-        seen.offer >= 0 && seen.offer < list.size() ? &list[static_cast<int>(seen.offer)] : nullptr;
-    const std::optional<Problem> problem =
-        ProblemOf(seen.call,
-                  ran != nullptr ? ran->problem().convolution().allow_tf32() : program_allows_tf32);
-    if (!problem) return AddOther(count);
-    AddCall(seen.scope, *problem, ran != nullptr ? ran : Find(seen.scope, problem->key()),
-            ran != nullptr, count);
-  }
-
-  void Add(const preload::SeenMatmul& seen, int64_t count) {
-    const std::optional<Problem> problem = ProblemOf(seen);
-    if (!problem || !Knows(seen.scope)) return AddOther(count);
-    const auto version = torch::Version::Parse(scopes_[seen.scope].request.torch().version());
-    const std::vector<torch::Call> calls =
-        torch::CallsOf(problem->matmul(), version.value_or(torch::kNewestKnown));
-    if (calls.empty()) return AddOther(count);
-    const v1::Offer* offer = nullptr;
-    for (const torch::Call& call : calls) {
-      if (offer == nullptr || !offer->has_algorithm()) offer = Find(seen.scope, call.key, offer);
+  Outcome Finish(int64_t without_row) && {
+    if (without_row > 0) {
+      constexpr const char* kReason = "`run` could not note the call";
+      outcome_.left_alone[kReason] = uncovered_[kReason] = without_row;
     }
-    AddCall(seen.scope, *problem, offer, seen.answered != 0, count);
-  }
-
-  void AddOther(int64_t count) {
-    outcome_.seen += count;
-    others_ += count;
-  }
-
-  Outcome Finish() && {
-    std::multimap<double, const Made*, std::greater<>> by_flops;
-    for (const auto& [key, made] : calls_)
-      by_flops.emplace(made.flops * static_cast<double>(made.problem.count()), &made);
-    outcome_.misses.resize(scopes_.size());
-    outcome_.used.resize(scopes_.size());
-    for (const auto& [scope, offer] : used_) outcome_.used[scope].push_back(offer->problem());
-    for (const auto& [flops, made] : by_flops) {
-      if (outcome_.model.calls_size() == kMaxCallsPerModel) {
-        others_ += made->problem.count();
-        continue;
-      }
-      *outcome_.model.add_calls() = made->problem;
-      for (const int64_t scope : made->missed_in) outcome_.misses[scope].push_back(made->problem);
-    }
-    if (others_ > 0)
-      outcome_.model.add_not_covered(absl::StrCat("calls in forms that take no answer: ", others_));
+    for (const auto& [reason, count] : uncovered_)
+      outcome_.model.add_not_covered(
+          absl::StrCat(Counted(count, "call"), " left alone since ", reason));
     outcome_.model.add_not_covered(
-        "whatever ran outside cuDNN's convolutions and PyTorch's cuBLAS calls");
+        "whatever ran outside cuDNN's convolutions and cuBLAS's matmuls");
     return std::move(outcome_);
   }
 
  private:
-  struct Made {
-    v1::Problem problem;
-    double flops = 0;
-    std::set<int64_t> missed_in;
-  };
-
-  // Any process of the run can write to the tally.
-  bool Knows(int64_t scope) const { return scope >= 0 && scope < std::ssize(scopes_); }
-
-  const v1::Offer* Find(int64_t scope, const std::string& key,
-                        const v1::Offer* otherwise = nullptr) const {
-    const auto found = offers_[scope].find(key);
-    return found == offers_[scope].end() ? otherwise : found->second;
+  // Returns how a report should show them.
+  v1::Served::Call Count(const Launches& launches) {
+    v1::Served::Call served;
+    served.set_count(launches.count);
+    const auto leave = [&](const std::string& reason) {
+      outcome_.left_alone[reason] += launches.count;
+      served.set_note("left alone since " + reason);
+      return served;
+    };
+    if (!launches.call->left_alone.empty()) return leave(launches.call->left_alone);
+    const v1::Offer* offer = launches.Offer();
+    if (offer == nullptr) {
+      outcome_.not_tuned += launches.count;
+      served.set_note("not tuned");
+      return served;
+    }
+    if (!offer->default_is_best() && launches.ran == nullptr) {
+      return leave(offer->has_algorithm() ? "the library or the program refused the answer"
+                                          : offer->left_out());
+    }
+    (offer->default_is_best() ? outcome_.default_best : outcome_.answered) += launches.count;
+    served.set_note(offer->has_algorithm() ? offer->description() : offer->left_out());
+    served.set_default_time_us(offer->default_time_us());
+    served.set_time_us(offer->time_us());
+    outcome_.default_time_us += static_cast<double>(launches.count) * offer->default_time_us();
+    outcome_.time_us += static_cast<double>(launches.count) * offer->time_us();
+    return served;
   }
 
-  void AddCall(int64_t scope, const Problem& problem, const v1::Offer* offer, bool answered,
-               int64_t count) {
-    outcome_.seen += count;
-    if (answered) outcome_.answered += count;
-    Made& made =
-        calls_.try_emplace(problem.key(), Made{problem.proto(), problem.Flops()}).first->second;
-    made.problem.set_count(made.problem.count() + count);
-    if (offer == nullptr) {
-      made.missed_in.insert(scope);
+  void NoteAsked(const Launches& launches) {
+    const SeenCall::Reading& reading = *launches.reading;
+    const v1::Offer* offer = launches.Offer();
+    const v1::Problem& problem = offer != nullptr ? offer->problem() : reading.problem.proto();
+    const auto [place, fresh] = asked_.try_emplace(
+        launches.call->target.SerializeAsString() + problem.key(), outcome_.asked.size());
+    if (fresh) {
+      outcome_.asked.push_back({launches.call->target, problem,
+                                offer == nullptr ? Asked::kMissed
+                                : reading.tuned_now || reading.list.short_race()
+                                    ? Asked::kBrieflyTuned
+                                    : Asked::kTuned});
+    }
+    v1::Problem& counted = outcome_.asked[place->second].problem;
+    counted.set_count(counted.count() + launches.count);
+  }
+
+  void AddToModel(const Launches& launches, v1::Served::Call served) {
+    v1::Model& model = outcome_.model;
+    const Problem& problem = launches.reading->problem;
+    if (served_calls_ == kMaxCallsPerModel) {
+      uncovered_["the report is full"] += launches.count;
       return;
     }
-    used_.emplace(scope, offer);
-    made.problem.set_name(offer->problem().name());
-    const auto times = static_cast<double>(count);
-    outcome_.default_time_us += times * offer->default_time_us();
-    outcome_.time_us += times * (answered ? offer->time_us() : offer->default_time_us());
+    const auto [index, fresh] = indices_.try_emplace(problem.key(), model.calls_size());
+    if (fresh) *model.add_calls() = problem.proto();
+    v1::Problem& call = *model.mutable_calls(index->second);
+    call.set_count(call.count() + launches.count);
+    if (const v1::Offer* offer = launches.Offer()) call.set_name(offer->problem().name());
+    const v1::Target& target = launches.call->target;
+    if (target.device().empty()) return;
+    v1::Served*& scope = scopes_[target.SerializeAsString()];
+    if (scope == nullptr) {
+      scope = model.add_served();
+      scope->set_device(target.device());
+      *scope->mutable_library() = target.libraries(0);
+    }
+    served.set_index(index->second);
+    // A program may make one call from several places, or with several workspaces.
+    const int64_t count = served.count();
+    served.clear_count();
+    v1::Served::Call*& same = served_[{scope, served.SerializeAsString()}];
+    if (same == nullptr) {
+      *(same = scope->add_calls()) = std::move(served);
+      ++served_calls_;
+    }
+    same->set_count(same->count() + count);
   }
 
-  const std::vector<Scope>& scopes_;
-  // For each scope, the preferred one of each key.
-  std::vector<std::map<std::string, const v1::Offer*>> offers_;
-  std::map<std::string, Made> calls_;
-  std::set<std::pair<int64_t, const v1::Offer*>> used_;
-  int64_t others_ = 0;
   Outcome outcome_;
+  // Calls that the model leaves out, by the reason.
+  std::map<std::string, int64_t> uncovered_;
+  // Where the outcome has each thing.
+  std::map<std::string, size_t> asked_;
+  std::map<std::string, int> indices_;
+  std::map<std::string, v1::Served*> scopes_;
+  std::map<std::pair<v1::Served*, std::string>, v1::Served::Call*> served_;
+  int served_calls_ = 0;
 };
 
 }  // namespace
 
-Outcome OutcomeOf(const preload::Tally& tally, const std::vector<Scope>& scopes) {
-  Reckoner reckoner(scopes);
-  const auto convolutions = tally.All<preload::SeenConv>();
-  // A program that forbids TF32 never runs f32 on tensor cores. One that allows it nearly always
-  // does, in some layer.
-  const bool tf32 = std::ranges::any_of(
-      convolutions, [](const auto& each) { return each.first.on_tensor_cores != 0; });
-  for (const auto& [seen, count] : convolutions) reckoner.Add(seen, count, tf32);
-  for (const auto& [seen, count] : tally.All<preload::SeenMatmul>()) reckoner.Add(seen, count);
-  reckoner.AddOther(tally.without_room());
-  return std::move(reckoner).Finish();
+int64_t Outcome::Seen() const {
+  return std::accumulate(left_alone.begin(), left_alone.end(), answered + default_best + not_tuned,
+                         [](int64_t sum, const auto& each) { return sum + each.second; });
+}
+
+Outcome OutcomeOf(const preload::Tally& tally, const SeenCalls& calls) {
+  OutcomeBuilder builder;
+  for (const Launches& launches : LaunchesOf(tally, calls)) builder.Add(launches);
+  const preload::Tally::Row& last = tally.rows.back();
+  return std::move(builder).Finish(
+      std::accumulate(last.by_offer.begin(), last.by_offer.end(), last.by_library.load()));
 }
 
 std::string SummaryOf(const Outcome& outcome) {
-  std::string summary = absl::StrCat(outcome.seen, outcome.seen == 1 ? " call" : " calls",
-                                     " seen, ", outcome.answered, " answered");
+  std::string summary =
+      absl::StrCat(Counted(outcome.Seen(), "call"), " seen, ", outcome.answered, " answered");
+  if (outcome.default_best > 0)
+    absl::StrAppend(&summary, ", ", outcome.default_best, " where the default was best");
+  if (outcome.not_tuned > 0) absl::StrAppend(&summary, ", ", outcome.not_tuned, " not tuned yet");
+  for (const auto& [reason, count] : outcome.left_alone)
+    absl::StrAppend(&summary, ", ", count, " left alone since ", reason);
   if (outcome.answered > 0 && outcome.time_us > 0) {
     absl::StrAppendFormat(&summary,
                           "; expected gain %.2fx in the tuned kernels (%s in place of %s)",

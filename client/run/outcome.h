@@ -1,37 +1,52 @@
-// What a run came to, from what its processes counted.
-
-#ifndef CLIENT_RUN_OUTCOME_H_
-#define CLIENT_RUN_OUTCOME_H_
+// What a run has come to, from what its processes have counted.
+#ifndef AUTOTUNE_CLIENT_RUN_OUTCOME_H_
+#define AUTOTUNE_CLIENT_RUN_OUTCOME_H_
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
 #include "autotune/v1/model.pb.h"
 #include "client/preload/tally.h"
-#include "client/run/desk.h"
+#include "client/run/call_table.h"
 
 namespace autotune::run {
 
+// A problem that the daemon was asked about, and that the program has run.
+struct Asked {
+  enum State : uint8_t { kMissed, kTuned, kBrieflyTuned };
+
+  v1::Target target;
+  // With its count. For a hit it is the problem whose result was used.
+  v1::Problem problem;
+  State state;
+};
+
 struct Outcome {
-  int64_t seen = 0;
+  // Each launch is in one of these four.
   int64_t answered = 0;
+  int64_t default_best = 0;
+  int64_t not_tuned = 0;
+  // By the reason.
+  std::map<std::string, int64_t> left_alone;
+
   // Over the calls whose times the daemon knows: without us, and as they ran.
   double default_time_us = 0;
   double time_us = 0;
-  // Without a name. The calls with the most FLOPs in all come first.
+  // Without a name. In both, the calls with the most FLOPs in all come first.
   v1::Model model;
-  // For each scope, the problems that it has no result for, in that order too.
-  std::vector<std::vector<v1::Problem>> misses;
-  // For each scope, the problems whose results decided how a call ran.
-  std::vector<std::vector<v1::Problem>> used;
+  std::vector<Asked> asked;
+
+  int64_t Seen() const;
 };
 
-Outcome OutcomeOf(const preload::Tally& tally, const std::vector<Scope>& scopes);
+Outcome OutcomeOf(const preload::Tally& tally, const SeenCalls& calls);
 
-// "212 calls seen, 200 answered; expected gain 1.25x in the tuned kernels (...)"
+// "212 calls seen, 200 answered, 12 not tuned yet; expected gain 1.25x in the tuned kernels
+// (...)"
 std::string SummaryOf(const Outcome& outcome);
 
 }  // namespace autotune::run
 
-#endif  // CLIENT_RUN_OUTCOME_H_
+#endif  // AUTOTUNE_CLIENT_RUN_OUTCOME_H_

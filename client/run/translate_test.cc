@@ -5,13 +5,6 @@
 namespace autotune::run {
 namespace {
 
-std::optional<preload::ConvOffer> OfferFor(const Problem& problem) {
-  v1::Offer offer;
-  *offer.mutable_problem() = problem.proto();
-  offer.mutable_algorithm()->set_algo_id(23);
-  return ConvOfferOf(offer, 0);
-}
-
 TEST(Translate, AConvolutionsCallGivesItsProblemBack) {
   for (const char* shape :
        {"n=2 c=8 k=16 h=9 w=7 r=3 s=2 stride=2 pad_h=1", "n=1 c=1 k=1 h=1 w=5 r=1 s=1",
@@ -21,20 +14,27 @@ TEST(Translate, AConvolutionsCallGivesItsProblemBack) {
          {" layout=nchw", " layout=nhwc direction=dgrad", " layout=nhwc direction=wgrad"}) {
       const Problem problem = Must(TryProblem(std::string(shape) + form));
       const std::optional<Problem> back =
-          ProblemOf(OfferFor(problem).value_or(preload::ConvOffer{}).call,
-                    problem.convolution().allow_tf32());
+          ProblemOf(CallOf(problem.convolution()), problem.convolution().allow_tf32());
       EXPECT_EQ(back ? back->key() : "", problem.key());
     }
   }
 }
 
-TEST(Translate, ATensorWithGapsIsNoProblemAndAFusionIsNoOffer) {
-  preload::ConvCall call =
-      OfferFor(Must(TryProblem("n=2 c=8 k=8 h=4 w=4 r=1 s=1"))).value_or(preload::ConvOffer{}).call;
+TEST(Translate, ATensorWithGapsIsNoProblem) {
+  preload::ConvCall call = CallOf(Must(TryProblem("n=2 c=8 k=8 h=4 w=4 r=1 s=1")).convolution());
   EXPECT_TRUE(ProblemOf(call, false));
   call.x.strides[0] *= 2;
   EXPECT_FALSE(ProblemOf(call, false));
-  EXPECT_FALSE(OfferFor(Must(TryProblem("n=2 c=8 k=8 h=4 w=4 r=1 s=1 bias=1"))));
+}
+
+TEST(Translate, AKnobBeyondTheAlgorithmsBytesNeverReachesTheProgram) {
+  const auto offer_with = [](int knob) {
+    return OfferOf(Proto<v1::Offer>(absl::StrCat(
+        "problem { matmul {} } algorithm { tuning_knobs { key: ", knob, " value: 5 } }")));
+  };
+  EXPECT_EQ(offer_with(8).value_or(preload::Offer{}).knobs[0].bytes, 2);
+  EXPECT_EQ(offer_with(115).value_or(preload::Offer{}).knobs[0].number, 15);
+  EXPECT_FALSE(offer_with(116));
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 
 #include "autotune/v1/service.pb.h"
 #include "client/run/daemon_link.h"
+#include "client/run/terms.h"
 
 namespace autotune::run {
 
@@ -19,15 +20,13 @@ namespace autotune::run {
 // {"ours", "shared", "left"}.
 class XlaRelay {
  public:
-  // Unless it `writes`, the daemon gets neither reports nor work.
-  XlaRelay(DaemonLink& daemon, const v1::ListOffersRequest& terms, bool writes)
-      : daemon_(daemon), terms_(terms), writes_(writes) {}
+  XlaRelay(DaemonLink& daemon, const Terms& terms) : daemon_(daemon), terms_(terms) {}
 
   std::string Reply(const nlohmann::json& asked);
 
   // Has the misses tuned, which waits for the program's end since they may share its GPU. Returns
   // how many it queued.
-  absl::StatusOr<int> QueueMisses(const v1::SearchOptions& search);
+  absl::StatusOr<int> QueueMisses();
 
   // "2 compilations by XLA: 80% of their FLOPs answered, ..."; empty if there was none.
   std::string Summary() const;
@@ -36,8 +35,7 @@ class XlaRelay {
   absl::StatusOr<std::string> Call(const std::string& method, nlohmann::json fields);
 
   DaemonLink& daemon_;
-  const v1::ListOffersRequest terms_;
-  const bool writes_;
+  const Terms& terms_;
   std::vector<v1::LookupXlaRequest> to_queue_;
   int compilations_ = 0;
   double ours_ = 0;

@@ -1,24 +1,19 @@
 """A PyTorch model's steps by default, with PyTorch's own tuners, and under `autotunectl run`."""
 
+import importlib.util
 import re
-import subprocess
 import sys
 from typing import Any
 
 from harness import HERE, Stage, Word
 
-_PROBE = "import torch, transformers; print(int(torch.__version__ >= (2, 14)))"
 # What is left for the last run and the report once the tuning has ended.
 _LAST_RUN_S = 35
 
 
 def model(name: str, stage: Stage) -> None:
-    probe = subprocess.run([sys.executable, "-c", _PROBE], capture_output=True, text=True)
-    if probe.returncode != 0:
+    if not all(map(importlib.util.find_spec, ("torch", "transformers"))):
         return stage.skip(name, "this host lacks PyTorch or Transformers")
-    # Only ResNet-50 has convolutions, which every version of PyTorch can be given.
-    if name != "resnet-50" and probe.stdout.strip() != "1":
-        return stage.skip(name, "matmuls need PyTorch 2.14 or later")
 
     program: list[Word] = [sys.executable, HERE / "bench/torch_models.py", name]
     program += ["--small", "--steps", "1"] if stage.small else []

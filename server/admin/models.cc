@@ -20,17 +20,21 @@ struct Stack {
   std::vector<v1::Device> libraries;
 };
 
+bool Covers(const v1::Target& target, const std::string& model, const v1::Library& library) {
+  return (target.device().empty() || NamesModel(target.device(), model)) &&
+         std::ranges::none_of(target.libraries(), [&](const v1::Library& named) {
+           return named.name() == library.name() && !named.version().empty() &&
+                  named.version() != library.version();
+         });
+}
+
 // Where a device has answers for two versions of a library, each makes a stack of its own.
 std::vector<Stack> StacksOf(std::vector<v1::Device> stored, const v1::Target& target) {
   std::map<std::string, std::map<std::string, std::vector<v1::Device>>> versions;
   for (v1::Device& device : stored) {
     const v1::Library library = device.libraries(0);
-    const bool other_version = std::ranges::any_of(target.libraries(), [&](const auto& named) {
-      return named.name() == library.name() && !named.version().empty() &&
-             named.version() != library.version();
-    });
     const std::string model = ModelOf(device);
-    if (!other_version && (target.device().empty() || NamesModel(target.device(), model)))
+    if (Covers(target, model, library))
       versions[model][library.name()].push_back(std::move(device));
   }
   std::vector<Stack> all;
@@ -47,12 +51,12 @@ std::vector<Stack> StacksOf(std::vector<v1::Device> stored, const v1::Target& ta
   return all;
 }
 
-// What a program gets under `autotunectl run`, or else what a compiler gets.
+// What PyTorch gets under `autotunectl run`, or else what a compiler gets.
 void SetTimes(const Question& question, const v1::TuningResult& result,
               const v1::Constraints& constraints, const RuleSet& rules, v1::ModelGain::Call& call) {
   std::vector<v1::Offer> offers;
   if (IsGpu(question.scope.device))
-    offers = OffersFrom(question, result, {.constraints = constraints, .guarded = true}, rules);
+    offers = OffersFor(question, result, UsualCall(question.problem), constraints, rules);
   if (offers.empty()) {
     const v1::Answer answer = AnswerFrom(question, result, constraints, rules, v1::SOURCE_STORED);
     v1::Offer& offer = offers.emplace_back();
@@ -68,23 +72,57 @@ void SetTimes(const Question& question, const v1::TuningResult& result,
   call.set_time_us(offer.time_us());
 }
 
-absl::StatusOr<v1::ModelGain> GainOf(Store& store, const v1::Model& model, const Stack& stack,
-                                     const v1::ReportRequest& request) {
-  v1::ModelGain gain;
-  gain.set_model(model.name());
-  gain.set_device(stack.model);
-  *gain.mutable_not_covered() = model.not_covered();
-  // By the order in the report, each reversed.
-  std::multimap<std::pair<bool, double>, v1::ModelGain::Call, std::greater<>> calls;
-  std::map<std::string, v1::Library> used;
-  double flops = 0;
-  double tuned_flops = 0;
-  for (const v1::Problem& description : model.calls()) {
-    ASSIGN_OR_RETURN(const Problem problem, Problem::Create(description));
-    v1::ModelGain::Call call;
+// Adds up the calls of one model on one device.
+class GainBuilder {
+ public:
+  GainBuilder(const v1::Model& model, const std::string& device) {
+    gain_.set_model(model.name());
+    gain_.set_device(device);
+    *gain_.mutable_not_covered() = model.not_covered();
+  }
+
+  void Use(const v1::Library& library) {
+    libraries_[{library.name(), library.version()}] = library;
+  }
+
+  // `call` has its count, its times and its note.
+  void Add(const Problem& problem, v1::ModelGain::Call call) {
     call.set_name(problem.name());
     call.set_key(problem.key());
     call.set_summary(problem.Summary());
+    const auto count = static_cast<double>(call.count());
+    flops_ += count * problem.Flops();
+    if (call.has_time_us()) tuned_flops_ += count * problem.Flops();
+    gain_.set_default_time_us(gain_.default_time_us() + count * call.default_time_us());
+    gain_.set_time_us(gain_.time_us() + count * call.time_us());
+    const double each =
+        call.has_time_us() ? call.default_time_us() - call.time_us() : problem.Flops();
+    calls_.emplace(std::pair(call.has_time_us(), count * each), call);
+  }
+
+  v1::ModelGain Finish() && {
+    for (auto& [order, call] : calls_) *gain_.add_calls() = std::move(call);
+    for (const auto& [name, library] : libraries_) *gain_.add_libraries() = library;
+    gain_.set_tuned_flops_share(flops_ > 0 ? tuned_flops_ / flops_ : 0);
+    if (gain_.time_us() > 0) gain_.set_speedup(gain_.default_time_us() / gain_.time_us());
+    return std::move(gain_);
+  }
+
+ private:
+  v1::ModelGain gain_;
+  // By the order in the report, each reversed.
+  std::multimap<std::pair<bool, double>, v1::ModelGain::Call, std::greater<>> calls_;
+  std::map<std::pair<std::string, std::string>, v1::Library> libraries_;
+  double flops_ = 0;
+  double tuned_flops_ = 0;
+};
+
+absl::StatusOr<v1::ModelGain> GainOf(Store& store, const v1::Model& model, const Stack& stack,
+                                     const v1::ReportRequest& request) {
+  GainBuilder gain(model, stack.model);
+  for (const v1::Problem& description : model.calls()) {
+    ASSIGN_OR_RETURN(const Problem problem, Problem::Create(description));
+    v1::ModelGain::Call call;
     call.set_count(description.count());
     call.set_note("not tuned");
     for (const v1::Device& device : stack.libraries) {
@@ -95,22 +133,36 @@ absl::StatusOr<v1::ModelGain> GainOf(Store& store, const v1::Model& model, const
       if (!stored || call.has_time_us()) continue;
       SetTimes({problem, {key, device}}, stored->result, request.constraints(), *store.Rules(),
                call);
-      used[library.name()] = library;
+      gain.Use(library);
     }
-    const auto count = static_cast<double>(call.count());
-    flops += count * problem.Flops();
-    if (call.has_time_us()) tuned_flops += count * problem.Flops();
-    gain.set_default_time_us(gain.default_time_us() + count * call.default_time_us());
-    gain.set_time_us(gain.time_us() + count * call.time_us());
-    const double each =
-        call.has_time_us() ? call.default_time_us() - call.time_us() : problem.Flops();
-    calls.emplace(std::pair(call.has_time_us(), count * each), call);
+    gain.Add(problem, std::move(call));
   }
-  for (auto& [order, call] : calls) *gain.add_calls() = std::move(call);
-  for (const auto& [name, library] : used) *gain.add_libraries() = library;
-  gain.set_tuned_flops_share(tuned_flops / flops);
-  if (gain.time_us() > 0) gain.set_speedup(gain.default_time_us() / gain.time_us());
-  return gain;
+  return std::move(gain).Finish();
+}
+
+// A run is credited with what it was given, and not with what the store has now.
+absl::Status ReportOnRun(const v1::Model& model, const v1::Target& target,
+                         const Send<v1::ModelGain>& send) {
+  std::map<std::string, GainBuilder> by_device;
+  for (const v1::Served& served : model.served()) {
+    if (!Covers(target, served.device(), served.library())) continue;
+    GainBuilder& gain =
+        by_device.try_emplace(served.device(), model, served.device()).first->second;
+    gain.Use(served.library());
+    for (const v1::Served::Call& given : served.calls()) {
+      ASSIGN_OR_RETURN(const Problem problem, Problem::Create(model.calls(given.index())));
+      v1::ModelGain::Call call;
+      call.set_count(given.count());
+      call.set_note(given.note());
+      if (given.time_us() > 0) {
+        call.set_default_time_us(given.default_time_us());
+        call.set_time_us(given.time_us());
+      }
+      gain.Add(problem, std::move(call));
+    }
+  }
+  for (auto& [device, gain] : by_device) send(std::move(gain).Finish());
+  return absl::OkStatus();
 }
 
 // Stacks that differ in a library that the model does not use give one report.
@@ -187,7 +239,9 @@ absl::StatusOr<Refill<v1::ModelGain>> Report(Store& store, const v1::ReportReque
     names.pop_front();
     if (model.calls().empty()) return true;
     RETURN_IF_ERROR(
-        ReportOn(store, model, StacksOf(store.Devices(), request.target()), request, send));
+        !model.served().empty()
+            ? ReportOnRun(model, request.target(), send)
+            : ReportOn(store, model, StacksOf(store.Devices(), request.target()), request, send));
     return true;
   };
 }

@@ -11,15 +11,16 @@
 #include "autotune/answer/choose.h"
 #include "autotune/answer/records.h"
 #include "autotune/answer/revision.h"
+#include "autotune/base/clock.h"
 #include "autotune/base/status.h"
 #include "autotune/base/text.h"
-#include "autotune/operations/matmul/matmul.h"
 #include "autotune/problem/algorithm.h"
 #include "autotune/search/confirm.h"
 #include "autotune/search/recording.h"
 #include "autotune/search/search.h"
 #include "autotune/torch/trials.h"
 #include "server/jobs/stored_hints.h"
+#include "storage/sqlite/neighbours.h"
 
 namespace autotune {
 namespace {
@@ -67,33 +68,8 @@ absl::Status WhyNothingPassed(const v1::TuningResult& result) {
                                          " failed, the first since ", result.failures(0).reason()));
 }
 
-// A result for the same matmul on buffers of another alignment, if the library has the same
-// candidates for both, and its search was as full as `search` asks.
-absl::StatusOr<std::optional<v1::TuningResult>> FindTwin(Store& store, const Question& question,
-                                                         const v1::SearchOptions& search) {
-  if (!question.problem.is_matmul()) return std::nullopt;
-  const int64_t own_bytes = question.problem.matmul().alignment_bytes();
-  for (int64_t bytes = kMatmulAlignmentCap; bytes >= 16; bytes /= 2) {
-    v1::Problem description = question.problem.proto();
-    description.mutable_matmul()->set_alignment_bytes(bytes);
-    description.clear_key();
-    const absl::StatusOr<Problem> twin = Problem::Create(description);
-    if (bytes == own_bytes || !twin.ok()) continue;
-    ResultKey key = question.scope.key;
-    key.problem = twin->key();
-    ASSIGN_OR_RETURN(const std::optional<tables::Current> stored, store.Current(key));
-    if (!stored || WantsFullerSearch(stored->result, search)) continue;
-    const v1::Coverage& coverage = stored->result.coverage();
-    if (!coverage.noisy() && coverage.has_strictest_alignment_bytes() &&
-        coverage.strictest_alignment_bytes() <= std::min(bytes, own_bytes)) {
-      return stored->result;
-    }
-  }
-  return std::nullopt;
-}
-
 void CountTuning(Monitor& monitor, const Question& question,
-                 const absl::StatusOr<v1::TuningResult>& result) {
+                 const absl::StatusOr<v1::TuningResult>& result, absl::Duration took) {
   const v1::Answer answer = result.ok() ? AnswerFrom(question, *result, {}, {}, v1::SOURCE_MEASURED)
                                         : WithError({}, result.status());
   v1::DaemonStats::Event event;
@@ -103,7 +79,7 @@ void CountTuning(Monitor& monitor, const Question& question,
   event.set_text(answer.has_error() ? answer.error() : answer.description());
   event.set_time_us(answer.time_us());
   if (answer.has_default_time_us()) event.set_speedup(answer.default_time_us() / answer.time_us());
-  monitor.CountTuning(std::move(event));
+  monitor.CountTuning(std::move(event), took);
 }
 
 }  // namespace
@@ -185,16 +161,28 @@ absl::StatusOr<Tuned> Measurer::Run(RemoteDevice& device, const v1::Job& job) {
 
   std::optional<v1::TuningResult> twin;
   if (job.replaces().empty() && EffortOf(job.search()) == v1::EFFORT_FULL) {
-    ASSIGN_OR_RETURN(twin, FindTwin(store_, question, job.search()));
+    ASSIGN_OR_RETURN(const auto twins, TwinsOf(store_, question.problem, question.scope.key));
+    const auto full = std::ranges::find_if(twins, [&](const v1::TuningResult& result) {
+      return !WantsFullerSearch(result, job.search());
+    });
+    if (full != twins.end()) twin = *full;
+  }
+  v1::SearchOptions search = job.search();
+  if (search.race_in_family() && !stored && !twin) {
+    ASSIGN_OR_RETURN(const bool known,
+                     IsInSearchedFamily(store_, question.problem, question.scope.key));
+    if (known) search.set_short_race(true);
   }
   spdlog::info("{}: tuning {}{}", device.name(), key,
                twin ? ", from its result at another alignment" : "");
-  ASSIGN_OR_RETURN(
-      const v1::SearchOptions search,
-      twin ? job.search()
-           : WithStoredHints(store_, question.problem, question.scope.key, stored, job.search()));
+  if (!twin) {
+    ASSIGN_OR_RETURN(search,
+                     WithStoredHints(store_, question.problem, question.scope.key, stored, search));
+  }
+  const absl::Time start = SteadyNow();
   absl::StatusOr<v1::TuningResult> fresh = Measure(device, question, search, twin);
-  if (!absl::IsCancelled(fresh.status())) CountTuning(monitor_, question, fresh);
+  if (!absl::IsCancelled(fresh.status()))
+    CountTuning(monitor_, question, fresh, SteadyNow() - start);
   if (!fresh.ok()) {
     spdlog::warn("{}: {}: {}", device.name(), key, std::string(fresh.status().message()));
     return Tuned{fresh.status()};

@@ -18,6 +18,8 @@ using AutotunerBase = WithMethods<
     v1::Autotuner::WithRawCallbackMethod_ListDevices,
     v1::Autotuner::WithRawCallbackMethod_LookupXla, v1::Autotuner::WithRawCallbackMethod_PushXla,
     v1::Autotuner::WithRawCallbackMethod_ListOffers,
+    v1::Autotuner::WithRawCallbackMethod_LookupOffers,
+    v1::Autotuner::WithRawCallbackMethod_ReserveGpus,
     v1::Autotuner::WithRawCallbackMethod_PutModel>::Type;
 
 // A few reads of the store take less time than handing the call to another thread.
@@ -115,6 +117,19 @@ class AutotunerService : public AutotunerBase {
         {context, request, response}, Role::kRead, Work::kAnswering,
         std::bind_front(autotune::ListOffers, std::ref(served_.store), std::ref(served_.ledger),
                         std::cref(served_.fleet)));
+  }
+
+  UnaryReply* LookupOffers(Context* context, const Bytes* request, Bytes* response) override {
+    return dispatcher_.Unary<v1::LookupOffersRequest>(
+        {context, request, response}, Role::kRead, Work::kAnswering,
+        std::bind_front(autotune::LookupOffers, std::ref(served_.store), std::ref(served_.ledger),
+                        std::cref(served_.fleet), std::ref(served_.monitor)));
+  }
+
+  UnaryReply* ReserveGpus(Context* context, const Bytes* request, Bytes* response) override {
+    return dispatcher_.Unary<v1::ReserveGpusRequest>(
+        {context, request, response}, Role::kTune, Work::kAnswering,
+        std::bind_front(&Reservations::Reserve, &served_.fleet.reservations()));
   }
 
   UnaryReply* PutModel(Context* context, const Bytes* request, Bytes* response) override {

@@ -67,6 +67,13 @@ std::string MetricsText(const Overview& overview, bool ready) {
   out.Start("problems_total", kCounter, "Problems asked for")
       .Add(stats.hits(), {{"outcome", "hit"}})
       .Add(stats.misses(), {{"outcome", "miss"}});
+  if (!stats.missing_libraries().empty())
+    out.Start("missing_library_misses_total", kCounter, "Programs' misses that no worker can tune");
+  for (const auto& missing : stats.missing_libraries()) {
+    out.Add(missing.misses(), {{"model", missing.device()},
+                               {"library", missing.library().name()},
+                               {"version", missing.library().version()}});
+  }
   out.Start("lookup_seconds", MetricType::Histogram, "Time of a Lookup call inside the daemon")
       .Add(0);
   out.all.back().metric[0].histogram = LatencyOf(stats);

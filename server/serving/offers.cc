@@ -1,9 +1,11 @@
 #include "server/serving/offers.h"
 
 #include "autotune/answer/offers.h"
+#include "autotune/answer/tunableop_offers.h"
 #include "autotune/base/status.h"
 #include "server/calls.h"
 #include "server/serving/build_replies.h"
+#include "storage/sqlite/neighbours.h"
 #include "storage/sqlite/queries.h"
 
 namespace autotune {
@@ -11,19 +13,19 @@ namespace {
 
 constexpr int kMostResults = 10'000;
 
-absl::StatusOr<OfferTerms> OfferTermsOf(const v1::ListOffersRequest& request) {
+absl::StatusOr<TunableOpTerms> TunableOpTermsOf(const v1::ListOffersRequest& request) {
   const auto& libraries = request.target().libraries();
   if (libraries.size() != 1 || (libraries[0].name() != kCudnn && libraries[0].name() != kCublasLt))
     return Invalid("name one library: cudnn or cublaslt");
-  OfferTerms terms{request.constraints()};
+  TunableOpTerms terms{request.constraints()};
   if (libraries[0].name() == kCudnn) return terms;
   ASSIGN_OR_RETURN(terms.torch, torch::Version::Parse(request.torch().version()));
   terms.alignment_bytes = request.torch().alignment_bytes();
-  terms.guarded = request.torch().guarded();
   return terms;
 }
 
-absl::StatusOr<v1::OfferList> OffersIn(Store& store, const Scope& scope, const OfferTerms& terms) {
+absl::StatusOr<v1::OfferList> OffersIn(Store& store, const Scope& scope,
+                                       const TunableOpTerms& terms) {
   RETURN_IF_ERROR(store.Trustworthy());
   v1::ListAnswersRequest page;
   page.mutable_filter()->set_device(scope.key.model);
@@ -42,7 +44,9 @@ absl::StatusOr<v1::OfferList> OffersIn(Store& store, const Scope& scope, const O
         question->scope.key.cache_state != scope.key.cache_state) {
       return absl::OkStatus();
     }
-    std::ranges::move(OffersFrom(*question, listed.result, terms, *rules),
+    std::ranges::move(question->problem.is_matmul()
+                          ? TunableOpOffers(*question, listed.result, terms, *rules)
+                          : OffersFor(*question, listed.result, {}, terms.constraints, *rules),
                       std::back_inserter(offers));
     return absl::OkStatus();
   };
@@ -54,35 +58,94 @@ absl::StatusOr<v1::OfferList> OffersIn(Store& store, const Scope& scope, const O
   return list;
 }
 
-}  // namespace
+absl::StatusOr<v1::OfferList> OffersForCall(Store& store, const Problem& problem, Scope scope,
+                                            const v1::LookupOffersRequest& request) {
+  RETURN_IF_ERROR(store.Trustworthy());
+  scope.key.problem = problem.key();
+  const std::shared_ptr<const RuleSet> rules = store.Rules();
+  std::vector<v1::TuningResult> results;
+  ASSIGN_OR_RETURN(std::optional<tables::Current> stored, store.Current(scope.key));
+  if (stored) {
+    results.push_back(std::move(stored->result));
+  } else {
+    ASSIGN_OR_RETURN(results, TwinsOf(store, problem, scope.key));
+  }
+  v1::OfferList list;
+  if (results.empty()) return list;
+  const v1::TuningResult& result = results.front();
+  ASSIGN_OR_RETURN(const Question question, QuestionOf(result));
+  for (v1::Offer& offer :
+       OffersFor(question, result, request.call(), request.constraints(), *rules))
+    *list.add_offers() = std::move(offer);
+  list.set_short_race(result.coverage().short_race());
+  return list;
+}
 
-absl::StatusOr<v1::OfferList> ListOffers(Store& store, Ledger& ledger, const Fleet& fleet,
-                                         const v1::ListOffersRequest& request) {
+// Replies with what `make` gives for the request's one library, or with the build's first reply to
+// `subject`.
+template <typename Request>
+absl::StatusOr<v1::OfferList> Reply(
+    Store& store, Ledger& ledger, const Fleet& fleet, const Request& request,
+    const std::string& subject,
+    const std::function<absl::StatusOr<v1::OfferList>(const Scope&)>& make) {
   RETURN_IF_ERROR(CheckLimits(1, request.build_id(), {}));
-  ASSIGN_OR_RETURN(const OfferTerms terms, OfferTermsOf(request));
   ASSIGN_OR_RETURN(const Catalog catalog, Catalog::For(request.target(), fleet.Entries()));
   const v1::Library& library = request.target().libraries(0);
   const absl::StatusOr<Scope> scope = catalog.ScopeOf(library.name());
   if (!absl::IsNotFound(scope.status())) RETURN_IF_ERROR(scope.status());
 
-  // The whole list is one reply. A device that is unknown now may be known to a later rank.
+  // A device that is unknown now may be known to a later rank.
   ResultKey key = scope.ok() ? scope->key
                              : ResultKey{"", request.target().device(), library.name(),
                                          library.version(), request.target().cache_state()};
-  key.problem = absl::StrCat("offers torch=", request.torch().version(),
-                             " alignment=", terms.alignment_bytes, " guarded=", terms.guarded);
+  key.problem = subject;
   const BuildReplies replies(store, ledger, request.build_id(), request.constraints(), false);
   v1::Answer reply;
   ASSIGN_OR_RETURN(const bool frozen, replies.Recall(key, reply));
   if (!frozen) {
     if (scope.ok()) {
-      ASSIGN_OR_RETURN(*reply.mutable_offers(), OffersIn(store, *scope, terms));
+      ASSIGN_OR_RETURN(*reply.mutable_offers(), make(*scope));
     }
     RETURN_IF_ERROR(replies.Freeze({{key, &reply}}));
   }
   const absl::Status can_tune = scope.ok() ? fleet.CanQueue(scope->key) : scope.status();
   reply.mutable_offers()->set_cannot_tune(std::string(can_tune.message()));
   return std::move(*reply.mutable_offers());
+}
+
+}  // namespace
+
+absl::StatusOr<v1::OfferList> ListOffers(Store& store, Ledger& ledger, const Fleet& fleet,
+                                         const v1::ListOffersRequest& request) {
+  ASSIGN_OR_RETURN(const TunableOpTerms terms, TunableOpTermsOf(request));
+  // Builds' replies are stored under this text.
+  const std::string subject = absl::StrCat("offers torch=", request.torch().version(),
+                                           " alignment=", terms.alignment_bytes, " guarded=0");
+  return Reply(store, ledger, fleet, request, subject,
+               [&](const Scope& scope) { return OffersIn(store, scope, terms); });
+}
+
+absl::StatusOr<v1::OfferList> LookupOffers(Store& store, Ledger& ledger, const Fleet& fleet,
+                                           Monitor& monitor,
+                                           const v1::LookupOffersRequest& request) {
+  const v1::ProgramCall& call = request.call();
+  ASSIGN_OR_RETURN(const Problem problem, Problem::Create(call.problem()));
+  const auto& libraries = request.target().libraries();
+  const char* const library = problem.is_matmul() ? kCublasLt : kCudnn;
+  if (libraries.size() != 1 || libraries[0].name() != library || libraries[0].version().empty())
+    return Invalid("name one library, ", library, ", with its version");
+  // Builds' replies are stored under this text.
+  const std::string subject =
+      absl::StrCat("offers for ", problem.key(), " route=", call.route(),
+                   " workspace=", call.workspace_bytes(), " reductions=", call.reduction_mask(),
+                   " deterministic=", call.deterministic(), " times=", call.times_suggestions());
+  ASSIGN_OR_RETURN(v1::OfferList list,
+                   Reply(store, ledger, fleet, request, subject, [&](const Scope& scope) {
+                     return OffersForCall(store, problem, scope, request);
+                   }));
+  if (list.offers().empty() && !list.cannot_tune().empty())
+    monitor.CountMissingLibrary(request.target().device(), libraries[0]);
+  return list;
 }
 
 }  // namespace autotune

@@ -4,6 +4,7 @@
 #include "absl/status/statusor.h"
 #include "autotune/v1/service.pb.h"
 #include "server/devices/fleet.h"
+#include "server/monitor.h"
 #include "storage/ledger.h"
 
 namespace autotune {
@@ -11,6 +12,10 @@ namespace autotune {
 // As in service.proto. A device or a version that the daemon does not know gives an empty list.
 absl::StatusOr<v1::OfferList> ListOffers(Store& store, Ledger& ledger, const Fleet& fleet,
                                          const v1::ListOffersRequest& request);
+
+absl::StatusOr<v1::OfferList> LookupOffers(Store& store, Ledger& ledger, const Fleet& fleet,
+                                           Monitor& monitor,
+                                           const v1::LookupOffersRequest& request);
 
 }  // namespace autotune
 

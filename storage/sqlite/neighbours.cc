@@ -1,9 +1,11 @@
 #include "storage/sqlite/neighbours.h"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "autotune/base/status.h"
+#include "autotune/operations/matmul/matmul.h"
 #include "autotune/problem/outline.h"
 
 namespace autotune {
@@ -61,6 +63,44 @@ absl::StatusOr<std::vector<v1::TuningResult>> NeighboursOf(Store& store, const P
       neighbours.push_back(std::move(current->result));
   }
   return neighbours;
+}
+
+absl::StatusOr<bool> IsInSearchedFamily(Store& store, const Problem& problem,
+                                        const ResultKey& key) {
+  constexpr size_t kNeighboursAsked = 16;
+  ASSIGN_OR_RETURN(const std::vector<v1::TuningResult> neighbours,
+                   NeighboursOf(store, problem, key, Likeness::kOnlySizesDiffer, kNeighboursAsked));
+  const Outline own = Outline::Of(problem.operation(), problem.key());
+  return std::ranges::any_of(neighbours, [&](const v1::TuningResult& result) {
+    const Outline other = Outline::Of(problem.operation(), result.problem().key());
+    const int differences =
+        std::inner_product(own.sizes.begin(), own.sizes.end(), other.sizes.begin(), 0, std::plus(),
+                           std::not_equal_to());
+    return !result.coverage().short_race() && differences == 1 && own.DistanceTo(other) <= 1;
+  });
+}
+
+absl::StatusOr<std::vector<v1::TuningResult>> TwinsOf(Store& store, const Problem& problem,
+                                                      const ResultKey& key) {
+  constexpr int64_t kLeastBytes = 16;
+  std::vector<v1::TuningResult> twins;
+  const int64_t own_bytes = problem.is_matmul() ? problem.matmul().alignment_bytes() : 0;
+  if (own_bytes < kLeastBytes) return twins;
+  ResultKey other = key;
+  v1::Matmul twin = problem.matmul();
+  for (int64_t bytes = kMatmulAlignmentCap; bytes >= kLeastBytes; bytes /= 2) {
+    if (bytes == own_bytes) continue;
+    twin.set_alignment_bytes(bytes);
+    other.problem = MatmulKey(twin);
+    ASSIGN_OR_RETURN(std::optional<tables::Current> stored, store.Current(other));
+    if (!stored) continue;
+    const v1::Coverage& coverage = stored->result.coverage();
+    if (!coverage.noisy() && coverage.has_strictest_alignment_bytes() &&
+        coverage.strictest_alignment_bytes() <= std::min(bytes, own_bytes)) {
+      twins.push_back(std::move(stored->result));
+    }
+  }
+  return twins;
 }
 
 absl::StatusOr<std::vector<v1::TuningResult>> CounterpartsOf(Store& store, const ResultKey& key,

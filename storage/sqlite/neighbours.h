@@ -23,6 +23,15 @@ absl::StatusOr<std::vector<v1::TuningResult>> NeighboursOf(Store& store, const P
                                                            const ResultKey& key, Likeness likeness,
                                                            size_t count);
 
+// Whether a problem has been searched that differs from this one in one size, by a factor of 2 at
+// most.
+absl::StatusOr<bool> IsInSearchedFamily(Store& store, const Problem& problem, const ResultKey& key);
+
+// The results for the same matmul on buffers of another alignment, where the library has the same
+// candidates for both. Noisy ones are left out.
+absl::StatusOr<std::vector<v1::TuningResult>> TwinsOf(Store& store, const Problem& problem,
+                                                      const ResultKey& key);
+
 // Up to `count` results for the same problem and library: in the other cache state, then from other
 // versions on its device, then from other devices.
 absl::StatusOr<std::vector<v1::TuningResult>> CounterpartsOf(Store& store, const ResultKey& key,

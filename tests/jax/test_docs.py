@@ -28,7 +28,7 @@ def gpu(card, start, tmp_path):
 
 def test_a_program_unchanged(gpu):
     (recipe,) = code_blocks("jax.md", "Run a program unchanged")
-    assert gpu.start("sh", "-ec", recipe).notes[-1].endswith("queued for the next run")
+    assert "queued for the next run" in gpu.start("sh", "-ec", recipe).notes[-1]
 
 
 def test_in_place_of_jax_jit(gpu):

@@ -223,7 +223,7 @@ def test_run_serves_a_program_that_knows_nothing_of_it(gpu):
     )
     assert gpu.run(program, "--no-queue").notes[-1].endswith("100% left to XLA")
     assert gpu.daemon.tunings == 0
-    assert gpu.run(program, "--budget", 0.5).notes[-1].endswith("1 problem queued for the next run")
+    assert "1 problem queued for the next run" in gpu.run(program, "--budget", 0.5).notes[-1]
     answer = other_than_the_default(gpu, LAYER)
     ran = gpu.run(program)
     assert ran.with_(answer) == [True]

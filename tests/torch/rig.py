@@ -12,6 +12,12 @@ atexit.register(time.sleep, 0.2)
 def new(*sizes, dtype=torch.bfloat16):
     return torch.empty(sizes, dtype=dtype, device="cuda")
 """
+SHAPE = "matmul --m 8 --n 768 --k 768 --trans-b --dtype bf16"
+OPERANDS = "x, w, b = new(8, 768), new(768, 768), new(768)\n"
+LINEAR = OPERANDS + "F.linear(x, w)\n"
+# Its winner splits K, and so needs a workspace.
+DEEP = "matmul --m 8 --n 64 --k 4096 --trans-b --dtype bf16"
+DEEP_LINEAR = "F.linear(new(8, 4096), new(64, 4096))\n"
 
 
 def tune_for_export(gpu, shape):
@@ -21,7 +27,9 @@ def tune_for_export(gpu, shape):
 
 @pytest.fixture
 def gpu(card, start, tmp_path):
-    # PyTorch gets an entry only where it beats PyTorch's own call.
-    card.defaults["cliff"] = 0.3
+    # PyTorch gets an answer only where it beats PyTorch's own call. So the heuristics overlook the
+    # faster kernels, and do not know that id 21 has become faster. A search then gains with its first
+    # few candidates, however slow the host is.
+    card.defaults |= {"cliff": 3, "plants": [{"library": "cublaslt", "id": 21, "time_factor": 0.1}]}
     card.set()
     return Gpu(card, start, tmp_path, PRELUDE)

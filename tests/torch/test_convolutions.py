@@ -89,8 +89,10 @@ for torch.backends.cudnn.deterministic in False, True:
     f = torch.float
     torch.nn.grad.conv2d_weight(new(2, 8, 8, 8, dtype=f), (8, 8, 3, 3), new(2, 8, 6, 6, dtype=f))
 """
-    ran = gpu.run(code, "--allow", "nondeterministic")
+    ran = gpu.run(code, "--allow", "nondeterministic", "--build", "one")
     assert (ran.with_(loose), ran.with_(strict)) == ([True, False], [False, True])
+    # Without a build id, a later tuning could change the bits.
+    assert gpu.run(code).algorithms[1] == gpu.alone(code).algorithms[1]
 
 
 def test_winograd_replaces_an_exact_default_only_where_it_is_allowed(gpu):
@@ -114,14 +116,42 @@ def test_a_config_that_cudnn_refuses_leaves_its_own_list(gpu, start):
     other.ctl("import", "-", input=re.sub(r',"checksum":"[^"]*"', "", lines))
     ran = gpu.run(CONV, "--server", other.address)
     assert ran.algorithms == gpu.alone(CONV).algorithms
-    assert ran.notes == ["1 call seen, 0 answered"]
+    assert ran.notes[0].endswith("1 left alone since the library or the program refused the answer")
 
 
-def test_benchmark_mode_may_overrule_and_the_program_still_runs(gpu):
+def test_an_answer_spares_cudnn_benchmark_its_trials_and_they_count_as_no_calls(gpu):
+    code = "torch.backends.cudnn.benchmark = True" + CONV + "F.conv2d(*operands())"
+    missed = gpu.run(code, "--no-queue")
+    assert len({str(each) for each in missed.algorithms}) > 3
+    assert missed.notes == ["2 calls seen, 0 answered, 2 not tuned yet"]
+
     answer = tuned(gpu)
-    ran = gpu.run("torch.backends.cudnn.benchmark = True" + CONV)
-    assert len(ran.launches) > 1
-    assert any(ran.with_(answer))
+    ran = gpu.run(code, "--name", "timed")
+    assert len({str(each) for each in ran.algorithms}) <= 2
+    assert ran.with_(answer)[-2:] == [True, True]
+    (call,) = gpu.daemon.ask_one("report", "timed")["calls"]
+    kept = gpu.daemon.ask_one("show", *LAYER.split(), "--dtype", "bf16")["result"]["kept"]
+    suggested = [each["time_us"] for each in kept if "heuristic_rank" in each["candidate"]]
+    assert (call["count"], call["default_time_us"]) == ("2", min(suggested))
+
+
+def test_cudnn_benchmark_keeps_its_trials_where_the_program_forbids_the_answers_tf32(gpu):
+    tuned(gpu, "--dtype f32 --tf32")
+
+    def trials(run, precision):
+        code = f"""{OPERANDS}
+torch.backends.cudnn.benchmark, torch.backends.cudnn.conv.fp32_precision = True, "{precision}"
+F.conv2d(*operands(torch.float))
+"""
+        return {str(each) for each in run(code).algorithms}
+
+    assert len(trials(lambda code: gpu.run(code, "--no-queue"), "tf32")) <= 2
+    assert trials(lambda code: gpu.run(code, "--no-queue"), "ieee") == trials(gpu.alone, "ieee")
+
+
+def test_tune_holds_an_f32_program_for_the_tf32_problems_alone_once_it_has_shown_that(gpu):
+    code = OPERANDS + "x, w = operands(torch.float)\nF.conv2d(x, w), F.conv2d(x, w[:16])"
+    assert gpu.run(code, "--tune", "--budget", 0.5).notes[-1].endswith("to tune 3 problems")
 
 
 def test_a_fused_graph_is_counted_and_left_alone(gpu):
@@ -131,7 +161,8 @@ def test_a_fused_graph_is_counted_and_left_alone(gpu):
         + "torch.cudnn_convolution_relu(*operands(torch.half), new(128, dtype=torch.half), (1, 1), (0, 0), (1, 1), 1)"
     )
     ran = gpu.run(code)
-    assert (ran.algorithms, ran.notes) == (gpu.alone(code).algorithms, ["1 call seen, 0 answered"])
+    assert ran.algorithms == gpu.alone(code).algorithms
+    assert ran.notes == ["1 call seen, 0 answered, 1 left alone since the form takes no answer"]
 
 
 def test_threads_and_forks_do_not_upset_it(gpu):
@@ -159,7 +190,7 @@ for thread in threads: thread.join()
 def test_with_no_worker_for_its_libraries_it_says_how_to_start_one(gpu, start):
     other = start(db="other.db", device="cpu")
     ran = gpu.run(CONV + "new(8, 8) @ new(8, 8)", "--server", other.address)
-    assert ran.notes[-1] == "2 calls seen, 0 answered"
+    assert ran.notes[-1] == "2 calls seen, 0 answered, 2 not tuned yet"
     (command,) = {note.partition("Start one with: ")[2] for note in ran.notes[:-1]}
     assert len(ran.notes) == 3
     bare = {"LD_LIBRARY_PATH": gpu.card.env["LD_LIBRARY_PATH"]}
@@ -172,11 +203,8 @@ def test_a_daemon_that_dies_during_the_run_costs_only_its_answers(gpu):
     code = f"import os; os.kill({gpu.daemon.process.pid}, 9)" + CONV + "new(8, 8) @ new(8, 8)"
     ran = gpu.run(code)
     assert len(ran.launches) == 2
-    assert [note.partition(":")[0] for note in ran.notes] == [
-        "matmuls are left to PyTorch",
-        "convolutions are left to cuDNN",
-        "0 calls seen, 0 answered",
-    ]
+    assert ran.notes[0].startswith("new calls are left to the libraries")
+    assert ran.notes[-1] == "2 calls seen, 0 answered, 2 left alone since the daemon did not answer"
 
 
 def test_under_torchrun_a_build_id_gives_all_ranks_the_same_answers(gpu):

@@ -82,8 +82,8 @@ def test_nearly_all_flops_reach_the_library_with_the_stored_algorithm(gpu, name)
         line for line in json_lines(ctl("--json", "problems", recording).stdout) if "key" in line
     ]
     gpu.daemon.ctl("tune", "--alone", "--budget", budget, "model", recording)
-    # As `run` limits them: PyTorch's workspace, and whatever cuDNN's own first pick does.
-    limits = {"matmul": ["--max-workspace", "1MiB"], "convolution": []}
+    # As `run` limits them: PyTorch's calls allow reduced precision in matmuls.
+    limits = {"matmul": ["--allow", "reduced-precision"], "convolution": []}
     stored = {}
     for kind, flags in limits.items():
         own = [problem for problem in problems if kind in problem]

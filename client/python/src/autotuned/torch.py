@@ -2,7 +2,7 @@
 
 import atexit
 import contextlib
-import importlib.util
+import ctypes
 import json
 import os
 import subprocess
@@ -65,11 +65,11 @@ def enable(*flags: str, autotunectl: str = "autotunectl") -> bool:
         return False
     atexit.register(_finish, helper, os.getpid())
     os.environ.update(json.loads(line))
-    path = os.path.join(os.environ["AUTOTUNED_RUN"], "autotuned_hook.py")
-    spec: Any = importlib.util.spec_from_file_location("autotuned_hook", path)
-    hook = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(hook)
-    hook.attach(torch)
+    library = ctypes.CDLL(os.environ["LD_PRELOAD"].split()[0])
+    library.AutotunedAdoptTorch.restype = ctypes.c_bool
+    if not library.AutotunedAdoptTorch():
+        warnings.warn("autotuned: this PyTorch's calls cannot be reached", stacklevel=2)
+        return False
     return True
 
 

@@ -1,0 +1,78 @@
+#include "client/preload/launcher.h"
+
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <string>
+
+#include "client/preload/driver.h"
+
+namespace autotune::preload {
+namespace {
+
+const std::string& RunFolder() {
+  static const auto& folder = *new std::string([] {
+    const char* value = secure_getenv(kFolderVariable);
+    return value != nullptr ? value : "";
+  }());
+  return folder;
+}
+
+// Once the run has ended, anyone can make a folder of its name.
+bool IsOwnUser(int fd) {
+  ucred peer{};
+  socklen_t size = sizeof(peer);
+  return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid();
+}
+
+bool Exchange(int fd, const Request& request, Reply& reply) {
+  const std::string path = RunFolder() + "/" + kSocketName;
+  sockaddr_un address{AF_UNIX, {}};
+  if (path.copy(address.sun_path, sizeof(address.sun_path) - 1) != path.size()) return false;
+  const timeval patience = {RunTally()->patience_s, 0};
+  setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));
+  setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
+  if (TEMP_FAILURE_RETRY(connect(fd, reinterpret_cast<sockaddr*>(&address), sizeof(address))) !=
+          0 ||
+      !IsOwnUser(fd) ||
+      TEMP_FAILURE_RETRY(send(fd, &request, sizeof(request), MSG_NOSIGNAL)) != sizeof(request)) {
+    return false;
+  }
+  shutdown(fd, SHUT_WR);
+  for (size_t got = 0; got < sizeof(reply);) {
+    const ssize_t count =
+        TEMP_FAILURE_RETRY(recv(fd, reinterpret_cast<char*>(&reply) + got, sizeof(reply) - got, 0));
+    if (count <= 0) return false;
+    got += count;
+  }
+  return true;
+}
+
+}  // namespace
+
+Tally* RunTally() {
+  static Tally* const kTally =
+      RunFolder().empty() ? nullptr : Tally::Open(RunFolder() + "/" + kTallyName);
+  return kTally;
+}
+
+Reply AskRun(Request request, CUstream stream) {
+  static std::atomic<bool> gone = false;
+  constexpr Reply kNothing{.row = Tally::kRows - 1};
+  if (gone) return kNothing;
+  request.gpu = DescribeGpu(CurrentGpu());
+  request.may_wait = IsOutsideCapture(stream) ? 1 : 0;
+  const int saved_errno = errno;
+  Reply reply{};
+  const int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+  const bool answered = fd >= 0 && Exchange(fd, request, reply);
+  if (fd >= 0) close(fd);
+  if (fd >= 0 && !answered) gone = true;
+  errno = saved_errno;
+  return answered ? reply : kNothing;
+}
+
+}  // namespace autotune::preload

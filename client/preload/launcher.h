@@ -1,0 +1,21 @@
+// How the library reaches `autotunectl run`, which launched the program.
+#ifndef AUTOTUNE_CLIENT_PRELOAD_LAUNCHER_H_
+#define AUTOTUNE_CLIENT_PRELOAD_LAUNCHER_H_
+
+#include <cuda.h>
+
+#include "client/preload/calls.h"
+#include "client/preload/tally.h"
+
+namespace autotune::preload {
+
+// Null outside a run.
+Tally* RunTally();
+
+// Fills in the request's GPU, and whether a call on `stream` may wait, and sends it. If `run`
+// does not reply, the reply has no offers and the tally's last row, and so have all later ones.
+Reply AskRun(Request request, CUstream stream);
+
+}  // namespace autotune::preload
+
+#endif  // AUTOTUNE_CLIENT_PRELOAD_LAUNCHER_H_

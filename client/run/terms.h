@@ -1,0 +1,47 @@
+// What the user has asked of a run, and how the run speaks to the user.
+#ifndef AUTOTUNE_CLIENT_RUN_TERMS_H_
+#define AUTOTUNE_CLIENT_RUN_TERMS_H_
+
+#include <functional>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "autotune/base/mutex.h"
+#include "autotune/v1/service.pb.h"
+
+namespace autotune::run {
+
+struct Terms {
+  // For `report`.
+  std::string name;
+  v1::CacheState cache_state = v1::CACHE_COLD;
+  v1::Constraints constraints;
+  std::string build_id;
+  v1::SearchOptions search;
+  // Without it, the run only reads from the daemon.
+  bool writes = true;
+  // With it, the program is held at each miss, for so long in all.
+  std::optional<double> tuning_budget_s;
+};
+
+// Thread-safe.
+class Notes {
+ public:
+  explicit Notes(std::function<void(const std::string&)> print) : print_(std::move(print)) {}
+
+  // It is printed once, however many processes give cause for it.
+  void Say(const std::string& note) {
+    const MutexLock lock(mutex_);
+    if (said_.insert(note).second) print_(note);
+  }
+
+ private:
+  const std::function<void(const std::string&)> print_;
+  Mutex mutex_;
+  std::set<std::string> said_ ABSL_GUARDED_BY(mutex_);
+};
+
+}  // namespace autotune::run
+
+#endif  // AUTOTUNE_CLIENT_RUN_TERMS_H_
