@@ -1,15 +1,17 @@
 #include "autotuned/cudnn_plan.h"
 
 #include "autotune/cudnn/engine.h"
+#include "autotune/described/described.h"
 #include "client/usable.h"
 
 namespace autotune {
 
 struct ConvolutionPlan::Parts {
-  static absl::StatusOr<ConvolutionPlan> Build(const cudnn::Site& site,
+  static absl::StatusOr<ConvolutionPlan> Build(const cudnn::Site& site, const std::string& model,
                                                const v1::Problem& description,
                                                const v1::Answer& answer) {
-    ASSIGN_OR_RETURN(const Problem problem, AnsweredProblem(description, answer, LoadedCudnn()));
+    ASSIGN_OR_RETURN(const Problem problem,
+                     AnsweredProblem(description, answer, LoadedCudnn(), model));
     if (!problem.is_convolution()) return Invalid("this is no convolution");
     ASSIGN_OR_RETURN(cudnn::Graph graph, cudnn::Graph::Create(problem.convolution(), site));
     ASSIGN_OR_RETURN(cudnn::Descriptor plan, cudnn::MakePlan(graph, answer.algorithm()));
@@ -29,13 +31,14 @@ v1::Library LoadedCudnn() { return cudnn::LoadedLibrary(); }
 absl::StatusOr<ConvolutionPlan> ConvolutionPlan::Create(cudnnHandle_t handle,
                                                         const v1::Problem& problem,
                                                         const v1::Answer& answer) {
-  return Parts::Build(handle, problem, answer);
+  return Parts::Build(handle, CurrentModel(), problem, answer);
 }
 
 absl::StatusOr<ConvolutionPlan> ConvolutionPlan::CreateFor(const std::string& device_json,
                                                            const v1::Problem& problem,
                                                            const v1::Answer& answer) {
-  return Parts::Build(cudnn::DescribedGpu{device_json}, problem, answer);
+  ASSIGN_OR_RETURN(const TargetDescription described, ParseDescription(device_json));
+  return Parts::Build(cudnn::DescribedGpu{device_json}, ModelOf(described.device), problem, answer);
 }
 
 cudnnBackendDescriptor_t ConvolutionPlan::get() const { return parts_->plan.get(); }

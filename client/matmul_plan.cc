@@ -15,7 +15,8 @@ v1::Library LoadedCublasLt() { return cublaslt::LoadedLibrary(); }
 
 absl::StatusOr<MatmulPlan> MatmulPlan::Create(cublasLtHandle_t handle, const v1::Problem& problem,
                                               const v1::Answer& answer) {
-  ASSIGN_OR_RETURN(const Problem canonical, AnsweredProblem(problem, answer, LoadedCublasLt()));
+  ASSIGN_OR_RETURN(const Problem canonical,
+                   AnsweredProblem(problem, answer, LoadedCublasLt(), CurrentModel()));
   if (!canonical.is_matmul()) return Invalid("this is no matmul");
   ASSIGN_OR_RETURN(cublaslt::Descriptors descriptors,
                    cublaslt::Descriptors::Create(canonical.matmul()));

@@ -13,6 +13,7 @@ namespace {
 v1::Answer AnswerFor(const Problem& problem, const v1::Library& library, const Knobs& knobs = {}) {
   v1::Answer answer;
   answer.set_key(problem.key());
+  answer.set_device("Rehearsal card (not a GPU), sm_90, 132 SMs, 51200 KiB L2, 4 GiB");
   *answer.mutable_library() = library;
   *answer.mutable_algorithm() = MakeAlgorithm(0, knobs, 0);
   return answer;
@@ -56,6 +57,22 @@ TEST(Plans, RefuseAnotherVersionAnotherProblemAndAMiss) {
   answer.mutable_library()->set_version("12.0.0");
   EXPECT_TRUE(Fails(MatmulPlan::Create(nullptr, matmul.proto(), answer), Code::kFailedPrecondition,
                     "cublaslt 12.0.0"));
+}
+
+TEST(Plans, RefuseAnotherDeviceModel) {
+  const Problem conv = ProblemOf("n=1 c=8 k=8 h=8 r=3");
+  EXPECT_TRUE(Fails(ConvolutionPlan::CreateFor(Contents(SourcePath("devices/h100_cudnn.json")),
+                                               conv.proto(), AnswerFor(conv, LoadedCudnn())),
+                    Code::kFailedPrecondition, "this GPU is NVIDIA H100"));
+  const Problem matmul = ProblemOf("m=1 n=2 k=2");
+  v1::Answer answer = AnswerFor(matmul, LoadedCublasLt());
+  answer.set_device("NVIDIA L4, sm_89, 58 SMs, 49152 KiB L2, 22 GiB");
+  EXPECT_TRUE(Fails(MatmulPlan::Create(nullptr, matmul.proto(), answer), Code::kFailedPrecondition,
+                    "this GPU is Rehearsal card"));
+  answer = AnswerFor(conv, LoadedCudnn());
+  answer.clear_device();
+  EXPECT_TRUE(Fails(ConvolutionPlan::Create(nullptr, conv.proto(), answer),
+                    Code::kFailedPrecondition, "this GPU is Rehearsal card"));
 }
 
 }  // namespace

@@ -4,13 +4,19 @@
 #include "autotune/base/status.h"
 #include "autotune/problem/problem.h"
 #include "autotune/v1/service.pb.h"
+#include "client/gpu_model.h"
+#include "client/preload/driver.h"
 
 namespace autotune {
 
-// The problem in canonical form, if `answer` has an algorithm for it under the `loaded` library.
+// Of the GPU that this thread's calls run on. Empty if the driver does not say.
+inline std::string CurrentModel() { return GpuModel(preload::DescribeGpu(preload::CurrentGpu())); }
+
+// The problem in canonical form, if `answer` has an algorithm for it under the `loaded` library,
+// and on that device model.
 inline absl::StatusOr<Problem> AnsweredProblem(const v1::Problem& description,
-                                               const v1::Answer& answer,
-                                               const v1::Library& loaded) {
+                                               const v1::Answer& answer, const v1::Library& loaded,
+                                               const std::string& model) {
   ASSIGN_OR_RETURN(Problem problem, Problem::Create(description));
   if (!answer.has_algorithm()) return absl::NotFoundError("the answer is a miss");
   if (answer.key() != problem.key())
@@ -19,6 +25,11 @@ inline absl::StatusOr<Problem> AnsweredProblem(const v1::Problem& description,
     return absl::FailedPreconditionError(
         absl::StrCat("the answer is for ", answer.library().name(), " ", answer.library().version(),
                      ", and this process has ", loaded.name(), " ", loaded.version()));
+  }
+  if (answer.device() != model) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("the answer is for ", Printable(answer.device()), ", and this GPU is ",
+                     model.empty() ? "not known" : model));
   }
   return problem;
 }

@@ -10,7 +10,7 @@ set(libraries autotune_answer autotune_base autotune_client autotune_problem aut
 if(AUTOTUNE_HAS_CUDA)
   list(APPEND programs autotuned-cuda-worker)
   list(APPEND libraries autotune_client_cublaslt autotune_client_cudnn autotune_cublaslt_plan
-                        autotune_cudart autotune_cudnn_plan cuda_headers)
+                        autotune_cudart autotune_cudnn_plan autotune_described autotune_driver cuda_headers)
   set_target_properties(autotuned-cuda-worker PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 endif()
 
