@@ -12,6 +12,13 @@ autotune_program(serving_bench
 autotune_program(live_bench SOURCES live_bench.cc DEPS autotune_formats autotune_simulation autotune_supervisor)
 if(AUTOTUNE_HAS_CUDA)
   autotune_program(listing_bench SOURCES listing_bench.cc DEPS autotune_cuda autotune_formats)
+  autotune_program(preload_bench
+    SOURCES preload_bench.cc
+    DEPS autotune_cublaslt_plan autotune_cudart autotune_cudnn_plan autotune_formats ${CUBLAS_LIBRARY})
+  add_library(no_launch MODULE)
+  autotune_configure(no_launch SOURCES no_launch.cc DEPS ${CMAKE_DL_LIBS})
+  set_target_properties(no_launch PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
+  add_dependencies(preload_bench no_launch)
   autotune_program(winners_bench
     SOURCES winners_bench.cc
     DEPS rehearsal autotune_cublaslt autotune_daemon autotune_formats autotune_made_up)
