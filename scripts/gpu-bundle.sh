@@ -25,7 +25,7 @@ trap 'rm -rf "$scratch"' EXIT
 bundle=$scratch/autotuned-bundle
 mkdir -p "$bundle"/{bin,lib}
 cp "$build"/bin/{autotuned,autotunectl,autotuned-{cpu,cuda}-worker,live_bench,sweep_bench,gpu_record} \
-  "$build"/tests/bin/{gpu,cudnn,cublaslt_descriptors}_test "$bundle/bin"
+  "$build"/tests/bin/{{gpu,cudnn,cublaslt_descriptors}_test,matmuls} "$bundle/bin"
 cp -r "$build/lib/autotuned" "$bundle/lib"
 cp "$root"/scripts/bundle/{run.sh,*.py} "$bundle"
 (cd "$root" && cp -r --parents devices workloads tests/data bench/*.{py,csv} "$bundle")

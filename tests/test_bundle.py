@@ -85,6 +85,7 @@ def test_the_stages_fit_into_25_minutes_in_calls_of_under_10(bundle):
                 r"What does a conv gain over its default\? \d",
                 r"How large is cuBLASLt's space\? \d{5} bf16 kernels",
                 "skipped: resnet-50",
+                "passed: the C.. program's results are equal",
             ],
         ),
         (

@@ -18,6 +18,7 @@ import trials
 import xla_stage
 from harness import Part, Stage
 from models_stage import model
+from programs_stage import programs
 from sweeps_stage import sweeps
 from workloads_stage import workloads
 
@@ -25,8 +26,9 @@ from workloads_stage import workloads
 STAGES = {
     "gpu": [
         Part("doctor", 50, questions.doctor),
-        Part("workloads", 190, workloads),
-        Part("resnet-50", 220, partial(model, "resnet-50")),
+        Part("workloads", 160, workloads),
+        Part("resnet-50", 160, partial(model, "resnet-50")),
+        Part("programs", 90, programs),
         Part("capabilities", 30, questions.cublaslt_space),
     ],
     "peers": [
