@@ -1,29 +1,44 @@
-"""The recipes of docs/pytorch.md, as they stand there."""
+"""The recipes of docs/run.md and docs/pytorch.md, as they stand there."""
 
 import re
 
 import pytest
 from conftest import needs_cuda
 from frameworks import code_blocks
-from rig import PRELUDE, TORCH, gpu, tune_for_export  # noqa: F401
+from rig import LINEAR, PRELUDE, SHAPE, TORCH, gpu, tune_for_export  # noqa: F401
 
 pytestmark = needs_cuda
 
-SHAPE = "matmul --m 8 --n 768 --k 768 --trans-b --dtype bf16"
-TRAIN = PRELUDE + "F.linear(new(8, 768), new(768, 768))\n"
+TRAIN = PRELUDE + LINEAR
 
 
-def test_two_runs_and_their_report(gpu):
+def wording(lines):
+    """Without the figures, the plurals and the problems' names, and with no line twice."""
+    varying = r", (matmul|conv) .*(?= \()|, \d+ where the default was best|[\d.]+( [um]s|[ms])?|s\b"
+    return list(dict.fromkeys(re.sub(varying, "", line) for line in lines))
+
+
+def check_recipe(gpu, recipe, shown):
     (gpu.folder / "train.py").write_text(TRAIN)
-    _, recipe, printed = code_blocks("pytorch.md", "Run a program")
-    first = gpu.start("sh", "-ec", recipe).notes[-1]
-    gpu.tune(SHAPE)
-    second = gpu.start("sh", "-ec", recipe).notes[-1]
-    for note, shown in zip((first, second), printed.splitlines(), strict=True):
-        numbers = r"[\d.]+( [um]s)?|s\b"
-        assert re.sub(numbers, "", f"autotuned: {note}") == re.sub(numbers, "", shown)
-    (recipe,) = code_blocks("pytorch.md", "See the gain")
+    notes = gpu.start("sh", "-ec", recipe.replace(" run ", " run --budget 2 ")).notes
+    assert wording(f"autotuned: {note}" for note in notes) == wording(shown.splitlines())
+
+
+def test_a_gain_in_the_first_run_and_its_report(gpu):
+    _, recipe, shown = code_blocks("run.md", "Gain in the first run")
+    check_recipe(gpu, recipe, shown)
+    (recipe,) = code_blocks("run.md", "See the gain")
     assert "train" in gpu.start("sh", "-ec", recipe).stdout
+
+
+def test_tuning_in_the_background(gpu):
+    check_recipe(gpu, *code_blocks("run.md", "Tune in the background"))
+
+
+def test_from_inside_a_program(gpu):
+    (code,) = code_blocks("pytorch.md", "From inside a program")
+    ran = gpu.alone(code.replace('"--tune"', '"--tune", "--budget", "2"') + LINEAR)
+    assert ran.notes[-1].startswith("1 call seen, 1 answered")
 
 
 @pytest.mark.slow
