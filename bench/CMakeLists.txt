@@ -1,9 +1,9 @@
-autotune_library(autotune_simulation SOURCES rules.cc simulation.cc DEPS autotune_answer)
+autotune_library(autotune_simulation SOURCES rules.cc simulation.cc DEPS autotune_answer autotune_search)
 
-autotune_library(autotune_made_up SOURCES made_up.cc DEPS autotune_answer)
+autotune_library(autotune_made_up SOURCES made_up.cc DEPS autotune_records)
 
 autotune_program(replay_bench SOURCES replay_bench.cc DEPS autotune_simulation)
-autotune_program(sweep_bench SOURCES sweep_bench.cc DEPS autotune_answer)
+autotune_program(sweep_bench SOURCES sweep_bench.cc DEPS autotune_answer autotune_search)
 autotune_program(model_bench SOURCES model_bench.cc DEPS autotune_simulation)
 pkg_check_modules(hiredis REQUIRED IMPORTED_TARGET hiredis)
 autotune_program(serving_bench

@@ -2,8 +2,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
-#include "autotune/answer/records.h"
 #include "autotune/problem/algorithm.h"
+#include "autotune/records/records.h"
 
 namespace autotune {
 

@@ -12,8 +12,8 @@
 #include "absl/strings/numbers.h"
 #include "autotune/base/status.h"
 #include "autotune/problem/algorithm.h"
+#include "autotune/problem/statistics.h"
 #include "autotune/search/recording.h"
-#include "autotune/search/statistics.h"
 #include "bench/simulation.h"
 #include "bench/trial.h"
 

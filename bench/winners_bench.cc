@@ -14,11 +14,11 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
-#include "autotune/answer/records.h"
 #include "autotune/base/status.h"
 #include "autotune/cublaslt/planner.h"
 #include "autotune/problem/algorithm.h"
 #include "autotune/problem/device.h"
+#include "autotune/records/records.h"
 #include "bench/made_up.h"
 #include "client/formats/fields.h"
 #include "server/jobs/stored_hints.h"

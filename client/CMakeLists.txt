@@ -1,6 +1,6 @@
 autotune_library(autotune_client
   SOURCES client.cc connection.cc exported.cc
-  DEPS autotune_answer autotune_text_file PkgConfig::grpc)
+  DEPS autotune_records autotune_text_file PkgConfig::grpc)
 target_compile_features(autotune_client PUBLIC cxx_std_17)
 set_target_properties(autotune_client PROPERTIES EXPORT_NAME client)
 

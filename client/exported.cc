@@ -2,8 +2,8 @@
 
 #include <set>
 
-#include "autotune/answer/records.h"
 #include "autotune/base/status.h"
+#include "autotune/records/records.h"
 #include "client/formats/records.h"
 
 namespace autotune {

@@ -6,7 +6,7 @@
 #include "autotune/base/text.h"
 #include "autotune/problem/family.h"
 #include "autotune/problem/problem.h"
-#include "autotune/search/search.h"
+#include "autotune/problem/search_options.h"
 
 namespace autotune {
 

@@ -10,8 +10,8 @@
 #include <csignal>
 
 #include "absl/cleanup/cleanup.h"
-#include "autotune/answer/records.h"
 #include "autotune/base/clock.h"
+#include "autotune/records/records.h"
 #include "server/cluster/cluster_sync.h"
 #include "server/jobs/device_threads.h"
 #include "server/rpc/http.h"

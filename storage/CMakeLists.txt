@@ -6,7 +6,7 @@ autotune_library(autotune_storage
           sqlite/maintenance.cc sqlite/neighbours.cc
           sqlite/queries.cc sqlite/queued_jobs.cc sqlite/replies.cc sqlite/salvage.cc sqlite/schema.cc
           sqlite/sqlite.cc sqlite/store.cc sqlite/store_file.cc sqlite/tables.cc sqlite/use_counts.cc
-  DEPS autotune_answer PkgConfig::libpq SQLite::SQLite3 spdlog::spdlog ${FARMHASH_LIBRARY})
+  DEPS autotune_records PkgConfig::libpq SQLite::SQLite3 spdlog::spdlog ${FARMHASH_LIBRARY})
 
 autotune_test(storage_test
   SOURCES ledger_test.cc sqlite/damage_test.cc sqlite/power_cut_test.cc sqlite/store_test.cc

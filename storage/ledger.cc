@@ -1,7 +1,7 @@
 #include "storage/ledger.h"
 
-#include "autotune/answer/records.h"
 #include "autotune/base/status.h"
+#include "autotune/records/records.h"
 #include "storage/postgres/cluster_records.h"
 #include "storage/postgres/cluster_schema.h"
 #include "storage/sqlite/queries.h"

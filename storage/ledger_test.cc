@@ -1,7 +1,7 @@
 // Which record stands: one suite for a store alone and for a cluster.
 #include "storage/ledger.h"
 
-#include "autotune/answer/records.h"
+#include "autotune/records/records.h"
 #include "bench/made_up.h"
 #include "tests/support/database.h"
 

@@ -1,7 +1,7 @@
 #include "autotune/answer/choose.h"
 
-#include "autotune/search/search.h"
-#include "autotune/search/statistics.h"
+#include "autotune/problem/search_options.h"
+#include "autotune/problem/statistics.h"
 
 namespace autotune {
 namespace {

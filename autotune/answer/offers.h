@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "autotune/answer/answers.h"
-#include "autotune/search/statistics.h"
+#include "autotune/problem/statistics.h"
 #include "autotune/v1/offer.pb.h"
 
 namespace autotune {

@@ -1,6 +1,6 @@
 #include "autotune/answer/offers.h"
 
-#include "autotune/answer/tunableop_offers.h"
+#include "autotune/frameworks/torch/offers.h"
 #include "tests/support/testing.h"
 
 namespace autotune {

@@ -5,7 +5,7 @@
 #include "autotune/problem/algorithm.h"
 #include "autotune/problem/known_bad.h"
 #include "autotune/problem/libraries.h"
-#include "autotune/search/statistics.h"
+#include "autotune/problem/statistics.h"
 #include "autotune/worker/session.h"
 #include "tests/support/candidates.h"
 

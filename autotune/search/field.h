@@ -10,9 +10,9 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "autotune/problem/statistics.h"
 #include "autotune/search/pace.h"
 #include "autotune/search/profiler.h"
-#include "autotune/search/statistics.h"
 #include "autotune/v1/result.pb.h"
 #include "autotune/v1/service.pb.h"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "autotune/search/statistics.h"
+#include "autotune/problem/statistics.h"
 
 namespace autotune {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "autotune/base/status.h"
 #include "autotune/problem/algorithm.h"
-#include "autotune/search/statistics.h"
+#include "autotune/problem/statistics.h"
 
 namespace autotune {
 namespace {

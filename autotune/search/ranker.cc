@@ -6,9 +6,9 @@
 #include <random>
 
 #include "autotune/problem/algorithm.h"
+#include "autotune/problem/statistics.h"
 #include "autotune/search/gaussian_process.h"
 #include "autotune/search/knob_table.h"
-#include "autotune/search/statistics.h"
 
 namespace autotune {
 namespace {

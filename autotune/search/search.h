@@ -3,6 +3,7 @@
 #define AUTOTUNE_SEARCH_SEARCH_H_
 
 #include "absl/status/statusor.h"
+#include "autotune/problem/search_options.h"
 #include "autotune/search/field.h"
 #include "autotune/search/profiler.h"
 #include "autotune/v1/result.pb.h"
@@ -10,20 +11,8 @@
 
 namespace autotune {
 
-inline constexpr double kDefaultBudgetS = 60;
-inline constexpr double kMaxBudgetS = 24 * 60 * 60;
-inline constexpr int kMaxHints = 64;
 // After this share of the budget no new candidate is tried, unless there is no answer yet.
 inline constexpr double kScreenShare = 0.75;
-
-inline double BudgetOf(const v1::SearchOptions& options) {
-  return options.has_budget_s() ? options.budget_s() : kDefaultBudgetS;
-}
-
-// What a search needs listed, beside its hints.
-inline v1::Effort EffortOf(const v1::SearchOptions& options) {
-  return options.short_race() ? v1::EFFORT_QUICK : options.effort();
-}
 
 // Fills in `kept`, `failures` and `coverage`. Nothing is kept if no candidate passed the check.
 // It ends within a fifth of the budget past it, or one run of a candidate, once it has an answer

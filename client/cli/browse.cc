@@ -7,8 +7,8 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/time/clock.h"
-#include "autotune/answer/jobs.h"
-#include "autotune/search/search.h"
+#include "autotune/problem/search_options.h"
+#include "autotune/records/jobs.h"
 #include "client/cli/commands.h"
 #include "client/cli/dashboard.h"
 #include "client/cli/filter.h"

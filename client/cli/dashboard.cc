@@ -6,8 +6,8 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
-#include "autotune/answer/jobs.h"
 #include "autotune/base/text.h"
+#include "autotune/records/jobs.h"
 #include "client/cli/output.h"
 
 namespace autotune::cli {

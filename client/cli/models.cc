@@ -12,7 +12,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/match.h"
-#include "autotune/answer/records.h"
+#include "autotune/records/records.h"
 #include "client/formats/reader.h"
 
 namespace autotune::cli {

@@ -6,7 +6,7 @@
 
 #include "absl/strings/str_join.h"
 #include "autotune/base/atomic_file.h"
-#include "autotune/search/search.h"
+#include "autotune/problem/search_options.h"
 #include "client/cli/commands.h"
 #include "client/cli/output.h"
 #include "client/run/child.h"

@@ -4,8 +4,8 @@
 
 #include "absl/strings/ascii.h"
 #include "autotune/base/atomic_file.h"
+#include "autotune/frameworks/torch/tunableop.h"
 #include "autotune/problem/libraries.h"
-#include "autotune/torch/tunableop.h"
 #include "client/cli/commands.h"
 #include "client/cli/filter.h"
 #include "client/cli/output.h"

@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "autotune/base/atomic_file.h"
-#include "autotune/xla/call.h"
-#include "autotune/xla/config.h"
-#include "autotune/xla/result.h"
+#include "autotune/frameworks/xla/call.h"
+#include "autotune/frameworks/xla/config.h"
+#include "autotune/frameworks/xla/result.h"
 #include "client/cli/commands.h"
 #include "client/cli/output.h"
 #include "client/formats/json_lines.h"

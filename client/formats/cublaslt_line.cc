@@ -12,9 +12,9 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "autotune/base/text.h"
+#include "autotune/frameworks/xla/translate.h"
 #include "autotune/operations/matmul/matmul.h"
 #include "autotune/problem/data_type.h"
-#include "autotune/xla/translate.h"
 #include "client/formats/cuda_enums.h"
 
 namespace autotune {

@@ -5,8 +5,8 @@
 #include <cstdlib>
 #include <sstream>
 
-#include "autotune/xla/call.h"
-#include "autotune/xla/result.h"
+#include "autotune/frameworks/xla/call.h"
+#include "autotune/frameworks/xla/result.h"
 #include "client/formats/logs.h"
 #include "client/formats/tunableop_file.h"
 #include "client/formats/xla_cache_file.h"

@@ -6,7 +6,7 @@
 #include "absl/strings/str_split.h"
 #include "autotune/base/status.h"
 #include "autotune/base/text.h"
-#include "autotune/xla/module.h"
+#include "autotune/frameworks/xla/module.h"
 #include "client/formats/cublaslt_line.h"
 #include "client/formats/pasted.h"
 #include "client/formats/torch_errors.h"

@@ -14,9 +14,9 @@
 #include "absl/strings/str_split.h"
 #include "autotune/base/status.h"
 #include "autotune/base/text.h"
+#include "autotune/frameworks/xla/translate.h"
 #include "autotune/operations/convolution/convolution.h"
 #include "autotune/problem/data_type.h"
-#include "autotune/xla/translate.h"
 #include "client/formats/cuda_enums.h"
 
 namespace autotune {

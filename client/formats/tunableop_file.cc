@@ -4,7 +4,7 @@
 
 #include "absl/strings/match.h"
 #include "autotune/base/status.h"
-#include "autotune/torch/tunableop.h"
+#include "autotune/frameworks/torch/tunableop.h"
 #include "client/formats/cells.h"
 
 namespace autotune {

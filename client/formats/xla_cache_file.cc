@@ -6,7 +6,7 @@
 
 #include "autotune/base/status.h"
 #include "autotune/base/text.h"
-#include "autotune/xla/cache.h"
+#include "autotune/frameworks/xla/cache.h"
 
 namespace autotune {
 namespace {

@@ -5,8 +5,8 @@
 #include <string>
 
 #include "absl/status/status.h"
+#include "autotune/frameworks/xla/module.h"
 #include "autotune/v1/xla.pb.h"
-#include "autotune/xla/module.h"
 #include "client/formats/input.h"
 #include "client/formats/text_file.h"
 

@@ -14,8 +14,8 @@
 #include "autotune/base/status.h"
 #include "autotune/base/text.h"
 #include "autotune/base/text_errors.h"
-#include "autotune/xla/module.h"
-#include "autotune/xla/result.h"
+#include "autotune/frameworks/xla/module.h"
+#include "autotune/frameworks/xla/result.h"
 #include "client/formats/xla_inputs.h"
 
 namespace autotune {

@@ -5,7 +5,7 @@
 
 #include "autotune/base/clock.h"
 #include "autotune/base/text.h"
-#include "autotune/search/search.h"
+#include "autotune/problem/search_options.h"
 
 namespace autotune::run {
 namespace {

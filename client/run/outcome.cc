@@ -4,8 +4,8 @@
 #include <numeric>
 
 #include "absl/strings/str_format.h"
-#include "autotune/answer/records.h"
 #include "autotune/base/text.h"
+#include "autotune/records/records.h"
 
 namespace autotune::run {
 namespace {

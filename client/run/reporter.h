@@ -9,7 +9,7 @@
 #include <string>
 #include <thread>
 
-#include "autotune/answer/records.h"
+#include "autotune/records/records.h"
 #include "client/run/call_table.h"
 #include "client/run/outcome.h"
 

@@ -6,9 +6,9 @@
 
 #include "absl/time/clock.h"
 #include "autotune/answer/offers.h"
-#include "autotune/answer/records.h"
 #include "autotune/base/status.h"
 #include "autotune/base/text.h"
+#include "autotune/records/records.h"
 #include "storage/sqlite/queries.h"
 
 namespace autotune {

@@ -1,8 +1,8 @@
 #include "server/admin/prune.h"
 
 #include "absl/time/clock.h"
-#include "autotune/answer/records.h"
 #include "autotune/base/status.h"
+#include "autotune/records/records.h"
 #include "storage/postgres/cluster_registry.h"
 #include "storage/postgres/cluster_uses.h"
 #include "storage/sqlite/queries.h"

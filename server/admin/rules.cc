@@ -6,10 +6,10 @@
 
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
-#include "autotune/answer/records.h"
 #include "autotune/base/status.h"
 #include "autotune/base/text.h"
 #include "autotune/problem/algorithm.h"
+#include "autotune/records/records.h"
 #include "server/admin/inspect.h"
 
 namespace autotune {

@@ -7,8 +7,8 @@
 #include <atomic>
 #include <set>
 
-#include "autotune/answer/records.h"
 #include "autotune/base/status.h"
+#include "autotune/records/records.h"
 #include "server/calls.h"
 #include "server/wire.h"
 #include "storage/sqlite/maintenance.h"

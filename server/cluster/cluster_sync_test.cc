@@ -2,7 +2,7 @@
 
 #include <random>
 
-#include "autotune/answer/records.h"
+#include "autotune/records/records.h"
 #include "bench/made_up.h"
 #include "server/admin/overview.h"
 #include "storage/postgres/cluster_records.h"

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "autotune/answer/jobs.h"
+#include "autotune/records/jobs.h"
 #include "server/jobs/mailbox.h"
 
 namespace autotune {

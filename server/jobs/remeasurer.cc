@@ -2,7 +2,7 @@
 
 #include "autotune/base/clock.h"
 #include "autotune/base/status.h"
-#include "autotune/search/search.h"
+#include "autotune/problem/search_options.h"
 #include "storage/sqlite/queued_jobs.h"
 
 namespace autotune {

@@ -13,8 +13,8 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
-#include "autotune/answer/jobs.h"
 #include "autotune/base/mutex.h"
+#include "autotune/records/jobs.h"
 #include "server/jobs/mailbox.h"
 
 namespace autotune {

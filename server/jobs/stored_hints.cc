@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "autotune/answer/hints.h"
 #include "autotune/base/status.h"
+#include "server/jobs/hints.h"
 #include "storage/sqlite/neighbours.h"
 
 namespace autotune {

@@ -7,9 +7,9 @@
 #include <utility>
 #include <vector>
 
-#include "autotune/answer/records.h"
 #include "autotune/base/digest.h"
 #include "autotune/base/text.h"
+#include "autotune/records/records.h"
 #include "server/rpc/local_user.h"
 
 namespace autotune {

@@ -4,13 +4,13 @@
 #include <utility>
 
 #include "autotune/answer/choose.h"
-#include "autotune/answer/hints.h"
-#include "autotune/answer/records.h"
 #include "autotune/base/parallel.h"
 #include "autotune/base/status.h"
 #include "autotune/problem/algorithm.h"
 #include "autotune/problem/device.h"
-#include "autotune/search/search.h"
+#include "autotune/problem/search_options.h"
+#include "autotune/records/records.h"
+#include "server/jobs/hints.h"
 #include "storage/sqlite/neighbours.h"
 
 namespace autotune {

@@ -10,11 +10,11 @@
 
 #include "absl/status/statusor.h"
 #include "autotune/answer/answers.h"
-#include "autotune/answer/campaign.h"
 #include "server/calls.h"
 #include "server/devices/fleet.h"
 #include "server/feed.h"
 #include "server/jobs/background_jobs.h"
+#include "server/jobs/campaign.h"
 #include "server/monitor.h"
 #include "server/serving/build_replies.h"
 #include "storage/ledger.h"

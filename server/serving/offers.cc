@@ -1,8 +1,8 @@
 #include "server/serving/offers.h"
 
 #include "autotune/answer/offers.h"
-#include "autotune/answer/tunableop_offers.h"
 #include "autotune/base/status.h"
+#include "autotune/frameworks/torch/offers.h"
 #include "server/calls.h"
 #include "server/serving/build_replies.h"
 #include "storage/sqlite/neighbours.h"

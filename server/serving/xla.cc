@@ -7,14 +7,14 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "absl/time/clock.h"
-#include "autotune/answer/records.h"
 #include "autotune/base/status.h"
+#include "autotune/frameworks/xla/cache.h"
+#include "autotune/frameworks/xla/config.h"
+#include "autotune/frameworks/xla/device.h"
+#include "autotune/frameworks/xla/module.h"
+#include "autotune/frameworks/xla/result.h"
 #include "autotune/problem/algorithm.h"
-#include "autotune/xla/cache.h"
-#include "autotune/xla/config.h"
-#include "autotune/xla/device.h"
-#include "autotune/xla/module.h"
-#include "autotune/xla/result.h"
+#include "autotune/records/records.h"
 
 namespace autotune {
 namespace {

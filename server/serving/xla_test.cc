@@ -1,7 +1,7 @@
 #include "server/serving/xla.h"
 
-#include "autotune/xla/call.h"
-#include "autotune/xla/device.h"
+#include "autotune/frameworks/xla/call.h"
+#include "autotune/frameworks/xla/device.h"
 #include "bench/made_up.h"
 #include "tests/support/rig.h"
 

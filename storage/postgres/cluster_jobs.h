@@ -12,7 +12,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
-#include "autotune/answer/jobs.h"
+#include "autotune/records/jobs.h"
 #include "autotune/v1/internal.pb.h"
 #include "storage/postgres/postgres.h"
 

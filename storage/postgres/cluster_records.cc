@@ -5,9 +5,9 @@
 #include <utility>
 
 #include "absl/strings/match.h"
-#include "autotune/answer/records.h"
 #include "autotune/base/status.h"
 #include "autotune/base/unknown_fields.h"
+#include "autotune/records/records.h"
 #include "storage/postgres/cluster_schema.h"
 #include "storage/postgres/skipped_rows.h"
 

@@ -6,8 +6,8 @@
 #include <map>
 #include <random>
 
-#include "autotune/answer/records.h"
 #include "autotune/problem/algorithm.h"
+#include "autotune/records/records.h"
 #include "bench/made_up.h"
 #include "storage/sqlite/maintenance.h"
 #include "storage/sqlite/replies.h"

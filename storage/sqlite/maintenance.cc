@@ -9,9 +9,9 @@
 #include <mutex>
 
 #include "absl/cleanup/cleanup.h"
-#include "autotune/answer/records.h"
 #include "autotune/base/status.h"
 #include "autotune/base/text.h"
+#include "autotune/records/records.h"
 #include "storage/sqlite/replies.h"
 #include "storage/sqlite/schema.h"
 #include "storage/sqlite/tables.h"

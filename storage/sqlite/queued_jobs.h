@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "autotune/answer/jobs.h"
+#include "autotune/records/jobs.h"
 #include "storage/sqlite/database.h"
 
 namespace autotune {

@@ -7,8 +7,8 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_join.h"
-#include "autotune/answer/records.h"
 #include "autotune/base/status.h"
+#include "autotune/records/records.h"
 #include "autotune/v1/admin.pb.h"
 #include "storage/sqlite/loose_rows.h"
 #include "storage/sqlite/losses.h"

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "autotune/answer/choose.h"
-#include "autotune/answer/records.h"
 #include "autotune/base/status.h"
 #include "autotune/problem/algorithm.h"
+#include "autotune/records/records.h"
 #include "storage/sqlite/database.h"
 
 namespace autotune::tables {

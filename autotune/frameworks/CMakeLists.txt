@@ -1,0 +1,2 @@
+add_subdirectory(xla)
+add_subdirectory(torch)

@@ -1,0 +1,32 @@
+// Which stored algorithms may go into a results file for PyTorch's TunableOp. docs/pytorch.md has
+// the rules.
+#ifndef AUTOTUNE_FRAMEWORKS_TORCH_OFFERS_H_
+#define AUTOTUNE_FRAMEWORKS_TORCH_OFFERS_H_
+
+#include <vector>
+
+#include "autotune/answer/answers.h"
+#include "autotune/frameworks/torch/tunableop.h"
+#include "autotune/v1/offer.pb.h"
+
+namespace autotune {
+
+struct TunableOpTerms {
+  // As in v1::ListOffersRequest.
+  v1::Constraints constraints;
+  // As in v1::TorchTerms.
+  torch::Version torch = torch::kNewestKnown;
+  int64_t alignment_bytes = 0;
+};
+
+// One offer for each of a matmul's TunableOp keys.
+std::vector<v1::Offer> TunableOpOffers(const Question& question, const v1::TuningResult& result,
+                                       TunableOpTerms terms, const RuleSet& rules);
+
+// Sorts the offers, and leaves one for each TunableOp key. That is the one of the commonest call
+// with the key, even if it has no algorithm: another's could make that call slower.
+void SettleSharedKeys(std::vector<v1::Offer>& offers);
+
+}  // namespace autotune
+
+#endif  // AUTOTUNE_FRAMEWORKS_TORCH_OFFERS_H_

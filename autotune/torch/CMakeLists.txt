@@ -1,3 +1,0 @@
-autotune_library(autotune_torch SOURCES trials.cc tunableop.cc DEPS autotune_search PkgConfig::re2)
-
-autotune_test(torch_test SOURCES trials_test.cc tunableop_test.cc DEPS autotune_torch)

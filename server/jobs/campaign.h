@@ -1,0 +1,91 @@
+#ifndef SERVER_JOBS_CAMPAIGN_H_
+#define SERVER_JOBS_CAMPAIGN_H_
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <set>
+#include <utility>
+#include <vector>
+
+#include "autotune/problem/problem.h"
+#include "autotune/v1/service.pb.h"
+
+namespace autotune {
+
+// The little that a campaign needs of a result.
+struct Standing {
+  // `answer` is the result's, under the caller's constraints.
+  static Standing Of(const v1::TuningResult& result, const v1::Answer& answer);
+
+  // Without its candidates.
+  v1::TuningResult result;
+  std::vector<v1::AlgorithmProto> leaders;
+  // Absent if the constraints leave no candidate.
+  std::optional<v1::AlgorithmProto> winner;
+  double time_us = 0;
+};
+
+// One of a call's distinct problems.
+struct Task {
+  const Problem* problem;
+  int64_t count = 0;
+  // As the caller asks for it.
+  v1::SearchOptions search;
+  // It wants that search, and may have it.
+  bool open = false;
+  std::optional<Standing> standing;
+};
+
+// Decides which searches the problems of one call get, and in what order. It runs nothing.
+class Campaign {
+ public:
+  struct Order {
+    int task;
+    v1::SearchOptions search;
+  };
+  // Each task is settled in exactly one step, and has no order under way then.
+  struct Step {
+    std::vector<Order> orders;
+    std::vector<int> settled;
+  };
+
+  // Each problem gets its own search.
+  static std::unique_ptr<Campaign> EachAlone(std::vector<Task> tasks);
+  // As v1::TuneRequest says of `together`, and of `total_budget_s`.
+  static std::unique_ptr<Campaign> Together(std::vector<Task> tasks);
+  static std::unique_ptr<Campaign> WithinBudget(std::vector<Task> tasks, double total_s);
+
+  virtual ~Campaign() = default;
+
+  Step Start();
+  // Once for each order. `standing` is empty if it failed. The time counts from Start.
+  Step Finish(int task, std::optional<Standing> standing, double elapsed_s);
+
+ protected:
+  explicit Campaign(std::vector<Task> tasks) : tasks_(std::move(tasks)) {}
+
+  // Called at the start, and whenever no order is under way. If it gives none, all tasks settle.
+  virtual void Plan(double elapsed_s) = 0;
+
+  const Task& task(int index) const { return tasks_[index]; }
+  int size() const { return static_cast<int>(tasks_.size()); }
+  // A task settles when its `last` order ends, or when any fails. A short race that leaves the
+  // caller without an answer is followed by the task's own search.
+  void Give(int task, v1::SearchOptions search, bool last);
+  // It is then no longer open.
+  void Settle(int task);
+
+ private:
+  Step Proceed(double elapsed_s);
+
+  std::vector<Task> tasks_;
+  std::vector<bool> is_last_ = std::vector<bool>(tasks_.size());
+  std::set<int> second_tries_;
+  int under_way_ = 0;
+  Step step_;
+};
+
+}  // namespace autotune
+
+#endif  // SERVER_JOBS_CAMPAIGN_H_
