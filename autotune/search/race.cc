@@ -37,119 +37,121 @@ constexpr size_t kLastResortSamples = 11;
 // So does a short race.
 constexpr size_t kShortRaceSamples = 11;
 
-// Above the device's noise, a runner's own spread counts; few samples cannot show it below.
-double Uncertainty(const Runner& runner, double relative_noise) {
-  const Estimate& estimate = runner.estimate;
+// Above the device's noise, a candidate's own spread counts; few samples cannot show it below.
+double Uncertainty(const CandidateState& state, double relative_noise) {
+  const Estimate& estimate = state.estimate;
   return std::max(estimate.spread_us, relative_noise * estimate.time_us) /
          std::sqrt(estimate.samples);
 }
 
 // Ranks by a cautious time, so that a few lucky samples do not outrank many.
-void Rank(std::vector<Runner*>& runners, double relative_noise) {
-  std::ranges::stable_sort(runners, {}, [&](const Runner* runner) {
-    return runner->estimate.time_us * (1 + relative_noise / std::sqrt(runner->estimate.samples));
+void Rank(std::vector<CandidateState*>& states, double relative_noise) {
+  std::ranges::stable_sort(states, {}, [&](const CandidateState* state) {
+    return state->estimate.time_us * (1 + relative_noise / std::sqrt(state->estimate.samples));
   });
 }
 
-std::vector<Runner*> Admitted(const std::vector<Runner*>& runners, const Level& level) {
-  std::vector<Runner*> admitted;
-  for (Runner* runner : runners) {
-    if (!runner->failed && level.Admits(runner->level)) admitted.push_back(runner);
+std::vector<CandidateState*> Admitted(const std::vector<CandidateState*>& states,
+                                      const ConstraintLevel& level) {
+  std::vector<CandidateState*> admitted;
+  for (CandidateState* state : states) {
+    if (!state->failed && level.Admits(state->level)) admitted.push_back(state);
   }
   return admitted;
 }
 
-// Cuts a level's runners to those that could still win it.
-void Eliminate(std::vector<Runner*>& runners, const Round& round, double relative_noise) {
-  std::erase_if(runners, [](const Runner* runner) { return runner->failed; });
-  if (runners.empty()) return;
-  Rank(runners, relative_noise);
-  runners.resize(std::min(runners.size(), round.survivors));
-  const Runner& leader = *runners.front();
+// Cuts a level's candidates to those that could still win it.
+void Eliminate(std::vector<CandidateState*>& states, const Round& round, double relative_noise) {
+  std::erase_if(states, [](const CandidateState* state) { return state->failed; });
+  if (states.empty()) return;
+  Rank(states, relative_noise);
+  states.resize(std::min(states.size(), round.survivors));
+  const CandidateState& leader = *states.front();
   const double leader_error = Uncertainty(leader, relative_noise);
-  std::erase_if(runners, [&](const Runner* runner) {
-    const double gap = runner->estimate.time_us - leader.estimate.time_us;
+  std::erase_if(states, [&](const CandidateState* state) {
+    const double gap = state->estimate.time_us - leader.estimate.time_us;
     return gap > kFarSlower * leader.estimate.time_us ||
            gap > round.slack * leader.estimate.time_us +
-                     4 * std::hypot(leader_error, Uncertainty(*runner, relative_noise));
+                     4 * std::hypot(leader_error, Uncertainty(*state, relative_noise));
   });
 }
 
-// Brings each runner to `samples`, a few runs at a time.
-absl::Status RunRound(Field& field, std::vector<Runner*> runners, size_t samples,
+// Brings each candidate to `samples`, a few runs at a time.
+absl::Status RunRound(CandidateSet& candidates, std::vector<CandidateState*> states, size_t samples,
                       double deadline_s) {
   const size_t runs_per_pass = std::clamp<size_t>(samples / 24, 1, 8);
   for (;;) {
-    std::erase_if(runners, [&](const Runner* runner) {
-      return runner->failed || runner->samples_us.size() >= samples;
+    std::erase_if(states, [&](const CandidateState* state) {
+      return state->failed || state->samples_us.size() >= samples;
     });
-    if (runners.empty()) return field.KeepPace();
-    field.Shuffle(runners);
-    std::vector<Field::Run> pass;
-    pass.reserve(runners.size());
-    for (Runner* runner : runners) {
-      const size_t runs = std::min(runs_per_pass, samples - runner->samples_us.size());
-      pass.push_back({runner, Field::Purpose::kSample, static_cast<int>(runs)});
+    if (states.empty()) return candidates.TrackDrift();
+    candidates.Shuffle(states);
+    std::vector<CandidateSet::Run> pass;
+    pass.reserve(states.size());
+    for (CandidateState* state : states) {
+      const size_t runs = std::min(runs_per_pass, samples - state->samples_us.size());
+      pass.push_back({state, CandidateSet::Purpose::kSample, static_cast<int>(runs)});
     }
-    ASSIGN_OR_RETURN(const bool in_time, field.Take(pass, deadline_s));
-    if (!in_time) return field.KeepPace();
+    ASSIGN_OR_RETURN(const bool in_time, candidates.Measure(pass, deadline_s));
+    if (!in_time) return candidates.TrackDrift();
   }
 }
 
-void AddOnce(std::vector<Runner*>& runners, Runner* runner) {
-  if (std::ranges::find(runners, runner) == runners.end()) runners.push_back(runner);
+void AddOnce(std::vector<CandidateState*>& states, CandidateState* state) {
+  if (std::ranges::find(states, state) == states.end()) states.push_back(state);
 }
 
 }  // namespace
 
-Runner* Preferred(const std::vector<Runner*>& runners, double relative_noise) {
-  std::vector<Runner*> tied = runners;
+CandidateState* Preferred(const std::vector<CandidateState*>& states, double relative_noise) {
+  std::vector<CandidateState*> tied = states;
   Rank(tied, relative_noise);
-  const Runner& fastest = *tied.front();
+  const CandidateState& fastest = *tied.front();
   const double margin =
       std::min(Uncertainty(fastest, relative_noise), 0.01 * fastest.estimate.time_us);
   // One that dropped out early was seen to lose, however near its few samples put it.
-  std::erase_if(tied, [&](const Runner* runner) {
-    return runner->estimate.time_us > fastest.estimate.time_us + margin ||
-           runner->estimate.samples < fastest.estimate.samples;
+  std::erase_if(tied, [&](const CandidateState* state) {
+    return state->estimate.time_us > fastest.estimate.time_us + margin ||
+           state->estimate.samples < fastest.estimate.samples;
   });
-  return std::ranges::min(tied, {}, [](const Runner* runner) {
-    const v1::Candidate& candidate = runner->candidate;
+  return std::ranges::min(tied, {}, [](const CandidateState* state) {
+    const v1::Candidate& candidate = state->candidate;
     const bool first_choice = candidate.has_heuristic_rank() && candidate.heuristic_rank() == 0;
     return std::tuple(!first_choice, WorkspaceBytes(candidate), candidate.algorithm().algo_id(),
                       KnobsOf(candidate.algorithm()));
   });
 }
 
-absl::StatusOr<std::vector<Runner*>> Race(Field& field, double deadline_s) {
-  const std::vector<Runner*> everyone = field.InPlay();
-  std::vector<std::vector<Runner*>> races;
-  for (const Level& level : field.Levels()) races.push_back(Admitted(everyone, level));
+absl::StatusOr<std::vector<CandidateState*>> Race(CandidateSet& candidates, double deadline_s) {
+  const std::vector<CandidateState*> everyone = candidates.Active();
+  std::vector<std::vector<CandidateState*>> races;
+  for (const ConstraintLevel& level : candidates.Levels())
+    races.push_back(Admitted(everyone, level));
   std::ranges::sort(races);
   races.erase(std::ranges::unique(races).begin(), races.end());
 
   for (const Round& round : kRounds) {
-    if (field.short_race() && round.samples > kShortRaceSamples) break;
-    const double noise = field.RelativeNoise();
-    std::vector<Runner*> running;
-    for (std::vector<Runner*>& race : races) {
+    if (candidates.short_race() && round.samples > kShortRaceSamples) break;
+    const double noise = candidates.RelativeNoise();
+    std::vector<CandidateState*> running;
+    for (std::vector<CandidateState*>& race : races) {
       Eliminate(race, round, noise);
       if (race.size() < 2) continue;
-      const double behind = race.front()->estimate.time_us / field.BestTimeUs();
+      const double behind = race.front()->estimate.time_us / candidates.BestTimeUs();
       if (behind > kFarSlower) continue;
       if (behind > kLastResort && round.samples > kLastResortSamples) continue;
-      for (Runner* runner : race) AddOnce(running, runner);
+      for (CandidateState* state : race) AddOnce(running, state);
     }
-    RETURN_IF_ERROR(RunRound(field, std::move(running), round.samples, deadline_s));
-    field.RescaleUnraced();
+    RETURN_IF_ERROR(RunRound(candidates, std::move(running), round.samples, deadline_s));
+    candidates.RescaleUnraced();
   }
 
-  const double noise = field.RelativeNoise();
-  std::vector<Runner*> winners;
-  for (std::vector<Runner*>& race : races) {
-    std::erase_if(race, [](const Runner* runner) { return runner->failed; });
+  const double noise = candidates.RelativeNoise();
+  std::vector<CandidateState*> winners;
+  for (std::vector<CandidateState*>& race : races) {
+    std::erase_if(race, [](const CandidateState* state) { return state->failed; });
     // With all its finalists failed, the level needs a new race among the rest.
-    if (race.empty()) return Race(field, deadline_s);
+    if (race.empty()) return Race(candidates, deadline_s);
     AddOnce(winners, Preferred(race, noise));
   }
   return winners;

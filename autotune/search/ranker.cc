@@ -35,29 +35,29 @@ constexpr double kSecondsPerListed = 250e-9;
 
 class ProcessRanker : public Ranker {
  public:
-  Ranking Rank(const News& news) override {
+  Ranking Rank(const RankerUpdate& update) override {
     cost_s_ = 0;
-    Note(news);
+    Note(update);
     std::vector<int> fresh;
-    for (const News::Tried& tried : news.tried) {
+    for (const RankerUpdate::Tried& tried : update.tried) {
       if (studied_.empty() || tried.number != studied_.back()) fresh.push_back(tried.number);
     }
     if (!process_ || studied_.size() + fresh.size() >= room_ ||
         4 * rows_.size() > 5 * listed_at_fit_) {
       fresh = Refit();
     }
-    fresh.push_back(news.running);
+    fresh.push_back(update.running);
     Study(fresh);
 
-    const Eigen::VectorXf hopes = process_->Hopes(
+    const Eigen::VectorXf scores = process_->Hopes(
         SpeedsOf(absl::MakeSpan(studied_).first(studied_.size() - 1)), kHopedDeviations);
     Ranking ranking{.cost_s = cost_s_ + 2 * kSecondsPerProduct * Times(pool_, studied_)};
     for (int i = 0; i < std::ssize(pool_); ++i) {
       const Row& row = rows_[pool_[i]];
-      if (row.open && std::isfinite(hopes[i]))
-        ranking.hopes.emplace_back(hopes[i] - (row.usual ? 0 : kUnusualHandicap), pool_[i]);
+      if (row.open && std::isfinite(scores[i]))
+        ranking.scores.emplace_back(scores[i] - (row.usual ? 0 : kUnusualHandicap), pool_[i]);
     }
-    std::ranges::make_heap(ranking.hopes);
+    std::ranges::make_heap(ranking.scores);
     return ranking;
   }
 
@@ -72,18 +72,18 @@ class ProcessRanker : public Ranker {
     return static_cast<double>(some.size()) * static_cast<double>(others.size());
   }
 
-  void Note(const News& news) {
-    for (const News::Listed& listed : news.listed) {
+  void Note(const RankerUpdate& update) {
+    for (const RankerUpdate::Listed& listed : update.listed) {
       table_.Add(listed.engine, listed.knobs);
       rows_.push_back({listed.open, listed.usual});
     }
-    cost_s_ += kSecondsPerListed * static_cast<double>(news.listed.size());
-    for (const auto& [number, time_us] : news.tried) {
+    cost_s_ += kSecondsPerListed * static_cast<double>(update.listed.size());
+    for (const auto& [number, time_us] : update.tried) {
       rows_[number].open = false;
       rows_[number].time_us = time_us;
       tried_.push_back(number);
     }
-    rows_[news.running].open = false;
+    rows_[update.running].open = false;
   }
 
   // With mean 0 and deviation 1. How slow the slower half are says nothing about the winner, and
@@ -177,7 +177,7 @@ class ProcessRanker : public Ranker {
 
 }  // namespace
 
-News::Listed::Listed(const v1::Candidate& candidate, bool may_propose)
+RankerUpdate::Listed::Listed(const v1::Candidate& candidate, bool may_propose)
     : engine(candidate.algorithm().algo_id()),
       knobs(candidate.algorithm().tuning_knobs().begin(),
             candidate.algorithm().tuning_knobs().end()),

@@ -10,7 +10,7 @@
 namespace autotune {
 
 // What has happened since the last ranking. Candidates are numbered from 0 as they are listed.
-struct News {
+struct RankerUpdate {
   struct Listed {
     Listed(const v1::Candidate& candidate, bool may_propose);
 
@@ -35,7 +35,7 @@ struct News {
 
 struct Ranking {
   // Open candidates with the speed that may be hoped of them, as a heap with the greatest on top.
-  std::vector<std::pair<float, int>> hopes;
+  std::vector<std::pair<float, int>> scores;
   // What it took to make, by a count of its operations, so that a replay does not depend on its
   // host.
   double cost_s = 0;
@@ -48,7 +48,7 @@ class Ranker {
   virtual ~Ranker() = default;
 
   // Some candidate must have been tried.
-  virtual Ranking Rank(const News& news) = 0;
+  virtual Ranking Rank(const RankerUpdate& update) = 0;
 };
 
 }  // namespace autotune

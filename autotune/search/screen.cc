@@ -16,10 +16,10 @@ class WarmUpTrust {
  public:
   bool WantsSample() { return excess_.size() < kFewest || ++asked_ % kEvery == 0; }
 
-  void Learn(const Runner& runner, double leader_us) {
-    const double time_us = runner.estimate.time_us;
+  void Learn(const CandidateState& state, double leader_us) {
+    const double time_us = state.estimate.time_us;
     // Noise grows with the time, and only its size near the leader's time matters.
-    excess_.push_back((runner.warm_up_us - time_us) * std::min(1.0, leader_us / time_us));
+    excess_.push_back((state.warm_up_us - time_us) * std::min(1.0, leader_us / time_us));
     if (excess_.size() > kMostRemembered) excess_.erase(excess_.begin());
     allowance_us_ = excess_.size() < kFewest ? INFINITY : std::max(Quantile(excess_, 0.9), 0.0);
   }
@@ -39,8 +39,8 @@ class WarmUpTrust {
 // A warm-up is never this much longer than a run, on top of kFarSlower.
 constexpr double kOneTimeCostUs = 20e3;
 
-bool IsHopeless(const Runner& runner, double leader_us) {
-  return runner.warm_up_us > kFarSlower * leader_us + kOneTimeCostUs;
+bool IsHopeless(const CandidateState& state, double leader_us) {
+  return state.warm_up_us > kFarSlower * leader_us + kOneTimeCostUs;
 }
 
 // No more is listed while so many candidates wait, since each takes a kilobyte.
@@ -53,103 +53,104 @@ constexpr size_t kTriesPerBatchMember = 64;
 constexpr size_t kPatience = 512;
 constexpr double kLeastGain = 1.01;
 
-double LeaderTimeUs(const Field& field, const Level& level) {
-  const Runner* leader = field.Leader(level);
+double LeaderTimeUs(const CandidateSet& candidates, const ConstraintLevel& level) {
+  const CandidateState* leader = candidates.Leader(level);
   return leader == nullptr ? INFINITY : leader->estimate.time_us;
 }
 
-bool IsRanked(const Runner& runner) {
-  return runner.candidate.has_heuristic_rank() || runner.hinted;
+bool IsRanked(const CandidateState& state) {
+  return state.candidate.has_heuristic_rank() || state.hinted;
 }
 
-// Gives a sample to each runner whose warm-up leaves it a chance, and returns those runners.
-absl::StatusOr<std::vector<Runner*>> SampleContenders(Field& field,
-                                                      const std::vector<Runner*>& batch,
-                                                      WarmUpTrust& trust, double deadline_s) {
-  const double margin = 1 + std::clamp(6 * field.RecentNoise(), 0.03, 0.2);
-  std::vector<Field::Run> runs;
-  std::vector<Runner*> calibrating;
-  for (Runner* runner : batch) {
-    if (runner->failed || IsHopeless(*runner, field.BestTimeUs()) ||
-        !field.Affords(*runner, 2, deadline_s)) {
+// Gives a sample to each candidate whose warm-up leaves it a chance, and returns those candidates.
+absl::StatusOr<std::vector<CandidateState*>> SampleContenders(
+    CandidateSet& candidates, const std::vector<CandidateState*>& batch, WarmUpTrust& trust,
+    double deadline_s) {
+  const double margin = 1 + std::clamp(6 * candidates.RecentNoise(), 0.03, 0.2);
+  std::vector<CandidateSet::Run> runs;
+  std::vector<CandidateState*> calibrating;
+  for (CandidateState* state : batch) {
+    if (state->failed || IsHopeless(*state, candidates.BestTimeUs()) ||
+        !candidates.Affords(*state, 2, deadline_s)) {
       continue;
     }
-    const bool calibrates = IsRanked(*runner) || trust.WantsSample();
-    if (calibrates) calibrating.push_back(runner);
-    if (calibrates || runner->warm_up_disturbed ||
-        runner->warm_up_us - trust.allowance_us() <= margin * LeaderTimeUs(field, runner->level)) {
-      runs.push_back({runner, Field::Purpose::kSample, 1});
+    const bool calibrates = IsRanked(*state) || trust.WantsSample();
+    if (calibrates) calibrating.push_back(state);
+    if (calibrates || state->warm_up_disturbed ||
+        state->warm_up_us - trust.allowance_us() <=
+            margin * LeaderTimeUs(candidates, state->level)) {
+      runs.push_back({state, CandidateSet::Purpose::kSample, 1});
     }
   }
-  RETURN_IF_ERROR(field.Take(runs, deadline_s).status());
-  const auto sampled = [](const Runner* r) { return !r->failed && !r->samples_us.empty(); };
-  for (const Runner* runner : calibrating) {
-    if (sampled(runner)) trust.Learn(*runner, field.BestTimeUs());
+  RETURN_IF_ERROR(candidates.Measure(runs, deadline_s).status());
+  const auto sampled = [](const CandidateState* r) { return !r->failed && !r->samples_us.empty(); };
+  for (const CandidateState* state : calibrating) {
+    if (sampled(state)) trust.Learn(*state, candidates.BestTimeUs());
   }
-  std::vector<Runner*> contenders;
+  std::vector<CandidateState*> contenders;
   std::ranges::copy_if(batch, std::back_inserter(contenders), sampled);
   return contenders;
 }
 
 // Returns how many candidates the next batch may have, going by how long this one took.
-absl::StatusOr<size_t> WarmUp(Field& field, const std::vector<Runner*>& batch) {
-  std::vector<Field::Run> runs;
+absl::StatusOr<size_t> WarmUp(CandidateSet& candidates, const std::vector<CandidateState*>& batch) {
+  std::vector<CandidateSet::Run> runs;
   runs.reserve(batch.size());
-  for (Runner* runner : batch) runs.push_back({runner, Field::Purpose::kWarmUp, 1});
-  const double start_s = field.profiler().ElapsedSeconds();
-  RETURN_IF_ERROR(field.Take(runs).status());
-  const double took_s = std::max(field.profiler().ElapsedSeconds() - start_s, 1e-9);
+  for (CandidateState* state : batch) runs.push_back({state, CandidateSet::Purpose::kWarmUp, 1});
+  const double start_s = candidates.profiler().ElapsedSeconds();
+  RETURN_IF_ERROR(candidates.Measure(runs).status());
+  const double took_s = std::max(candidates.profiler().ElapsedSeconds() - start_s, 1e-9);
   return static_cast<size_t>(std::clamp<double>(
       kBatchSeconds / took_s * static_cast<double>(batch.size()), 1, kLargestBatch));
 }
 
 // Samples and checks those of a batch that may lead.
-absl::Status FollowUp(Field& field, std::vector<Runner*> batch, WarmUpTrust& trust,
-                      double deadline_s) {
-  ASSIGN_OR_RETURN(const std::vector<Runner*> contenders,
-                   SampleContenders(field, batch, trust, deadline_s));
+absl::Status FollowUp(CandidateSet& candidates, std::vector<CandidateState*> batch,
+                      WarmUpTrust& trust, double deadline_s) {
+  ASSIGN_OR_RETURN(const std::vector<CandidateState*> contenders,
+                   SampleContenders(candidates, batch, trust, deadline_s));
 
   // One interrupted run must not lose a candidate that its warm-up or its library speaks for, and
   // one lucky run must not make a leader.
-  std::vector<Field::Run> runs;
-  for (Runner* runner : contenders) {
-    const double time_us = runner->estimate.time_us;
-    const double leader_us = LeaderTimeUs(field, runner->level);
+  std::vector<CandidateSet::Run> runs;
+  for (CandidateState* state : contenders) {
+    const double time_us = state->estimate.time_us;
+    const double leader_us = LeaderTimeUs(candidates, state->level);
     const bool doubtful =
-        time_us > 1.15 * runner->warm_up_us || (IsRanked(*runner) && time_us < 4 * leader_us);
+        time_us > 1.15 * state->warm_up_us || (IsRanked(*state) && time_us < 4 * leader_us);
     const int more = time_us < leader_us ? 3 : 1;
-    if ((doubtful || time_us < leader_us) && field.Affords(*runner, more + 1, deadline_s))
-      runs.push_back({runner, Field::Purpose::kSample, more});
+    if ((doubtful || time_us < leader_us) && candidates.Affords(*state, more + 1, deadline_s))
+      runs.push_back({state, CandidateSet::Purpose::kSample, more});
   }
-  RETURN_IF_ERROR(field.Take(runs, deadline_s).status());
+  RETURN_IF_ERROR(candidates.Measure(runs, deadline_s).status());
 
   // The fastest goes first, and may spare the others their check.
-  std::ranges::stable_sort(batch, {}, [](const Runner* r) { return r->estimate.time_us; });
-  for (Runner* runner : batch) {
-    if (!runner->failed && runner->estimate.time_us < LeaderTimeUs(field, runner->level) &&
-        field.AffordsCheck(*runner, deadline_s)) {
-      RETURN_IF_ERROR(field.Check(*runner).status());
+  std::ranges::stable_sort(batch, {}, [](const CandidateState* r) { return r->estimate.time_us; });
+  for (CandidateState* state : batch) {
+    if (!state->failed && state->estimate.time_us < LeaderTimeUs(candidates, state->level) &&
+        candidates.AffordsCheck(*state, deadline_s)) {
+      RETURN_IF_ERROR(candidates.Check(*state).status());
     }
   }
   return absl::OkStatus();
 }
 
-// Returns up to `most` runners. Only the first is waited for. The predictor has no say in the
+// Returns up to `most` candidates. Only the first is waited for. The predictor has no say in the
 // suggestions and the hints, so they need not be few.
-absl::StatusOr<std::vector<Runner*>> NextBatch(Untried& untried, size_t most, size_t tried,
-                                               double wait_s) {
-  std::vector<Runner*> batch;
+absl::StatusOr<std::vector<CandidateState*>> NextBatch(CandidateQueue& queue, size_t most,
+                                                       size_t tried, double wait_s) {
+  std::vector<CandidateState*> batch;
   while (batch.empty() || (batch.size() < most &&
-                           (untried.has_ranked() || batch.size() < tried / kTriesPerBatchMember))) {
-    ASSIGN_OR_RETURN(Runner* const runner, untried.Pop(batch.empty() ? wait_s : 0));
-    if (runner == nullptr) break;
-    batch.push_back(runner);
+                           (queue.has_ranked() || batch.size() < tried / kTriesPerBatchMember))) {
+    ASSIGN_OR_RETURN(CandidateState* const state, queue.Pop(batch.empty() ? wait_s : 0));
+    if (state == nullptr) break;
+    batch.push_back(state);
   }
   return batch;
 }
 
 // Counts the tries since the leader last gained anything worth having.
-class Patience {
+class EarlyStopping {
  public:
   void Note(size_t tries, double leader_us) {
     const bool gained = leader_us * kLeastGain < mark_us_;
@@ -165,25 +166,27 @@ class Patience {
 
 }  // namespace
 
-absl::StatusOr<ScreenEnd> Screen(Field& field, Untried& untried, const ScreenLimits& limits) {
-  Profiler& profiler = field.profiler();
+absl::StatusOr<ScreenEnd> Screen(CandidateSet& candidates, CandidateQueue& queue,
+                                 const ScreenLimits& limits) {
+  Profiler& profiler = candidates.profiler();
   WarmUpTrust trust;
-  Patience patience;
+  EarlyStopping patience;
   Listing listing;
   ScreenEnd end;
   size_t batch_size = 1;
   for (size_t tried = 0;;) {
-    const bool has_answer = field.Leader(Level::Usual()) != nullptr;
+    const bool has_answer = candidates.Leader(ConstraintLevel::Usual()) != nullptr;
     const double left_s =
         limits.deadline_s + (has_answer ? 0 : limits.grace_s) - profiler.ElapsedSeconds();
     const double wait_s = std::clamp(left_s, 0.0, 0.02);
-    if (!listing.done && untried.size() < kMostWaiting) {
-      ASSIGN_OR_RETURN(listing, profiler.List(untried.empty() ? wait_s : 0));
+    if (!listing.done && queue.size() < kMostWaiting) {
+      ASSIGN_OR_RETURN(listing, profiler.List(queue.empty() ? wait_s : 0));
       for (v1::Candidate& candidate : std::exchange(listing.candidates, {})) {
-        if (Runner& runner = field.Add(std::move(candidate)); !runner.failed) untried.Push(runner);
+        if (CandidateState& state = candidates.Add(std::move(candidate)); !state.failed)
+          queue.Push(state);
       }
     }
-    if (untried.empty() && listing.done) {
+    if (queue.empty() && listing.done) {
       end = {.cut_short = listing.cut_short, .listing_incomplete = listing.incomplete};
       break;
     }
@@ -191,18 +194,19 @@ absl::StatusOr<ScreenEnd> Screen(Field& field, Untried& untried, const ScreenLim
     end.cut_short = !end.stopped_early && left_s <= 0;
     if (end.stopped_early || end.cut_short) break;
 
-    ASSIGN_OR_RETURN(const std::vector<Runner*> batch,
-                     NextBatch(untried, has_answer ? batch_size : 1, tried, wait_s));
+    ASSIGN_OR_RETURN(const std::vector<CandidateState*> batch,
+                     NextBatch(queue, has_answer ? batch_size : 1, tried, wait_s));
     if (batch.empty()) continue;
-    ASSIGN_OR_RETURN(batch_size, WarmUp(field, batch));
-    RETURN_IF_ERROR(FollowUp(field, batch, trust, limits.deadline_s));
-    for (const Runner* runner : batch) untried.Learn(*runner);
-    patience.Note(batch.size(), LeaderTimeUs(field, Level::Usual()));
+    ASSIGN_OR_RETURN(batch_size, WarmUp(candidates, batch));
+    RETURN_IF_ERROR(FollowUp(candidates, batch, trust, limits.deadline_s));
+    for (const CandidateState* state : batch) queue.Learn(*state);
+    patience.Note(batch.size(), LeaderTimeUs(candidates, ConstraintLevel::Usual()));
 
     const size_t before = std::exchange(tried, tried + batch.size());
-    if (tried / kTriesBetweenRetirements > before / kTriesBetweenRetirements) field.RetireLosers();
+    if (tried / kTriesBetweenRetirements > before / kTriesBetweenRetirements)
+      candidates.RetireLosers();
   }
-  RETURN_IF_ERROR(field.KeepPace());
+  RETURN_IF_ERROR(candidates.TrackDrift());
   end.strictest_alignment_bytes = listing.strictest_alignment_bytes;
   return end;
 }

@@ -18,59 +18,62 @@ constexpr double kOverrunShare = 0.1;
 // However small the budget, it may take this long to start a worker and find one good candidate.
 constexpr double kGraceS = 60;
 
-absl::StatusOr<std::vector<Finalist>> RaceAndSettle(Field& field, double budget_s) {
+absl::StatusOr<std::vector<Finalist>> RaceAndSettle(CandidateSet& candidates, double budget_s) {
   // The screen's samples were taken far apart, and the library's list got the coolest device.
-  field.EndScreen();
-  // Each repeat follows a failure, which leaves one runner fewer.
+  candidates.EndScreen();
+  // Each repeat follows a failure, which leaves one candidate fewer.
   for (;;) {
-    field.SetPhase(v1::Progress::RACING);
-    ASSIGN_OR_RETURN(std::vector<Runner*> winners, Race(field, kRaceShare * budget_s));
+    candidates.SetPhase(v1::Progress::RACING);
+    ASSIGN_OR_RETURN(std::vector<CandidateState*> winners, Race(candidates, kRaceShare * budget_s));
     if (winners.empty()) return std::vector<Finalist>();
-    ASSIGN_OR_RETURN(const std::vector<Runner*> shortlist, Shortlist(field, winners, budget_s));
+    ASSIGN_OR_RETURN(const std::vector<CandidateState*> shortlist,
+                     Shortlist(candidates, winners, budget_s));
     if (shortlist.empty()) continue;
-    field.SetPhase(v1::Progress::SETTLING);
+    candidates.SetPhase(v1::Progress::SETTLING);
     const double last_s =
-        std::max(budget_s, field.profiler().ElapsedSeconds()) + kOverrunShare * budget_s;
+        std::max(budget_s, candidates.profiler().ElapsedSeconds()) + kOverrunShare * budget_s;
     ASSIGN_OR_RETURN(std::vector<Finalist> finalists,
-                     Settle(field, shortlist, winners, budget_s, last_s));
+                     Settle(candidates, shortlist, winners, budget_s, last_s));
     if (finalists.size() < shortlist.size()) continue;
-    ASSIGN_OR_RETURN(const bool settled, SettleUnderLoad(field, finalists, last_s));
+    ASSIGN_OR_RETURN(const bool settled, SettleUnderLoad(candidates, finalists, last_s));
     if (settled) return finalists;
   }
 }
 
 v1::Measurement MeasurementOf(const Finalist& finalist) {
   v1::Measurement measurement;
-  *measurement.mutable_candidate() = finalist.runner->candidate;
+  *measurement.mutable_candidate() = finalist.state->candidate;
   measurement.set_time_us(finalist.estimate.time_us);
   measurement.set_spread_us(finalist.estimate.spread_us);
   measurement.set_samples(finalist.estimate.samples);
-  if (finalist.runner->includes_launch) measurement.set_includes_launch(true);
+  if (finalist.state->includes_launch) measurement.set_includes_launch(true);
   return measurement;
 }
 
 // The suggestions are listed before any other candidate.
-bool IsPastSuggestions(Field& field) {
-  const auto suggested = [](const Runner& runner) { return runner.candidate.has_heuristic_rank(); };
-  return !field.short_race() && !std::ranges::all_of(field.runners(), suggested) &&
-         std::ranges::all_of(field.runners(), [&](const Runner& runner) {
-           return !suggested(runner) || runner.failed || runner.Measured();
+bool IsPastSuggestions(CandidateSet& candidates) {
+  const auto suggested = [](const CandidateState& state) {
+    return state.candidate.has_heuristic_rank();
+  };
+  return !candidates.short_race() && !std::ranges::all_of(candidates.states(), suggested) &&
+         std::ranges::all_of(candidates.states(), [&](const CandidateState& state) {
+           return !suggested(state) || state.failed || state.Measured();
          });
 }
 
-bool HasFastestSuggestion(Field& field, const std::vector<Finalist>& finalists) {
-  const auto is_kept = [&](const Runner& runner) {
-    return std::ranges::count(finalists, &runner, &Finalist::runner) > 0;
+bool HasFastestSuggestion(CandidateSet& candidates, const std::vector<Finalist>& finalists) {
+  const auto is_kept = [&](const CandidateState& state) {
+    return std::ranges::count(finalists, &state, &Finalist::state) > 0;
   };
   double kept_us = INFINITY;
   double others_us = INFINITY;
-  for (const Runner& runner : field.runners()) {
-    if (!runner.candidate.has_heuristic_rank() || runner.failed) continue;
-    if (!runner.Measured()) return false;
-    double& least_us = is_kept(runner) ? kept_us : others_us;
-    least_us = std::min(least_us, runner.estimate.time_us);
+  for (const CandidateState& state : candidates.states()) {
+    if (!state.candidate.has_heuristic_rank() || state.failed) continue;
+    if (!state.Measured()) return false;
+    double& least_us = is_kept(state) ? kept_us : others_us;
+    least_us = std::min(least_us, state.estimate.time_us);
   }
-  return !field.short_race() && kept_us <= others_us;
+  return !candidates.short_race() && kept_us <= others_us;
 }
 
 }  // namespace
@@ -78,28 +81,28 @@ bool HasFastestSuggestion(Field& field, const std::vector<Finalist>& finalists) 
 absl::StatusOr<v1::TuningResult> Search(Profiler& profiler, const v1::SearchOptions& options,
                                         const ProgressCallback& on_progress, Order order) {
   const double budget_s = BudgetOf(options);
-  Field field(profiler, budget_s, options.short_race(), on_progress);
-  field.SetPhase(v1::Progress::SCREENING);
+  CandidateSet candidates(profiler, budget_s, options.short_race(), on_progress);
+  candidates.SetPhase(v1::Progress::SCREENING);
   // It lasts through the race, which thus does not wait for a last ranking.
-  Untried untried(field, options, order, kScreenShare * budget_s);
+  CandidateQueue queue(candidates, options, order, kScreenShare * budget_s);
   // A caller who grants more than the usual time wants it used.
   const ScreenLimits limits{kScreenShare * budget_s, kGraceS, budget_s <= kDefaultBudgetS};
-  ASSIGN_OR_RETURN(const ScreenEnd end, Screen(field, untried, limits));
-  ASSIGN_OR_RETURN(const std::vector<Finalist> finalists, RaceAndSettle(field, budget_s));
+  ASSIGN_OR_RETURN(const ScreenEnd end, Screen(candidates, queue, limits));
+  ASSIGN_OR_RETURN(const std::vector<Finalist> finalists, RaceAndSettle(candidates, budget_s));
 
   v1::TuningResult result;
   for (const Finalist& finalist : finalists) *result.add_kept() = MeasurementOf(finalist);
-  result.mutable_failures()->Assign(field.failures().begin(), field.failures().end());
+  result.mutable_failures()->Assign(candidates.failures().begin(), candidates.failures().end());
   v1::Coverage& coverage = *result.mutable_coverage();
-  coverage.set_found(static_cast<int>(field.runners().size()));
+  coverage.set_found(static_cast<int>(candidates.states().size()));
   coverage.set_measured(
-      static_cast<int>(std::ranges::count_if(field.runners(), &Runner::Measured)));
-  coverage.set_failed(field.failed());
+      static_cast<int>(std::ranges::count_if(candidates.states(), &CandidateState::Measured)));
+  coverage.set_failed(candidates.failed());
   coverage.set_cut_short(end.cut_short);
   if (end.listing_incomplete) coverage.set_listing_incomplete(true);
   if (end.stopped_early) coverage.set_stopped_early(true);
-  if (end.cut_short && IsPastSuggestions(field)) coverage.set_past_suggestions(true);
-  if (HasFastestSuggestion(field, finalists)) coverage.set_kept_fastest_suggestion(true);
+  if (end.cut_short && IsPastSuggestions(candidates)) coverage.set_past_suggestions(true);
+  if (HasFastestSuggestion(candidates, finalists)) coverage.set_kept_fastest_suggestion(true);
   if (end.strictest_alignment_bytes > 0) {
     coverage.set_strictest_alignment_bytes(end.strictest_alignment_bytes);
   }
@@ -107,7 +110,7 @@ absl::StatusOr<v1::TuningResult> Search(Profiler& profiler, const v1::SearchOpti
   if (options.short_race()) coverage.set_short_race(true);
   coverage.set_budget_s(budget_s);
   coverage.set_search_s(profiler.ElapsedSeconds() + profiler.LostSeconds());
-  coverage.set_noisy(field.noisy());
+  coverage.set_noisy(candidates.noisy());
   return result;
 }
 

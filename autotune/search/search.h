@@ -4,7 +4,7 @@
 
 #include "absl/status/statusor.h"
 #include "autotune/problem/search_options.h"
-#include "autotune/search/field.h"
+#include "autotune/search/candidate_set.h"
 #include "autotune/search/profiler.h"
 #include "autotune/v1/result.pb.h"
 #include "autotune/v1/service.pb.h"

@@ -18,32 +18,34 @@ constexpr size_t kFewestInShortRace = 8;
 constexpr size_t kMostInShortRace = 20;
 // Of everything else, and of anything once the budget is spent.
 constexpr size_t kBriefSamples = 5;
-// A far slower runner whose run takes this long is reported from the samples that it has.
+// A far slower candidate whose run takes this long is reported from the samples that it has.
 constexpr double kLongRunUs = 20e3;
 // Two tunings should report gains within twice this of each other.
 constexpr double kLargestSteadyChange = 0.15;
 
-bool Contains(const std::vector<Runner*>& runners, const Runner* runner) {
-  return std::ranges::find(runners, runner) != runners.end();
+bool Contains(const std::vector<CandidateState*>& states, const CandidateState* state) {
+  return std::ranges::find(states, state) != states.end();
 }
 
 // Whether any constraints that admit `later` admit `earlier` too.
-bool Shadows(const Runner& earlier, const Runner& later) {
+bool Shadows(const CandidateState& earlier, const CandidateState& later) {
   return later.level.Admits(earlier.level) &&
          WorkspaceBytes(earlier.candidate) <= WorkspaceBytes(later.candidate);
 }
 
-// Those of `runners` that are first in the library's order under some constraints.
+// Those of `states` that are first in the library's order under some constraints.
 template <typename Passes>
-absl::StatusOr<std::vector<Runner*>> Defaults(std::vector<Runner*> runners, const Passes& passes) {
-  std::erase_if(runners, [](const Runner* r) { return !r->candidate.has_heuristic_rank(); });
-  std::ranges::sort(runners, {}, [](const Runner* r) { return r->candidate.heuristic_rank(); });
-  std::vector<Runner*> defaults;
-  for (Runner* runner : runners) {
-    if (std::ranges::any_of(defaults, [&](const Runner* d) { return Shadows(*d, *runner); }))
+absl::StatusOr<std::vector<CandidateState*>> Defaults(std::vector<CandidateState*> states,
+                                                      const Passes& passes) {
+  std::erase_if(states, [](const CandidateState* r) { return !r->candidate.has_heuristic_rank(); });
+  std::ranges::sort(states, {},
+                    [](const CandidateState* r) { return r->candidate.heuristic_rank(); });
+  std::vector<CandidateState*> defaults;
+  for (CandidateState* state : states) {
+    if (std::ranges::any_of(defaults, [&](const CandidateState* d) { return Shadows(*d, *state); }))
       continue;
-    ASSIGN_OR_RETURN(const bool passed, passes(*runner));
-    if (passed) defaults.push_back(runner);
+    ASSIGN_OR_RETURN(const bool passed, passes(*state));
+    if (passed) defaults.push_back(state);
   }
   return defaults;
 }
@@ -58,7 +60,7 @@ bool NeedsMore(const std::vector<double>& samples_us, bool contender, bool short
 
 // Whether the first and the second half of their fresh samples disagree on the gain. Load that the
 // device cannot see, such as another virtual machine's, shows in this way.
-bool GainHasMoved(const Runner& winner, const Runner& library_default) {
+bool GainHasMoved(const CandidateState& winner, const CandidateState& library_default) {
   const size_t half = std::min(winner.fresh_us.size(), library_default.fresh_us.size()) / 2;
   if (half < kFewestSamples / 2) return false;
   const auto gain_from = [&](size_t first) {
@@ -70,80 +72,82 @@ bool GainHasMoved(const Runner& winner, const Runner& library_default) {
 
 }  // namespace
 
-absl::StatusOr<std::vector<Runner*>> Shortlist(Field& field, std::vector<Runner*>& winners,
-                                               double deadline_s) {
-  const auto check = [&](Runner& runner) {
-    return field.AffordsCheck(runner, deadline_s) ? field.Check(runner) : false;
+absl::StatusOr<std::vector<CandidateState*>> Shortlist(CandidateSet& candidates,
+                                                       std::vector<CandidateState*>& winners,
+                                                       double deadline_s) {
+  const auto check = [&](CandidateState& state) {
+    return candidates.AffordsCheck(state, deadline_s) ? candidates.Check(state) : false;
   };
   // If time runs out, it is for the answers that fewest callers want.
-  std::ranges::stable_sort(winners, {}, [](const Runner* runner) {
-    return std::pair(!Level::Usual().Admits(runner->level), runner->estimate.time_us);
+  std::ranges::stable_sort(winners, {}, [](const CandidateState* state) {
+    return std::pair(!ConstraintLevel::Usual().Admits(state->level), state->estimate.time_us);
   });
-  for (Runner* winner : std::exchange(winners, {})) {
+  for (CandidateState* winner : std::exchange(winners, {})) {
     ASSIGN_OR_RETURN(const bool passed, check(*winner));
-    if (winner->failed) return std::vector<Runner*>();
-    Runner* stands = passed ? winner : field.Leader(winner->level);
+    if (winner->failed) return std::vector<CandidateState*>();
+    CandidateState* stands = passed ? winner : candidates.Leader(winner->level);
     if (stands != nullptr && !Contains(winners, stands)) winners.push_back(stands);
   }
-  if (Runner* usual = field.Leader(Level::Usual());
-      usual != nullptr && std::ranges::none_of(winners, [](const Runner* winner) {
-        return Level::Usual().Admits(winner->level);
+  if (CandidateState* usual = candidates.Leader(ConstraintLevel::Usual());
+      usual != nullptr && std::ranges::none_of(winners, [](const CandidateState* winner) {
+        return ConstraintLevel::Usual().Admits(winner->level);
       })) {
     winners.push_back(usual);
   }
-  std::vector<Runner*> in_play = field.InPlay();
-  std::map<int64_t, std::vector<Runner*>> engines;
-  for (Runner* runner : in_play) {
-    if (runner->estimate.time_us <= kFarSlower * field.BestTimeUs()) {
-      engines[runner->candidate.algorithm().algo_id()].push_back(runner);
+  std::vector<CandidateState*> in_play = candidates.Active();
+  std::map<int64_t, std::vector<CandidateState*>> engines;
+  for (CandidateState* state : in_play) {
+    if (state->estimate.time_us <= kFarSlower * candidates.BestTimeUs()) {
+      engines[state->candidate.algorithm().algo_id()].push_back(state);
     }
   }
   // A denial of the only fast engine should leave an answer, if one is cheap to check.
   std::ranges::stable_sort(in_play, {},
-                           [](const Runner* runner) { return runner->estimate.time_us; });
-  for (Runner* runner : in_play) {
-    const int64_t id = runner->candidate.algorithm().algo_id();
-    if (engines.size() == 1 && !engines.contains(id) && runner->estimate.time_us < kLongRunUs) {
-      engines[id].push_back(runner);
+                           [](const CandidateState* state) { return state->estimate.time_us; });
+  for (CandidateState* state : in_play) {
+    const int64_t id = state->candidate.algorithm().algo_id();
+    if (engines.size() == 1 && !engines.contains(id) && state->estimate.time_us < kLongRunUs) {
+      engines[id].push_back(state);
     }
   }
-  ASSIGN_OR_RETURN(std::vector<Runner*> kept, Defaults(in_play, check));
+  ASSIGN_OR_RETURN(std::vector<CandidateState*> kept, Defaults(in_play, check));
 
   // A program that times the suggestions itself would run the fastest of them.
-  for (Runner* runner : in_play) {
-    if (field.short_race() || !runner->candidate.has_heuristic_rank()) continue;
-    ASSIGN_OR_RETURN(const bool passed, check(*runner));
-    if (passed && !Contains(kept, runner)) kept.push_back(runner);
-    if (!runner->failed) break;
+  for (CandidateState* state : in_play) {
+    if (candidates.short_race() || !state->candidate.has_heuristic_rank()) continue;
+    ASSIGN_OR_RETURN(const bool passed, check(*state));
+    if (passed && !Contains(kept, state)) kept.push_back(state);
+    if (!state->failed) break;
   }
 
-  if (field.short_race()) engines.clear();
-  const double noise = field.RelativeNoise();
-  for (auto& [id, runners] : engines) {
+  if (candidates.short_race()) engines.clear();
+  const double noise = candidates.RelativeNoise();
+  for (auto& [id, states] : engines) {
     // An engine that is wrong a few times over is not worth the time of checking the rest.
-    for (int attempt = 0; attempt < 3 && !runners.empty(); ++attempt) {
-      Runner* best = Preferred(runners, noise);
+    for (int attempt = 0; attempt < 3 && !states.empty(); ++attempt) {
+      CandidateState* best = Preferred(states, noise);
       ASSIGN_OR_RETURN(const bool passed, check(*best));
       if (passed && !Contains(kept, best)) kept.push_back(best);
       if (!best->failed) break;
-      std::erase(runners, best);
+      std::erase(states, best);
     }
   }
-  std::erase_if(kept, [&](const Runner* runner) { return Contains(winners, runner); });
+  std::erase_if(kept, [&](const CandidateState* state) { return Contains(winners, state); });
   kept.insert(kept.end(), winners.begin(), winners.end());
 
-  // Each step takes the preferred of those left. A runner that won no race waits until the winners
-  // of its level are placed, so that a few lucky samples cannot overturn a race.
-  std::vector<Runner*> ordered;
+  // Each step takes the preferred of those left. A candidate that won no race waits until the
+  // winners of its level are placed, so that a few lucky samples cannot overturn a race.
+  std::vector<CandidateState*> ordered;
   while (!kept.empty()) {
-    std::vector<Runner*> ready = kept;
-    std::erase_if(ready, [&](const Runner* runner) {
-      return !Contains(winners, runner) && std::ranges::any_of(winners, [&](const Runner* winner) {
-        return Contains(kept, winner) && runner->level.Admits(winner->level) &&
-               winner->estimate.samples >= runner->estimate.samples &&
-               (runner->samples_us.empty() ||
-                winner->estimate.time_us < 1.05 * runner->estimate.time_us);
-      });
+    std::vector<CandidateState*> ready = kept;
+    std::erase_if(ready, [&](const CandidateState* state) {
+      return !Contains(winners, state) &&
+             std::ranges::any_of(winners, [&](const CandidateState* winner) {
+               return Contains(kept, winner) && state->level.Admits(winner->level) &&
+                      winner->estimate.samples >= state->estimate.samples &&
+                      (state->samples_us.empty() ||
+                       winner->estimate.time_us < 1.05 * state->estimate.time_us);
+             });
     });
     ordered.push_back(Preferred(ready, noise));
     std::erase(kept, ordered.back());
@@ -151,49 +155,50 @@ absl::StatusOr<std::vector<Runner*>> Shortlist(Field& field, std::vector<Runner*
   return ordered;
 }
 
-absl::StatusOr<std::vector<Finalist>> Settle(Field& field, const std::vector<Runner*>& shortlist,
-                                             const std::vector<Runner*>& winners, double deadline_s,
-                                             double last_s) {
-  ASSIGN_OR_RETURN(const std::vector<Runner*> defaults,
-                   Defaults(shortlist, [](Runner&) { return absl::StatusOr<bool>(true); }));
-  const auto first_usual = std::ranges::find_if(defaults, &Runner::IsUsual);
-  const Runner* const usual_default = first_usual == defaults.end() ? nullptr : *first_usual;
-  const double best_us = field.BestTimeUs();
-  RETURN_IF_ERROR(field.KeepPace());
-  for (Runner* runner : shortlist) runner->fresh_us.clear();
-  std::vector<Runner*> running = shortlist;
-  std::erase_if(running, [&](const Runner* runner) {
-    return runner->estimate.time_us > std::max(kFarSlower * best_us, kLongRunUs);
+absl::StatusOr<std::vector<Finalist>> Settle(CandidateSet& candidates,
+                                             const std::vector<CandidateState*>& shortlist,
+                                             const std::vector<CandidateState*>& winners,
+                                             double deadline_s, double last_s) {
+  ASSIGN_OR_RETURN(const std::vector<CandidateState*> defaults,
+                   Defaults(shortlist, [](CandidateState&) { return absl::StatusOr<bool>(true); }));
+  const auto first_usual = std::ranges::find_if(defaults, &CandidateState::IsUsual);
+  const CandidateState* const usual_default =
+      first_usual == defaults.end() ? nullptr : *first_usual;
+  const double best_us = candidates.BestTimeUs();
+  RETURN_IF_ERROR(candidates.TrackDrift());
+  for (CandidateState* state : shortlist) state->fresh_us.clear();
+  std::vector<CandidateState*> running = shortlist;
+  std::erase_if(running, [&](const CandidateState* state) {
+    return state->estimate.time_us > std::max(kFarSlower * best_us, kLongRunUs);
   });
   while (!running.empty()) {
-    field.Shuffle(running);
-    std::vector<Field::Run> pass;
+    candidates.Shuffle(running);
+    std::vector<CandidateSet::Run> pass;
     pass.reserve(running.size());
-    for (Runner* runner : running) pass.push_back({runner, Field::Purpose::kFresh, 1});
-    RETURN_IF_ERROR(field.Take(pass, last_s).status());
-    const bool in_time = field.profiler().ElapsedSeconds() < deadline_s;
-    std::erase_if(running, [&](const Runner* runner) {
+    for (CandidateState* state : running) pass.push_back({state, CandidateSet::Purpose::kFresh, 1});
+    RETURN_IF_ERROR(candidates.Measure(pass, last_s).status());
+    const bool in_time = candidates.profiler().ElapsedSeconds() < deadline_s;
+    std::erase_if(running, [&](const CandidateState* state) {
       // Every gain is stated against the usual default, however slow that is.
-      const bool contender =
-          in_time &&
-          (runner == usual_default || (runner->estimate.time_us < 2 * best_us &&
-                                       (Contains(winners, runner) || Contains(defaults, runner))));
-      return runner->failed || !field.Affords(*runner, 1, last_s) ||
-             !NeedsMore(runner->fresh_us, contender, field.short_race());
+      const bool contender = in_time && (state == usual_default ||
+                                         (state->estimate.time_us < 2 * best_us &&
+                                          (Contains(winners, state) || Contains(defaults, state))));
+      return state->failed || !candidates.Affords(*state, 1, last_s) ||
+             !NeedsMore(state->fresh_us, contender, candidates.short_race());
     });
   }
-  RETURN_IF_ERROR(field.KeepPace());
+  RETURN_IF_ERROR(candidates.TrackDrift());
 
-  const auto winner = std::ranges::find_if(shortlist, &Runner::IsUsual);
-  if (usual_default != nullptr && GainHasMoved(**winner, *usual_default)) field.NoteUnsteady();
+  const auto winner = std::ranges::find_if(shortlist, &CandidateState::IsUsual);
+  if (usual_default != nullptr && GainHasMoved(**winner, *usual_default)) candidates.NoteUnsteady();
 
   std::vector<Finalist> finalists;
-  for (Runner* runner : shortlist) {
-    if (runner->failed) continue;
-    Estimate estimate = runner->fresh_us.empty() ? runner->estimate : Summarize(runner->fresh_us);
-    estimate.time_us *= field.slowness();
-    estimate.spread_us *= field.slowness();
-    finalists.push_back({runner, estimate});
+  for (CandidateState* state : shortlist) {
+    if (state->failed) continue;
+    Estimate estimate = state->fresh_us.empty() ? state->estimate : Summarize(state->fresh_us);
+    estimate.time_us *= candidates.slowness();
+    estimate.spread_us *= candidates.slowness();
+    finalists.push_back({state, estimate});
   }
   return finalists;
 }

@@ -25,21 +25,21 @@ constexpr double kFarthestRival = 1.1;
 // Samples of one run agree far better than two runs do.
 constexpr double kLeastSpread = 0.01;
 
-double StretchSeconds(const Runner& runner) {
-  return std::max(kStretchS, kSamplesPerStretch * runner.estimate.time_us / 1e6);
+double StretchSeconds(const CandidateState& state) {
+  return std::max(kStretchS, kSamplesPerStretch * state.estimate.time_us / 1e6);
 }
 
-// Returns nothing if the runner failed, or if there is no time for two stretches.
-absl::StatusOr<std::optional<Estimate>> RunUntilSettled(Field& field, Runner& runner,
-                                                        double deadline_s) {
-  const Profiler& profiler = field.profiler();
+// Returns nothing if the candidate failed, or if there is no time for two stretches.
+absl::StatusOr<std::optional<Estimate>> RunUntilSettled(CandidateSet& candidates,
+                                                        CandidateState& state, double deadline_s) {
+  const Profiler& profiler = candidates.profiler();
   const double start_s = profiler.ElapsedSeconds();
-  const double stretch_s = StretchSeconds(runner);
+  const double stretch_s = StretchSeconds(state);
   if (start_s + 2 * stretch_s > deadline_s) return std::nullopt;
   std::optional<Estimate> last;
   for (;;) {
     ASSIGN_OR_RETURN(const std::vector<double> samples_us,
-                     field.Sustain(runner, kSamplesPerStretch));
+                     candidates.Sustain(state, kSamplesPerStretch));
     if (samples_us.empty()) return std::nullopt;
     Estimate now = Summarize(samples_us);
     now.spread_us = std::max(now.spread_us, kLeastSpread * now.time_us);
@@ -53,14 +53,14 @@ absl::StatusOr<std::optional<Estimate>> RunUntilSettled(Field& field, Runner& ru
 }
 
 // Returns the winner and the default of a caller who sets no constraints, or fewer.
-std::vector<Runner*> WinnerAndDefault(const std::vector<Finalist>& finalists) {
-  std::vector<Runner*> usual;
+std::vector<CandidateState*> WinnerAndDefault(const std::vector<Finalist>& finalists) {
+  std::vector<CandidateState*> usual;
   for (const Finalist& finalist : finalists) {
-    if (finalist.runner->IsUsual()) usual.push_back(finalist.runner);
+    if (finalist.state->IsUsual()) usual.push_back(finalist.state);
   }
   if (usual.empty()) return usual;
-  Runner* const first = std::ranges::min(usual, {}, [](const Runner* runner) {
-    return runner->candidate.has_heuristic_rank() ? runner->candidate.heuristic_rank() : INT32_MAX;
+  CandidateState* const first = std::ranges::min(usual, {}, [](const CandidateState* state) {
+    return state->candidate.has_heuristic_rank() ? state->candidate.heuristic_rank() : INT32_MAX;
   });
   usual.resize(1);
   if (first != usual[0]) usual.push_back(first);
@@ -68,14 +68,15 @@ std::vector<Runner*> WinnerAndDefault(const std::vector<Finalist>& finalists) {
 }
 
 // Those that stayed longest in the race, and are near enough to gain by drawing less power.
-std::vector<Runner*> RivalsOf(Field& field, const std::vector<Runner*>& timed) {
-  std::vector<Runner*> rivals = field.InPlay();
-  std::erase_if(rivals, [&](Runner* runner) {
-    return !runner->IsUsual() || std::ranges::count(timed, runner) > 0 ||
-           runner->estimate.time_us > kFarthestRival * timed[0]->estimate.time_us;
+std::vector<CandidateState*> RivalsOf(CandidateSet& candidates,
+                                      const std::vector<CandidateState*>& timed) {
+  std::vector<CandidateState*> rivals = candidates.Active();
+  std::erase_if(rivals, [&](CandidateState* state) {
+    return !state->IsUsual() || std::ranges::count(timed, state) > 0 ||
+           state->estimate.time_us > kFarthestRival * timed[0]->estimate.time_us;
   });
-  std::ranges::stable_sort(rivals, {}, [](const Runner* runner) {
-    return std::pair(-runner->estimate.samples, runner->estimate.time_us);
+  std::ranges::stable_sort(rivals, {}, [](const CandidateState* state) {
+    return std::pair(-state->estimate.samples, state->estimate.time_us);
   });
   rivals.resize(std::min(rivals.size(), kMostRivals));
   return rivals;
@@ -83,34 +84,35 @@ std::vector<Runner*> RivalsOf(Field& field, const std::vector<Runner*>& timed) {
 
 }  // namespace
 
-absl::StatusOr<bool> SettleUnderLoad(Field& field, std::vector<Finalist>& finalists,
+absl::StatusOr<bool> SettleUnderLoad(CandidateSet& candidates, std::vector<Finalist>& finalists,
                                      double deadline_s) {
-  const std::vector<Runner*> pair = WinnerAndDefault(finalists);
-  const auto find = [&](Runner* runner) {
-    return std::ranges::find(finalists, runner, &Finalist::runner);
+  const std::vector<CandidateState*> pair = WinnerAndDefault(finalists);
+  const auto find = [&](CandidateState* state) {
+    return std::ranges::find(finalists, state, &Finalist::state);
   };
-  if (!field.profiler().HasPowerCap() || field.short_race() || pair.empty() ||
+  if (!candidates.profiler().HasPowerCap() || candidates.short_race() || pair.empty() ||
       find(pair[0])->estimate.time_us < kShortestHeavyUs) {
     return true;
   }
   // Both need their turn, or neither is of use.
   double needed_s = 0;
-  for (const Runner* runner : pair) needed_s += 2 * StretchSeconds(*runner);
-  if (field.profiler().ElapsedSeconds() + needed_s > deadline_s) return true;
+  for (const CandidateState* state : pair) needed_s += 2 * StretchSeconds(*state);
+  if (candidates.profiler().ElapsedSeconds() + needed_s > deadline_s) return true;
 
   std::vector<Finalist> sustained;
   double worst_slowdown = 0;
-  for (Runner* runner : pair) {
-    needed_s -= 2 * StretchSeconds(*runner);
-    ASSIGN_OR_RETURN(const auto estimate, RunUntilSettled(field, *runner, deadline_s - needed_s));
-    if (!estimate) return !runner->failed;
-    sustained.push_back({runner, *estimate});
-    worst_slowdown = std::max(worst_slowdown, estimate->time_us / find(runner)->estimate.time_us);
+  for (CandidateState* state : pair) {
+    needed_s -= 2 * StretchSeconds(*state);
+    ASSIGN_OR_RETURN(const auto estimate,
+                     RunUntilSettled(candidates, *state, deadline_s - needed_s));
+    if (!estimate) return !state->failed;
+    sustained.push_back({state, *estimate});
+    worst_slowdown = std::max(worst_slowdown, estimate->time_us / find(state)->estimate.time_us);
   }
   if (worst_slowdown < kThrottled) return true;
 
-  for (Runner* rival : RivalsOf(field, pair)) {
-    ASSIGN_OR_RETURN(const auto estimate, RunUntilSettled(field, *rival, deadline_s));
+  for (CandidateState* rival : RivalsOf(candidates, pair)) {
+    ASSIGN_OR_RETURN(const auto estimate, RunUntilSettled(candidates, *rival, deadline_s));
     const bool is_finalist = find(rival) != finalists.end();
     if (rival->failed && is_finalist) return false;
     if (!estimate) continue;
@@ -118,7 +120,7 @@ absl::StatusOr<bool> SettleUnderLoad(Field& field, std::vector<Finalist>& finali
       return BeatsBeyondNoise(*estimate, other.estimate);
     });
     if (!wins && !is_finalist) continue;
-    ASSIGN_OR_RETURN(const bool passed, field.Check(*rival));
+    ASSIGN_OR_RETURN(const bool passed, candidates.Check(*rival));
     if (passed) sustained.push_back({rival, *estimate});
   }
   // The finalists that had no long run are taken to suffer as much as the worst of the pair.
@@ -127,7 +129,7 @@ absl::StatusOr<bool> SettleUnderLoad(Field& field, std::vector<Finalist>& finali
     finalist.estimate.spread_us *= worst_slowdown;
   }
   for (const Finalist& finalist : sustained) {
-    const auto known = find(finalist.runner);
+    const auto known = find(finalist.state);
     (known != finalists.end() ? *known : finalists.emplace_back()) = finalist;
   }
   std::ranges::stable_sort(finalists, {}, [](const Finalist& f) { return f.estimate.time_us; });

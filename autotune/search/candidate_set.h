@@ -1,6 +1,6 @@
 // The state of one search, which its phases share: every candidate and what is known of it.
-#ifndef AUTOTUNE_SEARCH_FIELD_H_
-#define AUTOTUNE_SEARCH_FIELD_H_
+#ifndef AUTOTUNE_SEARCH_CANDIDATE_SET_H_
+#define AUTOTUNE_SEARCH_CANDIDATE_SET_H_
 
 #include <cmath>
 #include <cstdint>
@@ -11,7 +11,7 @@
 
 #include "absl/status/statusor.h"
 #include "autotune/problem/statistics.h"
-#include "autotune/search/pace.h"
+#include "autotune/search/drift_tracker.h"
 #include "autotune/search/profiler.h"
 #include "autotune/v1/result.pb.h"
 #include "autotune/v1/service.pb.h"
@@ -20,7 +20,7 @@ namespace autotune {
 
 // What a candidate demands of a caller. A race is held at each level, among all the candidates
 // that demand no more, so that one tuning answers every constraint.
-struct Level {
+struct ConstraintLevel {
   // The workspace, rounded up to a power of two, and to 1 KiB unless it is 0.
   uint64_t workspace_bytes;
   bool nondeterministic;
@@ -28,17 +28,17 @@ struct Level {
   bool outside_xla_list;
 
   // What a caller who sets no constraints accepts.
-  static Level Usual() { return {UINT64_MAX, false, false, true}; }
-  static Level Any() { return {UINT64_MAX, true, true, true}; }
-  static Level Of(const v1::Candidate& candidate);
-  bool Admits(const Level& other) const;
-  auto operator<=>(const Level&) const = default;
+  static ConstraintLevel Usual() { return {UINT64_MAX, false, false, true}; }
+  static ConstraintLevel Any() { return {UINT64_MAX, true, true, true}; }
+  static ConstraintLevel Of(const v1::Candidate& candidate);
+  bool Admits(const ConstraintLevel& other) const;
+  auto operator<=>(const ConstraintLevel&) const = default;
 };
 
 // Times are divided by the device's slowness when they were taken.
-struct Runner {
+struct CandidateState {
   v1::Candidate candidate;
-  Level level;
+  ConstraintLevel level;
   // 0 until it has run.
   double warm_up_us = 0;
   std::vector<double> samples_us;
@@ -64,9 +64,9 @@ struct Runner {
   bool retired = false;
 
   // A caller who sets no constraints accepts it.
-  bool IsUsual() const { return Level::Usual().Admits(level); }
+  bool IsUsual() const { return ConstraintLevel::Usual().Admits(level); }
   bool Measured() const { return warm_up_us > 0 && !failed; }
-  bool InPlay() const { return Measured() && !retired; }
+  bool Active() const { return Measured() && !retired; }
 };
 
 // At each level, this many of the screened candidates enter the race.
@@ -84,80 +84,81 @@ enum class Order : uint8_t { kByModel, kByEngine };
 using ProgressCallback = std::function<void(const v1::Progress&)>;
 
 // A candidate that fails in any operation is marked so, which puts it out of the search.
-class Field {
+class CandidateSet {
  public:
   enum class Purpose : uint8_t { kWarmUp, kSample, kFresh };
-  // Some runs of one runner. They add to its warm-up, its samples or its fresh samples.
+  // Some runs of one candidate. They add to its warm-up, its samples or its fresh samples.
   struct Run {
-    Runner* runner;
+    CandidateState* state;
     Purpose purpose;
     int runs;
   };
 
-  Field(Profiler& profiler, double budget_s, bool short_race, ProgressCallback on_progress);
+  CandidateSet(Profiler& profiler, double budget_s, bool short_race, ProgressCallback on_progress);
 
   // The reference stays valid. A known-bad candidate fails at once.
-  Runner& Add(v1::Candidate candidate);
+  CandidateState& Add(v1::Candidate candidate);
 
   // Takes the runs in order, a batch at a time. It passes over those that would end after the
   // deadline, and returns whether there were none.
-  absl::StatusOr<bool> Take(absl::Span<const Run> runs, double deadline_s = INFINITY);
+  absl::StatusOr<bool> Measure(absl::Span<const Run> runs, double deadline_s = INFINITY);
   // Runs one candidate without a pause. The samples are as the device gave them, and empty if it
   // failed.
-  absl::StatusOr<std::vector<double>> Sustain(Runner& runner, int samples);
-  // Returns whether the runner passes. It is checked at most once.
-  absl::StatusOr<bool> Check(Runner& runner);
+  absl::StatusOr<std::vector<double>> Sustain(CandidateState& state, int samples);
+  // Returns whether the candidate passes. It is checked at most once.
+  absl::StatusOr<bool> Check(CandidateState& state);
 
   // Runs the control. If the device's pace has taken a step, the samples since the last call may
   // lie on either side of it, and are taken again. The calls above do this now and then; a phase
   // does it before it decides anything.
-  absl::Status KeepPace();
-  // Retires the runners that cannot enter the race at any level, nor be kept as the best of their
-  // engine. A sweep may have a million.
+  absl::Status TrackDrift();
+  // Retires the candidates that cannot enter the race at any level, nor be kept as the best of
+  // their engine. A sweep may have a million.
   void RetireLosers();
-  // Drops every runner's samples. Its time stays, as if from one sample. From now on, samples are
-  // taken back to back.
+  // Drops every candidate's samples. Its time stays, as if from one sample. From now on, samples
+  // are taken back to back.
   void EndScreen();
-  // Puts the screen's times of the runners that have no new sample on the scale of those that have.
+  // Puts the screen's times of the candidates that have no new sample on the scale of those that
+  // have.
   void RescaleUnraced();
 
   // Whether that many runs, or the check, would end by then.
-  bool Affords(const Runner& runner, int runs, double deadline_s) const;
-  bool AffordsCheck(const Runner& runner, double deadline_s) const;
+  bool Affords(const CandidateState& state, int runs, double deadline_s) const;
+  bool AffordsCheck(const CandidateState& state, double deadline_s) const;
 
-  // The fastest checked runner that `level` admits, or null.
-  Runner* Leader(const Level& level) const;
-  // The time of the fastest checked runner; infinite if there is none.
+  // The fastest checked candidate that `level` admits, or null.
+  CandidateState* Leader(const ConstraintLevel& level) const;
+  // The time of the fastest checked candidate; infinite if there is none.
   double BestTimeUs() const;
-  // The deviation of one sample over its time, pooled over all runners.
+  // The deviation of one sample over its time, pooled over all candidates.
   double RelativeNoise() const;
   // The same, but worked out afresh only as the samples grow by half.
   double RecentNoise();
-  // The levels that a caller's constraints can select and that admit some runner in play.
-  std::vector<Level> Levels() const;
+  // The levels that a caller's constraints can select and that admit some candidate active.
+  std::vector<ConstraintLevel> Levels() const;
 
-  // A new order for each pass, so that no runner always follows the same one.
-  void Shuffle(std::vector<Runner*>& runners);
+  // A new order for each pass, so that no candidate always follows the same one.
+  void Shuffle(std::vector<CandidateState*>& states);
   void SetPhase(v1::Progress::Phase phase);
 
   Profiler& profiler() { return profiler_; }
   // Each phase then does less.
   bool short_race() const { return short_race_; }
-  std::deque<Runner>& runners() { return runners_; }
-  // Those that are in play, in the order of their listing once the screen has ended.
-  std::vector<Runner*> InPlay() const;
+  std::deque<CandidateState>& states() { return states_; }
+  // Those that are active, in the order of their listing once the screen has ended.
+  std::vector<CandidateState*> Active() const;
   // As in v1::TuningResult.
   const std::vector<v1::Failure>& failures() const { return failures_; }
   int failed() const { return failed_; }
-  // By it, a runner's time becomes one on the device as it is now.
-  double slowness() const { return pace_.slowness(); }
+  // By it, a candidate's time becomes one on the device as it is now.
+  double slowness() const { return drift_.slowness(); }
   // The gain did not hold still while it was measured.
   void NoteUnsteady() { unsteady_ = profiler_.HeedsLoad(); }
   // That, or over a tenth of all the samples, or of the fresh ones, were disturbed.
   bool noisy() const { return unsteady_ || all_.Noisy() || fresh_.Noisy(); }
 
  private:
-  struct Tally {
+  struct SampleCounts {
     size_t runs = 0;
     size_t disturbed = 0;
 
@@ -165,35 +166,35 @@ class Field {
     bool Noisy() const { return disturbed * 10 > runs; }
   };
 
-  absl::Status TakeBatch(absl::Span<const Run> batch);
+  absl::Status MeasureBatch(absl::Span<const Run> batch);
   void File(const Run& run, const Outcome& outcome);
   absl::Status ChooseControl();
   // Adds to `samples_us`, as they come from the device. A control that fails is one no more.
   absl::StatusOr<bool> RunControl(int runs, std::vector<double>& samples_us);
-  absl::Status TakeAgain(const std::vector<Run>& runs);
-  bool Accept(Runner& runner, const Outcome& outcome);
+  absl::Status MeasureAgain(const std::vector<Run>& runs);
+  bool Accept(CandidateState& state, const Outcome& outcome);
   void Report();
 
   Profiler& profiler_;
   const double budget_s_;
   const bool short_race_;
   ProgressCallback on_progress_;
-  std::deque<Runner> runners_;
+  std::deque<CandidateState> states_;
   // Those that have run and are not retired. Some may have failed since.
-  std::vector<Runner*> ran_;
-  std::vector<Runner*> checked_;
+  std::vector<CandidateState*> ran_;
+  std::vector<CandidateState*> checked_;
   std::vector<v1::Failure> failures_;
   int failed_ = 0;
   int known_bad_ = 0;
   wire::Pattern pattern_ = wire::SINGLE;
   v1::Progress progress_;
   double reported_at_s_ = -1;
-  Tally all_;
-  Tally fresh_;
+  SampleCounts all_;
+  SampleCounts fresh_;
   bool unsteady_ = false;
-  Pace pace_;
-  // Null while no checked runner is quick enough to be it.
-  Runner* control_ = nullptr;
+  DriftTracker drift_;
+  // Null while no checked candidate is quick enough to be it.
+  CandidateState* control_ = nullptr;
   // Those since the control last ran.
   std::vector<Run> unconfirmed_;
   // What RelativeNoise says while there are few samples.
@@ -207,4 +208,4 @@ class Field {
 
 }  // namespace autotune
 
-#endif  // AUTOTUNE_SEARCH_FIELD_H_
+#endif  // AUTOTUNE_SEARCH_CANDIDATE_SET_H_

@@ -62,11 +62,11 @@ double MeanTriesToTheBest(Order order) {
   return sum / 8;
 }
 
-TEST(Guide, TheModelFindsTheBestFarSoonerThanTheListsOrder) {
+TEST(AsyncRanker, TheModelFindsTheBestFarSoonerThanTheListsOrder) {
   EXPECT_LT(10 * MeanTriesToTheBest(Order::kByModel), MeanTriesToTheBest(Order::kByEngine));
 }
 
-TEST(Guide, AFullSearchStillTriesEachCandidateOnce) {
+TEST(AsyncRanker, AFullSearchStillTriesEachCandidateOnce) {
   for (const bool simulated : {true, false}) {
     Landscape device(1, false);
     device.simulated = simulated;
@@ -79,10 +79,10 @@ TEST(Guide, AFullSearchStillTriesEachCandidateOnce) {
 TEST(Ranker, CandidatesThatAllFailedOrDoNotDifferAreStillRanked) {
   for (const double time_us : {10.0, double{INFINITY}}) {
     const std::vector<v1::Candidate> alike(9);
-    News news{.running = 5};
-    for (const v1::Candidate& candidate : alike) news.listed.emplace_back(candidate, true);
-    for (int number = 0; number < 5; ++number) news.tried.push_back({number, time_us});
-    EXPECT_THAT(Ranker::Create()->Rank(news).hopes, testing::SizeIs(3));
+    RankerUpdate update{.running = 5};
+    for (const v1::Candidate& candidate : alike) update.listed.emplace_back(candidate, true);
+    for (int number = 0; number < 5; ++number) update.tried.push_back({number, time_us});
+    EXPECT_THAT(Ranker::Create()->Rank(update).scores, testing::SizeIs(3));
   }
 }
 
@@ -90,10 +90,10 @@ TEST(Ranker, OfTwoEqualsTheOneThatMostCallersAcceptComesFirst) {
   for (const int rounding : {6, 7}) {
     std::vector<v1::Candidate> candidates(8);
     candidates[rounding].set_reduced_precision(true);
-    News news{.running = 5};
-    for (const v1::Candidate& candidate : candidates) news.listed.emplace_back(candidate, true);
-    for (int number = 0; number < 5; ++number) news.tried.push_back({number, 10.0 + number});
-    EXPECT_EQ(Ranker::Create()->Rank(news).hopes.at(0).second, 13 - rounding);
+    RankerUpdate update{.running = 5};
+    for (const v1::Candidate& candidate : candidates) update.listed.emplace_back(candidate, true);
+    for (int number = 0; number < 5; ++number) update.tried.push_back({number, 10.0 + number});
+    EXPECT_EQ(Ranker::Create()->Rank(update).scores.at(0).second, 13 - rounding);
   }
 }
 

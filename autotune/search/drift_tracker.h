@@ -1,5 +1,5 @@
-#ifndef AUTOTUNE_SEARCH_PACE_H_
-#define AUTOTUNE_SEARCH_PACE_H_
+#ifndef AUTOTUNE_SEARCH_DRIFT_TRACKER_H_
+#define AUTOTUNE_SEARCH_DRIFT_TRACKER_H_
 
 #include <vector>
 
@@ -10,7 +10,7 @@ namespace autotune {
 // How slow the device is now, against when the search began. It is told by the times of one
 // candidate, the control, which is run again and again between the others. Dividing by it makes
 // samples comparable across drift and across steps, such as that of a clock under a power cap.
-class Pace {
+class DriftTracker {
  public:
   // How many runs of the control it takes to believe in a step, or to start.
   static constexpr int kRunsToBeSure = 5;
@@ -36,4 +36,4 @@ class Pace {
 
 }  // namespace autotune
 
-#endif  // AUTOTUNE_SEARCH_PACE_H_
+#endif  // AUTOTUNE_SEARCH_DRIFT_TRACKER_H_

@@ -1,32 +1,32 @@
-#ifndef AUTOTUNE_SEARCH_GUIDE_H_
-#define AUTOTUNE_SEARCH_GUIDE_H_
+#ifndef AUTOTUNE_SEARCH_ASYNC_RANKER_H_
+#define AUTOTUNE_SEARCH_ASYNC_RANKER_H_
 
 #include <future>
 #include <memory>
 #include <optional>
 #include <vector>
 
-#include "autotune/search/field.h"
+#include "autotune/search/candidate_set.h"
 #include "autotune/search/ranker.h"
 
 namespace autotune {
 
 // Runs a Ranker beside the measurements, on another thread and within a share of the time. No call
-// waits for it but the destructor: until a ranking is ready, the one before it holds. The runners
-// must outlive it.
-class Guide {
+// waits for it but the destructor: until a ranking is ready, the one before it holds. The
+// candidates must outlive it.
+class AsyncRanker {
  public:
   // The screen is to end by `deadline_s`.
-  Guide(const Profiler& profiler, double deadline_s)
+  AsyncRanker(const Profiler& profiler, double deadline_s)
       : profiler_(profiler), deadline_s_(deadline_s) {}
 
-  // Only an `open` runner is ever proposed.
-  void Add(Runner& runner, bool open);
-  // The most promising runner that has not started, or null if it has no opinion.
-  Runner* Propose();
-  // For each runner that is tried, whoever chose it: before, and after.
-  void Start(const Runner& runner);
-  void Learn(const Runner& runner);
+  // Only an `open` candidate is ever proposed.
+  void Add(CandidateState& state, bool open);
+  // The most promising candidate that has not started, or null if it has no opinion.
+  CandidateState* Propose();
+  // For each candidate that is tried, whoever chose it: before, and after.
+  void Start(const CandidateState& state);
+  void Learn(const CandidateState& state);
 
  private:
   void TakeRanking();
@@ -34,10 +34,10 @@ class Guide {
 
   const Profiler& profiler_;
   const double deadline_s_;
-  std::vector<Runner*> runners_;
+  std::vector<CandidateState*> states_;
   size_t open_ = 0;
   size_t tried_ = 0;
-  News news_;
+  RankerUpdate update_;
   Ranking ranking_;
   double spent_s_ = 0;
   std::unique_ptr<Ranker> ranker_ = Ranker::Create();
@@ -50,4 +50,4 @@ class Guide {
 
 }  // namespace autotune
 
-#endif  // AUTOTUNE_SEARCH_GUIDE_H_
+#endif  // AUTOTUNE_SEARCH_ASYNC_RANKER_H_

@@ -1,4 +1,4 @@
-#include "autotune/search/guide.h"
+#include "autotune/search/async_ranker.h"
 
 #include <algorithm>
 #include <chrono>
@@ -18,14 +18,14 @@ constexpr size_t kTriedPerNews = 256;
 
 }  // namespace
 
-void Guide::Add(Runner& runner, bool open) {
-  runner.number = static_cast<int>(runners_.size());
-  runners_.push_back(&runner);
-  news_.listed.emplace_back(runner.candidate, open);
+void AsyncRanker::Add(CandidateState& state, bool open) {
+  state.number = static_cast<int>(states_.size());
+  states_.push_back(&state);
+  update_.listed.emplace_back(state.candidate, open);
   open_ += open ? 1 : 0;
 }
 
-void Guide::TakeRanking() {
+void AsyncRanker::TakeRanking() {
   if (coming_.valid() && coming_.wait_for(std::chrono::seconds(0)) == std::future_status::ready) {
     ranking_ = coming_.get();
   } else if (held_ && profiler_.ElapsedSeconds() >= held_until_s_) {
@@ -37,43 +37,44 @@ void Guide::TakeRanking() {
   spent_s_ += ranking_.cost_s;
 }
 
-Runner* Guide::Propose() {
+CandidateState* AsyncRanker::Propose() {
   TakeRanking();
-  for (auto& hopes = ranking_.hopes; !hopes.empty();) {
-    std::ranges::pop_heap(hopes);
-    Runner* const runner = runners_[hopes.back().second];
-    hopes.pop_back();
-    if (!runner->started) return runner;
+  for (auto& scores = ranking_.scores; !scores.empty();) {
+    std::ranges::pop_heap(scores);
+    CandidateState* const state = states_[scores.back().second];
+    scores.pop_back();
+    if (!state->started) return state;
   }
   return nullptr;
 }
 
 // A ranking is worth most at the start, so the share is spent early: half of it in the first
 // sixteenth of the screen.
-bool Guide::IsWorthRanking() const {
-  if (tried_ < kFewestTried || open_ < kFewestOpen || news_.tried.size() <= tried_ / kTriedPerNews)
+bool AsyncRanker::IsWorthRanking() const {
+  if (tried_ < kFewestTried || open_ < kFewestOpen ||
+      update_.tried.size() <= tried_ / kTriedPerNews)
     return false;
   const double elapsed_s = profiler_.ElapsedSeconds();
   const double whole_s = std::min(
-      deadline_s_, elapsed_s * static_cast<double>(runners_.size()) / static_cast<double>(tried_));
+      deadline_s_, elapsed_s * static_cast<double>(states_.size()) / static_cast<double>(tried_));
   return spent_s_ <= kGuideShare * whole_s * std::pow(elapsed_s / whole_s, 0.25);
 }
 
-void Guide::Start(const Runner& runner) {
+void AsyncRanker::Start(const CandidateState& state) {
   TakeRanking();
   if (coming_.valid() || held_ || !IsWorthRanking()) return;
-  news_.running = runner.number;
-  News news = std::exchange(news_, {});
+  update_.running = state.number;
+  RankerUpdate update = std::exchange(update_, {});
   if (profiler_.Simulated()) {
-    held_until_s_ = profiler_.ElapsedSeconds() + held_.emplace(ranker_->Rank(news)).cost_s;
+    held_until_s_ = profiler_.ElapsedSeconds() + held_.emplace(ranker_->Rank(update)).cost_s;
   } else {
-    coming_ = std::async(std::launch::async, &Ranker::Rank, ranker_.get(), std::move(news));
+    coming_ = std::async(std::launch::async, &Ranker::Rank, ranker_.get(), std::move(update));
   }
 }
 
-void Guide::Learn(const Runner& runner) {
+void AsyncRanker::Learn(const CandidateState& state) {
   ++tried_;
-  news_.tried.push_back({runner.number, runner.failed ? INFINITY : runner.estimate.time_us});
+  update_.tried.push_back({state.number, state.failed ? INFINITY : state.estimate.time_us});
 }
 
 }  // namespace autotune

@@ -1,4 +1,4 @@
-#include "autotune/search/pace.h"
+#include "autotune/search/drift_tracker.h"
 
 #include <algorithm>
 #include <cmath>
@@ -18,19 +18,19 @@ double Median(absl::Span<const double> values) {
 
 }  // namespace
 
-void Pace::Start(absl::Span<const double> samples_us) {
+void DriftTracker::Start(absl::Span<const double> samples_us) {
   latest_us_.assign(samples_us.begin(), samples_us.end());
   control_us_ = Median(latest_us_) / slowness_;
 }
 
 // One sample only raises the question, so two deviations will do. A median of five has a little
 // over half the deviation of one, and that is held to nearly four.
-bool Pace::Surprising(absl::Span<const double> samples_us, double relative_noise) const {
+bool DriftTracker::Surprising(absl::Span<const double> samples_us, double relative_noise) const {
   const double change = std::fabs(std::log(Median(samples_us) / expected_us()));
   return change > std::max(kSmallestStep, 2 * relative_noise);
 }
 
-void Pace::Follow(absl::Span<const double> samples_us, bool after_step) {
+void DriftTracker::Follow(absl::Span<const double> samples_us, bool after_step) {
   if (after_step) latest_us_.clear();
   latest_us_.insert(latest_us_.end(), samples_us.begin(), samples_us.end());
   if (latest_us_.size() > kMostRemembered) {

@@ -1,5 +1,5 @@
-#ifndef AUTOTUNE_SEARCH_UNTRIED_H_
-#define AUTOTUNE_SEARCH_UNTRIED_H_
+#ifndef AUTOTUNE_SEARCH_CANDIDATE_QUEUE_H_
+#define AUTOTUNE_SEARCH_CANDIDATE_QUEUE_H_
 
 #include <cstdint>
 #include <deque>
@@ -9,8 +9,8 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "autotune/search/field.h"
-#include "autotune/search/guide.h"
+#include "autotune/search/async_ranker.h"
+#include "autotune/search/candidate_set.h"
 
 namespace autotune {
 
@@ -21,43 +21,44 @@ namespace autotune {
 //
 // A short race passes over the library's list, but for the first few of the engines that are
 // hinted.
-class Untried {
+class CandidateQueue {
  public:
-  Untried(Field& field, const v1::SearchOptions& options, Order order, double deadline_s);
+  CandidateQueue(CandidateSet& candidates, const v1::SearchOptions& options, Order order,
+                 double deadline_s);
 
-  void Push(Runner& runner);
-  // For each runner that Pop gave, once it has run.
-  void Learn(const Runner& runner);
+  void Push(CandidateState& state);
+  // For each candidate that Pop gave, once it has run.
+  void Learn(const CandidateState& state);
   // Whether the next may be a suggestion or a hint.
   bool has_ranked() const { return !ranked_.empty() || !hinted_.empty(); }
   size_t size() const { return size_; }
   bool empty() const { return size_ == 0; }
   // Null if all that is left is passed over, or is still being built after `wait_s`.
-  absl::StatusOr<Runner*> Pop(double wait_s);
+  absl::StatusOr<CandidateState*> Pop(double wait_s);
 
  private:
   struct Engine {
     // 0 until one of its candidates has been given out.
     double best_us = 0;
-    std::deque<Runner*> waiting;
+    std::deque<CandidateState*> waiting;
   };
 
-  absl::StatusOr<Runner*> Choose(double wait_s);
-  Runner* NextSuggestionOrHint();
-  bool IsInShortRace(const Runner& suggestion) const;
+  absl::StatusOr<CandidateState*> Choose(double wait_s);
+  CandidateState* NextSuggestionOrHint();
+  bool IsInShortRace(const CandidateState& suggestion) const;
 
-  Field& field_;
+  CandidateSet& candidates_;
   size_t size_ = 0;
   std::set<std::string> hints_;
   std::set<int64_t> hinted_engines_;
   // A suggestion that is hinted is in both.
-  std::deque<Runner*> ranked_;
-  std::deque<Runner*> hinted_;
+  std::deque<CandidateState*> ranked_;
+  std::deque<CandidateState*> hinted_;
   std::map<int64_t, Engine> engines_;
-  std::deque<Runner*> compiled_;
-  std::optional<Guide> guide_;
+  std::deque<CandidateState*> compiled_;
+  std::optional<AsyncRanker> ranker_;
 };
 
 }  // namespace autotune
 
-#endif  // AUTOTUNE_SEARCH_UNTRIED_H_
+#endif  // AUTOTUNE_SEARCH_CANDIDATE_QUEUE_H_
