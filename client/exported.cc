@@ -15,10 +15,10 @@ absl::StatusOr<Exported> Exported::Read(const std::string& path) {
     RETURN_IF_ERROR(Validate(record));
     if (record.has_rule()) self.rules_.Apply(record.rule());
     if (!record.has_result()) return absl::OkStatus();
-    ASSIGN_OR_RETURN(const Question question, QuestionOf(record.result()));
-    const ResultKey& key = question.scope.key;
+    ASSIGN_OR_RETURN(const ScopedProblem scoped, ScopedProblemOf(record.result()));
+    const ResultKey& key = scoped.scope.key;
     if (scopes.insert({"", key.model, key.library, key.version}).second)
-      self.devices_.push_back({question.scope.device});
+      self.devices_.push_back({scoped.scope.device});
     record.mutable_result()->clear_failures();
     const auto [entry, is_new] = self.results_.try_emplace(key, record.result());
     return is_new || entry->second.id() == record.result().id()
@@ -38,10 +38,10 @@ absl::StatusOr<v1::LookupResponse> Exported::Lookup(const v1::LookupRequest& req
   const auto answer = [&](const v1::Problem& description) -> absl::StatusOr<v1::Answer> {
     ASSIGN_OR_RETURN(Problem problem, Problem::Create(description));
     ASSIGN_OR_RETURN(Scope scope, catalog.ScopeOf(problem));
-    const Question question{std::move(problem), std::move(scope)};
-    const auto found = results_.find(question.scope.key);
-    return found == results_.end() ? Miss(question)
-                                   : AnswerFrom(question, found->second, request.constraints(),
+    const ScopedProblem scoped{std::move(problem), std::move(scope)};
+    const auto found = results_.find(scoped.scope.key);
+    return found == results_.end() ? Miss(scoped)
+                                   : AnswerFrom(scoped, found->second, request.constraints(),
                                                 rules_, v1::SOURCE_STORED);
   };
   v1::LookupResponse response;

@@ -3,7 +3,7 @@ autotune_library(autotune_daemon
   SOURCES admin/diff.cc admin/inspect.cc admin/jobs.cc admin/models.cc admin/overview.cc
           admin/prune.cc admin/rules.cc admin/transfer.cc calls.cc cluster/cluster_sync.cc cluster/use_sync.cc devices/devices.cc
           devices/fleet.cc devices/nvidia_hardware.cc
-          jobs/background_jobs.cc jobs/campaign.cc jobs/campaign_budget.cc jobs/campaign_together.cc
+          jobs/background_jobs.cc jobs/tuning_plan.cc jobs/tuning_plan_budget.cc jobs/tuning_plan_together.cc
           jobs/cluster_queue.cc jobs/device_threads.cc jobs/hints.cc
           jobs/local_queue.cc jobs/measurer.cc jobs/remeasurer.cc jobs/reservations.cc jobs/scheduler.cc jobs/stored_hints.cc monitor.cc
           rpc/auth.cc rpc/local_user.cc serving/advice.cc serving/answer_cache.cc serving/answerer.cc
@@ -24,7 +24,7 @@ endif()
 
 autotune_test(server_test
   SOURCES cluster/cluster_sync_test.cc devices/nvidia_hardware_test.cc
-          jobs/campaign_test.cc jobs/device_threads_test.cc jobs/job_queue_test.cc
+          jobs/tuning_plan_test.cc jobs/device_threads_test.cc jobs/job_queue_test.cc
           jobs/scheduler_test.cc rpc/local_user_test.cc serving/answer_cache_test.cc serving/answerer_test.cc
           serving/packed_cache_test.cc serving/xla_test.cc wire_test.cc
   DEPS autotune_daemon autotune_made_up)

@@ -150,7 +150,7 @@ absl::Status RunDaemon(const DaemonFlags& flags) {
   ASSIGN_OR_RETURN(const Devices devices, OpenDevices(flags.devices));
   ClusterLink link(flags.cluster, NewDaemonName(), absl::Seconds(flags.lease_s));
   ASSIGN_OR_RETURN(const std::unique_ptr<Store> store, OpenStore(flags.db, link.configured()));
-  Ledger ledger(*store, link);
+  Committer committer(*store, link);
   Fleet fleet(devices, *store, link);
   Monitor monitor;
 
@@ -159,7 +159,7 @@ absl::Status RunDaemon(const DaemonFlags& flags) {
   ClusterQueue cluster_queue(scheduler, link, *store);
   JobQueue& queue = link.configured() ? static_cast<JobQueue&>(cluster_queue) : local_queue;
   BackgroundJobs background(store->database(), scheduler);
-  Remeasurer remeasurer(store->database(), ledger, scheduler);
+  Remeasurer remeasurer(store->database(), committer, scheduler);
   LogError(background.Restore());
   LogError(remeasurer.Restore());
   const absl::Cleanup save = [&] {
@@ -167,8 +167,9 @@ absl::Status RunDaemon(const DaemonFlags& flags) {
     LogError(store->uses().Save());
   };
 
-  Answerer answerer(*store, ledger, fleet, scheduler, background, monitor);
-  Measurer measurer(*store, ledger, scheduler, remeasurer, monitor, {link.daemon(), flags.record});
+  Answerer answerer(*store, committer, fleet, scheduler, background, monitor);
+  Measurer measurer(*store, committer, scheduler, remeasurer, monitor,
+                    {link.daemon(), flags.record});
   const Overview overview(*store, link, fleet, scheduler, queue, monitor);
   ClusterSync sync(link, *store, fleet, scheduler, cluster_queue,
                    [&] { return overview.OwnStats(); });
@@ -180,7 +181,8 @@ absl::Status RunDaemon(const DaemonFlags& flags) {
     scheduler.Stop();
     for (const auto& device : devices) device->Cancel();
   };
-  const Served served{answerer, overview, fleet, *store, ledger, queue, background, monitor, stop};
+  const Served served{answerer, overview,   fleet,   *store, committer,
+                      queue,    background, monitor, stop};
   ASSIGN_OR_RETURN(
       const std::unique_ptr<RpcServer> server,
       RpcServer::Start(served, flags.listen, flags.tls, flags.tokens.empty() ? nullptr : &tokens,

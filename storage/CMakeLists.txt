@@ -1,5 +1,5 @@
 autotune_library(autotune_storage
-  SOURCES ledger.cc postgres/cluster_jobs.cc postgres/cluster_link.cc postgres/cluster_records.cc
+  SOURCES committer.cc postgres/cluster_jobs.cc postgres/cluster_link.cc postgres/cluster_records.cc
           postgres/cluster_registry.cc postgres/cluster_schema.cc postgres/cluster_uses.cc postgres/postgres.cc
           postgres/skipped_rows.cc
           sqlite/checked_pages.cc sqlite/database.cc sqlite/log_damage.cc sqlite/loose_rows.cc
@@ -9,5 +9,5 @@ autotune_library(autotune_storage
   DEPS autotune_records PkgConfig::libpq SQLite::SQLite3 spdlog::spdlog ${FARMHASH_LIBRARY})
 
 autotune_test(storage_test
-  SOURCES ledger_test.cc sqlite/damage_test.cc sqlite/power_cut_test.cc sqlite/store_test.cc
+  SOURCES committer_test.cc sqlite/damage_test.cc sqlite/power_cut_test.cc sqlite/store_test.cc
   DEPS autotune_made_up autotune_storage)

@@ -10,8 +10,9 @@
 namespace autotune {
 namespace {
 
-v1::Answer Offering(const Question& question, const v1::Candidate& candidate, v1::Source source) {
-  v1::Answer answer = Miss(question);
+v1::Answer Offering(const ScopedProblem& scoped, const v1::Candidate& candidate,
+                    v1::Source source) {
+  v1::Answer answer = Miss(scoped);
   answer.set_source(source);
   *answer.mutable_algorithm() = candidate.algorithm();
   answer.set_description(candidate.description());
@@ -22,11 +23,11 @@ v1::Answer Offering(const Question& question, const v1::Candidate& candidate, v1
   return answer;
 }
 
-absl::Status NoneIsLeft(const Question& question, const v1::TuningResult& result,
+absl::Status NoneIsLeft(const ScopedProblem& scoped, const v1::TuningResult& result,
                         v1::Constraints constraints, const RuleSet& rules) {
   constraints.set_allow_reduced_precision(true);
   const bool only_precision = std::ranges::any_of(result.kept(), [&](const v1::Measurement& kept) {
-    return Exclusion(question, constraints, rules, kept.candidate()).empty();
+    return Exclusion(scoped, constraints, rules, kept.candidate()).empty();
   });
   return absl::NotFoundError(absl::StrCat(
       "it is tuned, but no checked candidate is left under the constraints and denials",
@@ -35,14 +36,14 @@ absl::Status NoneIsLeft(const Question& question, const v1::TuningResult& result
 
 }  // namespace
 
-v1::Answer Miss(const Question& question) {
+v1::Answer Miss(const ScopedProblem& scoped) {
   v1::Answer answer;
-  answer.set_name(question.problem.name());
-  answer.set_key(question.problem.key());
+  answer.set_name(scoped.problem.name());
+  answer.set_key(scoped.problem.key());
   answer.set_source(v1::SOURCE_MISSING);
-  answer.set_device(question.scope.key.model);
-  *answer.mutable_library() = question.scope.device.libraries(0);
-  answer.set_cache_state(question.scope.key.cache_state);
+  answer.set_device(scoped.scope.key.model);
+  *answer.mutable_library() = scoped.scope.device.libraries(0);
+  answer.set_cache_state(scoped.scope.key.cache_state);
   return answer;
 }
 
@@ -54,42 +55,41 @@ v1::Answer WithError(v1::Answer answer, const absl::Status& error) {
 }
 
 // The table of known-bad algorithms grows, so it applies to stored results too.
-std::string Exclusion(const Question& question, const v1::Constraints& constraints,
+std::string Exclusion(const ScopedProblem& scoped, const v1::Constraints& constraints,
                       const RuleSet& rules, const v1::Candidate& candidate) {
   v1::Constraints relevant = constraints;
-  if (!question.problem.is_matmul()) relevant.clear_within_xla_list();
+  if (!scoped.problem.is_matmul()) relevant.clear_within_xla_list();
   if (!Admits(relevant, candidate)) return "outside the constraints";
-  if (rules.DenialOf(question.scope.key, candidate.algorithm()) != nullptr) return "denied";
-  return KnownBad(question.problem, question.scope.device, candidate.algorithm())
-             ? "known to be bad"
-             : "";
+  if (rules.DenialOf(scoped.scope.key, candidate.algorithm()) != nullptr) return "denied";
+  return KnownBad(scoped.problem, scoped.scope.device, candidate.algorithm()) ? "known to be bad"
+                                                                              : "";
 }
 
-absl::StatusOr<Question> QuestionOf(const v1::TuningResult& result) {
+absl::StatusOr<ScopedProblem> ScopedProblemOf(const v1::TuningResult& result) {
   ASSIGN_OR_RETURN(Problem problem, Problem::Create(result.problem()));
-  return Question{std::move(problem),
-                  {ResultKey::Of(result), WithOnly(result.device(), result.library())}};
+  return ScopedProblem{std::move(problem),
+                       {ResultKey::Of(result), WithOnly(result.device(), result.library())}};
 }
 
-v1::Answer AnswerFrom(const Question& question, const v1::TuningResult& result,
+v1::Answer AnswerFrom(const ScopedProblem& scoped, const v1::TuningResult& result,
                       const v1::Constraints& constraints, const RuleSet& rules, v1::Source source) {
   const auto admitted = [&](const v1::Candidate& candidate) {
-    return Exclusion(question, constraints, rules, candidate).empty();
+    return Exclusion(scoped, constraints, rules, candidate).empty();
   };
   Choice choice = Choose(result, admitted);
-  if (const v1::Rule* pin = rules.PinOf(question.scope.key);
+  if (const v1::Rule* pin = rules.PinOf(scoped.scope.key);
       pin != nullptr && admitted(pin->measurement().candidate())) {
     choice.winner = &pin->measurement();
     source = v1::SOURCE_PINNED;
   }
   v1::Answer answer;
   if (choice.winner == nullptr) {
-    answer = WithError(Miss(question), NoneIsLeft(question, result, constraints, rules));
+    answer = WithError(Miss(scoped), NoneIsLeft(scoped, result, constraints, rules));
   } else {
-    answer = Offering(question, choice.winner->candidate(), source);
+    answer = Offering(scoped, choice.winner->candidate(), source);
     answer.set_time_us(choice.winner->time_us());
     answer.set_spread_us(choice.winner->spread_us());
-    answer.set_tflops(question.problem.Flops() / choice.winner->time_us() / 1e6);
+    answer.set_tflops(scoped.problem.Flops() / choice.winner->time_us() / 1e6);
     if (choice.library_default != nullptr)
       answer.set_default_time_us(choice.library_default->time_us());
   }
@@ -101,13 +101,13 @@ v1::Answer AnswerFrom(const Question& question, const v1::TuningResult& result,
   return answer;
 }
 
-v1::Answer HeuristicAnswer(const Question& question, const v1::Candidate& pick) {
-  return Offering(question, pick, v1::SOURCE_HEURISTIC);
+v1::Answer HeuristicAnswer(const ScopedProblem& scoped, const v1::Candidate& pick) {
+  return Offering(scoped, pick, v1::SOURCE_HEURISTIC);
 }
 
-v1::Answer NeighbourAnswer(const Question& question, const v1::Candidate& pick,
+v1::Answer NeighbourAnswer(const ScopedProblem& scoped, const v1::Candidate& pick,
                            const std::string& neighbour) {
-  v1::Answer answer = Offering(question, pick, v1::SOURCE_NEIGHBOUR);
+  v1::Answer answer = Offering(scoped, pick, v1::SOURCE_NEIGHBOUR);
   answer.set_neighbour(neighbour);
   return answer;
 }

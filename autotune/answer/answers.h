@@ -11,32 +11,32 @@
 namespace autotune {
 
 // A problem that has a place in the store.
-struct Question {
+struct ScopedProblem {
   Problem problem;
   Scope scope;
 };
 
 // The one that a stored result answers.
-absl::StatusOr<Question> QuestionOf(const v1::TuningResult& result);
+absl::StatusOr<ScopedProblem> ScopedProblemOf(const v1::TuningResult& result);
 
-v1::Answer Miss(const Question& question);
+v1::Answer Miss(const ScopedProblem& scoped);
 
 // Makes `answer` a miss with a reason.
 v1::Answer WithError(v1::Answer answer, const absl::Status& error);
 
 // The pin, or else the result's choice under the constraints. A miss if none of its candidates
 // meets them.
-v1::Answer AnswerFrom(const Question& question, const v1::TuningResult& result,
+v1::Answer AnswerFrom(const ScopedProblem& scoped, const v1::TuningResult& result,
                       const v1::Constraints& constraints, const RuleSet& rules, v1::Source source);
 
 // Neither of these has a time in it.
-v1::Answer HeuristicAnswer(const Question& question, const v1::Candidate& pick);
+v1::Answer HeuristicAnswer(const ScopedProblem& scoped, const v1::Candidate& pick);
 // `pick` is as the library lists it for this problem, and won the one with the key `neighbour`.
-v1::Answer NeighbourAnswer(const Question& question, const v1::Candidate& pick,
+v1::Answer NeighbourAnswer(const ScopedProblem& scoped, const v1::Candidate& pick,
                            const std::string& neighbour);
 
 // Why the candidate cannot be served: the constraints, a denial or a known fault. Empty if it can.
-std::string Exclusion(const Question& question, const v1::Constraints& constraints,
+std::string Exclusion(const ScopedProblem& scoped, const v1::Constraints& constraints,
                       const RuleSet& rules, const v1::Candidate& candidate);
 
 }  // namespace autotune

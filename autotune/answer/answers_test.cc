@@ -14,7 +14,7 @@ class AnswersTest : public ::testing::Test {
     rules.Apply(rule);
   }
   v1::Answer Answer(const std::string& constraints = "") const {
-    return AnswerFrom(question, result, Proto<v1::Constraints>(constraints), rules,
+    return AnswerFrom(scoped, result, Proto<v1::Constraints>(constraints), rules,
                       v1::SOURCE_STORED);
   }
   int64_t Served(const std::string& constraints = "") const {
@@ -22,7 +22,7 @@ class AnswersTest : public ::testing::Test {
   }
 
   Problem problem = ProblemOf("m=1 n=8 k=11528 dtype=f16");
-  Question question{
+  ScopedProblem scoped{
       problem,
       {{problem.key(), "H100", "cublaslt", "13.1.0"},
        Proto<v1::Device>(

@@ -12,10 +12,10 @@ namespace {
 
 constexpr uint64_t kConvWorkspaceBytes = 256 << 20;
 
-v1::Offer OfferOf(const Question& question, const v1::Measurement* measurement,
+v1::Offer OfferOf(const ScopedProblem& scoped, const v1::Measurement* measurement,
                   double default_time_us) {
   v1::Offer offer;
-  *offer.mutable_problem() = question.problem.proto();
+  *offer.mutable_problem() = scoped.problem.proto();
   offer.set_default_time_us(default_time_us);
   offer.set_time_us(measurement != nullptr ? measurement->time_us() : default_time_us);
   if (measurement != nullptr) {
@@ -26,9 +26,9 @@ v1::Offer OfferOf(const Question& question, const v1::Measurement* measurement,
 }
 
 // The pinned candidate as the result has it, which may know more than the pin. Null if none is.
-const v1::Measurement* PinnedIn(const Question& question, const v1::TuningResult& result,
+const v1::Measurement* PinnedIn(const ScopedProblem& scoped, const v1::TuningResult& result,
                                 const RuleSet& rules) {
-  const v1::Rule* pin = rules.PinOf(question.scope.key);
+  const v1::Rule* pin = rules.PinOf(scoped.scope.key);
   if (pin == nullptr) return nullptr;
   for (const v1::Measurement& kept : result.kept()) {
     if (AlgorithmKey(kept.candidate().algorithm()) == AlgorithmKey(pin->algorithm())) return &kept;
@@ -36,14 +36,14 @@ const v1::Measurement* PinnedIn(const Question& question, const v1::TuningResult
   return &pin->measurement();
 }
 
-v1::Offer LeftOut(const Question& question, double default_time_us, std::string why) {
-  v1::Offer offer = OfferOf(question, nullptr, default_time_us);
+v1::Offer LeftOut(const ScopedProblem& scoped, double default_time_us, std::string why) {
+  v1::Offer offer = OfferOf(scoped, nullptr, default_time_us);
   offer.set_left_out(std::move(why));
   return offer;
 }
 
-v1::Offer DefaultIsBest(const Question& question, double default_time_us, std::string why) {
-  v1::Offer offer = LeftOut(question, default_time_us, std::move(why));
+v1::Offer DefaultIsBest(const ScopedProblem& scoped, double default_time_us, std::string why) {
+  v1::Offer offer = LeftOut(scoped, default_time_us, std::move(why));
   offer.set_default_is_best(true);
   return offer;
 }
@@ -66,14 +66,15 @@ const v1::Measurement* FastestSuggestion(const v1::TuningResult& result,
 
 // The library cannot tell what a program allows, but the program filters the list that it gets. So
 // whatever cuDNN's own first pick does, the program either accepts or sees to itself.
-std::vector<v1::Offer> ConvolutionOffers(const Question& question, const v1::TuningResult& result,
+std::vector<v1::Offer> ConvolutionOffers(const ScopedProblem& scoped,
+                                         const v1::TuningResult& result,
                                          const v1::ProgramCall& call, v1::Constraints constraints,
                                          const RuleSet& rules) {
   const v1::Measurement* first_pick = Choose(result, [](const auto&) { return true; }).first_pick;
-  if (first_pick == nullptr) return {LeftOut(question, 0, "none of cuDNN's own picks was timed")};
-  const v1::Measurement* pinned = PinnedIn(question, result, rules);
+  if (first_pick == nullptr) return {LeftOut(scoped, 0, "none of cuDNN's own picks was timed")};
+  const v1::Measurement* pinned = PinnedIn(scoped, result, rules);
   if (result.coverage().noisy() && pinned == nullptr)
-    return {LeftOut(question, first_pick->time_us(), "its times are noisy")};
+    return {LeftOut(scoped, first_pick->time_us(), "its times are noisy")};
 
   // A program that times the suggestions accepts any of them.
   v1::Constraints of_suggestions = constraints;
@@ -90,9 +91,9 @@ std::vector<v1::Offer> ConvolutionOffers(const Question& question, const v1::Tun
   const auto admitted = [&](const v1::Candidate& candidate) {
     if (deterministic && candidate.nondeterministic()) return false;
     if (call.times_suggestions() && candidate.has_heuristic_rank())
-      return Exclusion(question, of_suggestions, rules, candidate).empty();
+      return Exclusion(scoped, of_suggestions, rules, candidate).empty();
     // A plan that compiles would hold up every start of the program by seconds.
-    return Exclusion(question, constraints, rules, candidate).empty() &&
+    return Exclusion(scoped, constraints, rules, candidate).empty() &&
            (any_precision || first.transform() || !candidate.transform()) &&
            (any_precision || first.reduced_precision() || !candidate.reduced_precision()) &&
            (first.runtime_compiled() || !candidate.runtime_compiled());
@@ -109,12 +110,12 @@ std::vector<v1::Offer> ConvolutionOffers(const Question& question, const v1::Tun
       break;
     }
     if (call.times_suggestions()) own = FastestSuggestion(result, choice.winner, deterministic);
-    v1::Offer& offer = offers.emplace_back(OfferOf(question, choice.winner, own->time_us()));
+    v1::Offer& offer = offers.emplace_back(OfferOf(scoped, choice.winner, own->time_us()));
     offer.set_default_is_best(choice.winner == own);
     if (!choice.winner->candidate().nondeterministic()) break;
   }
   if (!offers.empty()) return offers;
-  return {DefaultIsBest(question, first_pick->time_us(),
+  return {DefaultIsBest(scoped, first_pick->time_us(),
                         "nothing within the limits beats cuDNN's first pick")};
 }
 
@@ -122,7 +123,7 @@ bool AllowsReduction(uint32_t mask, const v1::Candidate& candidate) {
   return (KnobOr(candidate.algorithm(), kLtReduction, 0) & ~int64_t{mask}) == 0;
 }
 
-v1::Offer OfferForMatmulCall(const Question& question, const v1::TuningResult& result,
+v1::Offer OfferForMatmulCall(const ScopedProblem& scoped, const v1::TuningResult& result,
                              const v1::ProgramCall& call, v1::Constraints constraints,
                              const RuleSet& rules) {
   // The call's own mask says which partial sums it allows.
@@ -136,24 +137,24 @@ v1::Offer OfferForMatmulCall(const Question& question, const v1::TuningResult& r
     if (!AllowsReduction(call.reduction_mask(), candidate))
       return "sums its parts in a way that the program forbids";
     if (candidate.transform() && !any_precision) return "is less precise than a direct sum";
-    const std::string why = Exclusion(question, constraints, rules, candidate);
+    const std::string why = Exclusion(scoped, constraints, rules, candidate);
     return why.empty() ? "" : "is " + why;
   };
   return MatmulOffer(
-      question, result,
+      scoped, result,
       OwnEstimate(result, call.route(), call.workspace_bytes(), call.reduction_mask()),
       kServingCostUs, rules, objection);
 }
 
 }  // namespace
 
-std::vector<v1::Offer> OffersFor(const Question& question, const v1::TuningResult& result,
+std::vector<v1::Offer> OffersFor(const ScopedProblem& scoped, const v1::TuningResult& result,
                                  const v1::ProgramCall& call, const v1::Constraints& constraints,
                                  const RuleSet& rules) {
-  if (question.problem.is_convolution())
-    return ConvolutionOffers(question, result, call, constraints, rules);
-  if (!question.problem.is_matmul()) return {};
-  return {OfferForMatmulCall(question, result, call, constraints, rules)};
+  if (scoped.problem.is_convolution())
+    return ConvolutionOffers(scoped, result, call, constraints, rules);
+  if (!scoped.problem.is_matmul()) return {};
+  return {OfferForMatmulCall(scoped, result, call, constraints, rules)};
 }
 
 v1::ProgramCall UsualCall(const Problem& problem) {
@@ -185,23 +186,22 @@ std::optional<Estimate> OwnEstimate(const v1::TuningResult& result, v1::PlainCal
   return own;
 }
 
-v1::Offer MatmulOffer(const Question& question, const v1::TuningResult& result,
+v1::Offer MatmulOffer(const ScopedProblem& scoped, const v1::TuningResult& result,
                       const std::optional<Estimate>& own, double margin_us, const RuleSet& rules,
                       const Objection& objection) {
-  if (!own) return LeftOut(question, 0, "the program's own call was not timed");
-  const v1::Measurement* pinned = PinnedIn(question, result, rules);
-  if (pinned != nullptr && objection(*pinned).empty())
-    return OfferOf(question, pinned, own->time_us);
-  if (result.coverage().noisy()) return LeftOut(question, own->time_us, "its times are noisy");
+  if (!own) return LeftOut(scoped, 0, "the program's own call was not timed");
+  const v1::Measurement* pinned = PinnedIn(scoped, result, rules);
+  if (pinned != nullptr && objection(*pinned).empty()) return OfferOf(scoped, pinned, own->time_us);
+  if (result.coverage().noisy()) return LeftOut(scoped, own->time_us, "its times are noisy");
   std::string first_objection;
   for (const v1::Measurement& kept : result.kept()) {
     if (kept.time_us() + margin_us >= own->time_us || !BeatsBeyondNoise(EstimateOf(kept), *own))
       continue;
     std::string why = objection(kept);
-    if (why.empty()) return OfferOf(question, &kept, own->time_us);
+    if (why.empty()) return OfferOf(scoped, &kept, own->time_us);
     if (first_objection.empty()) first_objection = std::move(why);
   }
-  return DefaultIsBest(question, own->time_us,
+  return DefaultIsBest(scoped, own->time_us,
                        first_objection.empty() ? "nothing beats the program's own call"
                                                : "the faster algorithm " + first_objection);
 }

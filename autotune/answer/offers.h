@@ -21,7 +21,7 @@ inline constexpr double kServingCostUs = 0.1;
 // A matmul gets one offer. A convolution gets one for a program with cuDNN's default settings,
 // and a second if that one is nondeterministic. An offer with no algorithm says why.
 // `call.problem` is not read.
-std::vector<v1::Offer> OffersFor(const Question& question, const v1::TuningResult& result,
+std::vector<v1::Offer> OffersFor(const ScopedProblem& scoped, const v1::TuningResult& result,
                                  const v1::ProgramCall& call, const v1::Constraints& constraints,
                                  const RuleSet& rules);
 
@@ -38,7 +38,7 @@ std::optional<Estimate> OwnEstimate(const v1::TuningResult& result, v1::PlainCal
 using Objection = std::function<std::string(const v1::Measurement&)>;
 
 // The pin, or else the first candidate that beats `own` by `margin_us` and meets no objection.
-v1::Offer MatmulOffer(const Question& question, const v1::TuningResult& result,
+v1::Offer MatmulOffer(const ScopedProblem& scoped, const v1::TuningResult& result,
                       const std::optional<Estimate>& own, double margin_us, const RuleSet& rules,
                       const Objection& objection);
 

@@ -32,11 +32,11 @@ class Offers : public ::testing::Test {
     *result.mutable_device() = Proto<v1::Device>("name: 'GPU' compute_capability: 90");
     result.mutable_library()->set_name(problem.is_matmul() ? kCublasLt : kCudnn);
     result.mutable_library()->set_version("99.0.0");
-    const Question question = Must(QuestionOf(result));
+    const ScopedProblem scoped = Must(ScopedProblemOf(result));
     return call || !problem.is_matmul()
-               ? OffersFor(question, result, call.value_or(v1::ProgramCall()), terms.constraints,
+               ? OffersFor(scoped, result, call.value_or(v1::ProgramCall()), terms.constraints,
                            rules)
-               : TunableOpOffers(question, result, terms, rules);
+               : TunableOpOffers(scoped, result, terms, rules);
   }
   // The ids of the offers, or why there is none.
   std::string Of(const std::string& fields = "m=8 n=8 k=64 dtype=bf16") {

@@ -76,7 +76,7 @@ TEST_P(GpuForm, TheLibrarysFirstChoicePassesTheCheckAndIsTimed) {
 TEST_F(Gpu, TheCheckCatchesFaultsOnTheDevice) {
   const Problem problem = ProblemOf("m=1 n=8 k=11528 dtype=f16 output_dtype=f32");
   const Backend::Hardware hardware = Must(backend->Acquire());
-  const auto bench = Must(verify::Workbench::Create(problem, *hardware.device));
+  const auto bench = Must(verify::Verifier::Create(problem, *hardware.device));
   const auto kind = [&](const Problem& computed, int64_t stray_offset) {
     const v1::Candidate candidate = Suggestions(computed).at(0);
     const auto planner = Must(backend->Open(computed, LibraryOf(computed)));

@@ -17,14 +17,14 @@ namespace {
 using Handle = std::unique_ptr<cudnnContext, decltype(&cudnnDestroy)>;
 
 // A graph with a handle of its own, since threads may not share one.
-struct Workshop {
+struct ThreadGraph {
   Handle handle;
   Graph graph;
 };
 
 class CudnnPlan : public Plan {
  public:
-  CudnnPlan(std::shared_ptr<const Workshop> maker, std::shared_ptr<const Workshop> launcher,
+  CudnnPlan(std::shared_ptr<const ThreadGraph> maker, std::shared_ptr<const ThreadGraph> launcher,
             Descriptor plan, uint64_t workspace_bytes)
       : maker_(std::move(maker)),
         launcher_(std::move(launcher)),
@@ -45,8 +45,8 @@ class CudnnPlan : public Plan {
 
  private:
   // Its handle may be making another plan by now.
-  std::shared_ptr<const Workshop> maker_;
-  std::shared_ptr<const Workshop> launcher_;
+  std::shared_ptr<const ThreadGraph> maker_;
+  std::shared_ptr<const ThreadGraph> launcher_;
   Descriptor plan_;
   uint64_t workspace_bytes_;
   Buffers bound_;
@@ -70,25 +70,25 @@ class CudnnPlanner : public Planner {
 
   absl::StatusOr<std::unique_ptr<Plan>> Build(const v1::AlgorithmProto& algorithm) override {
     context_.enter_thread();
-    ASSIGN_OR_RETURN(const std::shared_ptr<const Workshop> workshop, Borrow());
+    ASSIGN_OR_RETURN(const std::shared_ptr<const ThreadGraph> thread_graph, Borrow());
     const absl::Cleanup give_back = [&] {
       const MutexLock lock(mutex_);
-      idle_.push_back(workshop);
+      idle_.push_back(thread_graph);
     };
-    ASSIGN_OR_RETURN(Descriptor plan, MakePlan(workshop->graph, algorithm));
+    ASSIGN_OR_RETURN(Descriptor plan, MakePlan(thread_graph->graph, algorithm));
     ASSIGN_OR_RETURN(const int64_t bytes,
                      plan.Get<int64_t>(CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE));
     std::call_once(launcher_made_, [&] { launcher_ = Borrow(); });
     RETURN_IF_ERROR(launcher_.status());
-    return std::make_unique<CudnnPlan>(workshop, *launcher_, std::move(plan), bytes);
+    return std::make_unique<CudnnPlan>(thread_graph, *launcher_, std::move(plan), bytes);
   }
 
  private:
-  absl::StatusOr<std::shared_ptr<const Workshop>> Borrow() {
+  absl::StatusOr<std::shared_ptr<const ThreadGraph>> Borrow() {
     if (const MutexLock lock(mutex_); !idle_.empty()) {
-      std::shared_ptr<const Workshop> workshop = std::move(idle_.back());
+      std::shared_ptr<const ThreadGraph> thread_graph = std::move(idle_.back());
       idle_.pop_back();
-      return workshop;
+      return thread_graph;
     }
     Handle handle(nullptr, cudnnDestroy);
     if (context_.stream) {
@@ -99,16 +99,16 @@ class CudnnPlanner : public Planner {
     }
     ASSIGN_OR_RETURN(Graph graph,
                      Graph::Create(conv_, handle != nullptr ? Site(handle.get()) : context_.site));
-    return std::make_shared<const Workshop>(Workshop{std::move(handle), std::move(graph)});
+    return std::make_shared<const ThreadGraph>(ThreadGraph{std::move(handle), std::move(graph)});
   }
 
   const v1::Convolution conv_;
   const Context context_;
   std::once_flag launcher_made_;
   // It is never given back.
-  absl::StatusOr<std::shared_ptr<const Workshop>> launcher_;
+  absl::StatusOr<std::shared_ptr<const ThreadGraph>> launcher_;
   Mutex mutex_;
-  std::vector<std::shared_ptr<const Workshop>> idle_ ABSL_GUARDED_BY(mutex_);
+  std::vector<std::shared_ptr<const ThreadGraph>> idle_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace

@@ -27,7 +27,7 @@ struct Capabilities {
   int max = std::numeric_limits<int>::max();
 };
 
-struct Suspect {
+struct CandidateFacts {
   const Problem& problem;
   const v1::Device& device;
   const v1::AlgorithmProto& algorithm;
@@ -42,44 +42,44 @@ struct Rule {
   std::optional<v1::Convolution::Direction> graph = std::nullopt;
   int64_t algo_id;
   // Null if the fields above say it all.
-  bool (*applies)(const Suspect&) = nullptr;
+  bool (*applies)(const CandidateFacts&) = nullptr;
   const char* reason;
 };
 
-bool DropsEndOfK(const Suspect& suspect) {
-  const v1::Matmul& matmul = suspect.problem.matmul();
-  const int64_t splits = KnobOr(suspect.algorithm, kLtSplitK, 1);
+bool DropsEndOfK(const CandidateFacts& facts) {
+  const v1::Matmul& matmul = facts.problem.matmul();
+  const int64_t splits = KnobOr(facts.algorithm, kLtSplitK, 1);
   const int64_t stage = IsFp8(matmul.a().type()) ? 128 : 64;
   return splits > 1 && matmul.k() % splits != 0 && matmul.k() / splits % stage == 0;
 }
 
-bool WideClusterUnderMps(const Suspect& suspect) {
+bool WideClusterUnderMps(const CandidateFacts& facts) {
   // The cublasLtClusterShape_t values of 1, 2 or 3 blocks. "Auto" may pick a wide one.
   constexpr std::array<int64_t, 5> kNarrow = {2, 3, 5, 17, 32};
-  const v1::DataType type = suspect.problem.matmul().a().type();
-  return suspect.device.partial_mps() && (type == v1::F16 || type == v1::BF16 || IsFp8(type)) &&
-         std::ranges::count(kNarrow, KnobOr(suspect.algorithm, kLtClusterShape, 0)) == 0;
+  const v1::DataType type = facts.problem.matmul().a().type();
+  return facts.device.partial_mps() && (type == v1::F16 || type == v1::BF16 || IsFp8(type)) &&
+         std::ranges::count(kNarrow, KnobOr(facts.algorithm, kLtClusterShape, 0)) == 0;
 }
 
-bool AccumulatesScaledC(const Suspect& suspect) {
-  return suspect.problem.matmul().accumulate() && suspect.problem.matmul().c().scaled();
+bool AccumulatesScaledC(const CandidateFacts& facts) {
+  return facts.problem.matmul().accumulate() && facts.problem.matmul().c().scaled();
 }
 
-bool LeadingBytesOverflow(const Suspect& suspect) {
+bool LeadingBytesOverflow(const CandidateFacts& facts) {
   return std::ranges::any_of(
       std::array{Operand::kA, Operand::kB, Operand::kC, Operand::kD}, [&](Operand operand) {
-        const v1::Matmul::Matrix& matrix = MatrixOf(suspect.problem.matmul(), operand);
+        const v1::Matmul::Matrix& matrix = MatrixOf(facts.problem.matmul(), operand);
         return matrix.leading_dimension() * TypeBytes(matrix.type()) >
                std::numeric_limits<int32_t>::max();
       });
 }
 
-bool HasThreeSpatialDimensions(const Suspect& suspect) {
-  return suspect.problem.convolution().spatial_size() == 3;
+bool HasThreeSpatialDimensions(const CandidateFacts& facts) {
+  return facts.problem.convolution().spatial_size() == 3;
 }
 
-bool InXlaErrata(const Suspect& suspect) {
-  const auto knob = [&](int64_t type) { return KnobOr(suspect.algorithm, type, -1); };
+bool InXlaErrata(const CandidateFacts& facts) {
+  const auto knob = [&](int64_t type) { return KnobOr(facts.algorithm, type, -1); };
   const bool first = knob(2) == 2 && knob(5) == 0;
   const bool second = knob(2) == 1 && knob(5) == 1;
   return (first || second) && knob(4) == 3 && knob(6) == 0 && knob(7) == 0;

@@ -5,11 +5,11 @@
 
 namespace autotune {
 
-v1::Job JobOf(const Question& question, const v1::SearchOptions& search) {
+v1::Job JobOf(const ScopedProblem& scoped, const v1::SearchOptions& search) {
   v1::Job job;
-  *job.mutable_problem() = question.problem.proto();
-  *job.mutable_device() = question.scope.device;
-  job.set_cache_state(question.scope.key.cache_state);
+  *job.mutable_problem() = scoped.problem.proto();
+  *job.mutable_device() = scoped.scope.device;
+  job.set_cache_state(scoped.scope.key.cache_state);
   *job.mutable_search() = search;
   return job;
 }

@@ -13,7 +13,7 @@
 
 namespace autotune {
 
-v1::Job JobOf(const Question& question, const v1::SearchOptions& search);
+v1::Job JobOf(const ScopedProblem& scoped, const v1::SearchOptions& search);
 ResultKey KeyOf(const v1::Job& job);
 
 // Orders the jobs for one key by how much they ask for.
@@ -27,18 +27,18 @@ inline absl::Status JobCancelled() { return absl::CancelledError("an operator ca
 
 // Where a job stands in a queue, the daemon's or the cluster's. The least goes first, and of equals
 // the older job. A job that several want has the least of their places.
-struct Place {
+struct QueuePosition {
   bool background = true;
   int64_t turn = 0;
 
-  auto operator<=>(const Place&) const = default;
+  auto operator<=>(const QueuePosition&) const = default;
 };
 
 // A caller's problems take successive turns, starting from that of the queue's `head`. So one
 // caller's thousands of problems and another's few are served alike. `position` is the problem's
 // among its caller's, and is empty for background work, which goes last.
-inline Place PlaceFor(std::optional<int64_t> position, Place head) {
-  return position ? Place{false, head.turn + *position} : Place{};
+inline QueuePosition QueuePositionFor(std::optional<int64_t> position, QueuePosition head) {
+  return position ? QueuePosition{false, head.turn + *position} : QueuePosition{};
 }
 
 // Which jobs a device takes.

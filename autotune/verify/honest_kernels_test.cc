@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "autotune/verify/host_device.h"
-#include "autotune/verify/workbench.h"
+#include "autotune/verify/verifier.h"
 #include "tests/support/naive.h"
 #include "tests/support/testing.h"
 
@@ -17,7 +17,7 @@ namespace {
 std::string Verdict(const Problem& problem, const std::string& notes,
                     const std::function<void(const Buffers&)>& kernel) {
   HostDevice device(1 << 30, 1e7, /*lanes=*/9973);
-  const auto verdict = Must(Must(Workbench::Create(problem, device))
+  const auto verdict = Must(Must(Verifier::Create(problem, device))
                                 ->Check(Proto<v1::Candidate>(notes), [&](const Buffers& b) {
                                   kernel(b);
                                   return absl::OkStatus();

@@ -157,7 +157,7 @@ class Worker {
       }
       return absl::OkStatus();
     }
-    ASSIGN_OR_RETURN(const verify::Workbench::Verdict verdict, session_->Check(request.check()));
+    ASSIGN_OR_RETURN(const verify::Verifier::Verdict verdict, session_->Check(request.check()));
     if (verdict) *reply.mutable_failure() = *verdict;
     return absl::OkStatus();
   }

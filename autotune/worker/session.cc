@@ -22,7 +22,7 @@ absl::StatusOr<std::unique_ptr<Session>> Session::Open(Backend& backend, const P
   // Cores are left for the thread that measures, and for the daemon.
   session->builder_ =
       std::make_unique<PlanBuilder>(*session->planner_, std::clamp(AvailableCores() - 2, 1, 32));
-  auto bench = verify::Workbench::Create(problem, *hardware.device);
+  auto bench = verify::Verifier::Create(problem, *hardware.device);
   if (absl::IsResourceExhausted(bench.status()))
     return At("too big for the device", bench.status());
   ASSIGN_OR_RETURN(session->bench_, std::move(bench));
@@ -107,7 +107,7 @@ absl::StatusOr<std::vector<absl::StatusOr<Timing>>> Session::Measure(
   return timings;
 }
 
-absl::StatusOr<verify::Workbench::Verdict> Session::Check(const v1::Candidate& candidate) {
+absl::StatusOr<verify::Verifier::Verdict> Session::Check(const v1::Candidate& candidate) {
   ASSIGN_OR_RETURN(Built* const built, Find(candidate.algorithm()));
   return bench_->Check(candidate,
                        [&](const Buffers& buffers) { return (*built->plan)->Launch(buffers); });

@@ -8,7 +8,7 @@
 
 #include "absl/container/node_hash_map.h"
 #include "absl/status/statusor.h"
-#include "autotune/verify/workbench.h"
+#include "autotune/verify/verifier.h"
 #include "autotune/worker/backend.h"
 #include "autotune/worker/plan_builder.h"
 
@@ -32,7 +32,7 @@ class Session {
   absl::StatusOr<std::vector<absl::StatusOr<Timing>>> Measure(
       const wire::Request::Measure& request);
 
-  absl::StatusOr<verify::Workbench::Verdict> Check(const v1::Candidate& candidate);
+  absl::StatusOr<verify::Verifier::Verdict> Check(const v1::Candidate& candidate);
 
   // A library reports a device fault as a failure like any other. This tells them apart, before
   // the next candidate can be blamed.
@@ -55,7 +55,7 @@ class Session {
   v1::CacheState cache_state_ = v1::CACHE_COLD;
   std::unique_ptr<Planner> planner_;
   std::unique_ptr<PlanBuilder> builder_;
-  std::unique_ptr<verify::Workbench> bench_;
+  std::unique_ptr<verify::Verifier> bench_;
   absl::node_hash_map<std::string, Built> built_;
   size_t most_built_ = 0;
 };

@@ -161,9 +161,9 @@ void AddExamples(CLI::App& command, const std::string& path) {
     AddExamples(*each, path.empty() ? each->get_name() : path + " " + each->get_name());
 }
 
-class Declarer {
+class CommandBuilder {
  public:
-  Declarer(CLI::App& app, Options& options) : app_(app), options_(options) {}
+  CommandBuilder(CLI::App& app, Options& options) : app_(app), options_(options) {}
 
   void Connection() {
     ConnectionOptions& connection = options_.connection;
@@ -405,7 +405,7 @@ std::map<CLI::App*, Command> AddCommands(CLI::App& app, Options& options) {
   app.fallthrough()->require_subcommand(1);
   app.set_version_flag("--version", AUTOTUNE_VERSION);
   app.add_flag("--json", options.json, "Print one JSON object per line");
-  Declarer declarer(app, options);
+  CommandBuilder declarer(app, options);
   declarer.Connection();
   declarer.Tuning();
   declarer.Running();

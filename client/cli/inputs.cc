@@ -33,7 +33,7 @@ absl::Status ReadFlags(const Options& options, const InputSink& sink) {
 }
 
 // Counts what the files held, so that nothing is dropped in silence.
-struct Account {
+struct RowCounts {
   void Tell() const {
     if (from_programs || bad > 0) {
       Complain(absl::StrCat(Counted(read + bad + fusions, from_programs ? "call" : "row"),
@@ -74,7 +74,7 @@ absl::Status ReadInputs(const Options& options, const InputSink& sink, Fusions f
     return Invalid("give either files, or conv or matmul with a shape, or a model; see --help");
   }
   if (options.kind) return ReadFlags(options, sink);
-  Account account;
+  RowCounts account;
   const auto take = [&](Input input) {
     account.from_programs |= input.is_call;
     switch (input.kind) {

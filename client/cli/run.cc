@@ -10,10 +10,10 @@
 #include "client/cli/commands.h"
 #include "client/cli/output.h"
 #include "client/run/child.h"
-#include "client/run/desk.h"
 #include "client/run/folder.h"
 #include "client/run/queue_time.h"
 #include "client/run/reporter.h"
+#include "client/run/request_handler.h"
 
 namespace autotune::cli {
 namespace {
@@ -53,44 +53,49 @@ absl::Status CheckAddressSpace() {
 }
 
 // An error is wrong usage.
-absl::StatusOr<run::Terms> TermsOf(const Options& options) {
-  run::Terms terms;
-  terms.name =
+absl::StatusOr<run::RunOptions> RunOptionsOf(const Options& options) {
+  run::RunOptions run_options;
+  run_options.name =
       options.model.name.empty() ? NameOfProgram(options.command) : Printable(options.model.name);
   ASSIGN_OR_RETURN(const v1::Target target, TargetOf(options));
-  terms.cache_state = target.cache_state();
-  ASSIGN_OR_RETURN(terms.constraints, ConstraintsOf(options));
-  ASSIGN_OR_RETURN(terms.search, SearchOf(options));
+  run_options.cache_state = target.cache_state();
+  ASSIGN_OR_RETURN(run_options.constraints, ConstraintsOf(options));
+  ASSIGN_OR_RETURN(run_options.search, SearchOf(options));
   if (!IsUtf8(options.build)) return Invalid("--build is not UTF-8 text");
-  terms.build_id = options.build;
-  terms.writes = !options.no_queue;
-  if (options.tune) terms.tuning_budget_s = kDefaultTuningBudgetS;
+  run_options.build_id = options.build;
+  run_options.writes = !options.no_queue;
+  if (options.tune) run_options.tuning_budget_s = kDefaultTuningBudgetS;
   if (!options.total_budget.empty()) {
-    ASSIGN_OR_RETURN(terms.tuning_budget_s, ParseBudget("--total-budget", options.total_budget));
+    ASSIGN_OR_RETURN(run_options.tuning_budget_s,
+                     ParseBudget("--total-budget", options.total_budget));
   }
-  return terms;
+  return run_options;
 }
 
 // All of a run but the program itself.
 class Session {
  public:
   // After an error the program runs without us.
-  static absl::StatusOr<std::unique_ptr<Session>> Begin(const Options& options, run::Terms terms) {
+  static absl::StatusOr<std::unique_ptr<Session>> Begin(const Options& options,
+                                                        run::RunOptions run_options) {
     RETURN_IF_ERROR(CheckAddressSpace());
     ASSIGN_OR_RETURN(std::shared_ptr<Connection> connection, Connect(options));
     RETURN_IF_ERROR(run::DaemonLink(*connection).Reach());
     ASSIGN_OR_RETURN(std::unique_ptr<run::Folder> folder, run::Folder::Create());
-    return std::make_unique<Session>(std::move(terms), std::move(connection), std::move(folder));
+    return std::make_unique<Session>(std::move(run_options), std::move(connection),
+                                     std::move(folder));
   }
 
-  Session(run::Terms terms, std::shared_ptr<Connection> connection,
+  Session(run::RunOptions run_options, std::shared_ptr<Connection> connection,
           std::unique_ptr<run::Folder> folder)
-      : terms_(std::move(terms)), connection_(std::move(connection)), folder_(std::move(folder)) {
+      : options_(std::move(run_options)),
+        connection_(std::move(connection)),
+        folder_(std::move(folder)) {
     // It is longer than the run ever waits for the daemon.
     constexpr int64_t kPatienceS = 30;
-    folder_->tally().patience_s =
-        kPatienceS + std::llround(std::min(terms_.tuning_budget_s.value_or(0), 1e9));
-    folder_->Serve(std::bind_front(&run::Desk::Reply, &desk_));
+    folder_->counters().patience_s =
+        kPatienceS + std::llround(std::min(options_.tuning_budget_s.value_or(0), 1e9));
+    folder_->Serve(std::bind_front(&run::RequestHandler::Reply, &handler_));
     reporter_.Start();
   }
 
@@ -121,21 +126,21 @@ class Session {
   std::string QueueSummary(int64_t queued) {
     if (queued == 0) return "";
     const auto stats = daemon_.Ask<v1::StatsResponse>("Admin/Stats", v1::StatsRequest());
-    const std::string time = stats.ok() ? run::QueueTime(*stats, BudgetOf(terms_.search)) : "";
+    const std::string time = stats.ok() ? run::QueueTime(*stats, BudgetOf(options_.search)) : "";
     return absl::StrCat(Counted(queued, "problem"), " queued for the next run",
                         time.empty() ? "" : ", ready in ", time);
   }
 
-  const run::Terms terms_;
+  const run::RunOptions options_;
   const std::shared_ptr<Connection> connection_;
   const std::unique_ptr<run::Folder> folder_;
   run::Notes notes_{Say};
   run::DaemonLink daemon_{*connection_};
-  run::MissTuner tuner_{connection_, daemon_, terms_, notes_};
-  run::CallTable calls_{folder_->tally(), daemon_, tuner_, terms_, notes_};
-  run::XlaRelay xla_{daemon_, terms_};
-  run::Desk desk_{calls_, xla_, notes_};
-  run::Reporter reporter_{folder_->tally(), calls_, daemon_, terms_, notes_};
+  run::MissTuner tuner_{connection_, daemon_, options_, notes_};
+  run::CallTable calls_{folder_->counters(), daemon_, tuner_, options_, notes_};
+  run::XlaRelay xla_{daemon_, options_};
+  run::RequestHandler handler_{calls_, xla_, notes_};
+  run::Reporter reporter_{folder_->counters(), calls_, daemon_, options_, notes_};
 };
 
 // Prints the variables, and ends at the first byte of standard input, or at its end.
@@ -154,12 +159,12 @@ absl::StatusOr<bool> RunProgram(const Options& options) {
   if (options.command.empty() != options.attach)
     return Invalid("give the program after --, as in: autotunectl run -- python serve.py");
   const run::Child child(options.command);
-  ASSIGN_OR_RETURN(run::Terms terms, TermsOf(options));
+  ASSIGN_OR_RETURN(run::RunOptions run_options, RunOptionsOf(options));
   std::unique_ptr<AtomicFile> recording;
   if (!options.out.empty()) {
     ASSIGN_OR_RETURN(recording, AtomicFile::Create(options.out));
   }
-  absl::StatusOr<std::unique_ptr<Session>> begun = Session::Begin(options, std::move(terms));
+  absl::StatusOr<std::unique_ptr<Session>> begun = Session::Begin(options, std::move(run_options));
   if (!begun.ok()) {
     Say(absl::StrCat("the program runs without tuned kernels: ", begun.status().message()));
     recording.reset();

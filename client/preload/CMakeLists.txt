@@ -1,6 +1,6 @@
 # autotunectl reads what the library has counted.
-autotune_library(autotune_tally SOURCES tally.cc)
-autotune_test(tally_test SOURCES tally_test.cc DEPS autotune_tally)
+autotune_library(autotune_call_counters SOURCES call_counters.cc)
+autotune_test(call_counters_test SOURCES call_counters_test.cc DEPS autotune_call_counters)
 
 if(NOT AUTOTUNE_HAS_CUDA)
   return()
@@ -15,7 +15,7 @@ set_directory_properties(PROPERTIES COMPILE_OPTIONS "" LINK_OPTIONS "")
 add_library(autotuned_preload MODULE)
 autotune_configure(autotuned_preload
   SOURCES adopt.cc cublas_calls.cc cublas_exports.cc cublas_serving.cc cudnn_exports.cc cudnn_notes.cc
-          cudnn_offers.cc dlsym.cc driver.cc imports.cc launcher.cc loader.cc program_settings.cc route.cc tally.cc
+          cudnn_offers.cc dlsym.cc driver.cc imports.cc launcher.cc loader.cc program_settings.cc route.cc call_counters.cc
   DEPS cuda_headers ${CMAKE_DL_LIBS})
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_compile_options(autotuned_preload PRIVATE -O2 -fno-semantic-interposition)

@@ -11,7 +11,7 @@ namespace autotune::preload {
 // Names the folder of a run, which holds these two. Without it the library does nothing.
 inline constexpr const char* kFolderVariable = "AUTOTUNED_RUN";
 inline constexpr const char* kSocketName = "socket";
-inline constexpr const char* kTallyName = "tally";
+inline constexpr const char* kCallCountersName = "counters";
 
 // NOLINTBEGIN(performance-enum-size): see above.
 
@@ -131,7 +131,7 @@ struct Offer {
 struct Reply {
   static constexpr int kMostOffers = 4;
 
-  // Of the call's counters in the tally.
+  // Of the call's counters in the counters.
   int64_t row;
   // The preferred one comes first. A matmul has at most one.
   int64_t offer_count;

@@ -24,7 +24,7 @@ struct Key {
 
 // A plan is never destroyed.
 struct Plan {
-  Tally::Row* row = nullptr;
+  CallCounters::Row* row = nullptr;
   std::atomic<bool> serves = false;
   cublasLtMatmulAlgo_t algorithm;
   // For a classic call that is served.
@@ -131,15 +131,15 @@ Plan& PlanFor(const Lt& lt, Library library, const auto& describe, const auto& a
 
   RefreshSettings();
   const Key key = make_key();
-  static Plan* const kPastTheLimit = new Plan{&RunTally()->rows.back()};
-  if (Plans::With([](const auto& plans) { return std::ssize(plans); }) >= Tally::kRows)
+  static Plan* const kPastTheLimit = new Plan{&RunCallCounters()->rows.back()};
+  if (Plans::With([](const auto& plans) { return std::ssize(plans); }) >= CallCounters::kRows)
     return *kPastTheLimit;
   auto plan = std::make_unique<Plan>();
   const Reply reply = AskRun({.library_version = static_cast<int64_t>(lt.version()),
                               .context = key.context,
                               .matmul = key.call},
                              stream);
-  plan->row = &RunTally()->rows.at(reply.row);
+  plan->row = &RunCallCounters()->rows.at(reply.row);
   const std::optional<LtCall> call =
       reply.offer_count > 0 ? as_lt_call(*plan) : std::optional<LtCall>();
   plan->serves = call && Build(lt, call->handle, key.call, reply.offers[0], plan->algorithm) &&
@@ -240,7 +240,7 @@ void NoteSuggestions(const Lt& lt, cublasLtMatrixLayout_t a, cublasLtMatrixLayou
   const std::array<int64_t, 3> sizes = SizesOf(lt, a, d);
   Allowances::With([&](auto& allowances) {
     // To forget an allowance only leaves a call alone.
-    if (std::ssize(allowances) >= Tally::kRows) allowances.clear();
+    if (std::ssize(allowances) >= CallCounters::kRows) allowances.clear();
     for (const cublasLtMatmulHeuristicResult_t& result : std::span(results, count)) {
       Allowance& strictest = allowances.try_emplace({result.algo, sizes}, allowance).first->second;
       strictest.suggested &= allowance.suggested;

@@ -75,7 +75,7 @@ void NoteParts(Note& note, Note::Attribute attribute, std::span<void* const> des
   note.SetParts(attribute, std::move(parts));
   if (attribute != CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG || !note.convolution) return;
   Note::Convolution& made = *note.convolution;
-  if (made.row == nullptr) made.row = &RunTally()->rows.at(ReplyFor(made, false)->row);
+  if (made.row == nullptr) made.row = &RunCallCounters()->rows.at(ReplyFor(made, false)->row);
   note.counter = made.offer < 0 ? &made.row->by_library : &made.row->by_offer.at(made.offer);
   note.shows_tf32 = made.call.x.type == kF32 && UsesTensorCores(descriptors[0]);
 }
@@ -98,19 +98,19 @@ void NoteHeuristic(cudnnBackendDescriptor_t descriptor, Note& note, bool from_to
   RefreshSettings();
   made.on_trial = from_torch && CurrentSettings().times_suggestions;
   const std::shared_ptr<const Reply> reply = ReplyFor(made, !note.doubtful);
-  made.row = &RunTally()->rows.at(reply->row);
+  made.row = &RunCallCounters()->rows.at(reply->row);
   // A program may build its plans from the numbers in the results, with the graph alone.
   graph->convolution->row = made.row;
   if (note.Number(CUDNN_ATTR_ENGINEHEUR_MODE, -1) == CUDNN_HEUR_MODE_FALLBACK) {
     note.hides_results = spared_graph == made.graph;
     return;
   }
-  const auto insertion =
-      std::make_shared<Insertion>(*reply, made.call.x.type == kF32, made.graph, descriptor);
-  if (made.on_trial) insertion->SpareTrials(descriptor);
-  note.hides_results = insertion->replaces_results();
+  const auto patch =
+      std::make_shared<HeuristicPatch>(*reply, made.call.x.type == kF32, made.graph, descriptor);
+  if (made.on_trial) patch->SpareTrials(descriptor);
+  note.hides_results = patch->replaces_results();
   if (note.hides_results) spared_graph = made.graph;
-  made.insertion = insertion;
+  made.patch = patch;
 }
 
 // Empty if cuDNN's own call is still to be made.
@@ -118,7 +118,7 @@ std::optional<cudnnStatus_t> GetResults(cudnnBackendDescriptor_t heuristic, int6
                                         int64_t* count, cudnnBackendDescriptor_t* configs) {
   const std::shared_ptr<const Note> note = Notes::Find(heuristic);
   if (note == nullptr || !note->convolution || count == nullptr || room < 0) return std::nullopt;
-  const std::shared_ptr<const Insertion>& insertion = note->convolution->insertion;
+  const std::shared_ptr<const HeuristicPatch>& patch = note->convolution->patch;
   const auto get_own = [&](int64_t own_room, cudnnBackendDescriptor_t* own) {
     *count = 0;
     if (note->hides_results) return CUDNN_STATUS_SUCCESS;
@@ -128,13 +128,13 @@ std::optional<cudnnStatus_t> GetResults(cudnnBackendDescriptor_t heuristic, int6
   };
   if (room == 0 || configs == nullptr) {
     const cudnnStatus_t status = get_own(room, configs);
-    if (status == CUDNN_STATUS_SUCCESS && insertion != nullptr) *count += std::ssize(*insertion);
+    if (status == CUDNN_STATUS_SUCCESS && patch != nullptr) *count += std::ssize(*patch);
     return status;
   }
 
   std::vector<std::optional<int64_t>> offers;
-  if (insertion != nullptr) offers = insertion->Fill({configs, static_cast<size_t>(room)});
-  if (insertion != nullptr && offers.empty()) return std::nullopt;
+  if (patch != nullptr) offers = patch->Fill({configs, static_cast<size_t>(room)});
+  if (patch != nullptr && offers.empty()) return std::nullopt;
   offers.resize(room);
   std::vector<cudnnBackendDescriptor_t> own;
   for (int64_t i = 0; i < room; ++i) {

@@ -10,12 +10,12 @@
 #include <optional>
 #include <vector>
 
+#include "client/preload/call_counters.h"
 #include "client/preload/calls.h"
-#include "client/preload/tally.h"
 
 namespace autotune::preload {
 
-class Insertion;
+class HeuristicPatch;
 
 // As with its descriptor, one thread at a time changes it.
 struct Note {
@@ -43,19 +43,19 @@ struct Note {
     cudnnBackendDescriptor_t graph;
     cudnnHandle_t handle;
     // Set once the program has asked a heuristic about the graph.
-    Tally::Row* row = nullptr;
+    CallCounters::Row* row = nullptr;
     // The program times the plans that it makes, and then picks one.
     bool on_trial = false;
     // The index of the offer that a config or a plan was made from, or -1.
     int64_t offer = -1;
     // What that config was made of, which cuDNN may still point to.
-    std::shared_ptr<const Insertion> insertion;
+    std::shared_ptr<const HeuristicPatch> patch;
   };
   std::optional<Convolution> convolution;
   // Of a heuristic: the program gets none of its own results.
   bool hides_results = false;
   // Of a plan.
-  Tally::Counter* counter = nullptr;
+  CallCounters::Counter* counter = nullptr;
   // It runs f32 on tensor cores, which has not been counted yet.
   std::atomic<bool> shows_tf32 = false;
   // The round of trials in which it first ran, or 0.

@@ -92,8 +92,8 @@ bool UsesTensorCores(cudnnBackendDescriptor_t config) {
 
 // A program that forbids TF32 passes over the results that use it, ours among them. One that allows
 // it takes the first. So an offer that was tuned without TF32 must never come before them all.
-Insertion::Insertion(const Reply& reply, bool f32, cudnnBackendDescriptor_t graph,
-                     cudnnBackendDescriptor_t heuristic)
+HeuristicPatch::HeuristicPatch(const Reply& reply, bool f32, cudnnBackendDescriptor_t graph,
+                               cudnnBackendDescriptor_t heuristic)
     : f32_(f32), graph_(graph) {
   const auto offers = std::span(reply.offers).first(reply.offer_count);
   for (const Offer& offer : offers) {
@@ -114,7 +114,7 @@ Insertion::Insertion(const Reply& reply, bool f32, cudnnBackendDescriptor_t grap
   has_offer_without_tf32_ = entries_.size() > with_tf32;
 }
 
-void Insertion::SpareTrials(cudnnBackendDescriptor_t heuristic) {
+void HeuristicPatch::SpareTrials(cudnnBackendDescriptor_t heuristic) {
   if (entries_.empty() || entries_.front().place != 0) return;
   // A program that forbids TF32 would pass over the offers, and be left with nothing to choose
   // from.
@@ -132,7 +132,7 @@ void Insertion::SpareTrials(cudnnBackendDescriptor_t heuristic) {
   }
 }
 
-void Insertion::Add(const Offer& offer, int64_t index, size_t after_own) {
+void HeuristicPatch::Add(const Offer& offer, int64_t index, size_t after_own) {
   Entry entry{index, after_own + entries_.size(), MakeDescriptor(CUDNN_BACKEND_ENGINE_DESCRIPTOR)};
   void* engine = entry.engine.get();
   if (!Set(engine, CUDNN_ATTR_ENGINE_OPERATION_GRAPH, CUDNN_TYPE_BACKEND_DESCRIPTOR, &graph_) ||
@@ -155,7 +155,7 @@ void Insertion::Add(const Offer& offer, int64_t index, size_t after_own) {
     entries_.push_back(std::move(entry));
 }
 
-bool Insertion::Entry::Configure(cudnnBackendDescriptor_t config) const {
+bool HeuristicPatch::Entry::Configure(cudnnBackendDescriptor_t config) const {
   void* raw_engine = engine.get();
   const std::vector<void*> raw = RawOf(choices);
   return Set(config, CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_TYPE_BACKEND_DESCRIPTOR, &raw_engine) &&
@@ -164,7 +164,7 @@ bool Insertion::Entry::Configure(cudnnBackendDescriptor_t config) const {
          Finalize(config);
 }
 
-std::vector<std::optional<int64_t>> Insertion::Fill(
+std::vector<std::optional<int64_t>> HeuristicPatch::Fill(
     std::span<cudnnBackendDescriptor_t const> configs) const {
   std::vector<std::optional<int64_t>> offers(configs.size());
   for (const Entry& entry : entries_) {

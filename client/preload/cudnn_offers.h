@@ -14,11 +14,11 @@ namespace autotune::preload {
 bool UsesTensorCores(cudnnBackendDescriptor_t config);
 
 // The offers that cuDNN accepts for one graph, each with its place among a heuristic's results.
-class Insertion {
+class HeuristicPatch {
  public:
   // `heuristic` must be finalized, and for `graph`, whose data is f32 if `f32`.
-  Insertion(const Reply& reply, bool f32, cudnnBackendDescriptor_t graph,
-            cudnnBackendDescriptor_t heuristic);
+  HeuristicPatch(const Reply& reply, bool f32, cudnnBackendDescriptor_t graph,
+                 cudnnBackendDescriptor_t heuristic);
 
   size_t size() const { return entries_.size(); }
 

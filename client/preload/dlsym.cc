@@ -33,8 +33,8 @@ bool WantsRealFunctions(const std::string& caller) {
 [[gnu::noinline]] void* Substitute(void* handle, const char* name, const void* caller) noexcept
     try {
   const std::string_view wanted = name;
-  if (!(wanted.starts_with("cublas") || wanted.starts_with("cudnn")) || RunTally() == nullptr ||
-      WantsRealFunctions(ObjectAt(caller))) {
+  if (!(wanted.starts_with("cublas") || wanted.starts_with("cudnn")) ||
+      RunCallCounters() == nullptr || WantsRealFunctions(ObjectAt(caller))) {
     return nullptr;
   }
   return OwnFunctionFor(name, NextDlsym()(handle, name));

@@ -32,7 +32,7 @@ bool Exchange(int fd, const Request& request, Reply& reply) {
   const std::string path = RunFolder() + "/" + kSocketName;
   sockaddr_un address{AF_UNIX, {}};
   if (path.copy(address.sun_path, sizeof(address.sun_path) - 1) != path.size()) return false;
-  const timeval patience = {RunTally()->patience_s, 0};
+  const timeval patience = {RunCallCounters()->patience_s, 0};
   setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));
   setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
   if (TEMP_FAILURE_RETRY(connect(fd, reinterpret_cast<sockaddr*>(&address), sizeof(address))) !=
@@ -53,15 +53,15 @@ bool Exchange(int fd, const Request& request, Reply& reply) {
 
 }  // namespace
 
-Tally* RunTally() {
-  static Tally* const kTally =
-      RunFolder().empty() ? nullptr : Tally::Open(RunFolder() + "/" + kTallyName);
-  return kTally;
+CallCounters* RunCallCounters() {
+  static CallCounters* const kCallCounters =
+      RunFolder().empty() ? nullptr : CallCounters::Open(RunFolder() + "/" + kCallCountersName);
+  return kCallCounters;
 }
 
 Reply AskRun(Request request, CUstream stream) {
   static std::atomic<bool> gone = false;
-  constexpr Reply kNothing{.row = Tally::kRows - 1};
+  constexpr Reply kNothing{.row = CallCounters::kRows - 1};
   if (gone) return kNothing;
   request.gpu = DescribeGpu(CurrentGpu());
   request.may_wait = IsOutsideCapture(stream) ? 1 : 0;

@@ -4,16 +4,16 @@
 
 #include <cuda.h>
 
+#include "client/preload/call_counters.h"
 #include "client/preload/calls.h"
-#include "client/preload/tally.h"
 
 namespace autotune::preload {
 
 // Null outside a run.
-Tally* RunTally();
+CallCounters* RunCallCounters();
 
 // Fills in the request's GPU, and whether a call on `stream` may wait, and sends it. If `run`
-// does not reply, the reply has no offers and the tally's last row, and so have all later ones.
+// does not reply, the reply has no offers and the counters's last row, and so have all later ones.
 Reply AskRun(Request request, CUstream stream);
 
 }  // namespace autotune::preload

@@ -25,7 +25,7 @@ Route FindRoute(const CallSite& site) {
   if (route.function != nullptr) return route;
   const std::string object = ObjectAt(site.caller);
   route.function = FunctionFor(site.caller, site.name, site.soname);
-  route.ours = RunTally() != nullptr && !IsNvidias(object) &&
+  route.ours = RunCallCounters() != nullptr && !IsNvidias(object) &&
                route.function == RealFunction(site.name, site.soname);
   route.from_torch = object.ends_with("/libtorch_cuda.so");
   Routes::Put(site, route);

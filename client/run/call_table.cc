@@ -72,10 +72,10 @@ const char* WordsFor(preload::Reason reason) {
 }  // namespace
 
 // A program that forbids TF32 never runs f32 on tensor cores, and passes over an offer that does.
-std::optional<bool> AllowsTf32(const preload::Tally& tally, const SeenCalls& calls) {
+std::optional<bool> AllowsTf32(const preload::CallCounters& counters, const SeenCalls& calls) {
   std::optional<bool> allows;
   for (size_t row = 0; row < calls.size(); ++row) {
-    const preload::Tally::Row& counts = tally.rows.at(row);
+    const preload::CallCounters::Row& counts = counters.rows.at(row);
     if (counts.on_tensor_cores > 0) return true;
     const auto& offers = calls[row]->offers;
     for (size_t i = 1; i < offers.size(); ++i) {
@@ -97,11 +97,11 @@ preload::Reply CallTable::Answer(const preload::Request& request, pid_t from) {
     if (request.gpu.name[0] != 0)
       gpu_users_.emplace(
           from, absl::BytesToHexString({request.gpu.uuid.data(), request.gpu.uuid.size()}));
-    if (std::ssize(replies_) >= preload::Tally::kRows - 1 && !replies_.contains(key))
-      return {.row = preload::Tally::kRows - 1};
+    if (std::ssize(replies_) >= preload::CallCounters::kRows - 1 && !replies_.contains(key))
+      return {.row = preload::CallCounters::kRows - 1};
     // A capture must not wait for the tuning that another process is held for.
     const auto first = replies_.find(key);
-    if (first != replies_.end() && request.may_wait == 0 && terms_.tuning_budget_s &&
+    if (first != replies_.end() && request.may_wait == 0 && options_.tuning_budget_s &&
         first->second.wait_for(std::chrono::seconds(0)) != std::future_status::ready) {
       key += "at once";
     }
@@ -119,7 +119,7 @@ std::string CallTable::WhyLeftAlone(const preload::Request& request, const SeenC
   if (call.readings.empty()) return WordsFor(preload::kUnknownForm);
   if (call.target.device().empty()) return "the driver does not describe the GPU";
   // What is tuned between two runs would change the bits of the second.
-  if (request.context.deterministic != 0 && terms_.build_id.empty()) {
+  if (request.context.deterministic != 0 && options_.build_id.empty()) {
     notes_.Say(
         "the program asks for determinism, so it gets answers only under --build ID, which "
         "keeps them the same on every run");
@@ -132,7 +132,7 @@ std::string CallTable::WhyLeftAlone(const preload::Request& request, const SeenC
 bool CallTable::IsWorthHolding(const Problem& problem) const {
   if (!problem.is_convolution() || problem.convolution().input().type() != v1::F32) return true;
   const bool tf32 = problem.convolution().allow_tf32();
-  return AllowsTf32(tally_, calls()).value_or(tf32) == tf32;
+  return AllowsTf32(counters_, calls()).value_or(tf32) == tf32;
 }
 
 absl::Status CallTable::LookUp(const preload::Request& request, const v1::Target& target,
@@ -140,15 +140,15 @@ absl::Status CallTable::LookUp(const preload::Request& request, const v1::Target
   v1::LookupOffersRequest lookup;
   *lookup.mutable_call() = ProgramCallOf(request, reading.problem);
   *lookup.mutable_target() = target;
-  *lookup.mutable_constraints() = terms_.constraints;
+  *lookup.mutable_constraints() = options_.constraints;
   // This lookup has no build id, since the build would keep the miss.
-  if (terms_.tuning_budget_s && request.may_wait != 0) {
+  if (options_.tuning_budget_s && request.may_wait != 0) {
     ASSIGN_OR_RETURN(reading.list, daemon_.Ask<v1::OfferList>("LookupOffers", lookup));
     reading.tuned_now = reading.list.offers().empty() && reading.list.cannot_tune().empty() &&
                         IsWorthHolding(reading.problem) && tuner_.Tune(target, reading.problem);
-    if (!reading.tuned_now && terms_.build_id.empty()) return absl::OkStatus();
+    if (!reading.tuned_now && options_.build_id.empty()) return absl::OkStatus();
   }
-  lookup.set_build_id(terms_.build_id);
+  lookup.set_build_id(options_.build_id);
   ASSIGN_OR_RETURN(reading.list, daemon_.Ask<v1::OfferList>("LookupOffers", lookup));
   return absl::OkStatus();
 }
@@ -156,7 +156,7 @@ absl::Status CallTable::LookUp(const preload::Request& request, const v1::Target
 preload::Reply CallTable::AnswerFirst(const preload::Request& request, pid_t from) {
   const auto call = std::make_shared<SeenCall>();
   call->target = TargetOf(request).value_or(v1::Target());
-  call->target.set_cache_state(terms_.cache_state);
+  call->target.set_cache_state(options_.cache_state);
   call->readings = ReadingsOf(request);
   call->left_alone = WhyLeftAlone(request, *call);
   preload::Reply reply{};
@@ -168,7 +168,7 @@ preload::Reply CallTable::AnswerFirst(const preload::Request& request, pid_t fro
       call->offers.clear();
       break;
     }
-    if (reading.list.offers().empty() && !reading.list.cannot_tune().empty() && terms_.writes)
+    if (reading.list.offers().empty() && !reading.list.cannot_tune().empty() && options_.writes)
       notes_.Say(HowToStartAWorker(call->target, from));
     for (int place = 0; place < reading.list.offers_size(); ++place) {
       const std::optional<preload::Offer> offer = OfferOf(reading.list.offers(place));
@@ -179,8 +179,8 @@ preload::Reply CallTable::AnswerFirst(const preload::Request& request, pid_t fro
   }
   reply.offer_count = std::ssize(call->offers);
   const MutexLock lock(mutex_);
-  reply.row = std::min<int64_t>(std::ssize(calls_), preload::Tally::kRows - 1);
-  if (reply.row < preload::Tally::kRows - 1) calls_.push_back(call);
+  reply.row = std::min<int64_t>(std::ssize(calls_), preload::CallCounters::kRows - 1);
+  if (reply.row < preload::CallCounters::kRows - 1) calls_.push_back(call);
   return reply;
 }
 

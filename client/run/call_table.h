@@ -13,10 +13,10 @@
 #include <vector>
 
 #include "autotune/problem/problem.h"
-#include "client/preload/tally.h"
+#include "client/preload/call_counters.h"
 #include "client/run/daemon_link.h"
 #include "client/run/miss_tuner.h"
-#include "client/run/terms.h"
+#include "client/run/run_options.h"
 
 namespace autotune::run {
 
@@ -38,19 +38,19 @@ struct SeenCall {
   std::vector<std::pair<int, int>> offers;
 };
 
-// By their rows in the tally.
+// By their rows in the counters.
 using SeenCalls = std::vector<std::shared_ptr<const SeenCall>>;
 
 // What the launches so far show of the program's setting for TF32 in convolutions. Empty if they
 // show nothing yet.
-std::optional<bool> AllowsTf32(const preload::Tally& tally, const SeenCalls& calls);
+std::optional<bool> AllowsTf32(const preload::CallCounters& counters, const SeenCalls& calls);
 
 // Thread-safe.
 class CallTable {
  public:
-  CallTable(const preload::Tally& tally, DaemonLink& daemon, MissTuner& tuner, const Terms& terms,
-            Notes& notes)
-      : tally_(tally), daemon_(daemon), tuner_(tuner), terms_(terms), notes_(notes) {}
+  CallTable(const preload::CallCounters& counters, DaemonLink& daemon, MissTuner& tuner,
+            const RunOptions& options, Notes& notes)
+      : counters_(counters), daemon_(daemon), tuner_(tuner), options_(options), notes_(notes) {}
 
   // Under `--tune`, it may take as long as a tuning.
   preload::Reply Answer(const preload::Request& request, pid_t from);
@@ -66,10 +66,10 @@ class CallTable {
                       SeenCall::Reading& reading);
   bool IsWorthHolding(const Problem& problem) const;
 
-  const preload::Tally& tally_;
+  const preload::CallCounters& counters_;
   DaemonLink& daemon_;
   MissTuner& tuner_;
-  const Terms& terms_;
+  const RunOptions& options_;
   Notes& notes_;
   mutable Mutex mutex_;
   SeenCalls calls_ ABSL_GUARDED_BY(mutex_);

@@ -10,7 +10,7 @@
 #include <thread>
 
 #include "autotune/base/text.h"
-#include "client/run/witness.h"
+#include "client/run/group_signals.h"
 
 namespace autotune::run {
 namespace {
@@ -86,7 +86,7 @@ int Child::Run(const Environment& added, const std::function<void()>& on_interru
   const std::vector<char*> environment = PointersTo(variables);
   const std::vector<char*> arguments = PointersTo(command_);
   const pid_t parent = getpid();
-  Witness witness;
+  GroupSignals group_signals;
   const pid_t child = fork();
   if (child < 0) Replace();
   if (child == 0) {
@@ -96,7 +96,7 @@ int Child::Run(const Environment& added, const std::function<void()>& on_interru
   }
   for (siginfo_t signal{};;) {
     if (constexpr timespec kQuiet = {1, 0}; sigtimedwait(&held_, &signal, &kQuiet) < 0) {
-      if (errno == EAGAIN) witness.Forget();
+      if (errno == EAGAIN) group_signals.Forget();
       continue;
     }
     if (signal.si_signo == SIGCHLD) {
@@ -110,7 +110,7 @@ int Child::Run(const Environment& added, const std::function<void()>& on_interru
     // A terminal signals the program itself, apart from a hang-up, which goes to a session's
     // leader alone. So does a program that signals its own group.
     const bool from_kernel = signal.si_code > 0;
-    const bool to_group = witness.Got(signal.si_signo) && getpgid(child) == getpgrp();
+    const bool to_group = group_signals.Got(signal.si_signo) && getpgid(child) == getpgrp();
     // To stop now would discard a SIGCONT that has come meanwhile.
     if (signal.si_signo == SIGTSTP && IsPending(SIGCONT)) continue;
     if (from_kernel ? signal.si_signo == SIGHUP && getsid(0) == parent

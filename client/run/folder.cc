@@ -55,11 +55,11 @@ void Exchange(int fd, const Folder::Handler& handler) {
 
 // A run that was killed has left its folder, and no longer holds the lock on it.
 void RemoveAbandoned() {
-  glob_t tallies{};
-  glob(absl::StrCat(kPathPrefix, "*/", preload::kTallyName).c_str(), GLOB_NOSORT, nullptr,
-       &tallies);
-  for (const char* tally : std::span(tallies.gl_pathv, tallies.gl_pathc)) {
-    const std::filesystem::path folder = std::filesystem::path(tally).parent_path();
+  glob_t files{};
+  glob(absl::StrCat(kPathPrefix, "*/", preload::kCallCountersName).c_str(), GLOB_NOSORT, nullptr,
+       &files);
+  for (const char* counters : std::span(files.gl_pathv, files.gl_pathc)) {
+    const std::filesystem::path folder = std::filesystem::path(counters).parent_path();
     const int fd = open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     if (fd < 0) continue;
     struct stat facts{};
@@ -68,7 +68,7 @@ void RemoveAbandoned() {
       std::filesystem::remove_all(folder, ignored);
     close(fd);
   }
-  globfree(&tallies);
+  globfree(&files);
 }
 
 std::string Before(const char* variable, const std::string& first, const char* separator) {
@@ -99,8 +99,8 @@ absl::Status Folder::Fill() {
   path_ = path;
   lock_ = open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
   if (lock_ < 0 || flock(lock_, LOCK_EX) != 0) return LastError(path_);
-  tally_ = preload::Tally::Create(absl::StrCat(path_, "/", preload::kTallyName));
-  if (tally_ == nullptr) return LastError(path_);
+  counters_ = preload::CallCounters::Create(absl::StrCat(path_, "/", preload::kCallCountersName));
+  if (counters_ == nullptr) return LastError(path_);
   sockaddr_un address{AF_UNIX, {}};
   absl::StrCat(path_, "/", preload::kSocketName).copy(address.sun_path, sizeof(address.sun_path));
   listener_ = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);

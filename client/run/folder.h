@@ -9,12 +9,12 @@
 #include <thread>
 
 #include "absl/status/statusor.h"
-#include "client/preload/tally.h"
+#include "client/preload/call_counters.h"
 #include "client/run/child.h"
 
 namespace autotune::run {
 
-// It holds the tally and a socket, and is removed with this object. A program's descendants may
+// It holds the counters and a socket, and is removed with this object. A program's descendants may
 // outlive it, so it is on no path that code is loaded from.
 class Folder {
  public:
@@ -29,7 +29,7 @@ class Folder {
   void StopServing();
 
   const std::string& path() const { return path_; }
-  preload::Tally& tally() const { return *tally_; }
+  preload::CallCounters& counters() const { return *counters_; }
   // What a program needs in order to take part.
   Environment Variables() const;
 
@@ -38,7 +38,7 @@ class Folder {
 
   std::string path_;
   std::string libraries_;
-  preload::Tally* tally_ = nullptr;
+  preload::CallCounters* counters_ = nullptr;
   int lock_ = -1;
   int listener_ = -1;
   std::thread server_;

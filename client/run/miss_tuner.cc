@@ -30,7 +30,7 @@ absl::Status TuneOne(Connection& connection, const v1::TuneRequest& request, abs
 }  // namespace
 
 absl::Duration MissTuner::Left() const {
-  return absl::Seconds(terms_.tuning_budget_s.value_or(0)) - held_for_ -
+  return absl::Seconds(options_.tuning_budget_s.value_or(0)) - held_for_ -
          (held_callers_ > 0 ? SteadyNow() - held_since_ : absl::ZeroDuration());
 }
 
@@ -43,8 +43,8 @@ bool MissTuner::Begin(const std::string& key, const v1::Target& target, const Pr
   v1::TuneRequest request;
   *request.add_problems() = problem.proto();
   *request.mutable_target() = target;
-  *request.mutable_search() = terms_.search;
-  request.mutable_search()->set_budget_s(std::min(share_s, BudgetOf(terms_.search)));
+  *request.mutable_search() = options_.search;
+  request.mutable_search()->set_budget_s(std::min(share_s, BudgetOf(options_.search)));
   request.mutable_search()->set_race_in_family(true);
   try {
     std::thread([connection = connection_, shared = shared_, key, request,

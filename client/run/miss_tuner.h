@@ -11,7 +11,7 @@
 #include "autotune/problem/problem.h"
 #include "client/run/budget.h"
 #include "client/run/daemon_link.h"
-#include "client/run/terms.h"
+#include "client/run/run_options.h"
 
 namespace autotune::run {
 
@@ -20,9 +20,9 @@ namespace autotune::run {
 class MissTuner {
  public:
   // `daemon` must be a link over `connection`.
-  MissTuner(std::shared_ptr<Connection> connection, DaemonLink& daemon, const Terms& terms,
+  MissTuner(std::shared_ptr<Connection> connection, DaemonLink& daemon, const RunOptions& options,
             Notes& notes)
-      : connection_(std::move(connection)), daemon_(daemon), terms_(terms), notes_(notes) {}
+      : connection_(std::move(connection)), daemon_(daemon), options_(options), notes_(notes) {}
 
   // Returns whether the problem is tuned now. It returns early if the budget runs out, the daemon
   // fails, or Stop is called. A problem is sent once, however many callers wait for it.
@@ -48,7 +48,7 @@ class MissTuner {
 
   const std::shared_ptr<Connection> connection_;
   DaemonLink& daemon_;
-  const Terms& terms_;
+  const RunOptions& options_;
   Notes& notes_;
   const std::shared_ptr<Shared> shared_ = std::make_shared<Shared>();
   // The rest is under that lock too.

@@ -30,12 +30,12 @@ struct Launches {
   }
 };
 
-std::vector<Launches> LaunchesOf(const preload::Tally& tally, const SeenCalls& calls) {
-  const bool tf32 = AllowsTf32(tally, calls).value_or(false);
+std::vector<Launches> LaunchesOf(const preload::CallCounters& counters, const SeenCalls& calls) {
+  const bool tf32 = AllowsTf32(counters, calls).value_or(false);
   std::vector<Launches> all;
   for (size_t row = 0; row < calls.size(); ++row) {
     const SeenCall& call = *calls[row];
-    const preload::Tally::Row& counts = tally.rows.at(row);
+    const preload::CallCounters::Row& counts = counters.rows.at(row);
     for (size_t i = 0; i < call.offers.size(); ++i) {
       const SeenCall::Reading& reading = call.readings[call.offers[i].first];
       all.push_back(
@@ -173,10 +173,10 @@ int64_t Outcome::Seen() const {
                          [](int64_t sum, const auto& each) { return sum + each.second; });
 }
 
-Outcome OutcomeOf(const preload::Tally& tally, const SeenCalls& calls) {
+Outcome OutcomeOf(const preload::CallCounters& counters, const SeenCalls& calls) {
   OutcomeBuilder builder;
-  for (const Launches& launches : LaunchesOf(tally, calls)) builder.Add(launches);
-  const preload::Tally::Row& last = tally.rows.back();
+  for (const Launches& launches : LaunchesOf(counters, calls)) builder.Add(launches);
+  const preload::CallCounters::Row& last = counters.rows.back();
   return std::move(builder).Finish(
       std::accumulate(last.by_offer.begin(), last.by_offer.end(), last.by_library.load()));
 }

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "autotune/v1/model.pb.h"
-#include "client/preload/tally.h"
+#include "client/preload/call_counters.h"
 #include "client/run/call_table.h"
 
 namespace autotune::run {
@@ -41,7 +41,7 @@ struct Outcome {
   int64_t Seen() const;
 };
 
-Outcome OutcomeOf(const preload::Tally& tally, const SeenCalls& calls);
+Outcome OutcomeOf(const preload::CallCounters& counters, const SeenCalls& calls);
 
 // "212 calls seen, 200 answered, 12 not tuned yet; expected gain 1.25x in the tuned kernels
 // (...)"

@@ -41,7 +41,7 @@ void Reporter::Loop(const std::stop_token& stop) {
     // Without the reservation, the misses would be tuned on the program's own GPU.
     const bool safe = (due || gpus != reserved_) && Reserve(gpus);
     if (!due || !safe) continue;
-    const Outcome outcome = OutcomeOf(tally_, calls_.calls());
+    const Outcome outcome = OutcomeOf(counters_, calls_.calls());
     ReportProblems(outcome);
     if (SteadyNow() < next_model) continue;
     next_model = SteadyNow() + kRepeatPeriod;
@@ -51,7 +51,7 @@ void Reporter::Loop(const std::stop_token& stop) {
 
 bool Reporter::Reserve(const std::set<std::string>& gpus) {
   if (std::exchange(reserved_, gpus).empty() && gpus.empty()) return true;
-  if (!terms_.writes) return true;
+  if (!options_.writes) return true;
   v1::ReserveGpusRequest request;
   request.set_holder(holder_);
   request.mutable_uuids()->Assign(gpus.begin(), gpus.end());
@@ -65,10 +65,10 @@ absl::Status Reporter::Send(const std::vector<const Asked*>& batch) {
   const Asked::State state = batch[0]->state;
   v1::LookupRequest request;
   *request.mutable_target() = batch[0]->target;
-  *request.mutable_search() = terms_.search;
+  *request.mutable_search() = options_.search;
   // A miss gets an answer soon, and a brief tuning a full one later.
   request.mutable_search()->set_race_in_family(state == Asked::kMissed);
-  request.set_queue(terms_.writes && state != Asked::kTuned);
+  request.set_queue(options_.writes && state != Asked::kTuned);
   for (const Asked* asked : batch) *request.add_problems() = asked->problem;
   auto response = daemon_.Call<v1::LookupResponse>("Lookup", request);
   if (absl::IsPermissionDenied(response.status()) && request.queue()) {
@@ -105,9 +105,9 @@ void Reporter::ReportProblems(const Outcome& outcome) {
 }
 
 void Reporter::ReportModel(const Outcome& outcome) {
-  if (!terms_.writes || outcome.model.calls().empty()) return;
+  if (!options_.writes || outcome.model.calls().empty()) return;
   v1::Model model = outcome.model;
-  model.set_name(terms_.name);
+  model.set_name(options_.name);
   const auto put = daemon_.Call<v1::PutModelResponse>("PutModel", model);
   if (!put.ok())
     notes_.Say(absl::StrCat("`report` will not show this run: ", put.status().message()));
@@ -115,8 +115,8 @@ void Reporter::ReportModel(const Outcome& outcome) {
 
 Outcome Reporter::Finish() {
   thread_ = {};
-  Outcome outcome = OutcomeOf(tally_, calls_.calls());
-  outcome.model.set_name(terms_.name);
+  Outcome outcome = OutcomeOf(counters_, calls_.calls());
+  outcome.model.set_name(options_.name);
   Reserve({});
   ReportProblems(outcome);
   ReportModel(outcome);

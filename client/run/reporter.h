@@ -17,9 +17,9 @@ namespace autotune::run {
 
 class Reporter {
  public:
-  Reporter(const preload::Tally& tally, CallTable& calls, DaemonLink& daemon, const Terms& terms,
-           Notes& notes)
-      : tally_(tally), calls_(calls), daemon_(daemon), terms_(terms), notes_(notes) {}
+  Reporter(const preload::CallCounters& counters, CallTable& calls, DaemonLink& daemon,
+           const RunOptions& options, Notes& notes)
+      : counters_(counters), calls_(calls), daemon_(daemon), options_(options), notes_(notes) {}
 
   // Reports every few seconds, on a thread of its own.
   void Start();
@@ -42,10 +42,10 @@ class Reporter {
   absl::Status Send(const std::vector<const Asked*>& batch);
   void ReportModel(const Outcome& outcome);
 
-  const preload::Tally& tally_;
+  const preload::CallCounters& counters_;
   CallTable& calls_;
   DaemonLink& daemon_;
-  const Terms& terms_;
+  const RunOptions& options_;
   Notes& notes_;
   const std::string holder_ = NewResultId();
   std::set<std::string> reserved_;

@@ -18,7 +18,7 @@ std::string XlaRelay::Reply(const nlohmann::json& asked) {
 }
 
 absl::StatusOr<std::string> XlaRelay::Call(const std::string& method, nlohmann::json fields) {
-  if (method == "Terms") return nlohmann::json{{"has_build_id", !terms_.build_id.empty()}}.dump();
+  if (method == "Terms") return nlohmann::json{{"has_build_id", !options_.build_id.empty()}}.dump();
   if (method == "Count") {
     ++compilations_;
     ours_ += fields.at("ours").get<double>();
@@ -27,7 +27,7 @@ absl::StatusOr<std::string> XlaRelay::Call(const std::string& method, nlohmann::
     return "{}";
   }
   v1::Target target;
-  target.set_cache_state(terms_.cache_state);
+  target.set_cache_state(options_.cache_state);
   const nlohmann::json versions = fields.value("libraries", nlohmann::json::object());
   for (const auto& [name, version] : versions.items()) {
     v1::Library& library = *target.add_libraries();
@@ -36,7 +36,7 @@ absl::StatusOr<std::string> XlaRelay::Call(const std::string& method, nlohmann::
   }
   fields.erase("libraries");
   if (method == "PushXla") {
-    if (!terms_.writes) return "{}";
+    if (!options_.writes) return "{}";
     v1::PushXlaRequest request;
     RETURN_IF_ERROR(FromJson(fields.dump(), request));
     *request.mutable_libraries() = target.libraries();
@@ -46,10 +46,10 @@ absl::StatusOr<std::string> XlaRelay::Call(const std::string& method, nlohmann::
   v1::LookupXlaRequest request;
   RETURN_IF_ERROR(FromJson(fields.dump(), request));
   *request.mutable_target() = target;
-  *request.mutable_constraints() = terms_.constraints;
-  if (request.queue() && terms_.writes) to_queue_.push_back(request);
+  *request.mutable_constraints() = options_.constraints;
+  if (request.queue() && options_.writes) to_queue_.push_back(request);
   request.set_queue(false);
-  if (!fields.contains("build_id")) request.set_build_id(terms_.build_id);
+  if (!fields.contains("build_id")) request.set_build_id(options_.build_id);
   ASSIGN_OR_RETURN(const auto reply, daemon_.Call<v1::LookupXlaResponse>("LookupXla", request));
   return ToJson(reply, JsonDefaults::kOmit);
 }
@@ -57,7 +57,7 @@ absl::StatusOr<std::string> XlaRelay::Call(const std::string& method, nlohmann::
 absl::StatusOr<int> XlaRelay::QueueMisses() {
   std::set<std::string> queued;
   for (v1::LookupXlaRequest& request : to_queue_) {
-    *request.mutable_search() = terms_.search;
+    *request.mutable_search() = options_.search;
     ASSIGN_OR_RETURN(const auto reply, daemon_.Call<v1::LookupXlaResponse>("LookupXla", request));
     for (const auto& entry : reply.entries()) {
       if (entry.answer().queued()) queued.insert(entry.answer().key());

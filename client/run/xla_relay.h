@@ -9,18 +9,18 @@
 
 #include "autotune/v1/service.pb.h"
 #include "client/run/daemon_link.h"
-#include "client/run/terms.h"
+#include "client/run/run_options.h"
 
 namespace autotune::run {
 
 // A request is {"xla": METHOD, "request"}, and its reply {"reply"} or {"error", "code"}. The
 // methods are LookupXla and PushXla, in their JSON forms but with "libraries" like {"cublaslt":
-// "13.1.0"}; Terms, which gives {"has_build_id"}; and Count, which takes the FLOPs of one
+// "13.1.0"}; RunOptions, which gives {"has_build_id"}; and Count, which takes the FLOPs of one
 // compilation as
 // {"ours", "shared", "left"}.
 class XlaRelay {
  public:
-  XlaRelay(DaemonLink& daemon, const Terms& terms) : daemon_(daemon), terms_(terms) {}
+  XlaRelay(DaemonLink& daemon, const RunOptions& options) : daemon_(daemon), options_(options) {}
 
   std::string Reply(const nlohmann::json& asked);
 
@@ -35,7 +35,7 @@ class XlaRelay {
   absl::StatusOr<std::string> Call(const std::string& method, nlohmann::json fields);
 
   DaemonLink& daemon_;
-  const Terms& terms_;
+  const RunOptions& options_;
   std::vector<v1::LookupXlaRequest> to_queue_;
   int compilations_ = 0;
   double ours_ = 0;

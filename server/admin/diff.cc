@@ -14,15 +14,15 @@ namespace {
 constexpr double kNoticeable = 1.02;
 
 // Finds the key on the `to` side.
-class Counterparts {
+class KeyMatcher {
  public:
-  static absl::StatusOr<Counterparts> For(Store& store, const v1::DiffRequest& request,
-                                          v1::Filter& from) {
+  static absl::StatusOr<KeyMatcher> For(Store& store, const v1::DiffRequest& request,
+                                        v1::Filter& from) {
     if (request.from().empty() || request.to().empty() ||
         IsVersion(request.from()) != IsVersion(request.to())) {
       return Invalid("give two library versions, such as 9.19.0, or two devices");
     }
-    Counterparts self;
+    KeyMatcher self;
     std::vector<CatalogEntry> entries;
     for (v1::Device& device : store.Devices()) entries.push_back({std::move(device)});
     for (const std::string& side : {request.from(), request.to()}) {
@@ -69,8 +69,8 @@ absl::StatusOr<v1::DiffResponse> Diff(Store& store, const v1::DiffRequest& reque
   v1::ListAnswersRequest all;
   *all.mutable_filter() = request.filter();
   if (!IsVersion(request.from())) all.mutable_filter()->clear_device();
-  ASSIGN_OR_RETURN(const Counterparts counterparts,
-                   Counterparts::For(store, request, *all.mutable_filter()));
+  ASSIGN_OR_RETURN(const KeyMatcher counterparts,
+                   KeyMatcher::For(store, request, *all.mutable_filter()));
   const std::shared_ptr<const RuleSet> rules = store.Rules();
   v1::DiffResponse response;
   // Both by the size of the change.
@@ -79,10 +79,10 @@ absl::StatusOr<v1::DiffResponse> Diff(Store& store, const v1::DiffRequest& reque
   double log_sum = 0;
 
   const auto compare = [&](const Listed& from) -> absl::Status {
-    ASSIGN_OR_RETURN(const Question question, QuestionOf(from.result));
-    ASSIGN_OR_RETURN(const auto to, counterparts.Of(store, question.problem, question.scope.key));
+    ASSIGN_OR_RETURN(const ScopedProblem scoped, ScopedProblemOf(from.result));
+    ASSIGN_OR_RETURN(const auto to, counterparts.Of(store, scoped.problem, scoped.scope.key));
     v1::DiffResponse::Change change;
-    *change.mutable_from() = AnswerFrom(question, from.result, {}, *rules, v1::SOURCE_STORED);
+    *change.mutable_from() = AnswerFrom(scoped, from.result, {}, *rules, v1::SOURCE_STORED);
     if (to) {
       ASSIGN_OR_RETURN(*change.mutable_to(), DefaultAnswer(to->result, *rules));
     }

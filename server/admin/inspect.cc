@@ -18,8 +18,8 @@ bool Concerns(const v1::Rule& rule, const ResultKey& key) {
 }  // namespace
 
 absl::StatusOr<v1::Answer> DefaultAnswer(const v1::TuningResult& result, const RuleSet& rules) {
-  ASSIGN_OR_RETURN(const Question question, QuestionOf(result));
-  return AnswerFrom(question, result, {}, rules, v1::SOURCE_STORED);
+  ASSIGN_OR_RETURN(const ScopedProblem scoped, ScopedProblemOf(result));
+  return AnswerFrom(scoped, result, {}, rules, v1::SOURCE_STORED);
 }
 
 absl::StatusOr<v1::ListAnswersResponse> ListAnswers(Store& store,
@@ -58,22 +58,22 @@ absl::StatusOr<v1::ListRulesResponse> ListRules(Store& store,
 }
 
 absl::StatusOr<Selected> Select(Store& store, const Fleet& fleet, const v1::Selector& selector) {
-  std::optional<Question> question;
+  std::optional<ScopedProblem> scoped;
   if (selector.id().empty()) {
-    ASSIGN_OR_RETURN(question, fleet.Ask(selector.problem(), selector.target()));
+    ASSIGN_OR_RETURN(scoped, fleet.Ask(selector.problem(), selector.target()));
   }
   std::vector<Listed> history;
   RETURN_IF_ERROR(Snapshot::Take(store, [&](Snapshot& snapshot) -> absl::Status {
     ASSIGN_OR_RETURN(
         const ResultKey key,
-        question ? question->scope.key : snapshot.KeyOfId(absl::AsciiStrToLower(selector.id())));
+        scoped ? scoped->scope.key : snapshot.KeyOfId(absl::AsciiStrToLower(selector.id())));
     ASSIGN_OR_RETURN(history, snapshot.History(key));
     return absl::OkStatus();
   }));
-  if (!question) {
-    ASSIGN_OR_RETURN(question, QuestionOf(history.at(0).result));
+  if (!scoped) {
+    ASSIGN_OR_RETURN(scoped, ScopedProblemOf(history.at(0).result));
   }
-  return Selected{*std::move(question), std::move(history)};
+  return Selected{*std::move(scoped), std::move(history)};
 }
 
 absl::StatusOr<v1::Explanation> Explain(Store& store, const Fleet& fleet,
@@ -85,11 +85,11 @@ absl::StatusOr<v1::Explanation> Explain(Store& store, const Fleet& fleet,
   v1::Explanation explanation;
   const v1::TuningResult& result = *explanation.mutable_result() = selected.history[0].result;
   *explanation.mutable_answer() =
-      AnswerFrom(selected.question, result, selector.constraints(), *rules, v1::SOURCE_STORED);
+      AnswerFrom(selected.scoped, result, selector.constraints(), *rules, v1::SOURCE_STORED);
   explanation.set_uses(selected.history[0].uses);
   for (const v1::Measurement& kept : result.kept()) {
     explanation.add_exclusions(
-        Exclusion(selected.question, selector.constraints(), *rules, kept.candidate()));
+        Exclusion(selected.scoped, selector.constraints(), *rules, kept.candidate()));
   }
   for (size_t i = 1; i < selected.history.size(); ++i) {
     v1::TuningResult& earlier = *explanation.add_history() = selected.history[i].result;
@@ -97,7 +97,7 @@ absl::StatusOr<v1::Explanation> Explain(Store& store, const Fleet& fleet,
     earlier.mutable_kept()->DeleteSubrange(1, earlier.kept_size() - 1);
   }
   for (const auto& [subject, rule] : rules->all()) {
-    if (Concerns(rule, selected.question.scope.key)) *explanation.add_rules() = rule;
+    if (Concerns(rule, selected.scoped.scope.key)) *explanation.add_rules() = rule;
   }
   return explanation;
 }

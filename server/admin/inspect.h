@@ -18,7 +18,7 @@ absl::StatusOr<v1::Explanation> Explain(Store& store, const Fleet& fleet,
 
 // A selector's question, and every result for it, the current one first.
 struct Selected {
-  Question question;
+  ScopedProblem scoped;
   std::vector<Listed> history;
 };
 absl::StatusOr<Selected> Select(Store& store, const Fleet& fleet, const v1::Selector& selector);

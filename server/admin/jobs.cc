@@ -24,12 +24,12 @@ class Retuner {
 
   absl::Status Add(const v1::TuningResult& result) {
     response_.set_matched(response_.matched() + 1);
-    ASSIGN_OR_RETURN(Question question, QuestionOf(result));
-    ResultKey& key = question.scope.key;
+    ASSIGN_OR_RETURN(ScopedProblem scoped, ScopedProblemOf(result));
+    ResultKey& key = scoped.scope.key;
     key.version = request_.to_version().empty() ? VersionFor(key) : request_.to_version();
-    question.scope.device.mutable_libraries(0)->set_version(key.version);
+    scoped.scope.device.mutable_libraries(0)->set_version(key.version);
     NoteMove(result.library(), key.version);
-    v1::Job job = JobOf(question, request_.search());
+    v1::Job job = JobOf(scoped, request_.search());
     if (key.version == result.library().version()) {
       job.set_replaces(result.id());
     } else {

@@ -52,13 +52,13 @@ std::vector<Stack> StacksOf(std::vector<v1::Device> stored, const v1::Target& ta
 }
 
 // What PyTorch gets under `autotunectl run`, or else what a compiler gets.
-void SetTimes(const Question& question, const v1::TuningResult& result,
+void SetTimes(const ScopedProblem& scoped, const v1::TuningResult& result,
               const v1::Constraints& constraints, const RuleSet& rules, v1::ModelGain::Call& call) {
   std::vector<v1::Offer> offers;
-  if (IsGpu(question.scope.device))
-    offers = OffersFor(question, result, UsualCall(question.problem), constraints, rules);
+  if (IsGpu(scoped.scope.device))
+    offers = OffersFor(scoped, result, UsualCall(scoped.problem), constraints, rules);
   if (offers.empty()) {
-    const v1::Answer answer = AnswerFrom(question, result, constraints, rules, v1::SOURCE_STORED);
+    const v1::Answer answer = AnswerFrom(scoped, result, constraints, rules, v1::SOURCE_STORED);
     v1::Offer& offer = offers.emplace_back();
     offer.set_time_us(answer.time_us());
     offer.set_default_time_us(answer.default_time_us());
@@ -193,16 +193,16 @@ absl::Status ReportOn(Store& store, const v1::Model& model, const std::vector<St
 
 }  // namespace
 
-absl::StatusOr<v1::PutModelResponse> PutModel(Ledger& ledger, const v1::Model& model) {
+absl::StatusOr<v1::PutModelResponse> PutModel(Committer& committer, const v1::Model& model) {
   v1::Record record;
   ASSIGN_OR_RETURN(*record.mutable_model(), CanonicalModel(model));
   record.mutable_model()->set_at_unix_us(absl::ToUnixMicros(absl::Now()));
   RETURN_IF_ERROR(Validate(record));
-  ASSIGN_OR_RETURN(const v1::Record standing, ledger.Commit(record));
+  ASSIGN_OR_RETURN(const v1::Record standing, committer.Commit(record));
   // Another host's clock may be ahead of this one's.
   if (RankOf(standing) > RankOf(record)) {
     record.mutable_model()->set_at_unix_us(RankOf(standing) + 1);
-    RETURN_IF_ERROR(ledger.Commit(record).status());
+    RETURN_IF_ERROR(committer.Commit(record).status());
   }
   return v1::PutModelResponse();
 }

@@ -4,13 +4,13 @@
 
 #include "absl/status/statusor.h"
 #include "autotune/v1/admin.pb.h"
-#include "server/feed.h"
-#include "storage/ledger.h"
+#include "server/reply_stream.h"
+#include "storage/committer.h"
 
 namespace autotune {
 
 // Both are as in the protos.
-absl::StatusOr<v1::PutModelResponse> PutModel(Ledger& ledger, const v1::Model& model);
+absl::StatusOr<v1::PutModelResponse> PutModel(Committer& committer, const v1::Model& model);
 absl::StatusOr<Refill<v1::ModelGain>> Report(Store& store, const v1::ReportRequest& request);
 
 }  // namespace autotune

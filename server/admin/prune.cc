@@ -33,9 +33,9 @@ absl::Status LearnAllUses(Store& store, ClusterLink& link) {
       absl::StrCat("the cluster's uses are not known: ", learnt.message()));
 }
 
-absl::StatusOr<v1::PruneResponse> PruneAnswers(Store& store, Ledger& ledger,
+absl::StatusOr<v1::PruneResponse> PruneAnswers(Store& store, Committer& committer,
                                                const v1::Filter& filter, bool dry_run) {
-  if (filter.has_unused_for_s()) RETURN_IF_ERROR(LearnAllUses(store, ledger.link()));
+  if (filter.has_unused_for_s()) RETURN_IF_ERROR(LearnAllUses(store, committer.link()));
   v1::ListAnswersRequest all;
   *all.mutable_filter() = filter;
   v1::PruneResponse response;
@@ -51,11 +51,11 @@ absl::StatusOr<v1::PruneResponse> PruneAnswers(Store& store, Ledger& ledger,
     batch.push_back(PruningOf(listed.result, absl::ToUnixSeconds(absl::Now())));
     if (batch.size() < kCommitBatch) return absl::OkStatus();
     std::vector<v1::Record> full = std::exchange(batch, {});
-    return ledger.CommitEverywhere(full);
+    return committer.CommitEverywhere(full);
   };
   RETURN_IF_ERROR(
       Snapshot::Take(store, [&](Snapshot& snapshot) { return snapshot.ForEach(all, prune); }));
-  RETURN_IF_ERROR(ledger.CommitEverywhere(batch));
+  RETURN_IF_ERROR(committer.CommitEverywhere(batch));
   return response;
 }
 
@@ -72,7 +72,7 @@ absl::StatusOr<v1::PruneResponse> PruneLosses(Store& store, bool dry_run) {
 
 }  // namespace
 
-absl::StatusOr<v1::PruneResponse> WithdrawReport(Store& store, Ledger& ledger,
+absl::StatusOr<v1::PruneResponse> WithdrawReport(Store& store, Committer& committer,
                                                  const v1::WithdrawReportRequest& request) {
   if (request.id().empty()) return absl::InvalidArgumentError("give the id of a report");
   v1::Record record;
@@ -92,16 +92,16 @@ absl::StatusOr<v1::PruneResponse> WithdrawReport(Store& store, Ledger& ledger,
   report.set_revision(report.revision() + 1);
   report.set_reported_at_unix_s(absl::ToUnixSeconds(absl::Now()));
   RETURN_IF_ERROR(Validate(record));
-  RETURN_IF_ERROR(ledger.Commit(record).status());
+  RETURN_IF_ERROR(committer.Commit(record).status());
   v1::PruneResponse response;
   response.set_pruned(1);
   return response;
 }
 
-absl::StatusOr<v1::PruneResponse> Prune(Store& store, Ledger& ledger,
+absl::StatusOr<v1::PruneResponse> Prune(Store& store, Committer& committer,
                                         const v1::PruneRequest& request) {
   if (request.has_answers())
-    return PruneAnswers(store, ledger, request.answers(), request.dry_run());
+    return PruneAnswers(store, committer, request.answers(), request.dry_run());
   if (request.losses()) return PruneLosses(store, request.dry_run());
   if (request.has_losses()) return v1::PruneResponse();
   const int64_t age_s = request.builds_older_than_s() + request.reports_older_than_s() +
@@ -124,7 +124,7 @@ absl::StatusOr<v1::PruneResponse> Prune(Store& store, Ledger& ledger,
     response.set_pruned(count);
     return absl::OkStatus();
   }));
-  if (!request.dry_run()) RETURN_IF_ERROR(ledger.Commit(record).status());
+  if (!request.dry_run()) RETURN_IF_ERROR(committer.Commit(record).status());
   return response;
 }
 

@@ -4,14 +4,14 @@
 
 #include "absl/status/statusor.h"
 #include "autotune/v1/admin.pb.h"
-#include "storage/ledger.h"
+#include "storage/committer.h"
 
 namespace autotune {
 
-absl::StatusOr<v1::PruneResponse> Prune(Store& store, Ledger& ledger,
+absl::StatusOr<v1::PruneResponse> Prune(Store& store, Committer& committer,
                                         const v1::PruneRequest& request);
 
-absl::StatusOr<v1::PruneResponse> WithdrawReport(Store& store, Ledger& ledger,
+absl::StatusOr<v1::PruneResponse> WithdrawReport(Store& store, Committer& committer,
                                                  const v1::WithdrawReportRequest& request);
 
 }  // namespace autotune

@@ -37,7 +37,7 @@ absl::Status AttachMeasurement(const Selected& selected, const RuleSet& rules, v
   for (const Listed& revision : selected.history) {
     for (const v1::Measurement& kept : revision.result.kept()) {
       if (AlgorithmKey(kept.candidate().algorithm()) != AlgorithmKey(pin.algorithm())) continue;
-      const std::string exclusion = Exclusion(selected.question, anything, rules, kept.candidate());
+      const std::string exclusion = Exclusion(selected.scoped, anything, rules, kept.candidate());
       if (!exclusion.empty())
         return absl::FailedPreconditionError("that algorithm is " + exclusion);
       *pin.mutable_algorithm() = kept.candidate().algorithm();
@@ -60,7 +60,7 @@ absl::StatusOr<v1::Rule> DraftRule(Store& store, const Fleet& fleet,
     ASSIGN_OR_RETURN(selected, Select(store, fleet, selector));
   }
   ASSIGN_OR_RETURN(const Scope scope,
-                   selected ? selected->question.scope : LibraryScope(fleet, selector.target()));
+                   selected ? selected->scoped.scope : LibraryScope(fleet, selector.target()));
   v1::Rule rule;
   rule.set_kind(request.kind());
   rule.set_model(scope.key.model);
@@ -74,7 +74,7 @@ absl::StatusOr<v1::Rule> DraftRule(Store& store, const Fleet& fleet,
   } else {
     if (!pin) return Invalid("name the algorithm");
     if (selected->history.empty()) return absl::NotFoundError("it is not tuned");
-    const v1::Answer served = AnswerFrom(selected->question, selected->history[0].result,
+    const v1::Answer served = AnswerFrom(selected->scoped, selected->history[0].result,
                                          selector.constraints(), rules, v1::SOURCE_STORED);
     if (!served.has_algorithm()) return absl::NotFoundError(served.error());
     *rule.mutable_algorithm() = served.algorithm();
@@ -87,7 +87,7 @@ absl::StatusOr<v1::Rule> DraftRule(Store& store, const Fleet& fleet,
 
 }  // namespace
 
-absl::StatusOr<v1::Rule> SetRule(Store& store, Ledger& ledger, const Fleet& fleet,
+absl::StatusOr<v1::Rule> SetRule(Store& store, Committer& committer, const Fleet& fleet,
                                  const v1::SetRuleRequest& request) {
   const std::shared_ptr<const RuleSet> rules = store.Rules();
   v1::Record record;
@@ -107,7 +107,7 @@ absl::StatusOr<v1::Rule> SetRule(Store& store, Ledger& ledger, const Fleet& flee
   rule.set_at_unix_us(
       std::max(absl::ToUnixMicros(absl::Now()), known ? earlier->second.at_unix_us() + 1 : 0));
   RETURN_IF_ERROR(Validate(record));
-  ASSIGN_OR_RETURN(const v1::Record standing, ledger.Commit(record));
+  ASSIGN_OR_RETURN(const v1::Record standing, committer.Commit(record));
   if (standing.rule().at_unix_us() != rule.at_unix_us()) {
     return absl::AbortedError(Quoted(standing.rule().who()) +
                               " has just changed that rule; look at it, and try again");

@@ -5,11 +5,11 @@
 #include "absl/status/statusor.h"
 #include "autotune/v1/admin.pb.h"
 #include "server/devices/fleet.h"
-#include "storage/ledger.h"
+#include "storage/committer.h"
 
 namespace autotune {
 
-absl::StatusOr<v1::Rule> SetRule(Store& store, Ledger& ledger, const Fleet& fleet,
+absl::StatusOr<v1::Rule> SetRule(Store& store, Committer& committer, const Fleet& fleet,
                                  const v1::SetRuleRequest& request);
 
 }  // namespace autotune

@@ -154,7 +154,7 @@ absl::Status Screen(Snapshot& snapshot, bool replace, v1::Record& record, Import
   return absl::OkStatus();
 }
 
-absl::Status ImportSome(Store& store, Ledger& ledger, v1::ImportRequest& request,
+absl::Status ImportSome(Store& store, Committer& committer, v1::ImportRequest& request,
                         v1::ImportResponse& response) {
   std::vector<v1::Record> offered;
   std::vector<ImportOutcome*> open;
@@ -175,7 +175,7 @@ absl::Status ImportSome(Store& store, Ledger& ledger, v1::ImportRequest& request
     return absl::OkStatus();
   }));
   std::vector<v1::Record> standing = offered;
-  RETURN_IF_ERROR(ledger.Commit(standing));
+  RETURN_IF_ERROR(committer.Commit(standing));
   for (size_t i = 0; i < offered.size(); ++i) {
     if (offered[i].has_result() ? offered[i].result().id() == standing[i].result().id()
                                 : MessageDifferencer::Equals(offered[i], standing[i])) {
@@ -193,7 +193,8 @@ Refill<v1::ExportResponse> Export(Store& store, const v1::ExportRequest& request
   return Exporter(store, request.filter());
 }
 
-absl::StatusOr<v1::ImportResponse> Import(Store& store, Ledger& ledger, absl::string_view request) {
+absl::StatusOr<v1::ImportResponse> Import(Store& store, Committer& committer,
+                                          absl::string_view request) {
   v1::ImportRequest some;
   ASSIGN_OR_RETURN(EncodedItems records,
                    EncodedItems::Split(request, v1::ImportRequest::kRecordsFieldNumber, some));
@@ -201,7 +202,7 @@ absl::StatusOr<v1::ImportResponse> Import(Store& store, Ledger& ledger, absl::st
   v1::ImportResponse response;
   for (; records.size() > 0; some.clear_records()) {
     RETURN_IF_ERROR(records.ParseSome(*some.mutable_records()));
-    RETURN_IF_ERROR(ImportSome(store, ledger, some, response));
+    RETURN_IF_ERROR(ImportSome(store, committer, some, response));
   }
   return response;
 }

@@ -5,14 +5,15 @@
 
 #include "absl/status/statusor.h"
 #include "autotune/v1/admin.pb.h"
-#include "server/feed.h"
-#include "storage/ledger.h"
+#include "server/reply_stream.h"
+#include "storage/committer.h"
 
 namespace autotune {
 
 Refill<v1::ExportResponse> Export(Store& store, const v1::ExportRequest& request);
 // `request` is an encoded ImportRequest.
-absl::StatusOr<v1::ImportResponse> Import(Store& store, Ledger& ledger, absl::string_view request);
+absl::StatusOr<v1::ImportResponse> Import(Store& store, Committer& committer,
+                                          absl::string_view request);
 Refill<v1::BackupResponse> Backup(Store& store);
 
 }  // namespace autotune

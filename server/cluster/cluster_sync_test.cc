@@ -46,7 +46,7 @@ TEST_F(SyncWithPostgreSQL, MoreRecordsThanOneBatchGoUpAndComeDown) {
   Member old("old");
   std::vector<v1::Record> records(kCount);
   for (int i = 0; i < kCount; ++i) records[i] = MadeUpResult(i);
-  Must(old.ledger.Commit(records));
+  Must(old.committer.Commit(records));
   EXPECT_EQ(old.overview.OwnStats().provisional(), kCount);
   old.Join();
   ASSERT_TRUE(Eventually([&] { return old.overview.OwnStats().provisional() == 0; }));
@@ -59,8 +59,8 @@ TEST_F(SyncWithPostgreSQL, AResultFromAnOutageYieldsToTheOneThatCameFirst) {
   Member early("early");
   Member late("late");
   early.Join();
-  const v1::Record first = Must(early.ledger.Commit(MadeUpResult(0)));
-  EXPECT_TRUE(Must(late.ledger.Commit(MadeUpResult(0))).result().provisional());
+  const v1::Record first = Must(early.committer.Commit(MadeUpResult(0)));
+  EXPECT_TRUE(Must(late.committer.Commit(MadeUpResult(0))).result().provisional());
   late.Join();
   EXPECT_TRUE(Eventually([&] { return Must(late.Current(first)).id() == first.result().id(); }));
 }
@@ -73,7 +73,7 @@ TEST_F(SyncWithPostgreSQL, ItConnectsAgainAndCopiesWhatItMissed) {
                         "WHERE datname = current_database() AND pid != pg_backend_pid()"}}));
   Member writer("writer");
   writer.Join();
-  const v1::Record record = Must(writer.ledger.Commit(MadeUpResult(0)));
+  const v1::Record record = Must(writer.committer.Commit(MadeUpResult(0)));
   EXPECT_TRUE(Eventually([&] { return reader.Current(record) && reader.link.up(); }));
 }
 
@@ -158,12 +158,12 @@ class History {
   void Tune(Traveller& member, int problem) {
     v1::Record record = MadeUpResult(problem);
     v1::TuningResult& result = *record.mutable_result();
-    if (const auto standing = Must(member.ledger.Standing(ResultKey::Of(result)))) {
+    if (const auto standing = Must(member.committer.Standing(ResultKey::Of(result)))) {
       result.set_replaces(standing->id());
       result.set_revision(standing->revision() + 1);
     }
     result.set_tuned_at_unix_s(tuned_s_.at(problem) = now_s_);
-    const v1::TuningResult acknowledged = Must(member.ledger.Commit(record)).result();
+    const v1::TuningResult acknowledged = Must(member.committer.Commit(record)).result();
     EXPECT_EQ(acknowledged.id(), result.id()) << told_;
     EXPECT_EQ(member.Current(problem).value_or(v1::TuningResult()).id(), result.id()) << told_;
     absl::StrAppend(&told_, " tunes ", problem, " as revision ", acknowledged.revision());
@@ -173,7 +173,7 @@ class History {
     const std::optional<v1::TuningResult> current = member.Current(problem);
     if (!current) return;
     std::vector<v1::Record> records = {PruningOf(*current, now_s_)};
-    EXPECT_EQ(member.ledger.CommitEverywhere(records).ok(), member.sync.has_value());
+    EXPECT_EQ(member.committer.CommitEverywhere(records).ok(), member.sync.has_value());
     if (!member.sync) return;
     pruned_s_.at(problem) = now_s_;
     absl::StrAppend(&told_, " prunes ", problem, " through revision ", current->revision());

@@ -48,11 +48,12 @@ std::vector<CatalogEntry> Fleet::Entries() const {
   return entries;
 }
 
-absl::StatusOr<Question> Fleet::Ask(const v1::Problem& problem, const v1::Target& target) const {
+absl::StatusOr<ScopedProblem> Fleet::Ask(const v1::Problem& problem,
+                                         const v1::Target& target) const {
   ASSIGN_OR_RETURN(const Catalog catalog, Catalog::For(target, Entries()));
   ASSIGN_OR_RETURN(Problem valid, Problem::Create(problem));
   ASSIGN_OR_RETURN(Scope scope, catalog.ScopeOf(valid));
-  return Question{std::move(valid), std::move(scope)};
+  return ScopedProblem{std::move(valid), std::move(scope)};
 }
 
 absl::Status Fleet::CanMeasure(const ResultKey& key) const {

@@ -29,7 +29,7 @@ class Fleet {
   std::vector<CatalogEntry> Entries() const;
 
   // Where the problem's answer for that target is filed. Errors are Problem's and Catalog's.
-  absl::StatusOr<Question> Ask(const v1::Problem& problem, const v1::Target& target) const;
+  absl::StatusOr<ScopedProblem> Ask(const v1::Problem& problem, const v1::Target& target) const;
 
   // FAILED_PRECONDITION says why no device can measure for the key.
   absl::Status CanMeasure(const ResultKey& key) const;

@@ -10,7 +10,7 @@
 
 namespace autotune {
 
-// The queue in PostgreSQL, which all of a cluster's daemons feed and take from. While that cannot
+// The queue in PostgreSQL, which all of a cluster's daemons stream and take from. While that cannot
 // be reached, it is the daemon's own queue.
 class ClusterQueue : public JobQueue {
  public:

@@ -1,7 +1,7 @@
 // One suite for both forms of the queue.
 #include "bench/made_up.h"
 #include "server/jobs/cluster_queue.h"
-#include "storage/ledger.h"
+#include "storage/committer.h"
 #include "tests/support/database.h"
 
 namespace autotune {
@@ -13,7 +13,7 @@ class EachQueue : public WithAndWithoutCluster {
   static v1::Record RecordFor(int index) { return MadeUpResult(2 * index, 1); }
 
   static v1::Job JobFor(int index) {
-    v1::Job job = JobOf(Must(QuestionOf(RecordFor(index).result())), {});
+    v1::Job job = JobOf(Must(ScopedProblemOf(RecordFor(index).result())), {});
     job.mutable_problem()->set_name(absl::StrCat(index));
     return job;
   }
@@ -37,7 +37,7 @@ class EachQueue : public WithAndWithoutCluster {
 
   void Finish(const StartedJob& started) {
     const v1::Record record = RecordFor(std::stoi(started.job.problem().name()));
-    queue.Finish(started, Tuned{Must(Ledger(*store, link).Commit(record)).result()});
+    queue.Finish(started, Tuned{Must(Committer(*store, link).Commit(record)).result()});
     KeepInStep();
   }
 

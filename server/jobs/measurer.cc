@@ -68,13 +68,13 @@ absl::Status WhyNothingPassed(const v1::TuningResult& result) {
                                          " failed, the first since ", result.failures(0).reason()));
 }
 
-void CountTuning(Monitor& monitor, const Question& question,
+void CountTuning(Monitor& monitor, const ScopedProblem& scoped,
                  const absl::StatusOr<v1::TuningResult>& result, absl::Duration took) {
-  const v1::Answer answer = result.ok() ? AnswerFrom(question, *result, {}, {}, v1::SOURCE_MEASURED)
+  const v1::Answer answer = result.ok() ? AnswerFrom(scoped, *result, {}, {}, v1::SOURCE_MEASURED)
                                         : WithError({}, result.status());
   v1::DaemonStats::Event event;
-  event.set_problem(question.problem.name().empty() ? question.problem.Summary()
-                                                    : question.problem.name());
+  event.set_problem(scoped.problem.name().empty() ? scoped.problem.Summary()
+                                                  : scoped.problem.name());
   event.set_failed(!result.ok());
   event.set_text(answer.has_error() ? answer.error() : answer.description());
   event.set_time_us(answer.time_us());
@@ -84,9 +84,9 @@ void CountTuning(Monitor& monitor, const Question& question,
 
 }  // namespace
 
-absl::Status Measurer::AddTorchTrials(RemoteDevice& device, const Question& question,
+absl::Status Measurer::AddTorchTrials(RemoteDevice& device, const ScopedProblem& scoped,
                                       const v1::SearchOptions& search, v1::TuningResult& result) {
-  const ResultKey& key = question.scope.key;
+  const ResultKey& key = scoped.scope.key;
   const auto profile = [&](const Problem& problem, const auto& body) {
     return device.Profile(
         {problem, v1::EFFORT_QUICK, BudgetOf(search), key.cache_state, key.library},
@@ -95,7 +95,7 @@ absl::Status Measurer::AddTorchTrials(RemoteDevice& device, const Question& ques
           return body(outer);
         });
   };
-  absl::Status status = torch::AddTrials(question.problem, profile, result);
+  absl::Status status = torch::AddTrials(scoped.problem, profile, result);
   if (status.ok() || absl::IsCancelled(status)) return status;
   // The result is as good as ever for every other caller.
   spdlog::warn("{}: {} is not tried for PyTorch: {}", device.name(), key.problem,
@@ -103,10 +103,11 @@ absl::Status Measurer::AddTorchTrials(RemoteDevice& device, const Question& ques
   return absl::OkStatus();
 }
 
-absl::StatusOr<v1::TuningResult> Measurer::Measure(RemoteDevice& device, const Question& question,
+absl::StatusOr<v1::TuningResult> Measurer::Measure(RemoteDevice& device,
+                                                   const ScopedProblem& scoped,
                                                    const v1::SearchOptions& search,
                                                    const std::optional<v1::TuningResult>& twin) {
-  const ResultKey& key = question.scope.key;
+  const ResultKey& key = scoped.scope.key;
   const v1::CacheState cache_state = key.cache_state;
   v1::TuningResult result;
   v1::Recording recording;
@@ -119,14 +120,14 @@ absl::StatusOr<v1::TuningResult> Measurer::Measure(RemoteDevice& device, const Q
                      twin ? Confirm(outer, *twin, search, report) : Search(outer, search, report));
     return absl::OkStatus();
   };
-  RETURN_IF_ERROR(device.Profile({question.problem,
+  RETURN_IF_ERROR(device.Profile({scoped.problem,
                                   twin ? v1::EFFORT_QUICK : EffortOf(search),
                                   BudgetOf(search),
                                   cache_state,
                                   key.library,
                                   {search.hints().begin(), search.hints().end()}},
                                  body));
-  *recording.mutable_problem() = *result.mutable_problem() = question.problem.proto();
+  *recording.mutable_problem() = *result.mutable_problem() = scoped.problem.proto();
   *recording.mutable_device() = *result.mutable_device() = device.description();
   recording.set_cache_state(cache_state);
   if (!options_.record_folder.empty()) SaveRecording(options_.record_folder, recording);
@@ -141,8 +142,8 @@ absl::StatusOr<v1::TuningResult> Measurer::Measure(RemoteDevice& device, const Q
                 v1::Failure::Kind_Name(failure.kind()), failure.reason());
   }
   if (result.kept().empty()) return WhyNothingPassed(result);
-  if (key.library == kCublasLt) RETURN_IF_ERROR(AddTorchTrials(device, question, search, result));
-  *result.mutable_library() = question.scope.device.libraries(0);
+  if (key.library == kCublasLt) RETURN_IF_ERROR(AddTorchTrials(device, scoped, search, result));
+  *result.mutable_library() = scoped.scope.device.libraries(0);
   result.set_cache_state(cache_state);
   result.set_tuned_at_unix_s(absl::ToUnixSeconds(absl::Now()));
   result.set_tuned_by(absl::StrCat(options_.daemon, " ", device.name()));
@@ -153,15 +154,15 @@ absl::StatusOr<v1::TuningResult> Measurer::Measure(RemoteDevice& device, const Q
 absl::StatusOr<Tuned> Measurer::Run(RemoteDevice& device, const v1::Job& job) {
   absl::StatusOr<Problem> problem = Problem::Create(job.problem());
   if (!problem.ok()) return Tuned{problem.status()};
-  const Question question{*std::move(problem), {KeyOf(job), job.device()}};
-  const std::string& key = question.problem.key();
+  const ScopedProblem scoped{*std::move(problem), {KeyOf(job), job.device()}};
+  const std::string& key = scoped.problem.key();
   ASSIGN_OR_RETURN(const std::optional<v1::TuningResult> stored,
-                   ledger_.Standing(question.scope.key));
+                   committer_.Standing(scoped.scope.key));
   if (stored && !NeedsMeasuring(job, *stored)) return Tuned{*stored, false};
 
   std::optional<v1::TuningResult> twin;
   if (job.replaces().empty() && EffortOf(job.search()) == v1::EFFORT_FULL) {
-    ASSIGN_OR_RETURN(const auto twins, TwinsOf(store_, question.problem, question.scope.key));
+    ASSIGN_OR_RETURN(const auto twins, TwinsOf(store_, scoped.problem, scoped.scope.key));
     const auto full = std::ranges::find_if(twins, [&](const v1::TuningResult& result) {
       return !WantsFullerSearch(result, job.search());
     });
@@ -170,19 +171,18 @@ absl::StatusOr<Tuned> Measurer::Run(RemoteDevice& device, const v1::Job& job) {
   v1::SearchOptions search = job.search();
   if (search.race_in_family() && !stored && !twin) {
     ASSIGN_OR_RETURN(const bool known,
-                     IsInSearchedFamily(store_, question.problem, question.scope.key));
+                     IsInSearchedFamily(store_, scoped.problem, scoped.scope.key));
     if (known) search.set_short_race(true);
   }
   spdlog::info("{}: tuning {}{}", device.name(), key,
                twin ? ", from its result at another alignment" : "");
   if (!twin) {
     ASSIGN_OR_RETURN(search,
-                     WithStoredHints(store_, question.problem, question.scope.key, stored, search));
+                     WithStoredHints(store_, scoped.problem, scoped.scope.key, stored, search));
   }
   const absl::Time start = SteadyNow();
-  absl::StatusOr<v1::TuningResult> fresh = Measure(device, question, search, twin);
-  if (!absl::IsCancelled(fresh.status()))
-    CountTuning(monitor_, question, fresh, SteadyNow() - start);
+  absl::StatusOr<v1::TuningResult> fresh = Measure(device, scoped, search, twin);
+  if (!absl::IsCancelled(fresh.status())) CountTuning(monitor_, scoped, fresh, SteadyNow() - start);
   if (!fresh.ok()) {
     spdlog::warn("{}: {}: {}", device.name(), key, std::string(fresh.status().message()));
     return Tuned{fresh.status()};
@@ -193,7 +193,7 @@ absl::StatusOr<Tuned> Measurer::Run(RemoteDevice& device, const v1::Job& job) {
 
   v1::Record record;
   *record.mutable_result() = *fresh;
-  const absl::StatusOr<v1::Record> standing = ledger_.Commit(std::move(record));
+  const absl::StatusOr<v1::Record> standing = committer_.Commit(std::move(record));
   if (!standing.ok()) {
     spdlog::error("{}: {}", key, std::string(standing.status().message()));
     return standing.status();

@@ -10,7 +10,7 @@
 #include "server/jobs/remeasurer.h"
 #include "server/jobs/scheduler.h"
 #include "server/monitor.h"
-#include "storage/ledger.h"
+#include "storage/committer.h"
 
 namespace autotune {
 
@@ -24,10 +24,10 @@ class Measurer {
     std::filesystem::path record_folder;
   };
 
-  Measurer(Store& store, Ledger& ledger, Scheduler& scheduler, Remeasurer& remeasurer,
+  Measurer(Store& store, Committer& committer, Scheduler& scheduler, Remeasurer& remeasurer,
            Monitor& monitor, Options options)
       : store_(store),
-        ledger_(ledger),
+        committer_(committer),
         scheduler_(scheduler),
         remeasurer_(remeasurer),
         monitor_(monitor),
@@ -40,15 +40,15 @@ class Measurer {
 
  private:
   // With a twin, its leaders are confirmed in place of a sweep.
-  absl::StatusOr<v1::TuningResult> Measure(RemoteDevice& device, const Question& question,
+  absl::StatusOr<v1::TuningResult> Measure(RemoteDevice& device, const ScopedProblem& scoped,
                                            const v1::SearchOptions& search,
                                            const std::optional<v1::TuningResult>& twin);
   // Its only error is CANCELLED.
-  absl::Status AddTorchTrials(RemoteDevice& device, const Question& question,
+  absl::Status AddTorchTrials(RemoteDevice& device, const ScopedProblem& scoped,
                               const v1::SearchOptions& search, v1::TuningResult& result);
 
   Store& store_;
-  Ledger& ledger_;
+  Committer& committer_;
   Scheduler& scheduler_;
   Remeasurer& remeasurer_;
   Monitor& monitor_;

@@ -22,8 +22,8 @@ absl::Status Remeasurer::Save(const ResultKey& key) {
 }
 
 absl::Status Remeasurer::Note(const v1::TuningResult& result) {
-  ASSIGN_OR_RETURN(const Question question, QuestionOf(result));
-  const ResultKey& key = question.scope.key;
+  ASSIGN_OR_RETURN(const ScopedProblem scoped, ScopedProblemOf(result));
+  const ResultKey& key = scoped.scope.key;
   const MutexLock lock(mutex_);
   if (!result.coverage().noisy()) return held_.erase(key) > 0 ? Save(key) : absl::OkStatus();
   v1::SearchOptions search;
@@ -32,7 +32,7 @@ absl::Status Remeasurer::Note(const v1::TuningResult& result) {
   if (result.coverage().short_race()) search.set_short_race(true);
   Held& held = held_[key];
   const int earlier = held.job.after_noisy_results();
-  held = {JobOf(question, search), SteadyNow() + absl::Seconds((1 << (2 * earlier)) - 1)};
+  held = {JobOf(scoped, search), SteadyNow() + absl::Seconds((1 << (2 * earlier)) - 1)};
   held.job.set_replaces(result.id());
   held.job.set_after_noisy_results(earlier);
   return Save(key);
@@ -49,7 +49,7 @@ std::optional<ResultKey> Remeasurer::Due(const std::function<bool(const ResultKe
 
 // The job stays held, since it may fail, or be lost with the daemon.
 absl::Status Remeasurer::Release(const ResultKey& key) {
-  ASSIGN_OR_RETURN(const std::optional<v1::TuningResult> standing, ledger_.Standing(key));
+  ASSIGN_OR_RETURN(const std::optional<v1::TuningResult> standing, committer_.Standing(key));
   const MutexLock lock(mutex_);
   const auto found = held_.find(key);
   if (found == held_.end()) return absl::OkStatus();

@@ -9,7 +9,7 @@
 #include "absl/time/time.h"
 #include "autotune/base/mutex.h"
 #include "server/jobs/scheduler.h"
-#include "storage/ledger.h"
+#include "storage/committer.h"
 #include "storage/sqlite/database.h"
 
 namespace autotune {
@@ -21,8 +21,8 @@ class Remeasurer {
   // A device that looks quiet and spoils this many tunings of a problem is left alone.
   static constexpr int kMostAttempts = 5;
 
-  Remeasurer(Database& database, Ledger& ledger, Scheduler& scheduler)
-      : database_(database), ledger_(ledger), scheduler_(scheduler) {}
+  Remeasurer(Database& database, Committer& committer, Scheduler& scheduler)
+      : database_(database), committer_(committer), scheduler_(scheduler) {}
 
   // Takes up what an earlier run left.
   absl::Status Restore();
@@ -44,7 +44,7 @@ class Remeasurer {
   absl::Status Save(const ResultKey& key) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   Database& database_;
-  Ledger& ledger_;
+  Committer& committer_;
   Scheduler& scheduler_;
   Mutex mutex_;
   std::map<ResultKey, Held> held_ ABSL_GUARDED_BY(mutex_);

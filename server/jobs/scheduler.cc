@@ -96,7 +96,7 @@ absl::Status Scheduler::Submit(const v1::Job& job, Mailbox* mailbox, int index) 
     Asker& asker = askers_[mailbox];
     if (asker.keys.empty() && !queued_.empty()) asker.head = queued_.begin()->first.first;
     request.position = std::ssize(asker.keys);
-    request.place = PlaceFor(request.position, asker.head);
+    request.place = QueuePositionFor(request.position, asker.head);
     asker.keys.push_back(key);
     requests.push_back(std::move(request));
   } else if (const auto earlier = std::ranges::find(requests, nullptr, &Request::mailbox);
@@ -126,7 +126,7 @@ std::optional<v1::Job> Scheduler::Take(const std::string& runner,
                                        const std::function<bool(const ResultKey&)>& serves,
                                        Takes takes) {
   const MutexLock lock(mutex_);
-  const auto end = takes == Takes::kAll ? queued_.end() : queued_.lower_bound({Place(), 0});
+  const auto end = takes == Takes::kAll ? queued_.end() : queued_.lower_bound({QueuePosition(), 0});
   const auto next = std::find_if(queued_.begin(), end,
                                  [&](const auto& queued) { return serves(queued.second->first); });
   if (stopped_ || next == end) return std::nullopt;
@@ -300,7 +300,7 @@ v1::ListJobsResponse Scheduler::List(int limit) const {
 
 QueueLengths Scheduler::Lengths() const {
   const MutexLock lock(mutex_);
-  int64_t waiting = std::distance(queued_.begin(), queued_.lower_bound({Place(), 0}));
+  int64_t waiting = std::distance(queued_.begin(), queued_.lower_bound({QueuePosition(), 0}));
   for (const auto& [id, entry] : running_) waiting += IsBackground(entry->second) ? 0 : 1;
   return {waiting, std::ssize(jobs_) - waiting};
 }

@@ -83,10 +83,10 @@ class Scheduler {
 
  private:
   // With the job's id.
-  using Rank = std::pair<Place, int64_t>;
+  using Rank = std::pair<QueuePosition, int64_t>;
   struct Asker {
     // Of the queue, when it first asked.
-    Place head;
+    QueuePosition head;
     std::vector<ResultKey> keys;
   };
   struct Request {
@@ -95,7 +95,7 @@ class Scheduler {
     Mailbox* mailbox;
     int index;
     int64_t position;
-    Place place;
+    QueuePosition place;
     // The cluster has been told of it.
     bool published = false;
   };

@@ -19,7 +19,7 @@ absl::StatusOr<v1::SearchOptions> WithStoredHints(Store& store, const Problem& p
   ASSIGN_OR_RETURN(const auto counterparts, CounterpartsOf(store, key, kCounterparts));
   for (const v1::TuningResult& result : counterparts) AddHints(LeadersOf(result), search);
   ASSIGN_OR_RETURN(const auto neighbours,
-                   NeighboursOf(store, problem, key, Likeness::kSameVariety, kHintingNeighbours));
+                   NeighboursOf(store, problem, key, Similarity::kSameVariety, kHintingNeighbours));
   std::vector<std::vector<v1::AlgorithmProto>> leaders;
   leaders.reserve(neighbours.size());
   for (const v1::TuningResult& result : neighbours) leaders.push_back(LeadersOf(result));

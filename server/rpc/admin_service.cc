@@ -122,7 +122,7 @@ class AdminService : public AdminBase {
     return dispatcher_.Unary<std::string>(
         {context, request, response}, Role::kAdmin, Work::kOperating,
         [this](const CallInfo& call, const std::string& asked) {
-          auto done = autotune::Import(served_.store, served_.ledger, asked);
+          auto done = autotune::Import(served_.store, served_.committer, asked);
           const auto added =
               !done.ok() ? 0
                          : std::ranges::count(done->outcomes(), v1::ImportResponse::Outcome::ADDED,
@@ -140,7 +140,7 @@ class AdminService : public AdminBase {
         {context, request, response}, Role::kAdmin, Work::kOperating,
         [this](const CallInfo& call, const v1::WithdrawReportRequest& asked) {
           return Logged(call, asked, "withdrew", &v1::PruneResponse::pruned,
-                        autotune::WithdrawReport(served_.store, served_.ledger, asked));
+                        autotune::WithdrawReport(served_.store, served_.committer, asked));
         });
   }
 
@@ -149,7 +149,7 @@ class AdminService : public AdminBase {
         {context, request, response}, Role::kAdmin, Work::kOperating,
         [this](const CallInfo& call, const v1::PruneRequest& asked) {
           return Logged(call, asked, "pruned", &v1::PruneResponse::pruned,
-                        autotune::Prune(served_.store, served_.ledger, asked));
+                        autotune::Prune(served_.store, served_.committer, asked));
         });
   }
 
@@ -173,7 +173,7 @@ class AdminService : public AdminBase {
         {context, request, response}, Role::kAdmin, Work::kOperating,
         [this](const CallInfo& call, v1::SetRuleRequest rule) {
           if (!call.identity.name.empty()) rule.set_who(call.identity.name);
-          return autotune::SetRule(served_.store, served_.ledger, served_.fleet, rule);
+          return autotune::SetRule(served_.store, served_.committer, served_.fleet, rule);
         });
   }
 

@@ -95,9 +95,9 @@ class AutotunerService : public AutotunerBase {
 
   UnaryReply* LookupXla(Context* context, const Bytes* request, Bytes* response) override {
     const auto handle = [this](const CallInfo& call,
-                               v1::LookupXlaRequest asked) -> NewFeed<v1::LookupXlaResponse> {
+                               v1::LookupXlaRequest asked) -> NewStream<v1::LookupXlaResponse> {
       if (asked.queue() || asked.tune()) RETURN_IF_ERROR(call.identity.Require(Role::kTune));
-      return autotune::LookupXla(served_.answerer, served_.fleet, served_.store, served_.ledger,
+      return autotune::LookupXla(served_.answerer, served_.fleet, served_.store, served_.committer,
                                  std::move(asked), call.caller);
     };
     return dispatcher_.Unary<v1::LookupXlaRequest>({context, request, response}, Role::kRead,
@@ -108,22 +108,23 @@ class AutotunerService : public AutotunerBase {
     return dispatcher_.Unary<v1::PushXlaRequest>(
         {context, request, response}, Role::kPush, Work::kAnswering,
         [this](const CallInfo& call, const v1::PushXlaRequest& pushed) {
-          return autotune::PushXla(served_.ledger, pushed, call.identity.name);
+          return autotune::PushXla(served_.committer, pushed, call.identity.name);
         });
   }
 
   UnaryReply* ListOffers(Context* context, const Bytes* request, Bytes* response) override {
     return dispatcher_.Unary<v1::ListOffersRequest>(
         {context, request, response}, Role::kRead, Work::kAnswering,
-        std::bind_front(autotune::ListOffers, std::ref(served_.store), std::ref(served_.ledger),
+        std::bind_front(autotune::ListOffers, std::ref(served_.store), std::ref(served_.committer),
                         std::cref(served_.fleet)));
   }
 
   UnaryReply* LookupOffers(Context* context, const Bytes* request, Bytes* response) override {
     return dispatcher_.Unary<v1::LookupOffersRequest>(
         {context, request, response}, Role::kRead, Work::kAnswering,
-        std::bind_front(autotune::LookupOffers, std::ref(served_.store), std::ref(served_.ledger),
-                        std::cref(served_.fleet), std::ref(served_.monitor)));
+        std::bind_front(autotune::LookupOffers, std::ref(served_.store),
+                        std::ref(served_.committer), std::cref(served_.fleet),
+                        std::ref(served_.monitor)));
   }
 
   UnaryReply* ReserveGpus(Context* context, const Bytes* request, Bytes* response) override {
@@ -135,7 +136,7 @@ class AutotunerService : public AutotunerBase {
   UnaryReply* PutModel(Context* context, const Bytes* request, Bytes* response) override {
     return dispatcher_.Unary<v1::Model>(
         {context, request, response}, Role::kTune, Work::kAnswering,
-        std::bind_front(autotune::PutModel, std::ref(served_.ledger)));
+        std::bind_front(autotune::PutModel, std::ref(served_.committer)));
   }
 
  private:

@@ -13,7 +13,7 @@
 #include "autotune/base/status.h"
 #include "server/monitor.h"
 #include "server/rpc/auth.h"
-#include "server/rpc/encoded_feeds.h"
+#include "server/rpc/encoded_streams.h"
 #include "server/rpc/open_call.h"
 #include "server/wire.h"
 
@@ -65,7 +65,7 @@ class Dispatcher {
 
   Dispatcher(const Gate& gate, Monitor& monitor, size_t memory_bytes);
 
-  // `handle` takes (Request) or (const CallInfo&, Request), and returns what EncodedFeed takes. A
+  // `handle` takes (Request) or (const CallInfo&, Request), and returns what EncodedStream takes. A
   // Request of std::string is left encoded.
   template <typename Request, typename Handle>
   UnaryReply* Unary(UnaryCall call, Role role, Work work, Handle handle) {
@@ -84,11 +84,11 @@ class Dispatcher {
   const std::string& probe_secret() const { return probe_secret_; }
 
  private:
-  using Handler = std::function<NewFeed<std::string>(const CallInfo&, std::string request)>;
+  using Handler = std::function<NewStream<std::string>(const CallInfo&, std::string request)>;
 
   template <typename Request, typename Handle>
   static Handler HandlerOf(Handle handle) {
-    return [handle](const CallInfo& info, std::string bytes) -> NewFeed<std::string> {
+    return [handle](const CallInfo& info, std::string bytes) -> NewStream<std::string> {
       Request request;
       if constexpr (std::is_same_v<Request, std::string>) {
         request = std::move(bytes);
@@ -96,9 +96,9 @@ class Dispatcher {
         RETURN_IF_ERROR(ParseRequest(std::exchange(bytes, {}), request));
       }
       if constexpr (std::is_invocable_v<Handle, Request>) {
-        return EncodedFeed(handle(std::move(request)), info.caller);
+        return EncodedStream(handle(std::move(request)), info.caller);
       } else {
-        return EncodedFeed(handle(info, std::move(request)), info.caller);
+        return EncodedStream(handle(info, std::move(request)), info.caller);
       }
     };
   }
@@ -108,7 +108,7 @@ class Dispatcher {
   absl::StatusOr<Identity> Identify(const Context& context, Role role) const;
   struct Admitted {
     std::shared_ptr<OpenCall> call;
-    OpenCall::MakeFeed make_feed;
+    OpenCall::MakeStream make_feed;
   };
   absl::StatusOr<Admitted> Admit(StreamCall call, Role role, Work work, Handler handle);
   void Forget(OpenCall* call);
@@ -127,7 +127,8 @@ class Dispatcher {
   std::array<std::map<OpenCall*, std::shared_ptr<OpenCall>>, kKindsOfWork> open_
       ABSL_GUARDED_BY(mutex_);
   // In the order of Work.
-  std::array<Lane, kKindsOfWork> lanes_ = {Lane(6), Lane(4), Lane(4), Lane(4), Lane(6)};
+  std::array<ThreadPool, kKindsOfWork> lanes_ = {ThreadPool(6), ThreadPool(4), ThreadPool(4),
+                                                 ThreadPool(4), ThreadPool(6)};
 };
 
 }  // namespace autotune

@@ -52,7 +52,7 @@ class OpenCall::Writer : public Reactor<StreamReply> {
   }
 };
 
-OpenCall::OpenCall(Context& context, Lane& lane, MemoryBudget& budget, const Hooks& hooks)
+OpenCall::OpenCall(Context& context, ThreadPool& lane, MemoryBudget& budget, const Hooks& hooks)
     : lane_(lane),
       hooks_(hooks),
       caller_{[this] { Wake(); }, [this] { return gone_.load(); }, budget},
@@ -60,7 +60,7 @@ OpenCall::OpenCall(Context& context, Lane& lane, MemoryBudget& budget, const Hoo
       event_memory_(budget),
       context_(&context) {}
 
-UnaryReply* OpenCall::StartUnary(MakeFeed make_feed, Bytes& response) {
+UnaryReply* OpenCall::StartUnary(MakeStream make_feed, Bytes& response) {
   make_feed_ = std::move(make_feed);
   response_ = &response;
   unary_ = new Reactor<UnaryReply>(shared_from_this());
@@ -68,7 +68,7 @@ UnaryReply* OpenCall::StartUnary(MakeFeed make_feed, Bytes& response) {
   return unary_;
 }
 
-StreamReply* OpenCall::StartStream(MakeFeed make_feed) {
+StreamReply* OpenCall::StartStream(MakeStream make_feed) {
   make_feed_ = std::move(make_feed);
   stream_ = new Writer(shared_from_this());
   Schedule();
@@ -98,10 +98,10 @@ void OpenCall::CancelIfStalled(absl::Duration patience) {
 absl::StatusOr<Pulled> OpenCall::Advance(std::string& event) {
   if (gone_) return CallerGone();
   try {
-    if (feed_ == nullptr) {
-      ASSIGN_OR_RETURN(feed_, std::exchange(make_feed_, nullptr)(caller_));
+    if (stream_ == nullptr) {
+      ASSIGN_OR_RETURN(stream_, std::exchange(make_feed_, nullptr)(caller_));
     }
-    ASSIGN_OR_RETURN(const Pulled pulled, feed_->Pull(event));
+    ASSIGN_OR_RETURN(const Pulled pulled, stream_->Pull(event));
     RETURN_IF_ERROR(event_memory_.Resize(event.size()));
     return pulled;
   } catch (const std::bad_alloc&) {
@@ -129,7 +129,7 @@ void OpenCall::Run() {
   SetSending(has_event);
   if (has_event) (stream_ != nullptr ? event_ : *response_) = BytesOf(std::move(event));
   if (has_event && stream_ != nullptr) return stream_->StartWrite(&event_);
-  feed_.reset();
+  stream_.reset();
   make_feed_ = nullptr;
   request_memory_.ResizeIfSpare(0);
   const grpc::Status status = hooks_.conclude(pulled.status());

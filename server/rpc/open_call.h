@@ -12,8 +12,8 @@
 #include <string>
 
 #include "absl/time/time.h"
-#include "server/feed.h"
-#include "server/rpc/lane.h"
+#include "server/reply_stream.h"
+#include "server/rpc/thread_pool.h"
 
 namespace autotune {
 
@@ -25,11 +25,11 @@ using StreamReply = grpc::ServerWriteReactor<Bytes>;
 
 Bytes BytesOf(std::string text);
 
-// A call from its admission to its end. It pulls its feed on a lane's thread, and holds no thread
-// while the feed waits or an event is on its way. Thread-safe.
+// A call from its admission to its end. It pulls its stream on a lane's thread, and holds no thread
+// while the stream waits or an event is on its way. Thread-safe.
 class OpenCall : public std::enable_shared_from_this<OpenCall> {
  public:
-  using MakeFeed = std::function<NewFeed<std::string>(const Caller&)>;
+  using MakeStream = std::function<NewStream<std::string>(const Caller&)>;
   struct Hooks {
     // Turns the call's status into gRPC's.
     std::function<grpc::Status(const absl::Status&)> conclude;
@@ -37,13 +37,13 @@ class OpenCall : public std::enable_shared_from_this<OpenCall> {
     std::function<void(OpenCall*)> closed;
   };
 
-  OpenCall(Context& context, Lane& lane, MemoryBudget& budget, const Hooks& hooks);
+  OpenCall(Context& context, ThreadPool& lane, MemoryBudget& budget, const Hooks& hooks);
 
-  // For the request, which the feed may keep.
+  // For the request, which the stream may keep.
   absl::Status Hold(size_t bytes) { return request_memory_.Resize(bytes); }
-  // One of these two starts it. A unary call replies with its feed's first event.
-  UnaryReply* StartUnary(MakeFeed make_feed, Bytes& response);
-  StreamReply* StartStream(MakeFeed make_feed);
+  // One of these two starts it. A unary call replies with its stream's first event.
+  UnaryReply* StartUnary(MakeStream make_feed, Bytes& response);
+  StreamReply* StartStream(MakeStream make_feed);
 
   // Cancels it if its reader has not taken an event for that long.
   void CancelIfStalled(absl::Duration patience);
@@ -59,16 +59,16 @@ class OpenCall : public std::enable_shared_from_this<OpenCall> {
   absl::StatusOr<Pulled> Advance(std::string& event);
   void SetSending(bool sending);
 
-  Lane& lane_;
+  ThreadPool& lane_;
   const Hooks& hooks_;
   const Caller caller_;
   std::atomic<bool> gone_ = false;
 
   // Only the one task that runs at a time touches these.
-  MakeFeed make_feed_;
+  MakeStream make_feed_;
   MemoryBudget::Share request_memory_;
   MemoryBudget::Share event_memory_;
-  std::unique_ptr<Feed<std::string>> feed_;
+  std::unique_ptr<ReplyStream<std::string>> stream_;
   Bytes event_;
   Bytes* response_ = nullptr;
   UnaryReply* unary_ = nullptr;

@@ -28,7 +28,7 @@ struct Served {
   const Overview& overview;
   const Fleet& fleet;
   Store& store;
-  Ledger& ledger;
+  Committer& committer;
   JobQueue& queue;
   BackgroundJobs& background;
   Monitor& monitor;

@@ -24,9 +24,9 @@ void Rank(v1::Advice& advice) {
                    [&](const auto& a, const auto& b) { return time_us(a) < time_us(b); });
 }
 
-class Advising : public Feed<v1::AdviseEvent> {
+class Advising : public ReplyStream<v1::AdviseEvent> {
  public:
-  Advising(v1::Advice advice, std::unique_ptr<Feed<v1::TuneEvent>> tuning)
+  Advising(v1::Advice advice, std::unique_ptr<ReplyStream<v1::TuneEvent>> tuning)
       : advice_(std::move(advice)), tuning_(std::move(tuning)) {}
 
   absl::StatusOr<Pulled> Pull(v1::AdviseEvent& event) override {
@@ -53,17 +53,17 @@ class Advising : public Feed<v1::AdviseEvent> {
 
  private:
   v1::Advice advice_;
-  std::unique_ptr<Feed<v1::TuneEvent>> tuning_;
+  std::unique_ptr<ReplyStream<v1::TuneEvent>> tuning_;
   int done_ = 0;
 };
 
 }  // namespace
 
-NewFeed<v1::AdviseEvent> Advise(Answerer& answerer, const Fleet& fleet,
-                                const v1::AdviseRequest& request, const Caller& caller) {
-  ASSIGN_OR_RETURN(const Question question, fleet.Ask(request.problem(), request.target()));
+NewStream<v1::AdviseEvent> Advise(Answerer& answerer, const Fleet& fleet,
+                                  const v1::AdviseRequest& request, const Caller& caller) {
+  ASSIGN_OR_RETURN(const ScopedProblem scoped, fleet.Ask(request.problem(), request.target()));
   ASSIGN_OR_RETURN(const std::vector<Variant> variants,
-                   LayoutVariants(question.problem, question.scope.device));
+                   LayoutVariants(scoped.problem, scoped.scope.device));
   v1::TuneRequest tune;
   *tune.mutable_target() = request.target();
   *tune.mutable_constraints() = request.constraints();

@@ -7,8 +7,8 @@
 namespace autotune {
 
 // Tunes the equivalent forms of one convolution, as any other problems, and ranks them.
-NewFeed<v1::AdviseEvent> Advise(Answerer& answerer, const Fleet& fleet,
-                                const v1::AdviseRequest& request, const Caller& caller);
+NewStream<v1::AdviseEvent> Advise(Answerer& answerer, const Fleet& fleet,
+                                  const v1::AdviseRequest& request, const Caller& caller);
 
 }  // namespace autotune
 

@@ -32,7 +32,7 @@ class AnswerCacheTest : public ::testing::Test, protected Rig {
     if (const auto current = Must(store->Current(ResultKey::Of(record.result())))) {
       record.mutable_result()->set_replaces(current->result.id());
     }
-    Must(ledger.Commit(record));
+    Must(committer.Commit(record));
   }
 
   AnswerCache cache{answerer, *store, monitor};
@@ -60,11 +60,11 @@ TEST_F(AnswerCacheTest, EveryKindOfChangeShowsAtOnce) {
   Write(3, 50);
   EXPECT_EQ(Lookup(3).algorithm().algo_id(), 1);
   EXPECT_FALSE(Lookup(3, "constraints { max_workspace_bytes: 0 }").has_algorithm());
-  Must(SetRule(*store, ledger, fleet,
+  Must(SetRule(*store, committer, fleet,
                Proto<v1::SetRuleRequest>(
                    "kind: DENY algorithm { algo_id: 1 } any_knobs: true who: 'a' why: 'b'")));
   EXPECT_EQ(Lookup(3).algorithm().algo_id(), 2);
-  Must(Prune(*store, ledger, Proto<v1::PruneRequest>("answers { text: 'n=2 ' }")));
+  Must(Prune(*store, committer, Proto<v1::PruneRequest>("answers { text: 'n=2 ' }")));
   EXPECT_EQ(Lookup(3).source(), v1::SOURCE_MISSING);
   EXPECT_EQ(Lookup(1).source(), v1::SOURCE_STORED);
 }

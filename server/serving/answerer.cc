@@ -16,9 +16,9 @@
 namespace autotune {
 
 // XLA can take a matmul's algorithm only from the library's own list, so a sweep gains it nothing.
-v1::SearchOptions Answerer::Terms::SearchFor(const Question& question) const {
+v1::SearchOptions Answerer::Terms::SearchFor(const ScopedProblem& scoped) const {
   v1::SearchOptions needed = search;
-  if (constraints.within_xla_list() && question.problem.is_matmul()) {
+  if (constraints.within_xla_list() && scoped.problem.is_matmul()) {
     needed.set_effort(v1::EFFORT_QUICK);
   }
   return needed;
@@ -27,17 +27,18 @@ v1::SearchOptions Answerer::Terms::SearchFor(const Question& question) const {
 absl::StatusOr<Answerer::Terms> Answerer::TermsOf(const v1::LookupRequest& request) const {
   ASSIGN_OR_RETURN(Catalog catalog, Catalog::For(request.target(), fleet_.Entries()));
   return Terms{std::move(catalog), request.constraints(), request.build_id(), request.search(),
-               BuildReplies(store_, ledger_, request.build_id(), request.constraints(), false)};
+               BuildReplies(store_, committer_, request.build_id(), request.constraints(), false)};
 }
 
 absl::StatusOr<Answerer::Terms> Answerer::TermsOf(const v1::TuneRequest& request) const {
   ASSIGN_OR_RETURN(Catalog catalog, Catalog::For(request.target(), fleet_.Entries()));
   return Terms{std::move(catalog), request.constraints(), request.build_id(), request.search(),
-               BuildReplies(store_, ledger_, request.build_id(), request.constraints(), true)};
+               BuildReplies(store_, committer_, request.build_id(), request.constraints(), true)};
 }
 
 absl::StatusOr<Answerer::Known> Answerer::Recall(const v1::Problem& description, const Terms& terms,
-                                                 std::optional<Standing>* standing, bool again) {
+                                                 std::optional<ResultSummary>* standing,
+                                                 bool again) {
   RETURN_IF_ERROR(store_.Trustworthy());
   Known known;
   absl::StatusOr<Problem> problem = Problem::Create(description);
@@ -54,17 +55,17 @@ absl::StatusOr<Answerer::Known> Answerer::Recall(const v1::Problem& description,
     if (problem.ok()) known.answer.set_key(problem->key());
     return known;
   }
-  const Question& question =
-      known.question.emplace(Question{*std::move(problem), *std::move(scope)});
-  const ResultKey& key = question.scope.key;
+  const ScopedProblem& scoped =
+      known.scoped.emplace(ScopedProblem{*std::move(problem), *std::move(scope)});
+  const ResultKey& key = scoped.scope.key;
   known.origin.stamp = store_.StampOf(key);
   ASSIGN_OR_RETURN(const std::optional<tables::Current> stored, store_.Current(key));
-  known.answer = stored ? AnswerFrom(question, stored->result, terms.constraints, *store_.Rules(),
+  known.answer = stored ? AnswerFrom(scoped, stored->result, terms.constraints, *store_.Rules(),
                                      v1::SOURCE_STORED)
-                        : Miss(question);
+                        : Miss(scoped);
   known.has_result = stored.has_value();
-  known.wants_search = !stored || WantsFullerSearch(stored->result, terms.SearchFor(question));
-  if (stored && standing != nullptr) *standing = Standing::Of(stored->result, known.answer);
+  known.wants_search = !stored || WantsFullerSearch(stored->result, terms.SearchFor(scoped));
+  if (stored && standing != nullptr) *standing = ResultSummary::Of(stored->result, known.answer);
   if (!again) monitor_.CountAnswers(stored ? 1 : 0, stored ? 0 : 1);
   if (stored) store_.uses().Count({known.origin.answer = stored->answer});
   ASSIGN_OR_RETURN(known.lost, stored ? false : store_.WasLost(ResultSubject(key)));
@@ -80,26 +81,26 @@ absl::Status Answerer::Freeze(const Terms& terms, absl::Span<Known* const> batch
   if (terms.build_id.empty()) return absl::OkStatus();
   std::vector<BuildReplies::Fresh> fresh;
   for (Known* known : batch) {
-    if (known->question && !known->frozen)
-      fresh.push_back({known->question->scope.key, &known->answer});
+    if (known->scoped && !known->frozen)
+      fresh.push_back({known->scoped->scope.key, &known->answer});
   }
   return terms.replies.Freeze(std::move(fresh));
 }
 
-absl::Status Answerer::CanTune(const Question& question) const {
-  RETURN_IF_ERROR(fleet_.CanMeasure(question.scope.key));
-  return CheckFits(question.problem, question.scope.device);
+absl::Status Answerer::CanTune(const ScopedProblem& scoped) const {
+  RETURN_IF_ERROR(fleet_.CanMeasure(scoped.scope.key));
+  return CheckFits(scoped.problem, scoped.scope.device);
 }
 
-absl::Status Answerer::List(const Question& question, const v1::SearchOptions& search,
+absl::Status Answerer::List(const ScopedProblem& scoped, const v1::SearchOptions& search,
                             const std::function<bool(const Listing&)>& take) {
-  ASSIGN_OR_RETURN(RemoteDevice* const device, fleet_.ListerFor(question.scope.key));
-  RETURN_IF_ERROR(CheckFits(question.problem, question.scope.device));
+  ASSIGN_OR_RETURN(RemoteDevice* const device, fleet_.ListerFor(scoped.scope.key));
+  RETURN_IF_ERROR(CheckFits(scoped.problem, scoped.scope.device));
   const absl::Status status =
-      device->List({.problem = question.problem,
+      device->List({.problem = scoped.problem,
                     .effort = EffortOf(search),
                     .budget_s = BudgetOf(search),
-                    .library = question.scope.key.library,
+                    .library = scoped.scope.key.library,
                     .hints = {search.hints().begin(), search.hints().end()}},
                    take);
   // A worker that did not start may start later, so no build must keep this reply.
@@ -107,56 +108,56 @@ absl::Status Answerer::List(const Question& question, const v1::SearchOptions& s
   return may_pass ? absl::UnavailableError(status.message()) : status;
 }
 
-absl::StatusOr<std::vector<v1::Candidate>> Answerer::Suggestions(const Question& question,
+absl::StatusOr<std::vector<v1::Candidate>> Answerer::Suggestions(const ScopedProblem& scoped,
                                                                  v1::SearchOptions search) {
   search.set_effort(v1::EFFORT_QUICK);
   std::vector<v1::Candidate> all;
-  RETURN_IF_ERROR(List(question, search, [&](const Listing& listing) {
+  RETURN_IF_ERROR(List(scoped, search, [&](const Listing& listing) {
     all.insert(all.end(), listing.candidates.begin(), listing.candidates.end());
     return true;
   }));
   return all;
 }
 
-v1::Answer Answerer::Guess(const Question& question, const v1::Constraints& constraints) {
-  const absl::StatusOr<std::vector<v1::Candidate>> suggestions = Suggestions(question);
-  if (!suggestions.ok()) return WithError(Miss(question), suggestions.status());
+v1::Answer Answerer::Guess(const ScopedProblem& scoped, const v1::Constraints& constraints) {
+  const absl::StatusOr<std::vector<v1::Candidate>> suggestions = Suggestions(scoped);
+  if (!suggestions.ok()) return WithError(Miss(scoped), suggestions.status());
   for (const v1::Candidate& candidate : *suggestions) {
-    if (Exclusion(question, constraints, *store_.Rules(), candidate).empty())
-      return HeuristicAnswer(question, candidate);
+    if (Exclusion(scoped, constraints, *store_.Rules(), candidate).empty())
+      return HeuristicAnswer(scoped, candidate);
   }
-  return WithError(Miss(question),
+  return WithError(Miss(scoped),
                    absl::NotFoundError("the library suggests nothing that meets the constraints"));
 }
 
-absl::StatusOr<v1::Answer> Answerer::Borrow(const Question& question,
+absl::StatusOr<v1::Answer> Answerer::Borrow(const ScopedProblem& scoped,
                                             const v1::Constraints& constraints) {
   constexpr size_t kNeighboursAsked = 8;
   ASSIGN_OR_RETURN(const std::vector<v1::TuningResult> neighbours,
-                   NeighboursOf(store_, question.problem, question.scope.key,
-                                Likeness::kOnlySizesDiffer, kNeighboursAsked));
+                   NeighboursOf(store_, scoped.problem, scoped.scope.key,
+                                Similarity::kOnlySizesDiffer, kNeighboursAsked));
   const std::shared_ptr<const RuleSet> rules = store_.Rules();
   std::vector<v1::Answer> winners;
   v1::SearchOptions search;
   for (const v1::TuningResult& result : neighbours) {
-    ASSIGN_OR_RETURN(const Question theirs, QuestionOf(result));
+    ASSIGN_OR_RETURN(const ScopedProblem theirs, ScopedProblemOf(result));
     v1::Answer winner = AnswerFrom(theirs, result, constraints, *rules, v1::SOURCE_STORED);
     if (!winner.has_algorithm()) continue;
     AddHints({winner.algorithm()}, search);
     winners.push_back(std::move(winner));
   }
-  if (winners.empty()) return Miss(question);
-  const absl::StatusOr<std::vector<v1::Candidate>> accepted = Suggestions(question, search);
-  if (!accepted.ok()) return WithError(Miss(question), accepted.status());
+  if (winners.empty()) return Miss(scoped);
+  const absl::StatusOr<std::vector<v1::Candidate>> accepted = Suggestions(scoped, search);
+  if (!accepted.ok()) return WithError(Miss(scoped), accepted.status());
   for (const v1::Answer& winner : winners) {
     const auto own = std::ranges::find(*accepted, AlgorithmKey(winner.algorithm()),
                                        [](const auto& c) { return AlgorithmKey(c.algorithm()); });
     // Only compiling such a kernel shows whether it takes the shape, and what workspace it needs.
     if (own == accepted->end() || (own->runtime_compiled() && !own->has_heuristic_rank())) continue;
-    if (Exclusion(question, constraints, *rules, *own).empty())
-      return NeighbourAnswer(question, *own, winner.key());
+    if (Exclusion(scoped, constraints, *rules, *own).empty())
+      return NeighbourAnswer(scoped, *own, winner.key());
   }
-  return Miss(question);
+  return Miss(scoped);
 }
 
 absl::Status Answerer::Queue(const Terms& terms, absl::Span<Known* const> batch) {
@@ -170,14 +171,14 @@ absl::Status Answerer::Queue(const Terms& terms, absl::Span<Known* const> batch)
   for (Known* const each : batch) {
     Known& known = *each;
     if (!known.wants_search) continue;
-    absl::Status able = fleet_.CanQueue(known.question->scope.key);
-    able.Update(CheckFits(known.question->problem, known.question->scope.device));
+    absl::Status able = fleet_.CanQueue(known.scoped->scope.key);
+    able.Update(CheckFits(known.scoped->problem, known.scoped->scope.device));
     if (!able.ok()) {
       note(known, able);
       continue;
     }
     wanting.push_back(&known);
-    jobs.push_back(JobOf(*known.question, terms.SearchFor(*known.question)));
+    jobs.push_back(JobOf(*known.scoped, terms.SearchFor(*known.scoped)));
   }
   ASSIGN_OR_RETURN(const std::vector<absl::Status> verdicts, background_.Add(jobs));
   for (size_t i = 0; i < wanting.size(); ++i) note(*wanting[i], verdicts[i]);
@@ -188,7 +189,7 @@ absl::Status Answerer::QueueStranded(const Terms& terms, absl::Span<Known* const
   std::vector<Known*> stranded;
   for (Known* known : batch) {
     if (!known->wants_search || known->frozen || !known->had_no_device) continue;
-    const ResultKey& key = known->question->scope.key;
+    const ResultKey& key = known->scoped->scope.key;
     if (!fleet_.CanMeasure(key).ok() && fleet_.CanQueue(key).ok()) stranded.push_back(known);
   }
   RETURN_IF_ERROR(Queue(terms, stranded));
@@ -220,15 +221,15 @@ absl::StatusOr<v1::LookupResponse> Answerer::Lookup(const v1::LookupRequest& req
   for (Known& known : all) {
     if (gone && gone()) return CallerGone();
     if (known.lost) lost.push_back(&known);
-    const bool missing = known.question && !known.has_result && !known.frozen;
+    const bool missing = known.scoped && !known.has_result && !known.frozen;
     if (missing && request.neighbour()) {
-      ASSIGN_OR_RETURN(v1::Answer borrowed, Borrow(*known.question, terms.constraints));
+      ASSIGN_OR_RETURN(v1::Answer borrowed, Borrow(*known.scoped, terms.constraints));
       if (borrowed.has_algorithm() || !known.lost) known.answer = std::move(borrowed);
       // A nearer one may be tuned at any time.
       known.origin.stamp.reset();
     }
     if (missing && request.heuristic() && !known.answer.has_algorithm())
-      known.answer = Guess(*known.question, terms.constraints);
+      known.answer = Guess(*known.scoped, terms.constraints);
     batch.push_back(&known);
   }
   RETURN_IF_ERROR(Freeze(terms, batch));
@@ -250,10 +251,10 @@ absl::Status Answerer::ListCandidates(const v1::ListCandidatesRequest& request,
                                       const Send<v1::ListCandidatesResponse>& send) {
   constexpr int kPerMessage = 1000;
   RETURN_IF_ERROR(CheckLimits(1, "", request.search()));
-  ASSIGN_OR_RETURN(const Question question, fleet_.Ask(request.problem(), request.target()));
+  ASSIGN_OR_RETURN(const ScopedProblem scoped, fleet_.Ask(request.problem(), request.target()));
   // They are sent afterwards, so that a caller that stops reading keeps no worker from others.
   std::vector<v1::ListCandidatesResponse> responses(1);
-  RETURN_IF_ERROR(List(question, request.search(), [&](const Listing& listing) {
+  RETURN_IF_ERROR(List(scoped, request.search(), [&](const Listing& listing) {
     for (const v1::Candidate& candidate : listing.candidates) {
       if (responses.back().candidates_size() == kPerMessage) responses.emplace_back();
       *responses.back().add_candidates() = candidate;
@@ -262,8 +263,8 @@ absl::Status Answerer::ListCandidates(const v1::ListCandidatesRequest& request,
     return !gone();
   }));
   for (v1::ListCandidatesResponse& response : responses) {
-    response.set_device(question.scope.key.model);
-    *response.mutable_library() = question.scope.device.libraries(0);
+    response.set_device(scoped.scope.key.model);
+    *response.mutable_library() = scoped.scope.device.libraries(0);
     send(response);
   }
   return absl::OkStatus();

@@ -39,19 +39,19 @@ v1::TuneRequest ManyMatmuls(int count) {
 
 TEST_F(AnswererTest, ACallerThatHasGoneLeavesNoJobAndHoldsNoMemory) {
   TestCaller waiting;
-  auto feed = Must(answerer.Tune(ManyMatmuls(30).SerializeAsString(), waiting.caller));
-  waiting.RunUntilIdle(*feed);
+  auto stream = Must(answerer.Tune(ManyMatmuls(30).SerializeAsString(), waiting.caller));
+  waiting.RunUntilIdle(*stream);
   EXPECT_EQ(scheduler.List(1).total(), 30);
   EXPECT_GT(waiting.budget.used_bytes(), 0);
-  feed.reset();
+  stream.reset();
   EXPECT_EQ(scheduler.List(1).total(), 0);
   EXPECT_EQ(waiting.budget.used_bytes(), 0);
 }
 
 TEST_F(AnswererTest, WithNoMemoryToSpareACallOpensAFewProblemsAtATime) {
   TestCaller waiting(0);
-  const auto feed = Must(answerer.Tune(ManyMatmuls(30).SerializeAsString(), waiting.caller));
-  waiting.RunUntilIdle(*feed);
+  const auto stream = Must(answerer.Tune(ManyMatmuls(30).SerializeAsString(), waiting.caller));
+  waiting.RunUntilIdle(*stream);
   EXPECT_EQ(scheduler.List(1).total(), 2);
 }
 
@@ -70,7 +70,7 @@ TEST_F(AnswererTest, ProblemsThatWerePutOffAreAnsweredAndCountedOnce) {
   EXPECT_EQ(monitor.Counts().hits() + monitor.Counts().misses(), 13);
 }
 
-TEST_F(AnswererTest, ACampaignThatDoesNotFitIsRefusedAtOnce) {
+TEST_F(AnswererTest, ATuningPlanThatDoesNotFitIsRefusedAtOnce) {
   v1::TuneRequest request = ManyMatmuls(30);
   request.set_together(true);
   TestCaller waiting(0);

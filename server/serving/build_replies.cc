@@ -51,7 +51,7 @@ absl::Status BuildReplies::Freeze(std::vector<Fresh> batch) const {
   replies.reserve(batch.size());
   for (const Fresh& fresh : batch)
     replies.push_back({ReplySubject(build_id_, constraints_, fresh.key), *fresh.answer});
-  RETURN_IF_ERROR(ledger_.Freeze(replies));
+  RETURN_IF_ERROR(committer_.Freeze(replies));
   for (size_t i = 0; i < batch.size(); ++i) Repeat(std::move(replies[i].answer), *batch[i].answer);
   return absl::OkStatus();
 }

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "storage/ledger.h"
+#include "storage/committer.h"
 
 namespace autotune {
 
@@ -14,10 +14,10 @@ namespace autotune {
 class BuildReplies {
  public:
   // `tunes` says that the caller waits for measurements.
-  BuildReplies(Store& store, Ledger& ledger, std::string build_id, v1::Constraints constraints,
-               bool tunes)
+  BuildReplies(Store& store, Committer& committer, std::string build_id,
+               v1::Constraints constraints, bool tunes)
       : store_(store),
-        ledger_(ledger),
+        committer_(committer),
         build_id_(std::move(build_id)),
         constraints_(std::move(constraints)),
         tunes_(tunes) {}
@@ -36,7 +36,7 @@ class BuildReplies {
 
  private:
   Store& store_;
-  Ledger& ledger_;
+  Committer& committer_;
   const std::string build_id_;
   const v1::Constraints constraints_;
   const bool tunes_;

@@ -39,14 +39,14 @@ absl::StatusOr<v1::OfferList> OffersIn(Store& store, const Scope& scope,
   const auto take = [&](const Listed& listed) {
     list.set_truncated(++results > kMostResults);
     // A newer daemon of the cluster may have stored a form that this one cannot read.
-    const absl::StatusOr<Question> question = QuestionOf(listed.result);
-    if (list.truncated() || !question.ok() || question->scope.key.model != scope.key.model ||
-        question->scope.key.cache_state != scope.key.cache_state) {
+    const absl::StatusOr<ScopedProblem> scoped = ScopedProblemOf(listed.result);
+    if (list.truncated() || !scoped.ok() || scoped->scope.key.model != scope.key.model ||
+        scoped->scope.key.cache_state != scope.key.cache_state) {
       return absl::OkStatus();
     }
-    std::ranges::move(question->problem.is_matmul()
-                          ? TunableOpOffers(*question, listed.result, terms, *rules)
-                          : OffersFor(*question, listed.result, {}, terms.constraints, *rules),
+    std::ranges::move(scoped->problem.is_matmul()
+                          ? TunableOpOffers(*scoped, listed.result, terms, *rules)
+                          : OffersFor(*scoped, listed.result, {}, terms.constraints, *rules),
                       std::back_inserter(offers));
     return absl::OkStatus();
   };
@@ -73,9 +73,8 @@ absl::StatusOr<v1::OfferList> OffersForCall(Store& store, const Problem& problem
   v1::OfferList list;
   if (results.empty()) return list;
   const v1::TuningResult& result = results.front();
-  ASSIGN_OR_RETURN(const Question question, QuestionOf(result));
-  for (v1::Offer& offer :
-       OffersFor(question, result, request.call(), request.constraints(), *rules))
+  ASSIGN_OR_RETURN(const ScopedProblem scoped, ScopedProblemOf(result));
+  for (v1::Offer& offer : OffersFor(scoped, result, request.call(), request.constraints(), *rules))
     *list.add_offers() = std::move(offer);
   list.set_short_race(result.coverage().short_race());
   return list;
@@ -85,7 +84,7 @@ absl::StatusOr<v1::OfferList> OffersForCall(Store& store, const Problem& problem
 // `subject`.
 template <typename Request>
 absl::StatusOr<v1::OfferList> Reply(
-    Store& store, Ledger& ledger, const Fleet& fleet, const Request& request,
+    Store& store, Committer& committer, const Fleet& fleet, const Request& request,
     const std::string& subject,
     const std::function<absl::StatusOr<v1::OfferList>(const Scope&)>& make) {
   RETURN_IF_ERROR(CheckLimits(1, request.build_id(), {}));
@@ -99,7 +98,7 @@ absl::StatusOr<v1::OfferList> Reply(
                              : ResultKey{"", request.target().device(), library.name(),
                                          library.version(), request.target().cache_state()};
   key.problem = subject;
-  const BuildReplies replies(store, ledger, request.build_id(), request.constraints(), false);
+  const BuildReplies replies(store, committer, request.build_id(), request.constraints(), false);
   v1::Answer reply;
   ASSIGN_OR_RETURN(const bool frozen, replies.Recall(key, reply));
   if (!frozen) {
@@ -115,17 +114,17 @@ absl::StatusOr<v1::OfferList> Reply(
 
 }  // namespace
 
-absl::StatusOr<v1::OfferList> ListOffers(Store& store, Ledger& ledger, const Fleet& fleet,
+absl::StatusOr<v1::OfferList> ListOffers(Store& store, Committer& committer, const Fleet& fleet,
                                          const v1::ListOffersRequest& request) {
   ASSIGN_OR_RETURN(const TunableOpTerms terms, TunableOpTermsOf(request));
   // Builds' replies are stored under this text.
   const std::string subject = absl::StrCat("offers torch=", request.torch().version(),
                                            " alignment=", terms.alignment_bytes, " guarded=0");
-  return Reply(store, ledger, fleet, request, subject,
+  return Reply(store, committer, fleet, request, subject,
                [&](const Scope& scope) { return OffersIn(store, scope, terms); });
 }
 
-absl::StatusOr<v1::OfferList> LookupOffers(Store& store, Ledger& ledger, const Fleet& fleet,
+absl::StatusOr<v1::OfferList> LookupOffers(Store& store, Committer& committer, const Fleet& fleet,
                                            Monitor& monitor,
                                            const v1::LookupOffersRequest& request) {
   const v1::ProgramCall& call = request.call();
@@ -140,7 +139,7 @@ absl::StatusOr<v1::OfferList> LookupOffers(Store& store, Ledger& ledger, const F
                    " workspace=", call.workspace_bytes(), " reductions=", call.reduction_mask(),
                    " deterministic=", call.deterministic(), " times=", call.times_suggestions());
   ASSIGN_OR_RETURN(v1::OfferList list,
-                   Reply(store, ledger, fleet, request, subject, [&](const Scope& scope) {
+                   Reply(store, committer, fleet, request, subject, [&](const Scope& scope) {
                      return OffersForCall(store, problem, scope, request);
                    }));
   if (list.offers().empty() && !list.cannot_tune().empty())

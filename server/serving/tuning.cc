@@ -1,4 +1,4 @@
-// One call of Tune: it queues what its campaigns order, and gives each answer as it settles.
+// One call of Tune: it queues what its tuning plans order, and gives each answer as it settles.
 #include <algorithm>
 #include <deque>
 #include <map>
@@ -27,7 +27,7 @@ constexpr size_t kSmallBatch = 8;
 // Problems that are planned as a whole are all parsed at the start. Others stay encoded until their
 // turn: a first pass answers what is stored and opens as many of the rest as memory allows, and a
 // second opens those that it put off.
-class Answerer::Tuning : public Feed<v1::TuneEvent> {
+class Answerer::Tuning : public ReplyStream<v1::TuneEvent> {
  public:
   Tuning(Answerer& answerer, std::string request, const Caller& caller)
       : answerer_(answerer), encoded_(std::move(request)), caller_(caller) {}
@@ -105,31 +105,31 @@ class Answerer::Tuning : public Feed<v1::TuneEvent> {
   // Problems that are planned together. Its task i has the mailbox's index `first` + i.
   struct Group {
     std::vector<std::vector<Asked>> askers;
-    // These two are needed only until the campaign is made.
+    // These two are needed only until the tuning plan is made.
     std::vector<Task> tasks;
     std::map<std::string, size_t> task_of_key;
-    std::unique_ptr<Campaign> campaign;
+    std::unique_ptr<TuningPlan> plan;
     size_t settled = 0;
   };
   using Groups = std::map<int, Group>;
 
   absl::Status Add(const v1::Problem& problem, int index, Group& group, bool again = false) {
-    std::optional<Standing> standing;
+    std::optional<ResultSummary> standing;
     const auto known = std::make_shared<Known>();
     ASSIGN_OR_RETURN(*known, answerer_.Recall(problem, *terms_, &standing, again));
     if (known->frozen && !known->answer.has_algorithm() && !known->answer.has_error()) {
       known->answer = WithError(known->answer,
                                 absl::NotFoundError("this build has been told that it is a miss"));
     }
-    if (!known->question) {
+    if (!known->scoped) {
       ready_.push_back({index, known});
       return absl::OkStatus();
     }
-    const Question& question = *known->question;
+    const ScopedProblem& scoped = *known->scoped;
     const auto [entry, is_new] =
-        group.task_of_key.emplace(question.problem.key(), group.tasks.size());
+        group.task_of_key.emplace(scoped.problem.key(), group.tasks.size());
     if (is_new) {
-      group.tasks.push_back({&question.problem, 0, terms_->SearchFor(question),
+      group.tasks.push_back({&scoped.problem, 0, terms_->SearchFor(scoped),
                              known->wants_search && !known->frozen, std::move(standing)});
       group.askers.emplace_back();
     }
@@ -141,12 +141,12 @@ class Answerer::Tuning : public Feed<v1::TuneEvent> {
   absl::Status Open(int first, Group group) {
     group.task_of_key.clear();
     std::vector<Task> tasks = std::move(group.tasks);
-    group.campaign = request_.has_total_budget_s()
-                         ? Campaign::WithinBudget(std::move(tasks), request_.total_budget_s())
-                     : request_.together() ? Campaign::Together(std::move(tasks))
-                                           : Campaign::EachAlone(std::move(tasks));
+    group.plan = request_.has_total_budget_s()
+                     ? TuningPlan::WithinBudget(std::move(tasks), request_.total_budget_s())
+                 : request_.together() ? TuningPlan::Together(std::move(tasks))
+                                       : TuningPlan::EachAlone(std::move(tasks));
     const auto entry = groups_.emplace(first, std::move(group)).first;
-    return Follow(entry, entry->second.campaign->Start());
+    return Follow(entry, entry->second.plan->Start());
   }
 
   bool HasRoom() {
@@ -196,19 +196,19 @@ class Answerer::Tuning : public Feed<v1::TuneEvent> {
   }
 
   // An order that cannot be queued ends at once, which may lead to further steps.
-  absl::Status Follow(Groups::iterator entry, Campaign::Step first_step) {
+  absl::Status Follow(Groups::iterator entry, TuningPlan::Step first_step) {
     auto& [first, group] = *entry;
-    std::vector<Campaign::Step> steps = {std::move(first_step)};
+    std::vector<TuningPlan::Step> steps = {std::move(first_step)};
     for (size_t next = 0; next < steps.size(); ++next) {
-      const Campaign::Step step = std::move(steps[next]);
+      const TuningPlan::Step step = std::move(steps[next]);
       group.settled += step.settled.size();
       for (const int task : step.settled)
         std::ranges::copy(group.askers[task], std::back_inserter(ready_));
       for (const auto& [task, search] : step.orders) {
-        const Question& question = *group.askers[task][0].known->question;
-        absl::Status status = answerer_.CanTune(question);
+        const ScopedProblem& scoped = *group.askers[task][0].known->scoped;
+        absl::Status status = answerer_.CanTune(scoped);
         if (status.ok())
-          status = answerer_.scheduler_.Submit(JobOf(question, search), &mailbox_, first + task);
+          status = answerer_.scheduler_.Submit(JobOf(scoped, search), &mailbox_, first + task);
         if (absl::IsUnavailable(status)) return status;
         if (!status.ok()) steps.push_back(Finish(group, task, Tuned{status}));
       }
@@ -217,26 +217,26 @@ class Answerer::Tuning : public Feed<v1::TuneEvent> {
     return absl::OkStatus();
   }
 
-  Campaign::Step Finish(Group& group, int task, const Tuned& tuned) {
+  TuningPlan::Step Finish(Group& group, int task, const Tuned& tuned) {
     for (const auto& [index, known] : group.askers[task]) {
-      const Question& question = *known->question;
+      const ScopedProblem& scoped = *known->scoped;
       known->had_no_device = absl::IsFailedPrecondition(tuned.result.status());
       if (tuned.result.ok()) {
         known->measured |= tuned.measured;
         known->has_result = true;
         known->answer =
-            AnswerFrom(question, *tuned.result, terms_->constraints, *answerer_.store_.Rules(),
+            AnswerFrom(scoped, *tuned.result, terms_->constraints, *answerer_.store_.Rules(),
                        known->measured ? v1::SOURCE_MEASURED : v1::SOURCE_STORED);
-        known->wants_search = WantsFullerSearch(*tuned.result, terms_->SearchFor(question));
+        known->wants_search = WantsFullerSearch(*tuned.result, terms_->SearchFor(scoped));
       } else if (!known->has_result) {
-        known->answer = WithError(Miss(question), tuned.result.status());
+        known->answer = WithError(Miss(scoped), tuned.result.status());
       }
     }
-    std::optional<Standing> standing;
+    std::optional<ResultSummary> standing;
     if (tuned.result.ok())
-      standing = Standing::Of(*tuned.result, group.askers[task][0].known->answer);
-    return group.campaign->Finish(task, std::move(standing),
-                                  absl::ToDoubleSeconds(SteadyNow() - start_));
+      standing = ResultSummary::Of(*tuned.result, group.askers[task][0].known->answer);
+    return group.plan->Finish(task, std::move(standing),
+                              absl::ToDoubleSeconds(SteadyNow() - start_));
   }
 
   absl::Status Receive(const Mailbox::Event& mail) {
@@ -301,7 +301,7 @@ class Answerer::Tuning : public Feed<v1::TuneEvent> {
   MemoryBudget::Share outbox_memory_{caller_.budget};
 };
 
-NewFeed<v1::TuneEvent> Answerer::Tune(std::string request, const Caller& caller) {
+NewStream<v1::TuneEvent> Answerer::Tune(std::string request, const Caller& caller) {
   auto tuning = std::make_unique<Tuning>(*this, std::move(request), caller);
   RETURN_IF_ERROR(tuning->Start());
   return tuning;

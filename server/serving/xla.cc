@@ -88,14 +88,14 @@ absl::Status AddModule(const v1::LookupXlaRequest& request, v1::LookupXlaRespons
   return absl::OkStatus();
 }
 
-class XlaLookup : public Feed<v1::LookupXlaResponse> {
+class XlaLookup : public ReplyStream<v1::LookupXlaResponse> {
  public:
-  XlaLookup(Answerer& answerer, const Fleet& fleet, Store& store, Ledger& ledger,
+  XlaLookup(Answerer& answerer, const Fleet& fleet, Store& store, Committer& committer,
             v1::LookupXlaRequest request, const Caller& caller)
       : answerer_(answerer),
         fleet_(fleet),
         store_(store),
-        ledger_(ledger),
+        committer_(committer),
         request_(std::move(request)),
         caller_(caller) {
     for (const v1::DeviceStatus& model : ListModels(fleet.Entries())) {
@@ -343,15 +343,16 @@ class XlaLookup : public Feed<v1::LookupXlaResponse> {
     reported.set_nondeterministic(!request_.trust_reports());
     reported.set_reduced_precision(!request_.trust_reports());
     reported.mutable_xla_position();
-    const absl::StatusOr<Question> question = item.problem && !item.target.device().empty()
-                                                  ? fleet_.Ask(item.problem->proto(), item.target)
-                                                  : absl::NotFoundError("");
-    if (!question.ok()) return Admits(constraints_, reported);
+    const absl::StatusOr<ScopedProblem> scoped =
+        item.problem && !item.target.device().empty()
+            ? fleet_.Ask(item.problem->proto(), item.target)
+            : absl::NotFoundError("");
+    if (!scoped.ok()) return Admits(constraints_, reported);
     // Listing takes a worker, and for a trusted report would only show whether a position is
     // denied.
     std::vector<v1::Candidate> suggestions;
     if (!request_.trust_reports())
-      suggestions = answerer_.Suggestions(*question).value_or(suggestions);
+      suggestions = answerer_.Suggestions(*scoped).value_or(suggestions);
     const auto listed = std::ranges::find_if(
         suggestions, [&](const v1::Candidate& candidate) { return IsReported(candidate, config); });
     if (listed == suggestions.end()) {
@@ -362,7 +363,7 @@ class XlaLookup : public Feed<v1::LookupXlaResponse> {
       reported.set_nondeterministic(listed->nondeterministic());
       reported.set_reduced_precision(IsLessPrecise(*listed));
     }
-    return Exclusion(*question, constraints_, *store_.Rules(), reported).empty();
+    return Exclusion(*scoped, constraints_, *store_.Rules(), reported).empty();
   }
 
   // A report stands in for a miss or a guess, and never for a measurement.
@@ -404,7 +405,8 @@ class XlaLookup : public Feed<v1::LookupXlaResponse> {
   absl::Status Freeze() {
     if (request_.build_id().empty()) return absl::OkStatus();
     const Libraries& libraries = request_.target().libraries();
-    const BuildReplies replies(store_, ledger_, request_.build_id(), constraints_, request_.tune());
+    const BuildReplies replies(store_, committer_, request_.build_id(), constraints_,
+                               request_.tune());
     std::vector<BuildReplies::Fresh> fresh;
     for (const Item& item : items_) {
       const v1::XlaKey& key = item.entry->key();
@@ -453,7 +455,7 @@ class XlaLookup : public Feed<v1::LookupXlaResponse> {
   Answerer& answerer_;
   const Fleet& fleet_;
   Store& store_;
-  Ledger& ledger_;
+  Committer& committer_;
   const v1::LookupXlaRequest request_;
   const Caller& caller_;
   MemoryBudget::Share memory_{caller_.budget};
@@ -465,7 +467,7 @@ class XlaLookup : public Feed<v1::LookupXlaResponse> {
   std::vector<std::string> configs_;
   // By their target.
   std::map<std::string, std::vector<Item*>> unasked_;
-  std::unique_ptr<Feed<v1::TuneEvent>> tuning_;
+  std::unique_ptr<ReplyStream<v1::TuneEvent>> tuning_;
 };
 
 absl::Status Accept(v1::Record& record, const Libraries& libraries) {
@@ -485,21 +487,21 @@ absl::Status Accept(v1::Record& record, const Libraries& libraries) {
 
 }  // namespace
 
-NewFeed<v1::LookupXlaResponse> LookupXla(Answerer& answerer, const Fleet& fleet, Store& store,
-                                         Ledger& ledger, v1::LookupXlaRequest request,
-                                         const Caller& caller) {
+NewStream<v1::LookupXlaResponse> LookupXla(Answerer& answerer, const Fleet& fleet, Store& store,
+                                           Committer& committer, v1::LookupXlaRequest request,
+                                           const Caller& caller) {
   RETURN_IF_ERROR(CheckLimits(request.keys_size(), request.build_id(), request.search()));
   RETURN_IF_ERROR(CheckTarget(request.target()));
   RETURN_IF_ERROR(store.Trustworthy());
   // Each call of a module gets a copy.
   if (request.module_key().ByteSizeLong() > 2048) return Invalid("module_key is too large");
   auto lookup =
-      std::make_unique<XlaLookup>(answerer, fleet, store, ledger, std::move(request), caller);
+      std::make_unique<XlaLookup>(answerer, fleet, store, committer, std::move(request), caller);
   RETURN_IF_ERROR(lookup->Start());
   return lookup;
 }
 
-absl::StatusOr<v1::PushXlaResponse> PushXla(Ledger& ledger, const v1::PushXlaRequest& request,
+absl::StatusOr<v1::PushXlaResponse> PushXla(Committer& committer, const v1::PushXlaRequest& request,
                                             const std::string& caller) {
   RETURN_IF_ERROR(CheckLimits(request.reports_size() + request.cache_entries_size(), "", {}));
   v1::Target stated;
@@ -525,7 +527,7 @@ absl::StatusOr<v1::PushXlaResponse> PushXla(Ledger& ledger, const v1::PushXlaReq
       accepted.push_back(std::move(record));
   }
   const std::vector<v1::Record> pushed = accepted;
-  RETURN_IF_ERROR(ledger.Commit(accepted));
+  RETURN_IF_ERROR(committer.Commit(accepted));
   for (size_t i = 0; i < accepted.size(); ++i) {
     const v1::XlaReport& earlier = accepted[i].report();
     if (!earlier.has_withdrawal() ||
@@ -533,7 +535,7 @@ absl::StatusOr<v1::PushXlaResponse> PushXla(Ledger& ledger, const v1::PushXlaReq
       continue;
     v1::Record next = pushed[i];
     next.mutable_report()->set_revision(earlier.revision() + 1);
-    ASSIGN_OR_RETURN(accepted[i], ledger.Commit(std::move(next)));
+    ASSIGN_OR_RETURN(accepted[i], committer.Commit(std::move(next)));
   }
   v1::PushXlaResponse response;
   auto standing = accepted.begin();

@@ -10,12 +10,12 @@
 namespace autotune {
 
 // Its one event is the response.
-NewFeed<v1::LookupXlaResponse> LookupXla(Answerer& answerer, const Fleet& fleet, Store& store,
-                                         Ledger& ledger, v1::LookupXlaRequest request,
-                                         const Caller& caller);
+NewStream<v1::LookupXlaResponse> LookupXla(Answerer& answerer, const Fleet& fleet, Store& store,
+                                           Committer& committer, v1::LookupXlaRequest request,
+                                           const Caller& caller);
 
 // A `caller` that is not empty overrides each report's `reported_by`.
-absl::StatusOr<v1::PushXlaResponse> PushXla(Ledger& ledger, const v1::PushXlaRequest& request,
+absl::StatusOr<v1::PushXlaResponse> PushXla(Committer& committer, const v1::PushXlaRequest& request,
                                             const std::string& caller);
 
 }  // namespace autotune

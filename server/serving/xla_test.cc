@@ -10,7 +10,7 @@ namespace {
 
 class XlaLookupTest : public ::testing::Test, protected Rig {
  protected:
-  XlaLookupTest() { Must(ledger.Commit(MadeUpResult(0))); }
+  XlaLookupTest() { Must(committer.Commit(MadeUpResult(0))); }
 
   static v1::XlaKey KeyUnder(const std::string& cudnn_version) {
     v1::XlaKey key;
@@ -26,7 +26,7 @@ class XlaLookupTest : public ::testing::Test, protected Rig {
     v1::Record record = MadeUpResult(0);
     *record.mutable_result()->mutable_problem() =
         Must(xla::ProblemOf(Must(xla::ParseCall(key.hlo())))).proto();
-    Must(ledger.Commit(record));
+    Must(committer.Commit(record));
   }
 
   void Report() {
@@ -35,15 +35,16 @@ class XlaLookupTest : public ::testing::Test, protected Rig {
     *report.mutable_key() = key;
     report.mutable_result()->set_binary(
         Proto<v1::XlaResult>("algorithm { algo_id: 77 }").SerializeAsString());
-    ASSERT_EQ(Must(PushXla(ledger, request, "")).answers(0).error(), "");
+    ASSERT_EQ(Must(PushXla(committer, request, "")).answers(0).error(), "");
   }
 
   v1::Answer Ask(const std::string& terms = "") {
     auto request = Proto<v1::LookupXlaRequest>(terms);
     *request.add_keys() = key;
     TestCaller waiting;
-    const auto feed = Must(LookupXla(answerer, fleet, *store, ledger, request, waiting.caller));
-    return Must(waiting.Next(*feed)).entries(0).answer();
+    const auto stream =
+        Must(LookupXla(answerer, fleet, *store, committer, request, waiting.caller));
+    return Must(waiting.Next(*stream)).entries(0).answer();
   }
 
   const std::string anything =

@@ -22,14 +22,14 @@ std::optional<v1::Job> JobIn(const postgres::Row& row) {
   return std::nullopt;
 }
 
-absl::StatusOr<Place> HeadOfQueue(postgres::Connection& connection) {
+absl::StatusOr<QueuePosition> HeadOfQueue(postgres::Connection& connection) {
   ASSIGN_OR_RETURN(const postgres::Rows rows,
                    connection.Query({{"SELECT turn FROM autotuned_jobs WHERE holder IS NULL AND "
                                       "NOT background ORDER BY turn LIMIT 1"}}));
-  return rows.empty() ? Place() : Place{false, rows[0].Integer(0)};
+  return rows.empty() ? QueuePosition() : QueuePosition{false, rows[0].Integer(0)};
 }
 
-postgres::Statement Upsert(const std::string& daemon, const Demand& demand, Place place) {
+postgres::Statement Upsert(const std::string& daemon, const Demand& demand, QueuePosition place) {
   const v1::Job& job = *demand.job;
   return {R"sql(
     INSERT INTO autotuned_jobs AS old (subject, lane, job, fullness, lasting, background, turn, watchers)
@@ -53,11 +53,11 @@ postgres::Statement Upsert(const std::string& daemon, const Demand& demand, Plac
 absl::StatusOr<std::vector<int64_t>> Publish(postgres::Connection& connection,
                                              const std::string& daemon,
                                              const std::vector<Demand>& demands) {
-  ASSIGN_OR_RETURN(const Place head, HeadOfQueue(connection));
+  ASSIGN_OR_RETURN(const QueuePosition head, HeadOfQueue(connection));
   std::vector<postgres::Statement> statements = {Take(Lock::kJobs), {"NOTIFY autotuned_jobs"}};
   for (const Demand& demand : demands) {
     if (demand.job) {
-      statements.push_back(Upsert(daemon, demand, PlaceFor(demand.position, head)));
+      statements.push_back(Upsert(daemon, demand, QueuePositionFor(demand.position, head)));
       continue;
     }
     const std::string subject = demand.key.ToString();

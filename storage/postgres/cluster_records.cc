@@ -14,12 +14,12 @@
 namespace autotune::cluster {
 namespace {
 
-// What JudgeRow reads.
+// What CheckRow reads.
 #define AUTOTUNE_ROW_SQL               \
   "SELECT seq, subject, rank, record," \
   " (digest != sha256(int8send(rank) || record))::int::bigint FROM autotuned_records"
 
-struct Judged {
+struct CheckedRow {
   int64_t seq;
   std::string subject;
   int64_t rank;
@@ -29,15 +29,15 @@ struct Judged {
   bool newer = false;
 };
 
-absl::Status CheckContents(const Judged& row, const v1::Record& record) {
+absl::Status CheckContents(const CheckedRow& row, const v1::Record& record) {
   if (!record.has_pruned()) RETURN_IF_ERROR(Validate(record));
   if (!v1::Pruned::Kind_IsValid(record.pruned().kind())) return Invalid("its kind is not known");
   if (SubjectOf(record) != row.subject) return Invalid("it is filed under another subject");
   return RankOf(record) == row.rank ? absl::OkStatus() : Invalid("it is filed under another rank");
 }
 
-Judged JudgeRow(const postgres::Row& columns) {
-  Judged row{columns.Integer(0), columns.Bytes(1), columns.Integer(2)};
+CheckedRow CheckRow(const postgres::Row& columns) {
+  CheckedRow row{columns.Integer(0), columns.Bytes(1), columns.Integer(2)};
   const std::string name = absl::StrCat("autotuned_records seq=", row.seq);
   v1::Record record;
   if (!ReadOrSkip(name, columns.Bytes(3), record)) return row;
@@ -70,18 +70,18 @@ postgres::Statement NoteDamaged(std::vector<int64_t> seqs) {
       {std::move(seqs)}};
 }
 
-absl::StatusOr<std::vector<Judged>> LatestRows(postgres::Connection& connection,
-                                               std::vector<postgres::Statement> first,
-                                               const std::vector<std::string>& subjects) {
+absl::StatusOr<std::vector<CheckedRow>> LatestRows(postgres::Connection& connection,
+                                                   std::vector<postgres::Statement> first,
+                                                   const std::vector<std::string>& subjects) {
   first.push_back(
       {"SELECT latest.* FROM unnest($1) WITH ORDINALITY AS wanted (name, place), LATERAL "
        "(" AUTOTUNE_ROW_SQL
        " WHERE subject = name ORDER BY rank DESC LIMIT 1) AS latest ORDER BY place",
        {subjects}});
   ASSIGN_OR_RETURN(const postgres::Rows rows, connection.Query(first));
-  std::vector<Judged> judged;
+  std::vector<CheckedRow> judged;
   judged.reserve(rows.size());
-  for (const postgres::Row& row : rows) judged.push_back(JudgeRow(row));
+  for (const postgres::Row& row : rows) judged.push_back(CheckRow(row));
   return judged;
 }
 
@@ -101,8 +101,8 @@ postgres::Statement DeletePruned(const v1::Pruned& pruned) {
 // What stands for some subjects, and the statements that make the log agree.
 class Batch {
  public:
-  explicit Batch(std::vector<Judged> latest) {
-    for (Judged& row : latest) {
+  explicit Batch(std::vector<CheckedRow> latest) {
+    for (CheckedRow& row : latest) {
       if (row.record) {
         standing_[row.subject] = *std::move(row.record);
       } else {
@@ -205,12 +205,12 @@ absl::StatusOr<std::vector<v1::Record>> Offer(postgres::Connection& connection,
     subjects.push_back(SubjectOf(record));
     if (record.has_result()) subjects.push_back(PruneSubject(ResultKey::Of(record.result())));
   }
-  std::vector<Judged> latest;
+  std::vector<CheckedRow> latest;
   for (std::vector<postgres::Statement> first = {{"BEGIN"}, Take(Lock::kRecords)};
        !first.empty();) {
     ASSIGN_OR_RETURN(latest, LatestRows(connection, std::exchange(first, {}), subjects));
     std::vector<int64_t> damaged;
-    for (const Judged& row : latest) {
+    for (const CheckedRow& row : latest) {
       if (!row.record && !row.newer) damaged.push_back(row.seq);
     }
     if (!damaged.empty()) {
@@ -228,10 +228,10 @@ absl::StatusOr<std::vector<v1::Record>> Offer(postgres::Connection& connection,
 
 absl::StatusOr<std::vector<v1::Record>> Fetch(postgres::Connection& connection,
                                               const ResultKey& key) {
-  ASSIGN_OR_RETURN(std::vector<Judged> latest,
+  ASSIGN_OR_RETURN(std::vector<CheckedRow> latest,
                    LatestRows(connection, {}, {PruneSubject(key), ResultSubject(key)}));
   std::vector<v1::Record> records;
-  for (Judged& row : latest) {
+  for (CheckedRow& row : latest) {
     if (row.record) records.push_back(*std::move(row.record));
   }
   return records;
@@ -244,7 +244,7 @@ absl::StatusOr<LogPage> ReadLog(postgres::Connection& connection, int64_t cursor
   LogPage page{.cursor = cursor, .has_more = std::ssize(rows) == limit};
   std::vector<int64_t> damaged;
   for (const postgres::Row& columns : rows) {
-    Judged row = JudgeRow(columns);
+    CheckedRow row = CheckRow(columns);
     page.cursor = row.seq;
     if (row.record) {
       page.records.push_back(*std::move(row.record));

@@ -27,8 +27,8 @@ constexpr const char* kKeysBefore =
 }  // namespace
 
 absl::StatusOr<std::vector<v1::TuningResult>> NeighboursOf(Store& store, const Problem& problem,
-                                                           const ResultKey& key, Likeness likeness,
-                                                           size_t count) {
+                                                           const ResultKey& key,
+                                                           Similarity similarity, size_t count) {
   const Operation& operation = problem.operation();
   const Outline own = Outline::Of(operation, key.problem);
   const std::string prefix = operation.name() + " ";
@@ -39,7 +39,7 @@ absl::StatusOr<std::vector<v1::TuningResult>> NeighboursOf(Store& store, const P
     const Outline outline = Outline::Of(operation, other);
     const double distance = own.DistanceTo(outline);
     if (distance <= kFarthestNeighbour &&
-        (likeness == Likeness::kSameVariety || outline.traits == own.traits)) {
+        (similarity == Similarity::kSameVariety || outline.traits == own.traits)) {
       near.emplace_back(distance, std::move(other));
     }
     return absl::OkStatus();
@@ -68,8 +68,9 @@ absl::StatusOr<std::vector<v1::TuningResult>> NeighboursOf(Store& store, const P
 absl::StatusOr<bool> IsInSearchedFamily(Store& store, const Problem& problem,
                                         const ResultKey& key) {
   constexpr size_t kNeighboursAsked = 16;
-  ASSIGN_OR_RETURN(const std::vector<v1::TuningResult> neighbours,
-                   NeighboursOf(store, problem, key, Likeness::kOnlySizesDiffer, kNeighboursAsked));
+  ASSIGN_OR_RETURN(
+      const std::vector<v1::TuningResult> neighbours,
+      NeighboursOf(store, problem, key, Similarity::kOnlySizesDiffer, kNeighboursAsked));
   const Outline own = Outline::Of(problem.operation(), problem.key());
   return std::ranges::any_of(neighbours, [&](const v1::TuningResult& result) {
     const Outline other = Outline::Of(problem.operation(), result.problem().key());

@@ -10,7 +10,7 @@
 
 namespace autotune {
 
-enum class Likeness : uint8_t {
+enum class Similarity : uint8_t {
   // Its algorithms mean the same. cuDNN numbers the engines of each direction differently.
   kSameVariety,
   kOnlySizesDiffer,
@@ -20,8 +20,8 @@ enum class Likeness : uint8_t {
 // `key`, the nearest first. In a large store it sees only the 2,000 keys to either side of `key`.
 // Errors are the store's.
 absl::StatusOr<std::vector<v1::TuningResult>> NeighboursOf(Store& store, const Problem& problem,
-                                                           const ResultKey& key, Likeness likeness,
-                                                           size_t count);
+                                                           const ResultKey& key,
+                                                           Similarity similarity, size_t count);
 
 // Whether a problem has been searched that differs from this one in one size, by a factor of 2 at
 // most.

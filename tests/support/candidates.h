@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "autotune/verify/host_device.h"
-#include "autotune/verify/workbench.h"
+#include "autotune/verify/verifier.h"
 #include "autotune/worker/backend.h"
 #include "tests/support/testing.h"
 
@@ -27,7 +27,7 @@ inline std::string FaultOf(const Problem& problem, Planner& planner,
   verify::HostDevice device(1 << 30, 1e6);
   const std::unique_ptr<Plan> plan = Must(planner.Build(candidate.algorithm()));
   const auto verdict =
-      Must(Must(verify::Workbench::Create(problem, device))
+      Must(Must(verify::Verifier::Create(problem, device))
                ->Check(candidate, [&](const Buffers& buffers) { return plan->Launch(buffers); }));
   return verdict ? verdict->reason() : "";
 }

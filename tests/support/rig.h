@@ -8,7 +8,7 @@
 #include "server/jobs/cluster_queue.h"
 #include "server/jobs/device_threads.h"
 #include "server/serving/answerer.h"
-#include "tests/support/feeds.h"
+#include "tests/support/reply_streams.h"
 #include "tests/support/testing.h"
 
 namespace autotune {
@@ -47,8 +47,8 @@ struct Rig {
   std::vector<std::pair<int, v1::Answer>> Tune(const v1::TuneRequest& request) {
     std::vector<std::pair<int, v1::Answer>> answers;
     TestCaller waiting(call_memory_bytes);
-    const auto feed = Must(answerer.Tune(request.SerializeAsString(), waiting.caller));
-    while (const std::optional<v1::TuneEvent> event = waiting.Next(*feed)) {
+    const auto stream = Must(answerer.Tune(request.SerializeAsString(), waiting.caller));
+    while (const std::optional<v1::TuneEvent> event = waiting.Next(*stream)) {
       if (event->has_answer()) answers.emplace_back(event->index(), event->answer());
     }
     return answers;
@@ -65,16 +65,16 @@ struct Rig {
   Devices devices;
   ClusterLink link;
   std::unique_ptr<Store> store = Must(Store::Open(folder / "store.db", link.configured()));
-  Ledger ledger{*store, link};
+  Committer committer{*store, link};
   Fleet fleet{devices, *store, link};
   Monitor monitor;
   Scheduler scheduler{100, link.configured()};
   LocalQueue local_queue{scheduler};
   ClusterQueue cluster_queue{scheduler, link, *store};
   BackgroundJobs background{store->database(), scheduler};
-  Remeasurer remeasurer{store->database(), ledger, scheduler};
-  Answerer answerer{*store, ledger, fleet, scheduler, background, monitor};
-  Measurer measurer{*store, ledger, scheduler, remeasurer, monitor, {link.daemon()}};
+  Remeasurer remeasurer{store->database(), committer, scheduler};
+  Answerer answerer{*store, committer, fleet, scheduler, background, monitor};
+  Measurer measurer{*store, committer, scheduler, remeasurer, monitor, {link.daemon()}};
   std::vector<std::jthread> threads;
 };
 

@@ -63,7 +63,7 @@ TEST_F(Toy, ItsAnswersMoveToADaemonWithNoDevice) {
   };
   EXPECT_FALSE(Must(Export(*store, {})(take)));
   Rig other;
-  Must(Import(*other.store, other.ledger, import.SerializeAsString()));
+  Must(Import(*other.store, other.committer, import.SerializeAsString()));
   EXPECT_EQ(other.LookupOne(DotOf("64")).id(), tuned.id());
 }
 

@@ -12,12 +12,12 @@ namespace autotune {
 namespace {
 
 // Why PyTorch must not have a candidate that is fast enough. Empty if it may.
-std::string ObjectionTo(const Question& question, const v1::Measurement& kept,
+std::string ObjectionTo(const ScopedProblem& scoped, const v1::Measurement& kept,
                         const TunableOpTerms& terms, const RuleSet& rules) {
   const v1::Candidate& candidate = kept.candidate();
   if (WorkspaceBytes(candidate) > terms.constraints.max_workspace_bytes())
     return absl::StrCat("needs ", FormatBytes(WorkspaceBytes(candidate)), " of workspace");
-  if (std::string why = Exclusion(question, terms.constraints, rules, candidate); !why.empty())
+  if (std::string why = Exclusion(scoped, terms.constraints, rules, candidate); !why.empty())
     return "is " + why;
   if (HasUndocumentedLtKnob(candidate.algorithm())) return "has a setting that TunableOp lacks";
   if (kept.other_calls() == v1::Measurement::NOT_CHECKED)
@@ -25,7 +25,7 @@ std::string ObjectionTo(const Question& question, const v1::Measurement& kept,
   if (kept.other_calls() == v1::Measurement::SOME_WRONG)
     return "is wrong for another call with its key";
   // PyTorch turns TF32 off for some of its own operations, and their keys do not show it.
-  if (question.problem.matmul().allow_tf32())
+  if (scoped.problem.matmul().allow_tf32())
     return "uses TF32, and would reach operations that must have full precision";
   if (terms.torch.FallsBack()) return "";
   if (WorkspaceBytes(candidate) > 0)
@@ -33,7 +33,7 @@ std::string ObjectionTo(const Question& question, const v1::Measurement& kept,
   if (kept.other_calls() != v1::Measurement::ALL_RIGHT)
     return "cannot run every call with its key, which this PyTorch would leave uncomputed";
   const int64_t promised =
-      std::max<int64_t>(terms.alignment_bytes, TypeBytes(question.problem.matmul().a().type()));
+      std::max<int64_t>(terms.alignment_bytes, TypeBytes(scoped.problem.matmul().a().type()));
   if (!candidate.has_alignment_bytes() || candidate.alignment_bytes() > promised)
     return "needs aligned matrices, which its key does not promise";
   return "";
@@ -41,20 +41,20 @@ std::string ObjectionTo(const Question& question, const v1::Measurement& kept,
 
 }  // namespace
 
-std::vector<v1::Offer> TunableOpOffers(const Question& question, const v1::TuningResult& result,
+std::vector<v1::Offer> TunableOpOffers(const ScopedProblem& scoped, const v1::TuningResult& result,
                                        TunableOpTerms terms, const RuleSet& rules) {
   if (!terms.constraints.has_max_workspace_bytes())
     terms.constraints.set_max_workspace_bytes(kTorchWorkspaceBytes);
   const auto objection = [&](const v1::Measurement& kept) {
-    return ObjectionTo(question, kept, terms, rules);
+    return ObjectionTo(scoped, kept, terms, rules);
   };
   // PyTorch may have more workspace than an entry is allowed.
   const uint64_t own_bytes =
       std::max(terms.constraints.max_workspace_bytes(), kTorchWorkspaceBytes);
   std::vector<v1::Offer> offers;
-  for (const torch::Call& call : torch::CallsOf(question.problem.matmul(), terms.torch)) {
+  for (const torch::Call& call : torch::CallsOf(scoped.problem.matmul(), terms.torch)) {
     const auto own = OwnEstimate(result, call.route, own_bytes, kAnyReduction);
-    offers.push_back(MatmulOffer(question, result, own, 0, rules, objection));
+    offers.push_back(MatmulOffer(scoped, result, own, 0, rules, objection));
     offers.back().set_tunableop_key(call.key);
   }
   return offers;

@@ -20,7 +20,7 @@ struct TunableOpTerms {
 };
 
 // One offer for each of a matmul's TunableOp keys.
-std::vector<v1::Offer> TunableOpOffers(const Question& question, const v1::TuningResult& result,
+std::vector<v1::Offer> TunableOpOffers(const ScopedProblem& scoped, const v1::TuningResult& result,
                                        TunableOpTerms terms, const RuleSet& rules);
 
 // Sorts the offers, and leaves one for each TunableOp key. That is the one of the commonest call

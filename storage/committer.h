@@ -1,5 +1,5 @@
-#ifndef STORAGE_LEDGER_H_
-#define STORAGE_LEDGER_H_
+#ifndef STORAGE_COMMITTER_H_
+#define STORAGE_COMMITTER_H_
 
 #include <optional>
 #include <vector>
@@ -13,9 +13,9 @@ namespace autotune {
 
 // Decides what stands: the cluster if it can be reached, else the store alone. Either way the store
 // has the outcome when a call returns. Errors are the store's. Thread-safe.
-class Ledger {
+class Committer {
  public:
-  Ledger(Store& store, ClusterLink& link) : store_(store), link_(link) {}
+  Committer(Store& store, ClusterLink& link) : store_(store), link_(link) {}
 
   // Replaces each record by the one that stands for its subject.
   absl::Status Commit(std::vector<v1::Record>& records);
@@ -44,4 +44,4 @@ class Ledger {
 
 }  // namespace autotune
 
-#endif  // STORAGE_LEDGER_H_
+#endif  // STORAGE_COMMITTER_H_

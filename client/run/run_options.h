@@ -1,6 +1,6 @@
 // What the user has asked of a run, and how the run speaks to the user.
-#ifndef AUTOTUNE_CLIENT_RUN_TERMS_H_
-#define AUTOTUNE_CLIENT_RUN_TERMS_H_
+#ifndef CLIENT_RUN_RUN_OPTIONS_H_
+#define CLIENT_RUN_RUN_OPTIONS_H_
 
 #include <functional>
 #include <optional>
@@ -12,7 +12,7 @@
 
 namespace autotune::run {
 
-struct Terms {
+struct RunOptions {
   // For `report`.
   std::string name;
   v1::CacheState cache_state = v1::CACHE_COLD;
@@ -44,4 +44,4 @@ class Notes {
 
 }  // namespace autotune::run
 
-#endif  // AUTOTUNE_CLIENT_RUN_TERMS_H_
+#endif  // CLIENT_RUN_RUN_OPTIONS_H_

@@ -1,4 +1,4 @@
-#include "client/run/witness.h"
+#include "client/run/group_signals.h"
 
 #include <fcntl.h>
 #include <re2/re2.h>
@@ -17,7 +17,7 @@
 namespace autotune::run {
 
 // It is another program than this one, so that `pkill autotunectl` does not reach it.
-void Witness::Start() {
+void GroupSignals::Start() {
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) return;
   posix_spawn_file_actions_t actions;
@@ -34,12 +34,12 @@ void Witness::Start() {
   input_ = ends[1];
 }
 
-void Witness::Stop() {
+void GroupSignals::Stop() {
   if (input_ >= 0) close(std::exchange(input_, -1));
   process_ = 0;
 }
 
-void Witness::Collect() {
+void GroupSignals::Collect() {
   std::ostringstream status;
   status << std::ifstream(absl::StrCat("/proc/", process_, "/status")).rdbuf();
   uint64_t pending = 0;
@@ -52,12 +52,12 @@ void Witness::Collect() {
   }
 }
 
-void Witness::Forget() {
+void GroupSignals::Forget() {
   Collect();
   unasked_ = 0;
 }
 
-bool Witness::Got(int signal) {
+bool GroupSignals::Got(int signal) {
   // A service manager signals the processes of a job one after another.
   absl::SleepFor(absl::Milliseconds(10));
   Collect();

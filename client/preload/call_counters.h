@@ -1,8 +1,8 @@
 // How often each distinct call of a run was made, in a file that all its processes map. Counting
 // takes no lock, so it is safe with threads and `fork`, and the counts of a process that is killed
 // are kept.
-#ifndef AUTOTUNE_CLIENT_PRELOAD_TALLY_H_
-#define AUTOTUNE_CLIENT_PRELOAD_TALLY_H_
+#ifndef CLIENT_PRELOAD_CALL_COUNTERS_H_
+#define CLIENT_PRELOAD_CALL_COUNTERS_H_
 
 #include <array>
 #include <atomic>
@@ -13,7 +13,7 @@
 
 namespace autotune::preload {
 
-struct Tally {
+struct CallCounters {
   using Counter = std::atomic<int64_t>;
 
   // The launches of one call, by what ran.
@@ -27,8 +27,8 @@ struct Tally {
   static constexpr int64_t kRows = 1 << 16;
 
   // Both return null on a failure, with errno set. A tally lasts as long as the process.
-  static Tally* Create(const std::string& path);
-  static Tally* Open(const std::string& path);
+  static CallCounters* Create(const std::string& path);
+  static CallCounters* Open(const std::string& path);
 
   // How long a process waits for a reply from `run`.
   std::atomic<int64_t> patience_s;
@@ -37,4 +37,4 @@ struct Tally {
 
 }  // namespace autotune::preload
 
-#endif  // AUTOTUNE_CLIENT_PRELOAD_TALLY_H_
+#endif  // CLIENT_PRELOAD_CALL_COUNTERS_H_

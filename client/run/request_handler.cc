@@ -1,11 +1,11 @@
-#include "client/run/desk.h"
+#include "client/run/request_handler.h"
 
 #include <cstring>
 #include <nlohmann/json.hpp>
 
 namespace autotune::run {
 
-std::string Desk::Reply(const std::string& request, pid_t from) {
+std::string RequestHandler::Reply(const std::string& request, pid_t from) {
   preload::Request call{.mark = 0};
   if (request.size() == sizeof(call)) std::memcpy(&call, request.data(), sizeof(call));
   if (call.mark != preload::Request::kMark) return ReplyToJson(request);
@@ -13,7 +13,7 @@ std::string Desk::Reply(const std::string& request, pid_t from) {
   return {reinterpret_cast<const char*>(&reply), sizeof(reply)};
 }
 
-std::string Desk::ReplyToJson(const std::string& text) try {
+std::string RequestHandler::ReplyToJson(const std::string& text) try {
   // Writing JSON out takes stack for each level.
   constexpr int kDeepestRequest = 32;
   const nlohmann::json asked = nlohmann::json::parse(

@@ -1,5 +1,5 @@
-#ifndef SERVER_JOBS_CAMPAIGN_H_
-#define SERVER_JOBS_CAMPAIGN_H_
+#ifndef SERVER_JOBS_TUNING_PLAN_H_
+#define SERVER_JOBS_TUNING_PLAN_H_
 
 #include <cstdint>
 #include <memory>
@@ -13,10 +13,10 @@
 
 namespace autotune {
 
-// The little that a campaign needs of a result.
-struct Standing {
+// The little that a tuning plan needs of a result.
+struct ResultSummary {
   // `answer` is the result's, under the caller's constraints.
-  static Standing Of(const v1::TuningResult& result, const v1::Answer& answer);
+  static ResultSummary Of(const v1::TuningResult& result, const v1::Answer& answer);
 
   // Without its candidates.
   v1::TuningResult result;
@@ -34,11 +34,11 @@ struct Task {
   v1::SearchOptions search;
   // It wants that search, and may have it.
   bool open = false;
-  std::optional<Standing> standing;
+  std::optional<ResultSummary> standing;
 };
 
 // Decides which searches the problems of one call get, and in what order. It runs nothing.
-class Campaign {
+class TuningPlan {
  public:
   struct Order {
     int task;
@@ -51,19 +51,19 @@ class Campaign {
   };
 
   // Each problem gets its own search.
-  static std::unique_ptr<Campaign> EachAlone(std::vector<Task> tasks);
+  static std::unique_ptr<TuningPlan> EachAlone(std::vector<Task> tasks);
   // As v1::TuneRequest says of `together`, and of `total_budget_s`.
-  static std::unique_ptr<Campaign> Together(std::vector<Task> tasks);
-  static std::unique_ptr<Campaign> WithinBudget(std::vector<Task> tasks, double total_s);
+  static std::unique_ptr<TuningPlan> Together(std::vector<Task> tasks);
+  static std::unique_ptr<TuningPlan> WithinBudget(std::vector<Task> tasks, double total_s);
 
-  virtual ~Campaign() = default;
+  virtual ~TuningPlan() = default;
 
   Step Start();
   // Once for each order. `standing` is empty if it failed. The time counts from Start.
-  Step Finish(int task, std::optional<Standing> standing, double elapsed_s);
+  Step Finish(int task, std::optional<ResultSummary> standing, double elapsed_s);
 
  protected:
-  explicit Campaign(std::vector<Task> tasks) : tasks_(std::move(tasks)) {}
+  explicit TuningPlan(std::vector<Task> tasks) : tasks_(std::move(tasks)) {}
 
   // Called at the start, and whenever no order is under way. If it gives none, all tasks settle.
   virtual void Plan(double elapsed_s) = 0;
@@ -88,4 +88,4 @@ class Campaign {
 
 }  // namespace autotune
 
-#endif  // SERVER_JOBS_CAMPAIGN_H_
+#endif  // SERVER_JOBS_TUNING_PLAN_H_

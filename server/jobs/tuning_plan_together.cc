@@ -7,8 +7,8 @@
 
 #include "autotune/problem/algorithm.h"
 #include "autotune/problem/outline.h"
-#include "server/jobs/campaign.h"
 #include "server/jobs/hints.h"
+#include "server/jobs/tuning_plan.h"
 
 namespace autotune {
 namespace {
@@ -24,9 +24,9 @@ struct Line {
   size_t searches_left = 2;
 };
 
-class InLines : public Campaign {
+class InLines : public TuningPlan {
  public:
-  explicit InLines(std::vector<Task> tasks) : Campaign(std::move(tasks)) {}
+  explicit InLines(std::vector<Task> tasks) : TuningPlan(std::move(tasks)) {}
 
  private:
   using Place = std::multimap<double, int>::const_iterator;
@@ -46,8 +46,8 @@ class InLines : public Campaign {
     return {&problem.operation(), problem.operation().Variety(problem.proto())};
   }
   // Null unless it has had more than a short race.
-  const Standing* Searched(int index) const {
-    const std::optional<Standing>& standing = task(index).standing;
+  const ResultSummary* Searched(int index) const {
+    const std::optional<ResultSummary>& standing = task(index).standing;
     return standing && !standing->result.coverage().short_race() ? &*standing : nullptr;
   }
 
@@ -167,7 +167,7 @@ class InLines : public Campaign {
 
 }  // namespace
 
-std::unique_ptr<Campaign> Campaign::Together(std::vector<Task> tasks) {
+std::unique_ptr<TuningPlan> TuningPlan::Together(std::vector<Task> tasks) {
   return std::make_unique<InLines>(std::move(tasks));
 }
 

@@ -1,5 +1,5 @@
 // Which record stands: one suite for a store alone and for a cluster.
-#include "storage/ledger.h"
+#include "storage/committer.h"
 
 #include "autotune/records/records.h"
 #include "bench/made_up.h"
@@ -8,10 +8,10 @@
 namespace autotune {
 namespace {
 
-class EachLedger : public WithAndWithoutCluster {
+class EachCommitter : public WithAndWithoutCluster {
  protected:
   std::vector<v1::Record> Commit(std::vector<v1::Record> records) {
-    Must(Ledger(*store, link).Commit(records));
+    Must(Committer(*store, link).Commit(records));
     EXPECT_EQ(link.up(), GetParam());
     // The store would give the same outcome if the cluster had refused the statements.
     for (const v1::Record& record : records) EXPECT_FALSE(record.result().provisional());
@@ -44,9 +44,9 @@ class EachLedger : public WithAndWithoutCluster {
 
   const v1::Record first = MadeUpResult(0);
 };
-INSTANTIATE_TEST_SUITE_P(Form, EachLedger, ::testing::Bool(), WithAndWithoutCluster::Name);
+INSTANTIATE_TEST_SUITE_P(Form, EachCommitter, ::testing::Bool(), WithAndWithoutCluster::Name);
 
-TEST_P(EachLedger, AResultStandsOnlyIfItReplacesTheOneThatDoes) {
+TEST_P(EachCommitter, AResultStandsOnlyIfItReplacesTheOneThatDoes) {
   const v1::Record second = After(first);
   const std::vector<v1::Record> standing = Commit({first, MadeUpResult(0), second, After(first)});
   EXPECT_EQ(standing[1].result().id(), first.result().id());
@@ -56,7 +56,7 @@ TEST_P(EachLedger, AResultStandsOnlyIfItReplacesTheOneThatDoes) {
   EXPECT_EQ(Commit({After(second)})[0].result().revision(), 3);
 }
 
-TEST_P(EachLedger, RevisionsGoOnPastAPruning) {
+TEST_P(EachCommitter, RevisionsGoOnPastAPruning) {
   const v1::Record fresh = MadeUpResult(0);
   Commit({first});
   const v1::TuningResult standing = Commit({Pruning(1), fresh})[1].result();
@@ -66,13 +66,13 @@ TEST_P(EachLedger, RevisionsGoOnPastAPruning) {
   EXPECT_EQ(Commit({MadeUpResult(0)})[0].result().revision(), 3);
 }
 
-TEST_P(EachLedger, TheLaterRuleStandsAndAtOneTimeTheFirst) {
+TEST_P(EachCommitter, TheLaterRuleStandsAndAtOneTimeTheFirst) {
   EXPECT_EQ(Commit({Denial(5, "a"), Denial(7, "b"), Denial(6, "c")})[2].rule().why(), "b");
   EXPECT_EQ(Commit({Denial(7, "d")})[0].rule().why(), "b");
   EXPECT_EQ(Commit({Denial(8, "e")})[0].rule().why(), "e");
 }
 
-TEST_P(EachLedger, TheFirstReportStandsUntilItIsPruned) {
+TEST_P(EachCommitter, TheFirstReportStandsUntilItIsPruned) {
   const auto report = [](int at_unix_s) {
     auto record = Proto<v1::Record>(absl::StrCat(
         "report { key { device: 'd' hlo: 'h' } reported_at_unix_s: ", at_unix_s, " }"));

@@ -1,5 +1,5 @@
-#ifndef AUTOTUNE_VERIFY_WORKBENCH_H_
-#define AUTOTUNE_VERIFY_WORKBENCH_H_
+#ifndef AUTOTUNE_VERIFY_VERIFIER_H_
+#define AUTOTUNE_VERIFY_VERIFIER_H_
 
 #include <array>
 #include <cstdint>
@@ -21,7 +21,7 @@ namespace autotune::verify {
 
 // One problem's tensors on a device, each between guard bands and aligned exactly as the problem
 // promises. All its candidates are timed and checked on them. Not thread-safe.
-class Workbench {
+class Verifier {
  public:
   static constexpr int64_t kGuardBytes = 256 << 10;
 
@@ -29,8 +29,8 @@ class Workbench {
   // Empty for a pass.
   using Verdict = std::optional<v1::Failure>;
 
-  // `device` must outlive the workbench. Errors are the device's.
-  static absl::StatusOr<std::unique_ptr<Workbench>> Create(const Problem& problem, Device& device);
+  // `device` must outlive the verifier. Errors are the device's.
+  static absl::StatusOr<std::unique_ptr<Verifier>> Create(const Problem& problem, Device& device);
 
   // Returns copies of the tensors that hold random data, and share one workspace. There is only one
   // if memory is short. They stay valid until the next call, which must ask for as many, or for
@@ -55,7 +55,7 @@ class Workbench {
   static constexpr int kUnknownData = -1;
   static constexpr int kTimingData = -2;
 
-  Workbench(const Problem& problem, Device& device);
+  Verifier(const Problem& problem, Device& device);
 
   absl::StatusOr<Guarded> Allocate(int64_t bytes, int64_t alignment);
   absl::StatusOr<Buffers> WithWorkspace(uint64_t bytes);
@@ -94,4 +94,4 @@ class Workbench {
 
 }  // namespace autotune::verify
 
-#endif  // AUTOTUNE_VERIFY_WORKBENCH_H_
+#endif  // AUTOTUNE_VERIFY_VERIFIER_H_

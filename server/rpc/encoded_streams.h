@@ -1,6 +1,6 @@
-// The forms in which a handler gives its reply, each as a feed of encoded events.
-#ifndef SERVER_RPC_ENCODED_FEEDS_H_
-#define SERVER_RPC_ENCODED_FEEDS_H_
+// The forms in which a handler gives its reply, each as a stream of encoded events.
+#ifndef SERVER_RPC_ENCODED_STREAMS_H_
+#define SERVER_RPC_ENCODED_STREAMS_H_
 
 #include <google/protobuf/message_lite.h>
 
@@ -10,12 +10,12 @@
 #include <utility>
 
 #include "autotune/base/status.h"
-#include "server/feed.h"
+#include "server/reply_stream.h"
 
 namespace autotune {
 namespace encoded_feeds {
 
-class OneReply : public Feed<std::string> {
+class OneReply : public ReplyStream<std::string> {
  public:
   explicit OneReply(std::string reply) : reply_(std::move(reply)) {}
 
@@ -29,9 +29,9 @@ class OneReply : public Feed<std::string> {
 };
 
 template <typename Event>
-class Encoding : public Feed<std::string> {
+class Encoding : public ReplyStream<std::string> {
  public:
-  explicit Encoding(std::unique_ptr<Feed<Event>> inner) : inner_(std::move(inner)) {}
+  explicit Encoding(std::unique_ptr<ReplyStream<Event>> inner) : inner_(std::move(inner)) {}
 
   absl::StatusOr<Pulled> Pull(std::string& bytes) override {
     Event event;
@@ -41,11 +41,11 @@ class Encoding : public Feed<std::string> {
   }
 
  private:
-  const std::unique_ptr<Feed<Event>> inner_;
+  const std::unique_ptr<ReplyStream<Event>> inner_;
 };
 
 template <typename Event>
-class Refilling : public Feed<std::string> {
+class Refilling : public ReplyStream<std::string> {
  public:
   Refilling(Refill<Event> refill, const Caller& caller)
       : refill_(std::move(refill)), caller_(caller), memory_(caller.budget) {}
@@ -76,31 +76,32 @@ class Refilling : public Feed<std::string> {
 
 }  // namespace encoded_feeds
 
-inline NewFeed<std::string> EncodedFeed(std::string reply, const Caller& /*caller*/) {
+inline NewStream<std::string> EncodedStream(std::string reply, const Caller& /*caller*/) {
   return std::make_unique<encoded_feeds::OneReply>(std::move(reply));
 }
 
-inline NewFeed<std::string> EncodedFeed(const google::protobuf::MessageLite& reply,
-                                        const Caller& caller) {
-  return EncodedFeed(reply.SerializeAsString(), caller);
+inline NewStream<std::string> EncodedStream(const google::protobuf::MessageLite& reply,
+                                            const Caller& caller) {
+  return EncodedStream(reply.SerializeAsString(), caller);
 }
 
 template <typename Event>
-NewFeed<std::string> EncodedFeed(std::unique_ptr<Feed<Event>> feed, const Caller& /*caller*/) {
-  return std::make_unique<encoded_feeds::Encoding<Event>>(std::move(feed));
+NewStream<std::string> EncodedStream(std::unique_ptr<ReplyStream<Event>> stream,
+                                     const Caller& /*caller*/) {
+  return std::make_unique<encoded_feeds::Encoding<Event>>(std::move(stream));
 }
 
 template <typename Event>
-NewFeed<std::string> EncodedFeed(Refill<Event> refill, const Caller& caller) {
+NewStream<std::string> EncodedStream(Refill<Event> refill, const Caller& caller) {
   return std::make_unique<encoded_feeds::Refilling<Event>>(std::move(refill), caller);
 }
 
 template <typename Reply>
-NewFeed<std::string> EncodedFeed(absl::StatusOr<Reply> reply, const Caller& caller) {
+NewStream<std::string> EncodedStream(absl::StatusOr<Reply> reply, const Caller& caller) {
   RETURN_IF_ERROR(reply.status());
-  return EncodedFeed(*std::move(reply), caller);
+  return EncodedStream(*std::move(reply), caller);
 }
 
 }  // namespace autotune
 
-#endif  // SERVER_RPC_ENCODED_FEEDS_H_
+#endif  // SERVER_RPC_ENCODED_STREAMS_H_

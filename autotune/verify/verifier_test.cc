@@ -1,4 +1,4 @@
-#include "autotune/verify/workbench.h"
+#include "autotune/verify/verifier.h"
 
 #include <numeric>
 #include <span>
@@ -21,7 +21,7 @@ v1::Failure Judge(const std::string& fields, const Habits& habits,
   HostDevice device(1 << 30, reference_terms);
   v1::Candidate candidate;
   *candidate.mutable_algorithm() = MakeAlgorithm(0, {}, kWorkspaceBytes);
-  return Must(Must(Workbench::Create(problem, device))
+  return Must(Must(Verifier::Create(problem, device))
                   ->Check(candidate,
                           [&](const Buffers& buffers) {
                             NaiveMatmul(problem.matmul(), buffers, habits);
@@ -34,7 +34,7 @@ v1::Failure Judge(const std::string& fields, const Habits& habits,
 uint8_t& ByteOf(void* data, int64_t offset) { return static_cast<uint8_t*>(data)[offset]; }
 
 class EachType : public ::testing::TestWithParam<std::string> {};
-INSTANTIATE_TEST_SUITE_P(Workbench, EachType,
+INSTANTIATE_TEST_SUITE_P(Verifier, EachType,
                          ::testing::Values("dtype=f16", "dtype=f16 output_dtype=f32", "dtype=bf16",
                                            "dtype=f32", "dtype=f32 tf32=1", "dtype=f64",
                                            "dtype=s8"));
@@ -57,13 +57,13 @@ TEST_P(EachType, CatchesTheLastOutputUnwritten) {
   EXPECT_THAT(failure.reason(), HasSubstr("element 125 "));
 }
 
-TEST(Workbench, CatchesRowWiseScalesAlongTheWrongAxis) {
+TEST(Verifier, CatchesRowWiseScalesAlongTheWrongAxis) {
   const std::string fields = "m=16 n=16 k=64 trans_b=1 dtype=f8e4m3 row_wise_scales=1";
   EXPECT_EQ(Judge(fields, {}).reason(), "");
   EXPECT_EQ(Judge(fields, {.swaps_scales = true}).kind(), v1::Failure::WRONG_RESULT);
 }
 
-TEST(Workbench, CatchesABiasGradientThatLacksATerm) {
+TEST(Verifier, CatchesABiasGradientThatLacksATerm) {
   // It is the sum of each of the 4 rows of the full form's A, which has 64 columns.
   const auto summing = [](int terms) {
     return Judge("m=8 n=4 k=64 trans_b=1 epilogue=bgradb tf32=1", {},
@@ -79,7 +79,7 @@ TEST(Workbench, CatchesABiasGradientThatLacksATerm) {
   EXPECT_THAT(summing(63).reason(), HasSubstr("bias gradient"));
 }
 
-TEST(Workbench, CatchesAnAmaxThatIsTooSmallTooLargeOrUnwritten) {
+TEST(Verifier, CatchesAnAmaxThatIsTooSmallTooLargeOrUnwritten) {
   const auto off_by = [](std::optional<float> factor) {
     const std::string fields =
         "m=16 n=16 k=64 trans_b=1 dtype=f8e4m3 output_dtype=f32 row_wise_scales=1 amax=1";
@@ -98,12 +98,12 @@ TEST(Workbench, CatchesAnAmaxThatIsTooSmallTooLargeOrUnwritten) {
     EXPECT_THAT(off_by(factor), HasSubstr("amax"));
 }
 
-TEST(Workbench, CatchesAnActivationsGradientThatIsLeftOut) {
+TEST(Verifier, CatchesAnActivationsGradientThatIsLeftOut) {
   for (const std::string epilogue : {"drelu", "dgelu"})
     EXPECT_EQ(Judge("m=8 n=8 k=64 epilogue=" + epilogue, {}).kind(), v1::Failure::WRONG_RESULT);
 }
 
-TEST(Workbench, CatchesOneByteWrittenOutside) {
+TEST(Verifier, CatchesOneByteWrittenOutside) {
   for (const auto& [slot, offset] :
        {std::pair{kOut, -1}, {kOut, 64}, {kLhs, -1}, {kLhs, 64}, {kRhs, 64}, {kRhs, 5}}) {
     const auto stray = [slot, offset](const Buffers& buffers) {
@@ -122,7 +122,7 @@ TEST(Workbench, CatchesOneByteWrittenOutside) {
             "");
 }
 
-TEST(Workbench, CatchesAWriteBetweenRows) {
+TEST(Verifier, CatchesAWriteBetweenRows) {
   EXPECT_EQ(Judge("m=4 n=4 k=4 ldd=6", {}).reason(), "");
   EXPECT_THAT(
       Judge("m=4 n=4 k=4 ldd=6", {}, [](const Buffers& b) { ByteOf(b.tensors[kOut], 16) = 0; })
@@ -130,7 +130,7 @@ TEST(Workbench, CatchesAWriteBetweenRows) {
       HasSubstr("gap"));
 }
 
-TEST(Workbench, ComparesEveryOutputWhenTheReferenceIsFolded) {
+TEST(Verifier, ComparesEveryOutputWhenTheReferenceIsFolded) {
   const char* large = "m=150 n=140 k=64 dtype=f16";
   EXPECT_EQ(Judge(large, {}, nullptr, 1e4).reason(), "");
   EXPECT_EQ(Judge(large, {.skips_last_output = true}, nullptr, 1e4).kind(),
@@ -141,25 +141,25 @@ TEST(Workbench, ComparesEveryOutputWhenTheReferenceIsFolded) {
   EXPECT_THAT(Judge(large, {}, spoil_one, 1e4).reason(), HasSubstr("1 of 21000"));
 }
 
-TEST(Workbench, AlignsPointersNoBetterThanPromised) {
+TEST(Verifier, AlignsPointersNoBetterThanPromised) {
   Judge("m=4 n=4 k=4 alignment=16", {}, [](const Buffers& buffers) {
     EXPECT_EQ(reinterpret_cast<uintptr_t>(buffers.tensors[kLhs]) % 32, 16);
   });
 }
 
-TEST(Workbench, GivesALargeWorkspaceBackWhenASmallOneWillDo) {
+TEST(Verifier, GivesALargeWorkspaceBackWhenASmallOneWillDo) {
   HostDevice device(1 << 30);
-  const auto bench = Must(Workbench::Create(ProblemOf("m=4 n=4 k=4"), device));
+  const auto bench = Must(Verifier::Create(ProblemOf("m=4 n=4 k=4"), device));
   Must(bench->ForTiming(900 << 20));
   EXPECT_FALSE(device.Allocate(900 << 20).ok());
   Must(bench->ForTiming(1024));
   EXPECT_TRUE(device.Allocate(900 << 20).ok());
 }
 
-TEST(Workbench, ReportsMemoryThatRunsOut) {
+TEST(Verifier, ReportsMemoryThatRunsOut) {
   HostDevice small(1 << 20);
   EXPECT_TRUE(
-      Fails(Workbench::Create(ProblemOf("m=1024 n=1024 k=1024"), small), Code::kResourceExhausted));
+      Fails(Verifier::Create(ProblemOf("m=1024 n=1024 k=1024"), small), Code::kResourceExhausted));
 }
 
 }  // namespace

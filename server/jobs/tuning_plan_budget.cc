@@ -4,7 +4,7 @@
 
 #include "autotune/answer/choose.h"
 #include "autotune/problem/search_options.h"
-#include "server/jobs/campaign.h"
+#include "server/jobs/tuning_plan.h"
 
 namespace autotune {
 namespace {
@@ -12,10 +12,10 @@ namespace {
 // A search with less, or with less than twice what the last one took, would find little more.
 constexpr double kLeastBudgetS = 0.5;
 
-class OneBudget : public Campaign {
+class OneBudget : public TuningPlan {
  public:
   OneBudget(std::vector<Task> tasks, double total_s)
-      : Campaign(std::move(tasks)), total_s_(total_s) {}
+      : TuningPlan(std::move(tasks)), total_s_(total_s) {}
 
  private:
   void Plan(double elapsed_s) override {
@@ -29,7 +29,7 @@ class OneBudget : public Campaign {
   }
 
   double Weight(int index) const {
-    const std::optional<Standing>& standing = task(index).standing;
+    const std::optional<ResultSummary>& standing = task(index).standing;
     return standing ? static_cast<double>(task(index).count) * standing->time_us : 0;
   }
 
@@ -77,7 +77,7 @@ class OneBudget : public Campaign {
 
 }  // namespace
 
-std::unique_ptr<Campaign> Campaign::WithinBudget(std::vector<Task> tasks, double total_s) {
+std::unique_ptr<TuningPlan> TuningPlan::WithinBudget(std::vector<Task> tasks, double total_s) {
   return std::make_unique<OneBudget>(std::move(tasks), total_s);
 }
 

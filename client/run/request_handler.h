@@ -1,6 +1,6 @@
 // Answers what the processes of a run send to its socket.
-#ifndef AUTOTUNE_CLIENT_RUN_DESK_H_
-#define AUTOTUNE_CLIENT_RUN_DESK_H_
+#ifndef CLIENT_RUN_REQUEST_HANDLER_H_
+#define CLIENT_RUN_REQUEST_HANDLER_H_
 
 #include <sys/types.h>
 
@@ -13,9 +13,10 @@ namespace autotune::run {
 
 // The preloaded library sends a preload::Request, and gets a preload::Reply. The hook for JAX
 // sends JSON: {"note"}, for the user, and what XlaRelay takes. Thread-safe.
-class Desk {
+class RequestHandler {
  public:
-  Desk(CallTable& calls, XlaRelay& xla, Notes& notes) : calls_(calls), xla_(xla), notes_(notes) {}
+  RequestHandler(CallTable& calls, XlaRelay& xla, Notes& notes)
+      : calls_(calls), xla_(xla), notes_(notes) {}
 
   std::string Reply(const std::string& request, pid_t from);
 
@@ -30,4 +31,4 @@ class Desk {
 
 }  // namespace autotune::run
 
-#endif  // AUTOTUNE_CLIENT_RUN_DESK_H_
+#endif  // CLIENT_RUN_REQUEST_HANDLER_H_

@@ -1,11 +1,11 @@
-// A caller that waits for its feed on the test's own thread.
-#ifndef AUTOTUNE_TESTS_SUPPORT_FEEDS_H_
-#define AUTOTUNE_TESTS_SUPPORT_FEEDS_H_
+// A caller that waits for its stream on the test's own thread.
+#ifndef TESTS_SUPPORT_REPLY_STREAMS_H_
+#define TESTS_SUPPORT_REPLY_STREAMS_H_
 
 #include <optional>
 #include <semaphore>
 
-#include "server/feed.h"
+#include "server/reply_stream.h"
 #include "tests/support/testing.h"
 
 namespace autotune {
@@ -13,20 +13,20 @@ namespace autotune {
 struct TestCaller {
   explicit TestCaller(size_t budget_bytes = MemoryBudget::kDefaultBytes) : budget(budget_bytes) {}
 
-  // Empty at the feed's end.
+  // Empty at the stream's end.
   template <typename Event>
-  std::optional<Event> Next(Feed<Event>& feed) {
+  std::optional<Event> Next(ReplyStream<Event>& stream) {
     for (Event event;; woken.acquire()) {
-      const Pulled pulled = Must(feed.Pull(event));
+      const Pulled pulled = Must(stream.Pull(event));
       if (pulled == Pulled::kEvent) return event;
       if (pulled == Pulled::kEnded) return std::nullopt;
     }
   }
 
-  // Pulls until the feed waits for something other than its next turn.
+  // Pulls until the stream waits for something other than its next turn.
   template <typename Event>
-  void RunUntilIdle(Feed<Event>& feed) {
-    for (Event event; Must(feed.Pull(event)) == Pulled::kEvent || woken.try_acquire();)
+  void RunUntilIdle(ReplyStream<Event>& stream) {
+    for (Event event; Must(stream.Pull(event)) == Pulled::kEvent || woken.try_acquire();)
       event.Clear();
   }
 
@@ -37,4 +37,4 @@ struct TestCaller {
 
 }  // namespace autotune
 
-#endif  // AUTOTUNE_TESTS_SUPPORT_FEEDS_H_
+#endif  // TESTS_SUPPORT_REPLY_STREAMS_H_

@@ -1,5 +1,5 @@
-#ifndef SERVER_RPC_LANE_H_
-#define SERVER_RPC_LANE_H_
+#ifndef SERVER_RPC_THREAD_POOL_H_
+#define SERVER_RPC_THREAD_POOL_H_
 
 #include <condition_variable>
 #include <deque>
@@ -13,9 +13,9 @@
 namespace autotune {
 
 // A fixed number of threads that take tasks in order. Thread-safe.
-class Lane {
+class ThreadPool {
  public:
-  explicit Lane(int threads) {
+  explicit ThreadPool(int threads) {
     for (int i = 0; i < threads; ++i)
       threads_.emplace_back([this](const std::stop_token& stop) { Work(stop); });
   }
@@ -52,4 +52,4 @@ class Lane {
 
 }  // namespace autotune
 
-#endif  // SERVER_RPC_LANE_H_
+#endif  // SERVER_RPC_THREAD_POOL_H_

@@ -1,4 +1,4 @@
-#include "autotune/verify/workbench.h"
+#include "autotune/verify/verifier.h"
 
 #include <algorithm>
 #include <utility>
@@ -52,7 +52,7 @@ FillNoise NoiseFor(const Tensor& tensor, void* data, uint64_t seed) {
   return {data, tensor.view.type, tensor.elements, seed};
 }
 
-Workbench::Verdict Fail(v1::Failure::Kind kind, std::string reason) {
+Verifier::Verdict Fail(v1::Failure::Kind kind, std::string reason) {
   v1::Failure failure;
   failure.set_kind(kind);
   failure.set_reason(std::move(reason));
@@ -61,14 +61,13 @@ Workbench::Verdict Fail(v1::Failure::Kind kind, std::string reason) {
 
 }  // namespace
 
-Workbench::Workbench(const Problem& problem, Device& device)
+Verifier::Verifier(const Problem& problem, Device& device)
     : device_(device),
       contraction_(ContractionOf(problem)),
       plan_(PlanCheck(contraction_, device.ReferenceTerms())) {}
 
-absl::StatusOr<std::unique_ptr<Workbench>> Workbench::Create(const Problem& problem,
-                                                             Device& device) {
-  std::unique_ptr<Workbench> bench(new Workbench(problem, device));
+absl::StatusOr<std::unique_ptr<Verifier>> Verifier::Create(const Problem& problem, Device& device) {
+  std::unique_ptr<Verifier> bench(new Verifier(problem, device));
   for (int slot = 0; slot < kSlotCount; ++slot) {
     const std::optional<Tensor>& tensor = bench->contraction_.tensors[slot];
     if (!tensor) continue;
@@ -84,7 +83,7 @@ absl::StatusOr<std::unique_ptr<Workbench>> Workbench::Create(const Problem& prob
   return bench;
 }
 
-absl::StatusOr<Workbench::Guarded> Workbench::Allocate(int64_t bytes, int64_t alignment) {
+absl::StatusOr<Verifier::Guarded> Verifier::Allocate(int64_t bytes, int64_t alignment) {
   const int64_t offset = kGuardBytes + alignment % Device::kAlignment;
   Guarded buffer{.allocated_bytes = RoundUp(offset + bytes + kGuardBytes, Device::kAlignment),
                  .bytes = bytes};
@@ -93,7 +92,7 @@ absl::StatusOr<Workbench::Guarded> Workbench::Allocate(int64_t bytes, int64_t al
   return buffer;
 }
 
-absl::StatusOr<Buffers> Workbench::WithWorkspace(uint64_t bytes) {
+absl::StatusOr<Buffers> Verifier::WithWorkspace(uint64_t bytes) {
   if (bytes > kMaxSize) return absl::ResourceExhaustedError("the workspace is past any memory");
   const auto size = static_cast<int64_t>(bytes);
   const int64_t spare = workspace_.allocated_bytes - size - 2 * kGuardBytes;
@@ -107,13 +106,13 @@ absl::StatusOr<Buffers> Workbench::WithWorkspace(uint64_t bytes) {
   return buffers;
 }
 
-View Workbench::ViewOf(Slot slot) const {
+View Verifier::ViewOf(Slot slot) const {
   View view = contraction_.ViewOf(slot);
   view.data = tensors_[slot].data;
   return view;
 }
 
-View Workbench::Table() const {
+View Verifier::Table() const {
   const Scalar output = contraction_.ViewOf(kOut).type;
   const bool complex = output == Scalar::kC64 || output == Scalar::kC128;
   View table{table_.data, complex ? Scalar::kC128 : Scalar::kF64, plan_.table_sizes};
@@ -125,14 +124,14 @@ View Workbench::Table() const {
   return table;
 }
 
-Fold Workbench::FoldOf(Slot slot, int round) const {
+Fold Verifier::FoldOf(Slot slot, int round) const {
   Fold fold{.seed = Hash(round, slot)};
   if (slot == kLhs || slot == kRhs) fold.period = plan_.table_sizes[slot == kLhs ? 1 : 2];
   return fold;
 }
 
 template <typename Body>
-absl::StatusOr<Findings> Workbench::Find(Body kernel) {
+absl::StatusOr<Findings> Verifier::Find(Body kernel) {
   kernel.findings = reinterpret_cast<Findings*>(findings_.get());
   RETURN_IF_ERROR(device_.Set(kernel.findings, 0, sizeof(Findings)));
   RETURN_IF_ERROR(device_.Run(kernel));
@@ -141,21 +140,21 @@ absl::StatusOr<Findings> Workbench::Find(Body kernel) {
   return findings;
 }
 
-absl::StatusOr<uint64_t> Workbench::DigestOf(const Guarded& buffer) {
+absl::StatusOr<uint64_t> Verifier::DigestOf(const Guarded& buffer) {
   ASSIGN_OR_RETURN(const Findings sum,
                    Find(Digest{reinterpret_cast<const uint64_t*>(buffer.memory.get()),
                                buffer.allocated_bytes / 8}));
   return sum.count;
 }
 
-std::array<int64_t, kSlotCount> Workbench::TensorBytes() const {
+std::array<int64_t, kSlotCount> Verifier::TensorBytes() const {
   std::array<int64_t, kSlotCount> bytes{};
   std::ranges::transform(tensors_, bytes.begin(), &Guarded::bytes);
   return bytes;
 }
 
 // Each tensor of a copy is aligned exactly as its original is.
-absl::Status Workbench::MakeCopies(int count) {
+absl::Status Verifier::MakeCopies(int count) {
   const auto room = [](const Guarded& tensor) {
     return RoundUp(tensor.bytes, Device::kAlignment) + Device::kAlignment;
   };
@@ -180,7 +179,7 @@ absl::Status Workbench::MakeCopies(int count) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::vector<Buffers>> Workbench::ForTiming(uint64_t workspace_bytes, int copies) {
+absl::StatusOr<std::vector<Buffers>> Verifier::ForTiming(uint64_t workspace_bytes, int copies) {
   if (contents_ != kTimingData) {
     contents_ = kUnknownData;
     for (const Slot slot : kInputSlots) {
@@ -198,7 +197,7 @@ absl::StatusOr<std::vector<Buffers>> Workbench::ForTiming(uint64_t workspace_byt
   return all;
 }
 
-absl::Status Workbench::FillInputs(int round) {
+absl::Status Verifier::FillInputs(int round) {
   for (const Slot slot : kInputSlots) {
     Guarded& buffer = tensors_[slot];
     if (buffer.data == nullptr) continue;
@@ -226,13 +225,13 @@ absl::Status Workbench::FillInputs(int round) {
   return absl::OkStatus();
 }
 
-absl::Status Workbench::Poison(Guarded& buffer, uint8_t value) {
+absl::Status Verifier::Poison(Guarded& buffer, uint8_t value) {
   RETURN_IF_ERROR(device_.Set(buffer.data - kGuardBytes, kGuardByte, kGuardBytes));
   RETURN_IF_ERROR(device_.Set(buffer.data, value, buffer.bytes));
   return device_.Set(buffer.data + buffer.bytes, kGuardByte, kGuardBytes);
 }
 
-absl::StatusOr<Workbench::Verdict> Workbench::FindStrayWrites() {
+absl::StatusOr<Verifier::Verdict> Verifier::FindStrayWrites() {
   std::vector<std::pair<const Guarded*, const char*>> buffers = {{&workspace_, "the workspace"}};
   for (int slot = 0; slot < kSlotCount; ++slot) {
     if (tensors_[slot].data != nullptr) buffers.emplace_back(&tensors_[slot], kSlotNames[slot]);
@@ -257,7 +256,7 @@ absl::StatusOr<Workbench::Verdict> Workbench::FindStrayWrites() {
   return std::nullopt;
 }
 
-absl::StatusOr<Workbench::Verdict> Workbench::CompareBiasGradient() {
+absl::StatusOr<Verifier::Verdict> Verifier::CompareBiasGradient() {
   const View sums = ViewOf(kBiasGradient);
   const View terms = ViewOf(contraction_.summed);
   const double tolerance =
@@ -273,7 +272,7 @@ absl::StatusOr<Workbench::Verdict> Workbench::CompareBiasGradient() {
 }
 
 // D's scale is 1, so amax and the largest output differ only by the output's rounding.
-absl::StatusOr<Workbench::Verdict> Workbench::CompareAmax() {
+absl::StatusOr<Verifier::Verdict> Verifier::CompareAmax() {
   const View out = ViewOf(kOut);
   const auto* amax = reinterpret_cast<const float*>(tensors_[kAmax].data);
   const double slack = 2 * std::max(Roundoff(out.type), Roundoff(Scalar::kBf16));
@@ -283,8 +282,8 @@ absl::StatusOr<Workbench::Verdict> Workbench::CompareAmax() {
   return Fail(v1::Failure::WRONG_RESULT, "amax is not the largest magnitude in the output");
 }
 
-absl::StatusOr<Workbench::Verdict> Workbench::CompareOutput(Slot slot, int round, uint8_t poison,
-                                                            const Tolerance& tolerance) {
+absl::StatusOr<Verifier::Verdict> Verifier::CompareOutput(Slot slot, int round, uint8_t poison,
+                                                          const Tolerance& tolerance) {
   if (slot == kBiasGradient) return CompareBiasGradient();
   if (slot == kAmax) return CompareAmax();
   const View out = ViewOf(slot);
@@ -319,9 +318,9 @@ absl::StatusOr<Workbench::Verdict> Workbench::CompareOutput(Slot slot, int round
               absl::StrCat("wrote into a gap of the output, at byte ", stray.where));
 }
 
-absl::StatusOr<Workbench::Verdict> Workbench::CheckOnce(const v1::Candidate& candidate,
-                                                        const Launch& launch, int round,
-                                                        uint8_t integer_poison) {
+absl::StatusOr<Verifier::Verdict> Verifier::CheckOnce(const v1::Candidate& candidate,
+                                                      const Launch& launch, int round,
+                                                      uint8_t integer_poison) {
   const auto poison = [&](Slot slot) {
     return IsInteger(ViewOf(slot).type) ? integer_poison : kFloatPoison;
   };
@@ -344,8 +343,8 @@ absl::StatusOr<Workbench::Verdict> Workbench::CheckOnce(const v1::Candidate& can
   return verdict;
 }
 
-absl::StatusOr<Workbench::Verdict> Workbench::Check(const v1::Candidate& candidate,
-                                                    const Launch& launch) {
+absl::StatusOr<Verifier::Verdict> Verifier::Check(const v1::Candidate& candidate,
+                                                  const Launch& launch) {
   const bool any_integer =
       std::ranges::any_of(kOutputSlots, [&](Slot slot) { return IsInteger(ViewOf(slot).type); });
   for (int round = 0; round < plan_.rounds; ++round) {

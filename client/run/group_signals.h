@@ -1,6 +1,6 @@
 // Tells a signal to the whole process group from one to this process alone.
-#ifndef AUTOTUNE_CLIENT_RUN_WITNESS_H_
-#define AUTOTUNE_CLIENT_RUN_WITNESS_H_
+#ifndef CLIENT_RUN_GROUP_SIGNALS_H_
+#define CLIENT_RUN_GROUP_SIGNALS_H_
 
 #include <sys/types.h>
 
@@ -10,12 +10,12 @@ namespace autotune::run {
 
 // A signal does not say whom it was sent to. So an idle process of the group holds back the same
 // signals as the thread that made it, and keeps those that reach it pending.
-class Witness {
+class GroupSignals {
  public:
-  Witness() { Start(); }
-  Witness(const Witness&) = delete;
-  Witness& operator=(const Witness&) = delete;
-  ~Witness() { Stop(); }
+  GroupSignals() { Start(); }
+  GroupSignals(const GroupSignals&) = delete;
+  GroupSignals& operator=(const GroupSignals&) = delete;
+  ~GroupSignals() { Stop(); }
 
   // Whether that signal has reached it since it was last asked about that one. False if it could
   // not be started.
@@ -36,4 +36,4 @@ class Witness {
 
 }  // namespace autotune::run
 
-#endif  // AUTOTUNE_CLIENT_RUN_WITNESS_H_
+#endif  // CLIENT_RUN_GROUP_SIGNALS_H_

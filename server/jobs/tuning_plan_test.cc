@@ -1,4 +1,4 @@
-#include "server/jobs/campaign.h"
+#include "server/jobs/tuning_plan.h"
 
 #include <deque>
 #include <map>
@@ -12,7 +12,7 @@ namespace autotune {
 namespace {
 
 // Plays the device. A search finds `winner_of(task)`, and a short race finds it if it is hinted.
-class CampaignTest : public ::testing::Test {
+class TuningPlanTest : public ::testing::Test {
  protected:
   void Add(const std::string& fields, int64_t count = 1) {
     tasks.push_back({&problems.emplace_back(ProblemOf(fields)), count, {}, true});
@@ -21,13 +21,13 @@ class CampaignTest : public ::testing::Test {
     for (int m = 1; m <= last_m; ++m) Add(absl::StrCat("m=", m, " n=", n, " k=64"));
   }
 
-  std::optional<Standing> Outcome(const Campaign::Order& order) {
+  std::optional<ResultSummary> Outcome(const TuningPlan::Order& order) {
     if (failing.contains(order.task)) return std::nullopt;
     const bool race = order.search.short_race();
     const int64_t best = winner_of(order.task);
     const bool finds =
         !race || std::ranges::count(order.search.hints(), best, &v1::AlgorithmProto::algo_id) > 0;
-    Standing standing{.leaders = {MakeAlgorithm(finds ? best : 0, {}, 0)}, .time_us = 10};
+    ResultSummary standing{.leaders = {MakeAlgorithm(finds ? best : 0, {}, 0)}, .time_us = 10};
     if (!race || !constrained.contains(order.task)) standing.winner = standing.leaders[0];
     v1::Coverage& coverage = *standing.result.mutable_coverage();
     coverage.set_short_race(race);
@@ -40,16 +40,16 @@ class CampaignTest : public ::testing::Test {
     return standing;
   }
 
-  void Run(const std::unique_ptr<Campaign>& campaign) {
-    std::deque<Campaign::Order> orders;
+  void Run(const std::unique_ptr<TuningPlan>& plan) {
+    std::deque<TuningPlan::Order> orders;
     std::multiset<int> settled;
-    for (Campaign::Step step = campaign->Start();; orders.pop_front()) {
+    for (TuningPlan::Step step = plan->Start();; orders.pop_front()) {
       settled.insert(step.settled.begin(), step.settled.end());
       orders.insert(orders.end(), step.orders.begin(), step.orders.end());
       if (orders.empty()) break;
       EXPECT_FALSE(settled.contains(orders.front().task));
-      std::optional<Standing> standing = Outcome(orders.front());
-      step = campaign->Finish(orders.front().task, std::move(standing), elapsed_s);
+      std::optional<ResultSummary> standing = Outcome(orders.front());
+      step = plan->Finish(orders.front().task, std::move(standing), elapsed_s);
     }
     for (int i = 0; i < std::ssize(tasks); ++i) EXPECT_EQ(settled.count(i), 1) << i;
   }
@@ -71,61 +71,61 @@ class CampaignTest : public ::testing::Test {
   std::vector<std::pair<int, double>> searches;
 };
 
-TEST_F(CampaignTest, ALineIsSearchedWhereItsWinnerChanges) {
+TEST_F(TuningPlanTest, ALineIsSearchedWhereItsWinnerChanges) {
   AddLine(256);
   winner_of = [](int task) { return task < 4 ? 1 : task < 16 ? 2 : task < 100 ? 3 : 4; };
-  Run(Campaign::Together(tasks));
+  Run(TuningPlan::Together(tasks));
   EXPECT_EQ(searches.size(), 10);
   EXPECT_EQ(found.size(), 256);
   EXPECT_THAT(found, Each(::testing::Pair(::testing::_, true)));
 }
 
-TEST_F(CampaignTest, ALineWithOneWinnerNeedsItsEndsAndItsMiddle) {
+TEST_F(TuningPlanTest, ALineWithOneWinnerNeedsItsEndsAndItsMiddle) {
   AddLine(256);
-  Run(Campaign::Together(tasks));
+  Run(TuningPlan::Together(tasks));
   EXPECT_THAT(Searched(), ElementsAre(0, 255, 71));
 }
 
-TEST_F(CampaignTest, AProblemOnNoLineGetsItsOwnSearch) {
+TEST_F(TuningPlanTest, AProblemOnNoLineGetsItsOwnSearch) {
   AddLine(8);
   Add("m=3 n=64 k=64 dtype=f16");
-  Run(Campaign::Together(tasks));
+  Run(TuningPlan::Together(tasks));
   EXPECT_THAT(Searched(), ElementsAre(8, 0, 7));
 }
 
-TEST_F(CampaignTest, AnEndThatFailsGivesWayToTheNext) {
+TEST_F(TuningPlanTest, AnEndThatFailsGivesWayToTheNext) {
   AddLine(8);
   failing = {6, 7};
-  Run(Campaign::Together(tasks));
+  Run(TuningPlan::Together(tasks));
   EXPECT_THAT(Searched(), ElementsAre(0, 5));
 }
 
-TEST_F(CampaignTest, AShortRaceThatMissesTheConstraintsIsFollowedByASearch) {
+TEST_F(TuningPlanTest, AShortRaceThatMissesTheConstraintsIsFollowedByASearch) {
   AddLine(8);
   constrained = {3};
-  Run(Campaign::Together(tasks));
+  Run(TuningPlan::Together(tasks));
   EXPECT_THAT(Searched(), ElementsAre(0, 7, 3));
 }
 
-TEST_F(CampaignTest, ATotalBudgetGoesByCountTimesTime) {
+TEST_F(TuningPlanTest, ATotalBudgetGoesByCountTimesTime) {
   for (const int count : {10, 60, 30}) Add(absl::StrCat("m=", count, " n=8 k=8"), count);
-  Run(Campaign::WithinBudget(tasks, 20.3));
+  Run(TuningPlan::WithinBudget(tasks, 20.3));
   ASSERT_THAT(Searched(), ElementsAre(1, 2, 0));
   EXPECT_NEAR(searches[0].second, 12, 0.01);
   EXPECT_NEAR(searches[2].second, 2, 0.01);
   EXPECT_LE(elapsed_s, 20.31);
 }
 
-TEST_F(CampaignTest, ATinyTotalBudgetStillAnswersEveryProblem) {
+TEST_F(TuningPlanTest, ATinyTotalBudgetStillAnswersEveryProblem) {
   AddLine(20);
-  Run(Campaign::WithinBudget(tasks, 0.001));
+  Run(TuningPlan::WithinBudget(tasks, 0.001));
   EXPECT_EQ(found.size(), 20);
   EXPECT_THAT(searches, IsEmpty());
 }
 
-TEST_F(CampaignTest, ALargeTotalBudgetEndsWhenAllAreSearchedInFull) {
+TEST_F(TuningPlanTest, ALargeTotalBudgetEndsWhenAllAreSearchedInFull) {
   for (const int count : {1, 1'000'000}) Add(absl::StrCat("m=", count, " n=8 k=8"), count);
-  Run(Campaign::WithinBudget(tasks, 3600));
+  Run(TuningPlan::WithinBudget(tasks, 3600));
   EXPECT_THAT(Searched(), ElementsAre(1, 0));
   EXPECT_NEAR(elapsed_s, 60.2, 0.01);
 }

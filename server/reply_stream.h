@@ -1,6 +1,6 @@
 // Calls that wait, for a job or for their reader, without holding a thread.
-#ifndef SERVER_FEED_H_
-#define SERVER_FEED_H_
+#ifndef SERVER_REPLY_STREAM_H_
+#define SERVER_REPLY_STREAM_H_
 
 #include <cstdint>
 #include <functional>
@@ -11,9 +11,9 @@
 
 namespace autotune {
 
-// The other end of a call. It outlives the call's feed.
+// The other end of a call. It outlives the call's stream.
 struct Caller {
-  // Has the feed pulled again. Any thread may call it, and it never blocks.
+  // Has the stream pulled again. Any thread may call it, and it never blocks.
   std::function<void()> wake;
   std::function<bool()> gone;
   MemoryBudget& budget;
@@ -23,22 +23,22 @@ inline absl::Status CallerGone() { return absl::CancelledError("the caller has g
 
 enum class Pulled : uint8_t {
   kEvent,
-  // Nothing comes until the feed wakes its caller.
+  // Nothing comes until the stream wakes its caller.
   kWaiting,
   kEnded,
 };
 
 // The events of one call. The next is asked for only once the reader has taken the last, and the
-// work stops when the feed is destroyed. Not thread-safe.
+// work stops when the stream is destroyed. Not thread-safe.
 template <typename Event>
-class Feed {
+class ReplyStream {
  public:
-  virtual ~Feed() = default;
+  virtual ~ReplyStream() = default;
   // `event` is empty. An error ends the call.
   virtual absl::StatusOr<Pulled> Pull(Event& event) = 0;
 };
 template <typename Event>
-using NewFeed = absl::StatusOr<std::unique_ptr<Feed<Event>>>;
+using NewStream = absl::StatusOr<std::unique_ptr<ReplyStream<Event>>>;
 
 // For a call that waits for no job. Each time, it sends a few events and says whether more follow.
 template <typename Event>
@@ -48,4 +48,4 @@ using Refill = std::function<absl::StatusOr<bool>(const Send<Event>&)>;
 
 }  // namespace autotune
 
-#endif  // SERVER_FEED_H_
+#endif  // SERVER_REPLY_STREAM_H_

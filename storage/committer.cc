@@ -1,4 +1,4 @@
-#include "storage/ledger.h"
+#include "storage/committer.h"
 
 #include "autotune/base/status.h"
 #include "autotune/records/records.h"
@@ -17,11 +17,11 @@ using Stored = absl::StatusOr<Outcome>;
 
 }  // namespace
 
-absl::Status Ledger::Commit(std::vector<v1::Record>& records) {
+absl::Status Committer::Commit(std::vector<v1::Record>& records) {
   return Commit(records, [&] { return store_.Add(records); });
 }
 
-absl::Status Ledger::CommitEverywhere(std::vector<v1::Record>& records) {
+absl::Status Committer::CommitEverywhere(std::vector<v1::Record>& records) {
   return Commit(records, [&] {
     return link_.configured() ? absl::FailedPreconditionError(
                                     "the cluster cannot be reached; try again once it can")
@@ -29,8 +29,8 @@ absl::Status Ledger::CommitEverywhere(std::vector<v1::Record>& records) {
   });
 }
 
-absl::Status Ledger::Commit(std::vector<v1::Record>& records,
-                            const std::function<absl::Status()>& without_cluster) {
+absl::Status Committer::Commit(std::vector<v1::Record>& records,
+                               const std::function<absl::Status()>& without_cluster) {
   if (records.empty()) return absl::OkStatus();
   for (v1::Record& record : records) Seal(record);
   // Each write to the store is made within the call, so that none comes after a failover is
@@ -44,13 +44,13 @@ absl::Status Ledger::Commit(std::vector<v1::Record>& records,
   return adopted.ok() ? adopted->status : without_cluster();
 }
 
-absl::StatusOr<v1::Record> Ledger::Commit(v1::Record record) {
+absl::StatusOr<v1::Record> Committer::Commit(v1::Record record) {
   std::vector<v1::Record> records = {std::move(record)};
   RETURN_IF_ERROR(Commit(records));
   return std::move(records[0]);
 }
 
-absl::StatusOr<std::optional<v1::TuningResult>> Ledger::Standing(const ResultKey& key) {
+absl::StatusOr<std::optional<v1::TuningResult>> Committer::Standing(const ResultKey& key) {
   const auto shared = link_.With([&](postgres::Connection& connection) -> Stored {
     ASSIGN_OR_RETURN(const std::vector<v1::Record> records, cluster::Fetch(connection, key));
     return Outcome{records.empty() ? absl::OkStatus() : store_.Adopt(records, {})};
@@ -71,7 +71,7 @@ absl::StatusOr<std::optional<v1::TuningResult>> Ledger::Standing(const ResultKey
   return standing.result();
 }
 
-absl::Status Ledger::Freeze(std::vector<BuildReply>& replies) {
+absl::Status Committer::Freeze(std::vector<BuildReply>& replies) {
   if (replies.empty()) return absl::OkStatus();
   const auto mark_provisional = [&] {
     for (BuildReply& reply : replies) reply.answer.set_provisional(true);

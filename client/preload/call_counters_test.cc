@@ -1,4 +1,4 @@
-#include "client/preload/tally.h"
+#include "client/preload/call_counters.h"
 
 #include <sys/wait.h>
 #include <unistd.h>
@@ -10,11 +10,11 @@
 namespace autotune::preload {
 namespace {
 
-TEST(Tally, CountsFromThreadsAndFromAProcessThatIsKilledAddUp) {
+TEST(CallCounters, CountsFromThreadsAndFromAProcessThatIsKilledAddUp) {
   const TempFolder folder;
-  const Tally& tally = *Tally::Create(folder / "tally");
+  const CallCounters& counters = *CallCounters::Create(folder / "counters");
   const auto count = [&] {
-    Tally& own = *Tally::Open(folder / "tally");
+    CallCounters& own = *CallCounters::Open(folder / "counters");
     for (int64_t i = 0; i < 10'000; ++i) ++own.rows.at(i % 2).by_library;
   };
   const pid_t child = fork();
@@ -26,14 +26,14 @@ TEST(Tally, CountsFromThreadsAndFromAProcessThatIsKilledAddUp) {
   count();
   other.join();
   waitpid(child, nullptr, 0);
-  EXPECT_EQ(tally.rows[1].by_library, 15'000);
+  EXPECT_EQ(counters.rows[1].by_library, 15'000);
 }
 
-TEST(Tally, AFileOfAnotherSizeIsNotMapped) {
+TEST(CallCounters, AFileOfAnotherSizeIsNotMapped) {
   const TempFolder folder;
-  Tally::Create(folder / "tally");
-  std::filesystem::resize_file(folder / "tally", 4096);
-  EXPECT_EQ(Tally::Open(folder / "tally"), nullptr);
+  CallCounters::Create(folder / "counters");
+  std::filesystem::resize_file(folder / "counters", 4096);
+  EXPECT_EQ(CallCounters::Open(folder / "counters"), nullptr);
 }
 
 }  // namespace
