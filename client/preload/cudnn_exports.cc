@@ -30,6 +30,8 @@ std::atomic<bool> given_up = false;
 thread_local struct {
   const void* pack;
   uint64_t round;
+  // The first plan of the round was the daemon's answer, and it has run.
+  bool answered;
 } trials;
 
 // The graph whose results were last replaced. Its list of fallbacks, which comes next, is left
@@ -158,13 +160,23 @@ bool IsTrial(Note& plan, const void* pack) {
   return trials.pack == pack && plan.trial_round == trials.round;
 }
 
-void CountLaunch(cudnnBackendDescriptor_t plan, const void* pack) {
+enum class Launch : uint8_t { kUsual, kTrialOfAnswer, kNeedlessTrial };
+
+// Counts a launch, unless it is one of the program's trials. Once the answer has run in a round of
+// trials, the other plans are needless: one noisy run of theirs must not outvote a whole search.
+Launch CountLaunch(cudnnBackendDescriptor_t plan, const void* pack) {
   const std::shared_ptr<Note> note = Notes::Find(plan);
-  if (note == nullptr || !note->convolution || note->counter == nullptr) return;
-  if (note->convolution->on_trial && IsTrial(*note, pack)) return;
+  if (note == nullptr || !note->convolution || note->counter == nullptr) return Launch::kUsual;
+  const bool opens_round = trials.pack != pack;
+  const bool is_new = note->trial_round == 0;
+  if (note->convolution->on_trial && IsTrial(*note, pack)) {
+    if (opens_round && note->convolution->offer >= 0) return Launch::kTrialOfAnswer;
+    return is_new && trials.answered ? Launch::kNeedlessTrial : Launch::kUsual;
+  }
   if (note->shows_tf32 && note->shows_tf32.exchange(false))
     ++note->convolution->row->on_tensor_cores;
   ++*note->counter;
+  return Launch::kUsual;
 }
 
 }  // namespace
@@ -239,8 +251,13 @@ cudnnStatus_t OnGetAttribute(cudnnBackendDescriptor_t descriptor,
 cudnnStatus_t OnExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t plan,
                         cudnnBackendDescriptor_t pack) {
   const Route route = ROUTE_OF(cudnnBackendExecute);
-  IfNoting(route, [&] { CountLaunch(plan, pack); });
-  return OWN(cudnnBackendExecute)(handle, plan, pack);
+  Launch launch = Launch::kUsual;
+  IfNoting(route, [&] { launch = CountLaunch(plan, pack); });
+  // cuDNN's frontend, which runs the trials, passes over a plan whose first launch fails.
+  if (launch == Launch::kNeedlessTrial) return CUDNN_STATUS_NOT_SUPPORTED;
+  const cudnnStatus_t status = OWN(cudnnBackendExecute)(handle, plan, pack);
+  if (launch == Launch::kTrialOfAnswer) trials.answered = status == CUDNN_STATUS_SUCCESS;
+  return status;
 }
 
 }  // extern "C"

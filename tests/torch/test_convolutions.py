@@ -127,12 +127,22 @@ def test_an_answer_spares_cudnn_benchmark_its_trials_and_they_count_as_no_calls(
 
     answer = tuned(gpu)
     ran = gpu.run(code, "--name", "timed")
-    assert len({str(each) for each in ran.algorithms}) <= 2
-    assert ran.with_(answer)[-2:] == [True, True]
+    assert all(ran.with_(answer))
     (call,) = gpu.daemon.ask_one("report", "timed")["calls"]
     kept = gpu.daemon.ask_one("show", *LAYER.split(), "--dtype", "bf16")["result"]["kept"]
     suggested = [each["time_us"] for each in kept if "heuristic_rank" in each["candidate"]]
     assert (call["count"], call["default_time_us"]) == ("2", min(suggested))
+
+
+def test_cudnn_benchmark_takes_an_answer_that_needs_a_workspace(gpu):
+    code = """torch.backends.cudnn.benchmark = True
+for c, r in (16, 3), (32, 1):
+    F.conv2d(new(2, c, 8, 8, dtype=torch.half), new(32, c, r, r, dtype=torch.half), padding=r // 2)
+"""
+    ran = gpu.run(code, "--tune", "--budget", 1)
+    assert len({str(each) for each in ran.algorithms}) == 2
+    assert ran.notes[-1].startswith("2 calls seen")
+    assert "left alone" not in ran.notes[-1]
 
 
 def test_cudnn_benchmark_keeps_its_trials_where_the_program_forbids_the_answers_tf32(gpu):
@@ -191,7 +201,7 @@ def test_with_no_worker_for_its_libraries_it_says_how_to_start_one(gpu, start):
     other = start(db="other.db", device="cpu")
     ran = gpu.run(CONV + "new(8, 8) @ new(8, 8)", "--server", other.address)
     assert ran.notes[-1] == "2 calls seen, 0 answered, 2 not tuned yet"
-    (command,) = {note.partition("Start one with: ")[2] for note in ran.notes[:-1]}
+    (command,) = {note.partition("Start or restart the daemon with them: ")[2] for note in ran.notes[:-1]}
     assert len(ran.notes) == 3
     bare = {"LD_LIBRARY_PATH": gpu.card.env["LD_LIBRARY_PATH"]}
     worker = start(*shlex.split(command)[1:], db="worker.db", device=None, env=gpu.env | bare)
