@@ -31,7 +31,7 @@ std::string HowToStartAWorker(const v1::Target& target, pid_t process) {
   const v1::Library& library = target.libraries(0);
   return absl::StrCat(
       "no worker has ", library.name(), " ", library.version(), " on ", target.device(),
-      ". Start one with: autotuned --device cuda --libraries '",
+      ". Start or restart the daemon with them: autotuned --device cuda --libraries '",
       absl::StrReplaceAll(LibraryFolderOf(process, library.name() == kCudnn), {{"'", R"('\'')"}}),
       "'");
 }
@@ -170,6 +170,10 @@ preload::Reply CallTable::AnswerFirst(const preload::Request& request, pid_t fro
     }
     if (reading.list.offers().empty() && !reading.list.cannot_tune().empty() && options_.writes)
       notes_.Say(HowToStartAWorker(call->target, from));
+    if (reading.list.offers().empty() && !options_.build_id.empty()) {
+      notes_.Say(
+          "under a build id a miss stays a miss, so take a new id once the misses are tuned");
+    }
     for (int place = 0; place < reading.list.offers_size(); ++place) {
       const std::optional<preload::Offer> offer = OfferOf(reading.list.offers(place));
       if (!offer || call->offers.size() == reply.offers.size()) continue;

@@ -8,12 +8,9 @@ namespace autotune::run {
 absl::Status DaemonLink::Reach() {
   if (const MutexLock lock(mutex_); SteadyNow() < next_try_) return fault_;
   const absl::Duration patience = fault().ok() ? kShortPatience : absl::Milliseconds(200);
-  absl::Status status = connection_
-                            .Call<v1::ListDevicesResponse>("ListDevices", v1::ListDevicesRequest(),
-                                                           absl::Now() + patience)
-                            .status();
-  SetFault(status);
-  return status;
+  const auto devices = connection_.Call<v1::ListDevicesResponse>(
+      "ListDevices", v1::ListDevicesRequest(), absl::Now() + patience);
+  return SetFault(devices.status());
 }
 
 absl::Status DaemonLink::fault() const {
@@ -21,10 +18,13 @@ absl::Status DaemonLink::fault() const {
   return fault_;
 }
 
-void DaemonLink::SetFault(const absl::Status& fault) {
+absl::Status DaemonLink::SetFault(const absl::Status& fault) {
   const MutexLock lock(mutex_);
-  fault_ = fault;
+  fault_ = absl::IsDeadlineExceeded(fault)
+               ? absl::DeadlineExceededError("the daemon does not answer in time")
+               : fault;
   if (!fault.ok()) next_try_ = SteadyNow() + absl::Seconds(30);
+  return fault_;
 }
 
 }  // namespace autotune::run

@@ -43,11 +43,12 @@ class DaemonLink {
   absl::StatusOr<Response> Send(const std::string& method, const Connection::Message& request,
                                 absl::Duration patience) {
     auto response = connection_.Call<Response>(method, request, absl::Now() + patience);
-    if (absl::IsDeadlineExceeded(response.status()) || absl::IsUnavailable(response.status()))
-      SetFault(response.status());
-    return response;
+    if (!absl::IsDeadlineExceeded(response.status()) && !absl::IsUnavailable(response.status()))
+      return response;
+    return SetFault(response.status());
   }
-  void SetFault(const absl::Status& fault);
+  // Returns the fault in words for the user.
+  absl::Status SetFault(const absl::Status& fault);
 
   Connection& connection_;
   mutable Mutex mutex_;
