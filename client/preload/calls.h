@@ -29,6 +29,9 @@ enum Reason : int32_t {
   kFewerMultiprocessors,
   kNoSplitK,
   kBatchInvariance,
+  // An f32 call names CUBLAS_GEMM_DEFAULT_TENSOR_OP, as PyTorch 2.16 always does. Before Ampere
+  // that lets cuBLAS round to f16, which no problem describes. From Ampere on it has no effect.
+  kTensorOpAlgorithm,
 };
 
 enum Library : int32_t { kCudnn, kCublasLt, kCublas };

@@ -267,10 +267,8 @@ Description GemmCall::Describe(const Blas& blas) {
   MatmulCall call{m, n, k, matrix(a), matrix(b), matrix(c), matrix(c), batch};
   const bool f32 = call.a.type == kF32 || call.a.type == kC64;
   const int mode = math & ~CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION;
-  // The older algorithm lets cuBLAS run f32 as f16, which no problem describes.
   if (!SetCompute(compute, call) ||
-      (mode != CUBLAS_DEFAULT_MATH && mode != CUBLAS_TF32_TENSOR_OP_MATH) ||
-      (f32 && algorithm == CUBLAS_GEMM_DEFAULT_TENSOR_OP)) {
+      (mode != CUBLAS_DEFAULT_MATH && mode != CUBLAS_TF32_TENSOR_OP_MATH)) {
     return {{}, kSpecialMath};
   }
   if (f32 && mode == CUBLAS_TF32_TENSOR_OP_MATH) call.tf32 = 1;
@@ -280,7 +278,10 @@ Description GemmCall::Describe(const Blas& blas) {
   call.reduction_mask =
       mode != math ? CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE : CUBLASLT_REDUCTION_SCHEME_MASK;
   call.workspace_bytes = workspace.bytes;
-  return Conclude(call, alpha, beta, {a.data, b.data, c.data, c.data});
+  Description description = Conclude(call, alpha, beta, {a.data, b.data, c.data, c.data});
+  if (f32 && algorithm == CUBLAS_GEMM_DEFAULT_TENSOR_OP && description.reason == kNoReason)
+    description.reason = kTensorOpAlgorithm;
+  return description;
 }
 
 bool GemmCall::MakeDescriptors(const Lt& lt, const MatmulCall& described,

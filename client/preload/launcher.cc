@@ -64,6 +64,8 @@ Reply AskRun(Request request, CUstream stream) {
   constexpr Reply kNothing{.row = CallCounters::kRows - 1};
   if (gone) return kNothing;
   request.gpu = DescribeGpu(CurrentGpu());
+  if (request.context.reason == kTensorOpAlgorithm)
+    request.context.reason = request.gpu.compute_capability >= 80 ? kNoReason : kSpecialMath;
   request.may_wait = IsOutsideCapture(stream) ? 1 : 0;
   const int saved_errno = errno;
   Reply reply{};
