@@ -12,6 +12,8 @@ absl::StatusOr<Exported> Exported::Read(const std::string& path) {
   Exported self;
   std::set<ResultKey> scopes;
   const auto add = [&](v1::Record record) -> absl::Status {
+    // Only a daemon serves another tuner's results.
+    if (record.has_report()) return absl::OkStatus();
     RETURN_IF_ERROR(Validate(record));
     if (record.has_rule()) self.rules_.Apply(record.rule());
     if (!record.has_result()) return absl::OkStatus();

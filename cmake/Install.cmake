@@ -5,7 +5,7 @@ include(CMakePackageConfigHelpers)
 # The daemon finds its workers beside itself.
 set(programs autotuned autotunectl autotuned-cpu-worker)
 set(libraries autotune_answer autotune_base autotune_client autotune_problem autotune_protos
-              autotune_records autotune_text_file autotune_xla)
+              autotune_records autotune_text_file)
 
 if(AUTOTUNE_HAS_CUDA)
   list(APPEND programs autotuned-cuda-worker)

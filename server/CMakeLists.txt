@@ -8,8 +8,8 @@ autotune_library(autotune_daemon
           jobs/local_queue.cc jobs/measurer.cc jobs/remeasurer.cc jobs/reservations.cc jobs/scheduler.cc jobs/stored_hints.cc monitor.cc
           rpc/auth.cc rpc/local_user.cc serving/advice.cc serving/answer_cache.cc serving/answerer.cc
           serving/build_replies.cc serving/offers.cc serving/packed_cache.cc serving/tuning.cc
-          serving/xla.cc wire.cc
-  DEPS autotune_storage autotune_supervisor autotune_torch autotune_xla_cache PkgConfig::lz4 spdlog::spdlog)
+          rpc/torch_calls.cc rpc/xla_calls.cc serving/foreign_results.cc wire.cc
+  DEPS autotune_storage autotune_supervisor autotune_frameworks PkgConfig::lz4 spdlog::spdlog)
 target_compile_definitions(autotune_daemon PUBLIC AUTOTUNE_VERSION="${PROJECT_VERSION}")
 
 autotune_program(autotuned
@@ -26,7 +26,7 @@ autotune_test(server_test
   SOURCES cluster/cluster_sync_test.cc devices/nvidia_hardware_test.cc
           jobs/tuning_plan_test.cc jobs/device_threads_test.cc jobs/job_queue_test.cc
           jobs/scheduler_test.cc rpc/local_user_test.cc serving/answer_cache_test.cc serving/answerer_test.cc
-          serving/packed_cache_test.cc serving/xla_test.cc wire_test.cc
+          serving/packed_cache_test.cc rpc/xla_calls_test.cc wire_test.cc
   DEPS autotune_daemon autotune_made_up)
 if(AUTOTUNE_TESTS)
   add_dependencies(server_test faulty_worker)

@@ -7,11 +7,11 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "autotune/problem/search_options.h"
 #include "autotune/v1/service.pb.h"
 
 namespace autotune {
 
-inline constexpr int kMaxProblemsPerCall = 10'000;
 inline constexpr size_t kMaxBuildIdBytes = 256;
 
 // INVALID_ARGUMENT for a call past the limits.

@@ -74,15 +74,13 @@ TEST_P(EachCommitter, TheLaterRuleStandsAndAtOneTimeTheFirst) {
 
 TEST_P(EachCommitter, TheFirstReportStandsUntilItIsPruned) {
   const auto report = [](int at_unix_s) {
-    auto record = Proto<v1::Record>(absl::StrCat(
-        "report { key { device: 'd' hlo: 'h' } reported_at_unix_s: ", at_unix_s, " }"));
-    record.mutable_report()->mutable_result()->set_binary(
-        Proto<v1::XlaResult>("algorithm { algo_id: 7 }").SerializeAsString());
-    return record;
+    return Proto<v1::Record>(absl::StrCat(
+        "foreign { kind: 'any' scope: 'd' key: 'h' value: 'v' reported_at_unix_s: ", at_unix_s,
+        " }"));
   };
-  EXPECT_EQ(Commit({report(10), report(20)})[1].report().reported_at_unix_s(), 10);
+  EXPECT_EQ(Commit({report(10), report(20)})[1].foreign().reported_at_unix_s(), 10);
   const auto pruning = Proto<v1::Record>("pruned { kind: REPORTS through: 15 }");
-  EXPECT_EQ(Commit({pruning, report(20)})[1].report().reported_at_unix_s(), 20);
+  EXPECT_EQ(Commit({pruning, report(20)})[1].foreign().reported_at_unix_s(), 20);
 }
 
 }  // namespace

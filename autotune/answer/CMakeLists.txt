@@ -4,4 +4,4 @@ autotune_library(autotune_answer
 
 autotune_test(answer_test
   SOURCES answers_test.cc catalog_test.cc choose_test.cc offers_test.cc
-  DEPS autotune_answer autotune_torch)
+  DEPS autotune_answer)

@@ -19,7 +19,7 @@ v1::Answer Offering(const ScopedProblem& scoped, const v1::Candidate& candidate,
   answer.set_nondeterministic(candidate.nondeterministic());
   answer.set_reduced_precision(IsLessPrecise(candidate));
   if (candidate.has_numerical_flags()) answer.set_numerical_flags(candidate.numerical_flags());
-  if (candidate.has_xla_position()) *answer.mutable_xla_position() = candidate.xla_position();
+  CopyListPosition(candidate, answer);
   return answer;
 }
 
@@ -58,7 +58,7 @@ v1::Answer WithError(v1::Answer answer, const absl::Status& error) {
 std::string Exclusion(const ScopedProblem& scoped, const v1::Constraints& constraints,
                       const RuleSet& rules, const v1::Candidate& candidate) {
   v1::Constraints relevant = constraints;
-  if (!scoped.problem.is_matmul()) relevant.clear_within_xla_list();
+  if (!scoped.problem.is_matmul()) AdmitAnyPosition(relevant);
   if (!Admits(relevant, candidate)) return "outside the constraints";
   if (rules.DenialOf(scoped.scope.key, candidate.algorithm()) != nullptr) return "denied";
   return KnownBad(scoped.problem, scoped.scope.device, candidate.algorithm()) ? "known to be bad"

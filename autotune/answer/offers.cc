@@ -158,13 +158,13 @@ std::vector<v1::Offer> OffersFor(const ScopedProblem& scoped, const v1::TuningRe
 }
 
 v1::ProgramCall UsualCall(const Problem& problem) {
-  // This is the workspace that PyTorch gives cuBLAS on an H100.
+  // NVIDIA recommends this workspace for cuBLAS on an H100, and frameworks give it that much.
   constexpr uint64_t kCublasWorkspaceBytes = 32 << 20;
   v1::ProgramCall call;
   if (!problem.is_matmul()) return call;
   const bool classic = IsClassicGemm(problem.matmul());
   call.set_route(classic ? v1::PlainCall::CUBLAS : v1::PlainCall::CUBLASLT);
-  call.set_workspace_bytes(classic ? kCublasWorkspaceBytes : kTorchWorkspaceBytes);
+  call.set_workspace_bytes(classic ? kCublasWorkspaceBytes : kUsualLtWorkspaceBytes);
   call.set_reduction_mask(kAnyReduction);
   return call;
 }
@@ -176,8 +176,9 @@ std::optional<Estimate> OwnEstimate(const v1::TuningResult& result, v1::PlainCal
   if (plain != result.plain_calls().end()) own = EstimateOf(*plain);
   if (route == v1::PlainCall::CUBLAS) return own;
   // The plain call is exact for the limits that it was timed under.
-  if (own && workspace_bytes == kTorchWorkspaceBytes && reduction_mask == kAnyReduction) return own;
-  if (workspace_bytes < kTorchWorkspaceBytes || reduction_mask != kAnyReduction) own.reset();
+  if (own && workspace_bytes == kUsualLtWorkspaceBytes && reduction_mask == kAnyReduction)
+    return own;
+  if (workspace_bytes < kUsualLtWorkspaceBytes || reduction_mask != kAnyReduction) own.reset();
   const v1::Measurement* first = Choose(result, [&](const v1::Candidate& candidate) {
                                    return WorkspaceBytes(candidate) <= workspace_bytes &&
                                           AllowsReduction(reduction_mask, candidate);

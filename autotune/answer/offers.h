@@ -25,10 +25,10 @@ std::vector<v1::Offer> OffersFor(const ScopedProblem& scoped, const v1::TuningRe
                                  const v1::ProgramCall& call, const v1::Constraints& constraints,
                                  const RuleSet& rules);
 
-// The call that PyTorch makes for a problem, under its default settings.
+// Returns the call that most programs make for a problem, under their default settings.
 v1::ProgramCall UsualCall(const Problem& problem);
 
-// The parts of a matmul's offer, which the export for TunableOp shares.
+// The parts of a matmul's offer, which frameworks' adapters share.
 
 // What the program would run by itself with that workspace. Empty if it was not timed.
 std::optional<Estimate> OwnEstimate(const v1::TuningResult& result, v1::PlainCall::Route route,

@@ -9,8 +9,7 @@
 namespace autotune::cublaslt {
 namespace {
 
-// As many as XLA asks for.
-constexpr int kListLength = 128;
+constexpr int kListLength = kHeuristicListLength;
 
 }  // namespace
 

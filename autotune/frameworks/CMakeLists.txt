@@ -1,2 +1,4 @@
 add_subdirectory(xla)
 add_subdirectory(torch)
+
+autotune_library(autotune_frameworks SOURCES frameworks.cc DEPS autotune_torch_adapter autotune_xla_adapter)

@@ -33,8 +33,9 @@ v1::AlgorithmProto MakeAlgorithm(int64_t id, const Knobs& knobs, uint64_t worksp
 v1::AlgorithmProto PlainAlgorithm(v1::PlainCall::Route route) {
   // PyTorch gives a cuBLAS handle this much from Hopper on.
   constexpr uint64_t kCublasWorkspaceBytes = 32 << 20;
-  return route == v1::PlainCall::CUBLAS ? MakeAlgorithm(kPlainCublasId, {}, kCublasWorkspaceBytes)
-                                        : MakeAlgorithm(kPlainCublasLtId, {}, kTorchWorkspaceBytes);
+  return route == v1::PlainCall::CUBLAS
+             ? MakeAlgorithm(kPlainCublasId, {}, kCublasWorkspaceBytes)
+             : MakeAlgorithm(kPlainCublasLtId, {}, kUsualLtWorkspaceBytes);
 }
 
 std::string AlgorithmKey(const v1::AlgorithmProto& algorithm) {

@@ -4,9 +4,11 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 
 #include "autotune/v1/result.pb.h"
+#include "autotune/v1/service.pb.h"
 
 namespace autotune {
 
@@ -32,6 +34,24 @@ enum LtKnob : uint8_t {
   kLtFirstWord = 100,
 };
 
+// cuBLASLt's heuristic is asked for this many suggestions. Some compilers can name an algorithm
+// only by its position in that list.
+inline constexpr int kHeuristicListLength = 128;
+
+// The API names these fields for XLA, the first such compiler. Other code goes through here.
+inline std::optional<int> ListPositionOf(const v1::Candidate& candidate) {
+  if (!candidate.has_xla_position()) return std::nullopt;
+  return candidate.xla_position().index();
+}
+inline void ClearListPosition(v1::Candidate& candidate) { candidate.clear_xla_position(); }
+inline void CopyListPosition(const v1::Candidate& candidate, v1::Answer& answer) {
+  if (candidate.has_xla_position()) *answer.mutable_xla_position() = candidate.xla_position();
+}
+inline bool NeedsListPosition(const v1::Constraints& constraints) {
+  return constraints.within_xla_list();
+}
+inline void AdmitAnyPosition(v1::Constraints& constraints) { constraints.clear_within_xla_list(); }
+
 // The size of the attribute behind a knob that comes before kLtFirstWord.
 constexpr size_t LtKnobBytes(int64_t knob) {
   return knob == kLtInnerShape || knob == kLtClusterShape || knob == kLtScheduling ? 2 : 4;
@@ -48,8 +68,8 @@ v1::AlgorithmProto MakeAlgorithm(int64_t id, const Knobs& knobs, uint64_t worksp
 // What a cuBLASLt worker runs as a program would by itself. No library has such an id.
 inline constexpr int64_t kPlainCublasId = -1;
 inline constexpr int64_t kPlainCublasLtId = -2;
-// PyTorch's default for cuBLASLt.
-inline constexpr uint64_t kTorchWorkspaceBytes = 1 << 20;
+// The workspace that most programs give cuBLASLt, since it is PyTorch's default.
+inline constexpr uint64_t kUsualLtWorkspaceBytes = 1 << 20;
 v1::AlgorithmProto PlainAlgorithm(v1::PlainCall::Route route);
 
 // "23:2=1,14=3". The workspace is left out: it follows from the rest.

@@ -1,4 +1,4 @@
-// The defaults and limits of v1::SearchOptions, for code that reads them but runs no search.
+// The defaults and limits of a request to tune, for code that reads them but runs no search.
 #ifndef AUTOTUNE_PROBLEM_SEARCH_OPTIONS_H_
 #define AUTOTUNE_PROBLEM_SEARCH_OPTIONS_H_
 
@@ -9,6 +9,7 @@ namespace autotune {
 inline constexpr double kDefaultBudgetS = 60;
 inline constexpr double kMaxBudgetS = 24 * 60 * 60;
 inline constexpr int kMaxHints = 64;
+inline constexpr int kMaxProblemsPerCall = 10'000;
 
 inline double BudgetOf(const v1::SearchOptions& options) {
   return options.has_budget_s() ? options.budget_s() : kDefaultBudgetS;

@@ -9,6 +9,7 @@
 #include <random>
 #include <utility>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
@@ -17,8 +18,7 @@
 #include "autotune/base/digest.h"
 #include "autotune/base/status.h"
 #include "autotune/base/text.h"
-#include "autotune/frameworks/xla/call.h"
-#include "autotune/frameworks/xla/result.h"
+#include "autotune/problem/algorithm.h"
 
 namespace autotune {
 namespace {
@@ -59,10 +59,9 @@ absl::Status CheckMeasurement(const v1::Measurement& measurement) {
   if (!IsTimed(measurement)) {
     return Invalid("a candidate needs a time above 0, a spread and samples");
   }
-  if (candidate.xla_position().index() < 0 ||
-      candidate.xla_position().index() >= xla::kHeuristicListLength) {
-    return Invalid("a candidate's position is outside XLA's list");
-  }
+  if (const int position = ListPositionOf(candidate).value_or(0);
+      position < 0 || position >= kHeuristicListLength)
+    return Invalid("a candidate's position is outside the library's list");
   return absl::OkStatus();
 }
 
@@ -111,22 +110,22 @@ absl::Status CheckRule(const v1::Rule& rule) {
   return rule.kind() == v1::Rule::PIN ? CheckMeasurement(rule.measurement()) : absl::OkStatus();
 }
 
-absl::Status CheckReport(const v1::XlaReport& report) {
-  RETURN_IF_ERROR(CheckLabel("XLA's device", report.key().device()));
-  if (report.key().hlo().empty() || report.key().version() < 0)
-    return Invalid("the key has no HLO, or a negative version");
-  if (report.library_version().size() > 256 || report.reported_by().size() > kMaxLabelBytes) {
-    return Invalid("the library version, or the reporter's name, is too long");
-  }
-  if (report.revision() < 0 || report.revision() > kMaxRevision)
+absl::Status CheckForeign(const v1::ForeignResult& foreign) {
+  constexpr size_t kMaxKindBytes = 32;
+  if (foreign.kind().empty() || foreign.kind().size() > kMaxKindBytes ||
+      !std::ranges::all_of(foreign.kind(), absl::ascii_islower))
+    return Invalid("the kind is not one lower-case word");
+  RETURN_IF_ERROR(CheckLabel("the scope", foreign.scope()));
+  if (foreign.key().empty()) return Invalid("the key is missing");
+  if (std::max({foreign.version().size(), foreign.choice().size(), foreign.reported_by().size()}) >
+      kMaxLabelBytes)
+    return Invalid("the version, or the reporter's name, is too long");
+  if (foreign.revision() < 0 || foreign.revision() > kMaxRevision)
     return Invalid("the revision is out of range");
-  if (report.has_withdrawal()) {
-    return report.has_result() || report.withdrawal().ByteSizeLong() > 2 * kMaxLabelBytes
-               ? Invalid("a withdrawn report has no result, and a short reason")
-               : absl::OkStatus();
-  }
-  ASSIGN_OR_RETURN(const xla::Decoded decoded, xla::Decode(report.result()));
-  return xla::Validate(decoded);
+  if (foreign.has_withdrawal() &&
+      (!foreign.value().empty() || foreign.withdrawal().ByteSizeLong() > 2 * kMaxLabelBytes))
+    return Invalid("a withdrawn report has no value, and a short reason");
+  return absl::OkStatus();
 }
 
 absl::Status CheckModel(const v1::Model& model) {
@@ -137,14 +136,15 @@ absl::Status CheckModel(const v1::Model& model) {
   return CheckTime("the model's", model.at_unix_us());
 }
 
-std::string ReportSubject(const v1::XlaReport& report) {
-  return absl::StrCat(ReportPrefix(report.key()), report.key().version(), "|",
-                      report.library_version());
+std::string ForeignSubject(const v1::ForeignResult& foreign) {
+  return ForeignPrefix(foreign.kind(), foreign.scope(), foreign.key()) + foreign.version();
 }
 
 constexpr size_t kChecksumPartChars = 16;
 
-std::string ChecksumPart(const google::protobuf::MessageLite& message) {
+}  // namespace
+
+std::string ChecksumOf(const google::protobuf::MessageLite& message) {
   std::string bytes;
   {
     google::protobuf::io::StringOutputStream stream(&bytes);
@@ -155,8 +155,6 @@ std::string ChecksumPart(const google::protobuf::MessageLite& message) {
   }
   return Digest(bytes).substr(0, kChecksumPartChars);
 }
-
-}  // namespace
 
 absl::StatusOr<v1::Model> CanonicalModel(const v1::Model& model) {
   constexpr int kMostRemarks = 100;
@@ -202,24 +200,16 @@ absl::StatusOr<v1::Model> CanonicalModel(const v1::Model& model) {
 std::string ResultSubject(const ResultKey& key) { return "result|" + key.ToString(); }
 std::string PruneSubject(const ResultKey& key) { return "prune|" + key.ToString(); }
 
-std::string FusionReportPrefix(const std::string& xla_device) {
-  return absl::StrCat("report|", Digest(xla_device), "|fusion|");
+std::string ForeignPrefix(const std::string& kind, const std::string& scope,
+                          const std::string& key) {
+  return absl::StrCat(kForeignPrefix, Digest(scope), "|", kind, "|",
+                      key.empty() ? "" : Digest(key) + "|");
 }
 
-std::string ReportPrefix(const v1::XlaKey& key) {
-  return absl::StrCat(xla::IsLibraryKey(key.hlo())
-                          ? absl::StrCat("report|", Digest(key.device()), "|call|")
-                          : FusionReportPrefix(key.device()),
-                      Digest(key.hlo()), "|");
-}
-
-std::string ReportId(const v1::XlaReport& report) {
-  return absl::BytesToHexString(Digest(ReportSubject(report))).substr(0, 16);
-}
-
-std::string ResultDigest(const v1::XlaReport& report) {
-  const absl::StatusOr<xla::Decoded> decoded = xla::Decode(report.result());
-  return decoded.ok() ? ChecksumPart(decoded->config) : "";
+std::string IdOf(const v1::ForeignResult& foreign) {
+  std::string digest;
+  absl::WebSafeBase64Unescape(Digest(ForeignSubject(foreign)), &digest);
+  return absl::BytesToHexString(digest.substr(0, 8));
 }
 
 v1::Record PruningOf(const v1::TuningResult& current, int64_t at_unix_s) {
@@ -244,7 +234,7 @@ std::string SubjectOf(const v1::Record& record) {
   if (record.has_result()) return ResultSubject(ResultKey::Of(record.result()));
   if (record.has_rule()) return SubjectOf(record.rule());
   if (record.has_model()) return kModelPrefix + record.model().name();
-  if (record.has_report()) return ReportSubject(record.report());
+  if (record.has_foreign()) return ForeignSubject(record.foreign());
   if (record.pruned().kind() == v1::Pruned::ANSWER) return PruneSubject(KeyOf(record.pruned()));
   return absl::StrCat("prune|", v1::Pruned::Kind_Name(record.pruned().kind()), "|",
                       record.pruned().through());
@@ -253,7 +243,7 @@ std::string SubjectOf(const v1::Record& record) {
 int64_t RankOf(const v1::Record& record) {
   if (record.has_result()) return record.result().revision();
   if (record.has_model()) return record.model().at_unix_us();
-  if (record.has_report()) return record.report().revision();
+  if (record.has_foreign()) return record.foreign().revision();
   return record.has_rule() ? record.rule().at_unix_us() : record.pruned().through();
 }
 
@@ -280,13 +270,13 @@ std::string NewResultId() {
 // A result's failures have a part of their own, since a lookup does not read them.
 void Seal(v1::Record& record) {
   record.clear_checksum();
-  if (!record.has_result()) return record.set_checksum(ChecksumPart(record));
+  if (!record.has_result()) return record.set_checksum(ChecksumOf(record));
   v1::TuningResult& result = *record.mutable_result();
   v1::TuningResult rest;
   rest.mutable_failures()->Swap(result.mutable_failures());
   const bool provisional = result.provisional();
   result.clear_provisional();
-  record.set_checksum(ChecksumPart(record) + (rest.failures().empty() ? "" : ChecksumPart(rest)));
+  record.set_checksum(ChecksumOf(record) + (rest.failures().empty() ? "" : ChecksumOf(rest)));
   result.set_provisional(provisional);
   result.mutable_failures()->Swap(rest.mutable_failures());
 }
@@ -298,21 +288,23 @@ bool IsIntact(v1::Record& record, bool without_failures) {
   return found == (without_failures ? stated.substr(0, kChecksumPartChars) : stated);
 }
 
+absl::Status CheckChecksum(const v1::Record& record) {
+  if (v1::Record copy = record; record.checksum().empty() || IsIntact(copy))
+    return absl::OkStatus();
+  return Invalid(
+      "the record does not match its checksum, so it is damaged; if it was edited on purpose, "
+      "remove the checksum");
+}
+
 absl::Status Validate(const v1::Record& record) {
   if (record.ByteSizeLong() > kMaxRecordBytes)
     return Invalid("the record is larger than the limit of ", FormatBytes(kMaxRecordBytes));
-  if (!record.checksum().empty()) {
-    if (v1::Record copy = record; !IsIntact(copy)) {
-      return Invalid(
-          "the record does not match its checksum, so it is damaged; if it was edited on purpose, "
-          "remove the checksum");
-    }
-  }
+  if (!record.checksum().empty()) RETURN_IF_ERROR(CheckChecksum(record));
   if (record.has_result()) return CheckResult(record.result());
   if (record.has_rule()) return CheckRule(record.rule());
   if (record.has_model()) return CheckModel(record.model());
-  return record.has_report() ? CheckReport(record.report())
-                             : Invalid("this is no result, rule, report or model");
+  return record.has_foreign() ? CheckForeign(record.foreign())
+                              : Invalid("this is no result, rule, report or model");
 }
 
 }  // namespace autotune

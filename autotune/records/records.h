@@ -14,22 +14,22 @@
 namespace autotune {
 
 inline constexpr const char* kModelPrefix = "model|";
+inline constexpr const char* kForeignPrefix = "report|";
 inline constexpr int kMaxCallsPerModel = 10'000;
 
 // What a record is about. Stable across releases.
 std::string SubjectOf(const v1::Record& record);
 std::string ResultSubject(const ResultKey& key);
 std::string PruneSubject(const ResultKey& key);
-// The start of the subjects of the reports for one of XLA's keys, or for all of a device's fusions.
-std::string ReportPrefix(const v1::XlaKey& key);
-// 16 hexadecimal digits, which every revision of a report shares.
-std::string ReportId(const v1::XlaReport& report);
-// Equal for reports that name the same config, whatever they measured.
-std::string ResultDigest(const v1::XlaReport& report);
-std::string FusionReportPrefix(const std::string& xla_device);
+// The start of the subjects of all versions of one foreign result or, without a key, of all foreign
+// results of that kind and scope.
+std::string ForeignPrefix(const std::string& kind, const std::string& scope,
+                          const std::string& key = "");
+// Returns 16 hexadecimal digits, which every revision of the foreign result shares.
+std::string IdOf(const v1::ForeignResult& foreign);
 
-// A result's revision, a rule's or a model's time, or the end of what a pruning covers. Reports
-// share one rank.
+// Returns the revision of a result, the time of a rule or a model, or the end of what a pruning
+// covers.
 int64_t RankOf(const v1::Record& record);
 
 // Which record stands, in a store and in a cluster alike. Returns `offered` as it would stand, or
@@ -50,12 +50,16 @@ std::string NewResultId();
 // fault.
 absl::StatusOr<v1::Model> CanonicalModel(const v1::Model& model);
 
+// Returns a short digest of a message's contents. It is stable across releases.
+std::string ChecksumOf(const google::protobuf::MessageLite& message);
 // Sets the record's checksum. Stable across releases.
 void Seal(v1::Record& record);
 // Whether the checksum is that of the contents. It leaves the record as it was. A result that was
 // read `without_failures` is checked as far as it goes.
 bool IsIntact(v1::Record& record, bool without_failures = false);
 
+// Returns INVALID_ARGUMENT if the record has a checksum, and does not match it.
+absl::Status CheckChecksum(const v1::Record& record);
 // For a record from outside. INVALID_ARGUMENT names the first fault.
 absl::Status Validate(const v1::Record& record);
 

@@ -34,14 +34,14 @@ void FreeCandidate(CandidateState& state) { v1::Candidate().Swap(&state.candidat
 ConstraintLevel ConstraintLevel::Of(const v1::Candidate& candidate) {
   const uint64_t bytes = WorkspaceBytes(candidate);
   return {bytes == 0 ? 0 : std::bit_ceil(std::clamp<uint64_t>(bytes, 1024, uint64_t{1} << 63)),
-          candidate.nondeterministic(), IsLessPrecise(candidate), !candidate.has_xla_position()};
+          candidate.nondeterministic(), IsLessPrecise(candidate), !ListPositionOf(candidate)};
 }
 
 bool ConstraintLevel::Admits(const ConstraintLevel& other) const {
   return other.workspace_bytes <= workspace_bytes &&
          (nondeterministic || !other.nondeterministic) &&
          (reduced_precision || !other.reduced_precision) &&
-         (outside_xla_list || !other.outside_xla_list);
+         (outside_heuristic_list || !other.outside_heuristic_list);
 }
 
 void CandidateSet::SampleCounts::Add(const Outcome& outcome) {
@@ -344,7 +344,7 @@ std::vector<ConstraintLevel> CandidateSet::Levels() const {
     for (int allowed = 0; allowed < 8; ++allowed) {
       levels.insert({level.workspace_bytes, level.nondeterministic || (allowed & 1) != 0,
                      level.reduced_precision || (allowed & 2) != 0,
-                     level.outside_xla_list || (allowed & 4) != 0});
+                     level.outside_heuristic_list || (allowed & 4) != 0});
     }
   }
   return {levels.begin(), levels.end()};

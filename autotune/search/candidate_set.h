@@ -25,7 +25,7 @@ struct ConstraintLevel {
   uint64_t workspace_bytes;
   bool nondeterministic;
   bool reduced_precision;
-  bool outside_xla_list;
+  bool outside_heuristic_list;
 
   // What a caller who sets no constraints accepts.
   static ConstraintLevel Usual() { return {UINT64_MAX, false, false, true}; }

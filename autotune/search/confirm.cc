@@ -25,7 +25,7 @@ class WithEarlierLeaders : public ProfilerWrapper {
       // Its places in the library's lists held for the other problem.
       v1::Candidate& candidate = listing.candidates.emplace_back(kept.candidate());
       candidate.clear_heuristic_rank();
-      candidate.clear_xla_position();
+      ClearListPosition(candidate);
     }
     return listing;
   }

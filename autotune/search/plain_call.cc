@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "autotune/base/status.h"
+#include "autotune/operations/matmul/matmul.h"
 #include "autotune/problem/algorithm.h"
 #include "autotune/problem/statistics.h"
 
@@ -15,8 +16,6 @@ constexpr int kTimingRounds = 8;
 constexpr int kRunsPerRound = 4;
 // No round after the first begins later than this share of the search's budget.
 constexpr double kTimingShare = 0.05;
-
-}  // namespace
 
 // The device may be slower or faster than during the search, so the winner takes turns with the
 // plain call, and gives the scale.
@@ -51,6 +50,19 @@ absl::Status TimePlainCall(Profiler& profiler, v1::PlainCall::Route route,
   call.set_spread_us(scale * estimate.spread_us);
   call.set_samples(estimate.samples);
   return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status TimePlainCalls(const Problem& problem, const ProfileOn& profile,
+                            v1::TuningResult& result) {
+  const bool classic = IsClassicGemm(problem.matmul());
+  return profile(problem, [&](Profiler& profiler) {
+    if (classic) RETURN_IF_ERROR(TimePlainCall(profiler, v1::PlainCall::CUBLAS, result));
+    // Frameworks send a product that is added to a matrix through either library.
+    if (classic && !problem.matmul().accumulate()) return absl::OkStatus();
+    return TimePlainCall(profiler, v1::PlainCall::CUBLASLT, result);
+  });
 }
 
 }  // namespace autotune

@@ -5,7 +5,7 @@ autotune_library(autotune_formats
   SOURCES cells.cc csv.cc cublaslt_line.cc families.cc fields.cc foreign.cc json_lines.cc logs.cc
           pasted.cc reader.cc spelling.cc torch_errors.cc tunableop_file.cc xla_cache_file.cc
           xla_inputs.cc xla_results.cc
-  DEPS autotune_text_file autotune_torch autotune_xla_cache ${CSV_LIBRARY})
+  DEPS autotune_text_file autotune_torch autotune_xla ${CSV_LIBRARY})
 
 autotune_test(formats_test
   SOURCES csv_test.cc families_test.cc field_samples_test.cc fields_test.cc json_lines_test.cc

@@ -51,7 +51,7 @@ std::vector<Stack> StacksOf(std::vector<v1::Device> stored, const v1::Target& ta
   return all;
 }
 
-// What PyTorch gets under `autotunectl run`, or else what a compiler gets.
+// What a program gets under `autotunectl run`, or else what a compiler gets.
 void SetTimes(const ScopedProblem& scoped, const v1::TuningResult& result,
               const v1::Constraints& constraints, const RuleSet& rules, v1::ModelGain::Call& call) {
   std::vector<v1::Offer> offers;

@@ -72,32 +72,6 @@ absl::StatusOr<v1::PruneResponse> PruneLosses(Store& store, bool dry_run) {
 
 }  // namespace
 
-absl::StatusOr<v1::PruneResponse> WithdrawReport(Store& store, Committer& committer,
-                                                 const v1::WithdrawReportRequest& request) {
-  if (request.id().empty()) return absl::InvalidArgumentError("give the id of a report");
-  v1::Record record;
-  RETURN_IF_ERROR(Snapshot::Take(store, [&](Snapshot& snapshot) {
-    return snapshot.ForEachNote("report|", [&](const v1::Record& each) {
-      if (ReportId(each.report()) == request.id()) *record.mutable_report() = each.report();
-      return absl::OkStatus();
-    });
-  }));
-  v1::XlaReport& report = *record.mutable_report();
-  if (!report.has_key() ||
-      (report.has_withdrawal() && (request.deny() || report.withdrawal().denied().empty())))
-    return absl::NotFoundError("no report has the id " + Quoted(request.id()));
-  report.mutable_withdrawal()->set_denied(request.deny() ? ResultDigest(report) : "");
-  report.mutable_withdrawal()->set_why(request.why());
-  report.clear_result();
-  report.set_revision(report.revision() + 1);
-  report.set_reported_at_unix_s(absl::ToUnixSeconds(absl::Now()));
-  RETURN_IF_ERROR(Validate(record));
-  RETURN_IF_ERROR(committer.Commit(record).status());
-  v1::PruneResponse response;
-  response.set_pruned(1);
-  return response;
-}
-
 absl::StatusOr<v1::PruneResponse> Prune(Store& store, Committer& committer,
                                         const v1::PruneRequest& request) {
   if (request.has_answers())

@@ -11,9 +11,6 @@ namespace autotune {
 absl::StatusOr<v1::PruneResponse> Prune(Store& store, Committer& committer,
                                         const v1::PruneRequest& request);
 
-absl::StatusOr<v1::PruneResponse> WithdrawReport(Store& store, Committer& committer,
-                                                 const v1::WithdrawReportRequest& request);
-
 }  // namespace autotune
 
 #endif  // SERVER_ADMIN_PRUNE_H_

@@ -8,6 +8,7 @@
 #include <set>
 
 #include "autotune/base/status.h"
+#include "autotune/frameworks/frameworks.h"
 #include "autotune/records/records.h"
 #include "server/calls.h"
 #include "server/wire.h"
@@ -64,11 +65,12 @@ class Exporter {
 
  private:
   // The results, and then the notes by their prefixes.
-  static constexpr std::array kParts = {"", kRulePrefix, "report|", kModelPrefix};
+  static constexpr std::array kParts = {"", kRulePrefix, kForeignPrefix, kModelPrefix};
 
   absl::Status Add(v1::Record record, v1::ExportResponse& chunk) {
     // JSON has no place for the fields of a later release.
     record.DiscardUnknownFields();
+    frameworks::ToExport(record);
     Seal(record);
     chunk_bytes_ += record.ByteSizeLong();
     *chunk.add_records() = std::move(record);
@@ -161,7 +163,7 @@ absl::Status ImportSome(Store& store, Committer& committer, v1::ImportRequest& r
   RETURN_IF_ERROR(Snapshot::Take(store, [&](Snapshot& snapshot) {
     for (v1::Record& record : *request.mutable_records()) {
       ImportOutcome& outcome = *response.add_outcomes();
-      if (const absl::Status valid = Validate(record); !valid.ok()) {
+      if (const absl::Status valid = frameworks::FromExport(record); !valid.ok()) {
         outcome.set_kind(ImportOutcome::INVALID);
         outcome.set_reason(std::string(valid.message()));
         continue;

@@ -12,7 +12,7 @@
 #include "autotune/base/clock.h"
 #include "autotune/base/status.h"
 #include "autotune/base/text.h"
-#include "autotune/frameworks/torch/trials.h"
+#include "autotune/frameworks/frameworks.h"
 #include "autotune/problem/algorithm.h"
 #include "autotune/records/records.h"
 #include "autotune/records/revision.h"
@@ -84,8 +84,8 @@ void CountTuning(Monitor& monitor, const ScopedProblem& scoped,
 
 }  // namespace
 
-absl::Status Measurer::AddTorchTrials(RemoteDevice& device, const ScopedProblem& scoped,
-                                      const v1::SearchOptions& search, v1::TuningResult& result) {
+absl::Status Measurer::AddTrials(RemoteDevice& device, const ScopedProblem& scoped,
+                                 const v1::SearchOptions& search, v1::TuningResult& result) {
   const ResultKey& key = scoped.scope.key;
   const auto profile = [&](const Problem& problem, const auto& body) {
     return device.Profile(
@@ -95,10 +95,11 @@ absl::Status Measurer::AddTorchTrials(RemoteDevice& device, const ScopedProblem&
           return body(outer);
         });
   };
-  absl::Status status = torch::AddTrials(scoped.problem, profile, result);
+  absl::Status status = TimePlainCalls(scoped.problem, profile, result);
+  if (status.ok()) status = frameworks::AddTrials(scoped.problem, profile, result);
   if (status.ok() || absl::IsCancelled(status)) return status;
   // The result is as good as ever for every other caller.
-  spdlog::warn("{}: {} is not tried for PyTorch: {}", device.name(), key.problem,
+  spdlog::warn("{}: {} is not tried as programs call it: {}", device.name(), key.problem,
                std::string(status.message()));
   return absl::OkStatus();
 }
@@ -142,7 +143,7 @@ absl::StatusOr<v1::TuningResult> Measurer::Measure(RemoteDevice& device,
                 v1::Failure::Kind_Name(failure.kind()), failure.reason());
   }
   if (result.kept().empty()) return WhyNothingPassed(result);
-  if (key.library == kCublasLt) RETURN_IF_ERROR(AddTorchTrials(device, scoped, search, result));
+  if (key.library == kCublasLt) RETURN_IF_ERROR(AddTrials(device, scoped, search, result));
   *result.mutable_library() = scoped.scope.device.libraries(0);
   result.set_cache_state(cache_state);
   result.set_tuned_at_unix_s(absl::ToUnixSeconds(absl::Now()));

@@ -43,9 +43,9 @@ class Measurer {
   absl::StatusOr<v1::TuningResult> Measure(RemoteDevice& device, const ScopedProblem& scoped,
                                            const v1::SearchOptions& search,
                                            const std::optional<v1::TuningResult>& twin);
-  // Its only error is CANCELLED.
-  absl::Status AddTorchTrials(RemoteDevice& device, const ScopedProblem& scoped,
-                              const v1::SearchOptions& search, v1::TuningResult& result);
+  // Times and checks a matmul as programs call it. Its only error is CANCELLED.
+  absl::Status AddTrials(RemoteDevice& device, const ScopedProblem& scoped,
+                         const v1::SearchOptions& search, v1::TuningResult& result);
 
   Store& store_;
   Committer& committer_;

@@ -12,6 +12,7 @@
 #include "server/admin/rules.h"
 #include "server/admin/transfer.h"
 #include "server/rpc/services.h"
+#include "server/serving/foreign_results.h"
 #include "storage/sqlite/maintenance.h"
 
 namespace autotune {

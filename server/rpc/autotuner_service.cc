@@ -3,10 +3,11 @@
 #include "autotune/v1/service.grpc.pb.h"
 #include "server/admin/models.h"
 #include "server/rpc/services.h"
+#include "server/rpc/torch_calls.h"
+#include "server/rpc/xla_calls.h"
 #include "server/serving/advice.h"
 #include "server/serving/answer_cache.h"
 #include "server/serving/offers.h"
-#include "server/serving/xla.h"
 
 namespace autotune {
 namespace {

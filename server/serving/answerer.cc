@@ -15,10 +15,10 @@
 
 namespace autotune {
 
-// XLA can take a matmul's algorithm only from the library's own list, so a sweep gains it nothing.
+// A caller that takes a matmul's algorithm only from the library's list gains nothing by a sweep.
 v1::SearchOptions Answerer::Terms::SearchFor(const ScopedProblem& scoped) const {
   v1::SearchOptions needed = search;
-  if (constraints.within_xla_list() && scoped.problem.is_matmul()) {
+  if (NeedsListPosition(constraints) && scoped.problem.is_matmul()) {
     needed.set_effort(v1::EFFORT_QUICK);
   }
   return needed;

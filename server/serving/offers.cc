@@ -2,7 +2,6 @@
 
 #include "autotune/answer/offers.h"
 #include "autotune/base/status.h"
-#include "autotune/frameworks/torch/offers.h"
 #include "server/calls.h"
 #include "server/serving/build_replies.h"
 #include "storage/sqlite/neighbours.h"
@@ -13,19 +12,8 @@ namespace {
 
 constexpr int kMostResults = 10'000;
 
-absl::StatusOr<TunableOpTerms> TunableOpTermsOf(const v1::ListOffersRequest& request) {
-  const auto& libraries = request.target().libraries();
-  if (libraries.size() != 1 || (libraries[0].name() != kCudnn && libraries[0].name() != kCublasLt))
-    return Invalid("name one library: cudnn or cublaslt");
-  TunableOpTerms terms{request.constraints()};
-  if (libraries[0].name() == kCudnn) return terms;
-  ASSIGN_OR_RETURN(terms.torch, torch::Version::Parse(request.torch().version()));
-  terms.alignment_bytes = request.torch().alignment_bytes();
-  return terms;
-}
-
 absl::StatusOr<v1::OfferList> OffersIn(Store& store, const Scope& scope,
-                                       const TunableOpTerms& terms) {
+                                       const OfferFormat& format) {
   RETURN_IF_ERROR(store.Trustworthy());
   v1::ListAnswersRequest page;
   page.mutable_filter()->set_device(scope.key.model);
@@ -44,15 +32,12 @@ absl::StatusOr<v1::OfferList> OffersIn(Store& store, const Scope& scope,
         scoped->scope.key.cache_state != scope.key.cache_state) {
       return absl::OkStatus();
     }
-    std::ranges::move(scoped->problem.is_matmul()
-                          ? TunableOpOffers(*scoped, listed.result, terms, *rules)
-                          : OffersFor(*scoped, listed.result, {}, terms.constraints, *rules),
-                      std::back_inserter(offers));
+    std::ranges::move(format.offers_of(*scoped, listed.result, *rules), std::back_inserter(offers));
     return absl::OkStatus();
   };
   RETURN_IF_ERROR(
       Snapshot::Take(store, [&](Snapshot& snapshot) { return snapshot.ForEach(page, take); }));
-  SettleSharedKeys(offers);
+  format.settle(offers);
   for (v1::Offer& offer : offers) *list.add_offers() = std::move(offer);
   *list.mutable_device() = scope.device;
   return list;
@@ -114,14 +99,11 @@ absl::StatusOr<v1::OfferList> Reply(
 
 }  // namespace
 
-absl::StatusOr<v1::OfferList> ListOffers(Store& store, Committer& committer, const Fleet& fleet,
-                                         const v1::ListOffersRequest& request) {
-  ASSIGN_OR_RETURN(const TunableOpTerms terms, TunableOpTermsOf(request));
-  // Builds' replies are stored under this text.
-  const std::string subject = absl::StrCat("offers torch=", request.torch().version(),
-                                           " alignment=", terms.alignment_bytes, " guarded=0");
-  return Reply(store, committer, fleet, request, subject,
-               [&](const Scope& scope) { return OffersIn(store, scope, terms); });
+absl::StatusOr<v1::OfferList> ListAllOffers(Store& store, Committer& committer, const Fleet& fleet,
+                                            const v1::ListOffersRequest& request,
+                                            const OfferFormat& format) {
+  return Reply(store, committer, fleet, request, format.subject,
+               [&](const Scope& scope) { return OffersIn(store, scope, format); });
 }
 
 absl::StatusOr<v1::OfferList> LookupOffers(Store& store, Committer& committer, const Fleet& fleet,

@@ -8,6 +8,7 @@
 #include "autotune/base/status.h"
 #include "autotune/base/unknown_fields.h"
 #include "autotune/records/records.h"
+#include "storage/migrations.h"
 #include "storage/postgres/cluster_schema.h"
 #include "storage/postgres/skipped_rows.h"
 
@@ -46,6 +47,8 @@ CheckedRow CheckRow(const postgres::Row& columns) {
     SkipRow(name, "it is damaged: it does not match its checksum");
     return row;
   }
+  // Daemons of earlier releases may share the log, so their rows stay as they wrote them.
+  UpgradeRecord(record);
   // Format 1 kept a result's revision in its rank alone.
   if (!sealed && record.has_result()) record.mutable_result()->set_revision(row.rank);
   std::string checksum = std::exchange(*record.mutable_checksum(), "");
@@ -136,7 +139,7 @@ class Batch {
     new_.subjects.push_back(subject);
     new_.ranks.push_back(RankOf(*successor));
     new_.ids.push_back(record.result().id());
-    new_.reported_at.push_back(record.has_report() ? record.report().reported_at_unix_s() : -1);
+    new_.reported_at.push_back(record.has_foreign() ? record.foreign().reported_at_unix_s() : -1);
     new_.records.push_back(successor->SerializeAsString());
     return standing_[subject] = *std::move(successor);
   }
@@ -157,8 +160,8 @@ class Batch {
     Then(DeletePruned(pruned));
     if (pruned.kind() == v1::Pruned::REPORTS) {
       std::erase_if(standing_, [&](const auto& entry) {
-        return entry.second.has_report() &&
-               entry.second.report().reported_at_unix_s() <= pruned.through();
+        return entry.second.has_foreign() &&
+               entry.second.foreign().reported_at_unix_s() <= pruned.through();
       });
     } else if (pruned.kind() == v1::Pruned::MODELS) {
       std::erase_if(standing_, [&](const auto& entry) {

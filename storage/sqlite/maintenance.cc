@@ -12,6 +12,7 @@
 #include "autotune/base/status.h"
 #include "autotune/base/text.h"
 #include "autotune/records/records.h"
+#include "storage/migrations.h"
 #include "storage/sqlite/replies.h"
 #include "storage/sqlite/schema.h"
 #include "storage/sqlite/tables.h"
@@ -73,7 +74,9 @@ class Checker {
   }
 
   static absl::Status CheckNoteRow(const sqlite::Row& row) {
-    ASSIGN_OR_RETURN(const v1::Record record, tables::NoteOf(row.Bytes(1)));
+    ASSIGN_OR_RETURN(v1::Record record, tables::NoteOf(row.Bytes(1)));
+    // A backup may be of an earlier format.
+    UpgradeRecord(record);
     if (SubjectOf(record) != row.Bytes(0))
       return absl::DataLossError("it is filed under another subject");
     return record.has_pruned() ? absl::OkStatus() : Validate(record);

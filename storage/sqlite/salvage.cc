@@ -10,6 +10,7 @@
 #include "autotune/base/status.h"
 #include "autotune/records/records.h"
 #include "autotune/v1/admin.pb.h"
+#include "storage/migrations.h"
 #include "storage/sqlite/loose_rows.h"
 #include "storage/sqlite/losses.h"
 #include "storage/sqlite/replies.h"
@@ -214,9 +215,12 @@ class Salvager {
     v1::Record record;
     if (sealed_) {
       ASSIGN_OR_RETURN(record, tables::NoteOf(row.Bytes(0)));
-    } else if (!MergeStored(row.Bytes(0), record).ok() || record.has_result() ||
-               record.record_case() == v1::Record::RECORD_NOT_SET ||
-               (!record.has_model() && SubjectOf(record) != row.Bytes(1))) {
+    } else {
+      RETURN_IF_ERROR(MergeStored(row.Bytes(0), record));
+    }
+    UpgradeRecord(record);
+    if (!sealed_ && (record.has_result() || record.record_case() == v1::Record::RECORD_NOT_SET ||
+                     (!record.has_model() && SubjectOf(record) != row.Bytes(1)))) {
       return absl::DataLossError("it is invalid");
     }
     return tables::Refile(to_, record, row.Integer(2) == 1 ? tables::kShared : tables::kLocal);

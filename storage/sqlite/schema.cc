@@ -2,15 +2,19 @@
 
 #include <array>
 #include <utility>
+#include <vector>
 
 #include "autotune/base/status.h"
+#include "storage/migrations.h"
+#include "storage/sqlite/tables.h"
 
 namespace autotune {
 namespace {
 
 constexpr int64_t kApplicationId = 0x4154554e;  // "ATUN"
 
-constexpr std::array kMigrations = {R"sql(
+constexpr std::array kMigrations = {
+    R"sql(
   CREATE TABLE devices (
     model TEXT NOT NULL,
     library TEXT NOT NULL,
@@ -85,7 +89,7 @@ constexpr std::array kMigrations = {R"sql(
     cursor INTEGER NOT NULL
   ) STRICT;
 )sql",
-                                    R"sql(
+    R"sql(
   DROP TABLE results;
   CREATE TABLE results (
     row INTEGER PRIMARY KEY,
@@ -108,7 +112,32 @@ constexpr std::array kMigrations = {R"sql(
   CREATE TABLE losses (subject TEXT PRIMARY KEY) STRICT;
   CREATE TABLE identity (id TEXT NOT NULL) STRICT;
   INSERT INTO identity VALUES (hex(randomblob(8)));
-)sql"};
+)sql",
+    // Format 3 has the same tables. UpgradeNotes converts their rows.
+    ""};
+
+// A row that is damaged stays as it is, for a repair to find.
+absl::Status UpgradeNotes(sqlite::Connection& connection) {
+  std::vector<int64_t> rows;
+  RETURN_IF_ERROR(connection.Run("SELECT rowid FROM notes WHERE subject GLOB 'report|*'", {},
+                                 [&](const sqlite::Row& row) {
+                                   rows.push_back(row.Integer(0));
+                                   return absl::OkStatus();
+                                 }));
+  for (const int64_t rowid : rows) {
+    absl::StatusOr<v1::Record> record;
+    RETURN_IF_ERROR(connection.Run("SELECT record FROM notes WHERE rowid = ?", {rowid},
+                                   [&](const sqlite::Row& row) {
+                                     record = tables::NoteOf(row.Bytes(0));
+                                     return absl::OkStatus();
+                                   }));
+    if (!record.ok()) continue;
+    UpgradeRecord(*record);
+    RETURN_IF_ERROR(connection.Run("UPDATE notes SET record = ? WHERE rowid = ?",
+                                   {sqlite::Blob{record->SerializeAsString()}, rowid}));
+  }
+  return absl::OkStatus();
+}
 
 }  // namespace
 
@@ -143,6 +172,7 @@ absl::Status Migrate(sqlite::Connection& connection, absl::Span<const char* cons
     for (const char* script : migrations.subspan(version)) {
       RETURN_IF_ERROR(connection.RunScript(script));
     }
+    if (version == 2) RETURN_IF_ERROR(UpgradeNotes(connection));
     return connection.RunScript(absl::StrCat("PRAGMA application_id = ", kApplicationId,
                                              "; PRAGMA user_version = ", latest));
   });

@@ -128,16 +128,17 @@ absl::StatusOr<std::optional<tables::Current>> Store::Current(const ResultKey& k
   return current;
 }
 
-absl::StatusOr<std::vector<v1::XlaReport>> Store::Reports(const std::string& prefix, size_t limit) {
-  std::vector<v1::XlaReport> reports;
+absl::StatusOr<std::vector<v1::ForeignResult>> Store::ForeignResults(const std::string& prefix,
+                                                                     size_t limit) {
+  std::vector<v1::ForeignResult> found;
   const absl::Status status = database_->Read([&](sqlite::Connection& connection) {
-    return tables::ForEachNote(connection, prefix, [&](const v1::Record& record) {
-      if (!record.report().has_withdrawal()) reports.push_back(record.report());
-      return reports.size() < limit ? absl::OkStatus() : absl::OutOfRangeError("");
+    return tables::ForEachNote(connection, prefix, [&](v1::Record record) {
+      if (!record.foreign().has_withdrawal()) found.push_back(std::move(*record.mutable_foreign()));
+      return found.size() < limit ? absl::OkStatus() : absl::OutOfRangeError("");
     });
   });
   if (!absl::IsOutOfRange(status)) RETURN_IF_ERROR(status);
-  return reports;
+  return found;
 }
 
 std::shared_ptr<const RuleSet> Store::Rules() const {

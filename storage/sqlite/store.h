@@ -34,7 +34,8 @@ class Store {
   // Without its failures.
   absl::StatusOr<std::optional<tables::Current>> Current(const ResultKey& key);
   // At most `limit`, of those whose subjects start with `prefix`. None is withdrawn.
-  absl::StatusOr<std::vector<v1::XlaReport>> Reports(const std::string& prefix, size_t limit);
+  absl::StatusOr<std::vector<v1::ForeignResult>> ForeignResults(const std::string& prefix,
+                                                                size_t limit);
   std::shared_ptr<const RuleSet> Rules() const;
   // One entry for each device model and library version with a result; each lists that library.
   std::vector<v1::Device> Devices() const;

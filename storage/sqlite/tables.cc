@@ -190,7 +190,7 @@ absl::Status InsertNote(Connection& connection, v1::Record record, Standing stan
   const std::string subject = SubjectOf(record);
   const std::string bytes = record.SerializeAsString();
   RETURN_IF_ERROR(connection.Run("INSERT OR REPLACE INTO notes VALUES (?, ?, ?, ?, ?)",
-                                 {subject, RankOf(record), record.report().reported_at_unix_s(),
+                                 {subject, RankOf(record), record.foreign().reported_at_unix_s(),
                                   int64_t{standing}, Blob{bytes}}));
   // Nothing can measure a rule again, and without a denial a bad algorithm would be served.
   if (record.has_rule()) {

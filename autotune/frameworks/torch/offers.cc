@@ -4,11 +4,12 @@
 #include <tuple>
 
 #include "autotune/answer/offers.h"
+#include "autotune/base/status.h"
 #include "autotune/base/text.h"
 #include "autotune/problem/algorithm.h"
 #include "autotune/problem/data_type.h"
 
-namespace autotune {
+namespace autotune::torch {
 namespace {
 
 // Why PyTorch must not have a candidate that is fast enough. Empty if it may.
@@ -41,18 +42,23 @@ std::string ObjectionTo(const ScopedProblem& scoped, const v1::Measurement& kept
 
 }  // namespace
 
+absl::StatusOr<TunableOpTerms> TermsOf(const v1::ListOffersRequest& request) {
+  ASSIGN_OR_RETURN(const Version version, Version::Parse(request.torch().version()));
+  return TunableOpTerms{request.constraints(), version, request.torch().alignment_bytes()};
+}
+
 std::vector<v1::Offer> TunableOpOffers(const ScopedProblem& scoped, const v1::TuningResult& result,
                                        TunableOpTerms terms, const RuleSet& rules) {
   if (!terms.constraints.has_max_workspace_bytes())
-    terms.constraints.set_max_workspace_bytes(kTorchWorkspaceBytes);
+    terms.constraints.set_max_workspace_bytes(kUsualLtWorkspaceBytes);
   const auto objection = [&](const v1::Measurement& kept) {
     return ObjectionTo(scoped, kept, terms, rules);
   };
   // PyTorch may have more workspace than an entry is allowed.
   const uint64_t own_bytes =
-      std::max(terms.constraints.max_workspace_bytes(), kTorchWorkspaceBytes);
+      std::max(terms.constraints.max_workspace_bytes(), kUsualLtWorkspaceBytes);
   std::vector<v1::Offer> offers;
-  for (const torch::Call& call : torch::CallsOf(scoped.problem.matmul(), terms.torch)) {
+  for (const Call& call : CallsOf(scoped.problem.matmul(), terms.torch)) {
     const auto own = OwnEstimate(result, call.route, own_bytes, kAnyReduction);
     offers.push_back(MatmulOffer(scoped, result, own, 0, rules, objection));
     offers.back().set_tunableop_key(call.key);
@@ -72,4 +78,4 @@ void SettleSharedKeys(std::vector<v1::Offer>& offers) {
   offers.erase(repeats.begin(), repeats.end());
 }
 
-}  // namespace autotune
+}  // namespace autotune::torch

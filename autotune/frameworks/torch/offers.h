@@ -9,15 +9,18 @@
 #include "autotune/frameworks/torch/tunableop.h"
 #include "autotune/v1/offer.pb.h"
 
-namespace autotune {
+namespace autotune::torch {
 
 struct TunableOpTerms {
   // As in v1::ListOffersRequest.
   v1::Constraints constraints;
   // As in v1::TorchTerms.
-  torch::Version torch = torch::kNewestKnown;
+  Version torch = kNewestKnown;
   int64_t alignment_bytes = 0;
 };
+
+// Returns the terms of a request for cuBLASLt, or INVALID_ARGUMENT for a PyTorch that is too old.
+absl::StatusOr<TunableOpTerms> TermsOf(const v1::ListOffersRequest& request);
 
 // One offer for each of a matmul's TunableOp keys.
 std::vector<v1::Offer> TunableOpOffers(const ScopedProblem& scoped, const v1::TuningResult& result,
@@ -27,6 +30,6 @@ std::vector<v1::Offer> TunableOpOffers(const ScopedProblem& scoped, const v1::Tu
 // with the key, even if it has no algorithm: another's could make that call slower.
 void SettleSharedKeys(std::vector<v1::Offer>& offers);
 
-}  // namespace autotune
+}  // namespace autotune::torch
 
 #endif  // AUTOTUNE_FRAMEWORKS_TORCH_OFFERS_H_

@@ -1,15 +1,12 @@
 #include "autotune/frameworks/torch/trials.h"
 
 #include <algorithm>
-#include <set>
 #include <vector>
 
 #include "autotune/base/status.h"
 #include "autotune/frameworks/torch/tunableop.h"
-#include "autotune/operations/matmul/matmul.h"
 #include "autotune/problem/algorithm.h"
 #include "autotune/problem/statistics.h"
-#include "autotune/search/plain_call.h"
 
 namespace autotune::torch {
 namespace {
@@ -32,18 +29,9 @@ absl::StatusOr<v1::Measurement::OtherCalls> CheckOn(Profiler& profiler, v1::Cand
 
 }  // namespace
 
-absl::Status AddTrials(const Problem& problem, const ProfileOn& profile, v1::TuningResult& result) {
-  if (!problem.is_matmul() || result.kept().empty()) return absl::OkStatus();
-  std::set<v1::PlainCall::Route> routes;
-  const std::vector<Call> calls = CallsOf(problem.matmul(), kNewestKnown);
-  for (const Call& call : calls) routes.insert(call.route);
-  if (IsClassicGemm(problem.matmul())) routes.insert(v1::PlainCall::CUBLAS);
-  if (routes.empty()) return absl::OkStatus();
-  RETURN_IF_ERROR(profile(problem, [&](Profiler& profiler) {
-    for (const auto route : routes) RETURN_IF_ERROR(TimePlainCall(profiler, route, result));
-    return absl::OkStatus();
-  }));
-
+absl::Status CheckOtherCalls(const Problem& problem, const ProfileOn& profile,
+                             v1::TuningResult& result) {
+  if (CallsOf(problem.matmul(), kNewestKnown).empty()) return absl::OkStatus();
   std::vector<std::pair<v1::Measurement*, v1::Measurement::OtherCalls>> faster;
   for (v1::Measurement& kept : *result.mutable_kept()) {
     if (std::ranges::any_of(result.plain_calls(), [&](const v1::PlainCall& call) {
@@ -52,7 +40,7 @@ absl::Status AddTrials(const Problem& problem, const ProfileOn& profile, v1::Tun
       faster.emplace_back(&kept, v1::Measurement::ALL_RIGHT);
     }
   }
-  if (faster.empty() || calls.empty()) return absl::OkStatus();
+  if (faster.empty()) return absl::OkStatus();
   for (const Problem& other : OtherCallsOf(problem)) {
     RETURN_IF_ERROR(profile(other, [&](Profiler& profiler) -> absl::Status {
       for (auto& [kept, worst] : faster) {

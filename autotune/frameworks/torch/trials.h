@@ -1,23 +1,19 @@
-// What a matmul's result needs before a program can be given it: the time of what the program would
-// run by itself, and a check of each faster candidate on the other calls with its TunableOp key.
+// Checks a matmul's fast candidates on the other calls that share its TunableOp key.
+//
+// TunableOp gives one algorithm to calls that differ in beta, the batch strides or the activation.
+// An exported entry must therefore be right for all of them.
 #ifndef AUTOTUNE_FRAMEWORKS_TORCH_TRIALS_H_
 #define AUTOTUNE_FRAMEWORKS_TORCH_TRIALS_H_
 
-#include <functional>
-
 #include "absl/status/status.h"
-#include "autotune/problem/problem.h"
-#include "autotune/search/profiler.h"
+#include "autotune/search/plain_call.h"
 
 namespace autotune::torch {
 
-// Calls its second argument with a profiler for the problem.
-using ProfileOn =
-    std::function<absl::Status(const Problem&, const std::function<absl::Status(Profiler&)>&)>;
-
-// Sets `plain_calls`, and `other_calls` of the candidates that beat one. After an error, what it
-// has set holds.
-absl::Status AddTrials(const Problem& problem, const ProfileOn& profile, v1::TuningResult& result);
+// Sets `other_calls` of each candidate that beats one of the result's plain calls. After an error,
+// none is set.
+absl::Status CheckOtherCalls(const Problem& problem, const ProfileOn& profile,
+                             v1::TuningResult& result);
 
 }  // namespace autotune::torch
 

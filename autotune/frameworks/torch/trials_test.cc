@@ -33,7 +33,9 @@ class MadeUpDevice : public SerialProfiler {
       loaded = problem.key();
       return body(*this);
     };
-    Must(AddTrials(ProblemOf("m=8 n=8 k=8 dtype=bf16 " + fields), profile, result));
+    const Problem problem = ProblemOf("m=8 n=8 k=8 dtype=bf16 " + fields);
+    Must(TimePlainCalls(problem, profile, result));
+    Must(CheckOtherCalls(problem, profile, result));
     return result;
   }
 
@@ -71,7 +73,6 @@ TEST(Trials, ThePlainCallIsOnTheScaleOfTheSearch) {
   EXPECT_EQ(device.Try("epilogue=bias").plain_calls(0).route(), v1::PlainCall::CUBLASLT);
   EXPECT_EQ(device.Try("accumulate=1").plain_calls_size(), 2);
   EXPECT_EQ(device.Try("output_dtype=f32").plain_calls(0).route(), v1::PlainCall::CUBLAS);
-  EXPECT_THAT(device.Try("epilogue=bgradb").plain_calls(), IsEmpty());
 }
 
 TEST(Trials, APlainCallWhoseTimeIncludesTheHostsIsNotKept) {

@@ -13,7 +13,6 @@ namespace autotune::xla {
 
 // The top-level version of a results file.
 inline constexpr int kResultsVersion = 3;
-inline constexpr int kHeuristicListLength = 128;
 // In the newer cache. Fission turns a fused matmul back into a library call.
 inline constexpr const char* kEntryType = "xla.autotuner.AutotuneEntry";
 inline constexpr int kCudnnBackend = 1;

@@ -165,13 +165,13 @@ def text_of(executable: Any) -> str:
     return "\n".join(module.to_string(style) for module in executable.hlo_modules())
 
 
-def cublaslt_version(cuda: str) -> dict[str, str]:
-    """Of the one for that CUDA, since this process may have loaded two. Empty if it has none."""
+def loaded_libraries(cuda: str) -> list[dict[str, str]]:
+    """The cuBLASLt for that CUDA, if it is loaded, as a Library. A process may have loaded two."""
     name = rf"/.*/libcublasLt\.so\.{cuda.partition('.')[0]}\S*"
     loaded = re.search(name, Path("/proc/self/maps").read_text())
     if loaded is None:
-        return {}
+        return []
     parts = [ctypes.c_int() for _ in range(3)]
     for index, part in enumerate(parts):
         ctypes.CDLL(loaded[0]).cublasLtGetProperty(index, ctypes.byref(part))
-    return {"cublaslt": ".".join(str(part.value) for part in parts)}
+    return [{"name": "cublaslt", "version": ".".join(str(part.value) for part in parts)}]

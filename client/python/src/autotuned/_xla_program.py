@@ -1,8 +1,8 @@
 """One compilation by XLA, with the daemon's results.
 
 XLA rewrites a program before it tunes it, so only a compilation shows which keys it has. The first
-host makes one without measuring, and keeps the list in the daemon, as a report under the program's
-digest. Later hosts compile once.
+host makes one without measuring, and keeps the list in the daemon, as an XlaProgram under the
+program's digest. Later hosts compile once.
 
 `autotunectl run` puts this file into programs that lack the package, so it needs only JAX.
 """
@@ -11,7 +11,6 @@ import base64
 import hashlib
 import json
 import re
-import zlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -62,7 +61,7 @@ class Program:
         self.cache, self.dump = scratch / "cache", scratch / "dump"
         self.cache.mkdir()
         self.digest = ""
-        self.libraries = _xla.cublaslt_version(target.cuda)
+        self.libraries = _xla.loaded_libraries(target.cuda)
         # XlaKeys without their device, and whether a compilation that measured has given them.
         self.keys: list[Json] = []
         self.measured = self.listed = False
@@ -76,18 +75,11 @@ class Program:
         settings = [jax.__version__, _xla.flags(), own]
         facts = repr([*settings, build.num_partitions, build.num_replicas])
         self.digest = hashlib.sha256((facts + module_text).encode()).hexdigest()
-        keys = [self._own_key(measured) for measured in (True, False)]
-        entries = self.call("LookupXla", {"keys": keys})["entries"]
-        for measured, entry in zip((True, False), entries, strict=True):
-            if packed := re.search(r'name: "(.*)"', entry.get("result_text", "")):
-                self.keys = json.loads(zlib.decompress(base64.b64decode(packed[1])))
-                self.measured, self.listed = measured, True
-                return True
-        return False
-
-    def _own_key(self, measured: bool) -> Json:
-        kind = "measured" if measured else "surveyed"
-        return {"device": f"programs for {self.target.device}", "hlo": f"{kind} {self.digest}"}
+        stored = self._lookup(program_digest=self.digest).get("program")
+        if stored is not None:
+            self.keys, self.measured = stored.get("keys", []), stored.get("measured", False)
+            self.listed = True
+        return self.listed
 
     def survey_options(self) -> Json:
         """For a compilation that measures nothing, after which read_keys is due."""
@@ -102,8 +94,7 @@ class Program:
         tuned = _xla.tuned_in(self.dump if measured else self.scratch / "survey")
         # Only a measurement says that a fused matmul is better off as a call.
         modules = [each.call for each in tuned if each.call and (measured or not each.fusion)]
-        # Under a build id, this would fix a miss as the reply before anything is tuned.
-        reply = self._lookup(module="\n".join(modules), build_id="") if modules else {"entries": []}
+        reply = self._lookup(module="\n".join(modules), only_keys=True) if modules else {"entries": []}
         calls = iter(reply["entries"])
         self.keys = []
         for each in tuned:
@@ -120,7 +111,7 @@ class Program:
         stamp = {"device": self.target.device, "version": _xla.KEY_VERSION}
         fields["keys"] = [key | stamp for key in fields.get("keys", [])]
         terms = {"module_key": stamp, "format": self.target.format, "trust_reports": True}
-        reply = self.call("LookupXla", terms | fields | {"libraries": self.libraries})
+        reply = self.call("LookupXla", terms | fields | {"target": {"libraries": self.libraries}})
         return {"entries": [], **reply}
 
     def _lookup_keys(self, keys: list[Json], **fields: Any) -> list[Json]:
@@ -205,13 +196,10 @@ class Program:
         for first in range(0, len(results), _KEYS_PER_CALL):
             reply = self.call("PushXla", terms | {kind: results[first : first + _KEYS_PER_CALL]})
             sent += sum("error" not in answer for answer in reply.get("answers", []))
-        if not self.listed:
-            packed = base64.b64encode(zlib.compress(json.dumps(self.keys).encode())).decode()
-            report = {
-                "key": self._own_key(self.measured),
-                "result": {"text": f'other {{ name: "{packed}" }}'},
-            }
-            self.call("PushXla", {"reports": [report]})
+        if not self.listed and len(json.dumps(self.keys)) <= _MOST_BYTES:
+            names = {"device": self.target.device, "digest": self.digest}
+            program = names | {"measured": self.measured, "keys": self.keys}
+            self.call("PushXla", {"program": program})
         return sent
 
     def _reports(self, files: Mapping[str, bytes]) -> list[Any]:

@@ -156,20 +156,15 @@ class Client:
             answers += [Answer.from_fields(by_index[index]) for index in range(len(batch))]
         return answers
 
-    def lookup_xla(
-        self, request: Mapping[str, Any], libraries: Mapping[str, str], timeout: float | None = None
-    ) -> list[dict[str, Any]]:
-        """The entries for a LookupXlaRequest in its JSON form. The client's own `libraries` win."""
-        reply = self.call_xla("LookupXla", {**request, "libraries": libraries}, timeout)
-        return list(reply.get("entries", []))
-
     def call_xla(
         self, method: str, request: Mapping[str, Any], timeout: float | None = None
     ) -> dict[str, Any]:
-        """LookupXla or PushXla in JSON form, but with `libraries` like {"cublaslt": "13.1.0"}."""
+        """Calls LookupXla or PushXla with a request in its JSON form, under the client's settings."""
         fields = dict(request)
-        whole = self._request(fields.pop("libraries", {}), **fields)
-        if method == "PushXla":
+        is_push = method == "PushXla"
+        stated = (fields if is_push else fields.pop("target", {})).get("libraries", [])
+        whole = self._request({each["name"]: each["version"] for each in stated}, **fields)
+        if is_push:
             whole = fields | {"libraries": whole["target"]["libraries"]}
         *_, reply = self._connection.call(method, whole, f"{method}Response", timeout)
         return reply

@@ -1,6 +1,7 @@
-// XLA's keys in and XLA's results out, on top of the answerer. service.proto has the contracts.
-#ifndef SERVER_SERVING_XLA_H_
-#define SERVER_SERVING_XLA_H_
+// The server's end of XLA's two calls. The adapter in autotune/frameworks/xla does the work, and
+// service.proto has the contracts. Both functions are thread-safe.
+#ifndef SERVER_RPC_XLA_CALLS_H_
+#define SERVER_RPC_XLA_CALLS_H_
 
 #include <string>
 
@@ -20,4 +21,4 @@ absl::StatusOr<v1::PushXlaResponse> PushXla(Committer& committer, const v1::Push
 
 }  // namespace autotune
 
-#endif  // SERVER_SERVING_XLA_H_
+#endif  // SERVER_RPC_XLA_CALLS_H_

@@ -1,4 +1,4 @@
-#include "server/serving/xla.h"
+#include "server/rpc/xla_calls.h"
 
 #include "autotune/frameworks/xla/call.h"
 #include "autotune/frameworks/xla/device.h"
@@ -78,6 +78,30 @@ TEST_F(XlaLookupTest, ABuildKeepsItsMissThroughAReportAndAMeasurement) {
   Measure();
   EXPECT_FALSE(Ask(anything + "build_id: 'b'").has_xla_result());
   EXPECT_TRUE(Ask(anything + "build_id: 'c'").has_xla_result());
+}
+
+TEST_F(XlaLookupTest, AMeasuredProgramIsPreferredUnlessTheBuildHasHadAnother) {
+  const auto push = [&](const std::string& more) {
+    Must(PushXla(committer,
+                 Proto<v1::PushXlaRequest>("program { device: 'd' digest: 'p' " + more + " }"),
+                 ""));
+  };
+  const auto first_key = [&](const std::string& build_id) {
+    auto request = Proto<v1::LookupXlaRequest>("module_key { device: 'd' } program_digest: 'p'");
+    request.set_build_id(build_id);
+    TestCaller waiting;
+    const auto stream =
+        Must(LookupXla(answerer, fleet, *store, committer, request, waiting.caller));
+    const v1::XlaProgram program = Must(waiting.Next(*stream)).program();
+    return program.keys().empty() ? "" : program.keys(0).hlo();
+  };
+  EXPECT_EQ(first_key("early"), "");
+  push("keys { hlo: 'surveyed' }");
+  EXPECT_EQ(first_key("middle"), "surveyed");
+  push("measured: true keys { hlo: 'measured' }");
+  EXPECT_EQ(first_key(""), "measured");
+  EXPECT_EQ(first_key("middle"), "surveyed");
+  EXPECT_EQ(first_key("early"), "");
 }
 
 }  // namespace
