@@ -139,7 +139,7 @@ class Session {
   run::MissTuner tuner_{connection_, daemon_, options_, notes_};
   run::CallTable calls_{folder_->counters(), daemon_, tuner_, options_, notes_};
   run::XlaRelay xla_{daemon_, options_};
-  run::RequestHandler handler_{calls_, xla_, notes_};
+  run::RequestHandler handler_{options_, calls_, xla_, notes_};
   run::Reporter reporter_{folder_->counters(), calls_, daemon_, options_, notes_};
 };
 

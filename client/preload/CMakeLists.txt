@@ -15,8 +15,9 @@ set_directory_properties(PROPERTIES COMPILE_OPTIONS "" LINK_OPTIONS "")
 add_library(autotuned_preload MODULE)
 autotune_configure(autotuned_preload
   SOURCES adopt.cc cublas_calls.cc cublas_exports.cc cublas_serving.cc cudnn_exports.cc cudnn_notes.cc
-          cudnn_offers.cc dlsym.cc driver.cc imports.cc launcher.cc loader.cc program_settings.cc route.cc call_counters.cc
-  DEPS cuda_headers ${CMAKE_DL_LIBS})
+          cudnn_offers.cc dlsym.cc driver.cc imports.cc launcher.cc loader.cc program_settings.cc protocol.cc route.cc call_counters.cc
+  DEPS cuda_headers nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+target_compile_definitions(autotuned_preload PRIVATE JSON_NO_IO)
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_compile_options(autotuned_preload PRIVATE -O2 -fno-semantic-interposition)
 target_link_options(autotuned_preload PRIVATE -static-libstdc++ -static-libgcc

@@ -1,10 +1,13 @@
-// What passes between `autotunectl run` and its library in the program, which come from one build.
-// The structs have no padding, so equal ones have equal bytes.
+// How the preloaded library describes a call to itself, and what it keeps of the launcher's reply.
+//
+// A description is the key under which the library remembers a call, so the structs have no padding
+// and equal ones have equal bytes. protocol.h turns them into the messages of run.proto.
 #ifndef AUTOTUNE_CLIENT_PRELOAD_CALLS_H_
 #define AUTOTUNE_CLIENT_PRELOAD_CALLS_H_
 
 #include <array>
 #include <cstdint>
+#include <vector>
 
 namespace autotune::preload {
 
@@ -18,7 +21,7 @@ inline constexpr const char* kCallCountersName = "counters";
 // As v1::DataType numbers them.
 enum Type : int32_t { kNoType, kF16, kBf16, kF32, kF64, kS8, kS32, kF8e4m3, kF8e5m2, kC64, kC128 };
 
-// Why a call must run as the program made it.
+// Why a call must run as the program made it, as wire::LibraryCall::Reason numbers them.
 enum Reason : int32_t {
   kNoReason,
   // No problem describes it.
@@ -99,46 +102,35 @@ struct Gpu {
   int64_t compute_capability, multiprocessors, l2_bytes, memory_bytes;
 };
 
-// A process sends one for each distinct call, when it first makes it.
+// The parts of a wire::LibraryCall.
 struct Request {
-  // The hook for JAX uses the same socket, and no JSON starts like this.
-  static constexpr int64_t kMark = 0x4c4c4143'00000000;
-
-  int64_t mark = kMark;
-  Gpu gpu;
   // Such as 91900.
   int64_t library_version;
-  // The call is part of no graph capture, so it can be held while its problem is tuned.
-  int64_t may_wait;
   Context context;
   // The one of the other library is all zeros.
   ConvCall conv;
   MatmulCall matmul;
+  Gpu gpu;
+  bool may_wait;
 };
 
+// These three are as in wire::LibraryReply.
 struct Knob {
-  int64_t number, value;
-  // For cuBLASLt: the size of the attribute `number`. With 0, `number` counts 32-bit words of the
-  // algorithm's own bytes.
-  int64_t bytes;
+  int64_t number, value, bytes;
 };
 
 struct Offer {
   int64_t id;
-  // A convolution in f32 that was tuned with TF32 allowed, or with TF32 forbidden.
-  int64_t with_tf32, without_tf32;
-  int64_t knob_count;
-  std::array<Knob, 32> knobs;
+  std::vector<Knob> knobs;
+  bool with_tf32, without_tf32;
 };
 
 struct Reply {
+  // The counters have room for this many offers of one call.
   static constexpr int kMostOffers = 4;
 
-  // Of the call's counters in the counters.
   int64_t row;
-  // The preferred one comes first. A matmul has at most one.
-  int64_t offer_count;
-  std::array<Offer, kMostOffers> offers;
+  std::vector<Offer> offers;
 };
 
 }  // namespace autotune::preload

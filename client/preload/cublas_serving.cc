@@ -77,7 +77,7 @@ bool Build(const Lt& lt, cublasLtHandle_t handle, const MatmulCall& call, const 
                                 CudaTypeOf(call.a.type), CudaTypeOf(call.b.type),
                                 CudaTypeOf(call.c.type), CudaTypeOf(call.d.type),
                                 static_cast<int>(offer.id), &algorithm) == CUBLAS_STATUS_SUCCESS;
-  for (const Knob& knob : std::span(offer.knobs).first(offer.knob_count)) {
+  for (const Knob& knob : offer.knobs) {
     // A narrower attribute is the start of this.
     const auto value = static_cast<int32_t>(knob.value);
     if (knob.bytes == 0) {
@@ -141,7 +141,7 @@ Plan& PlanFor(const Lt& lt, Library library, const auto& describe, const auto& a
                              stream);
   plan->row = &RunCallCounters()->rows.at(reply.row);
   const std::optional<LtCall> call =
-      reply.offer_count > 0 ? as_lt_call(*plan) : std::optional<LtCall>();
+      reply.offers.empty() ? std::optional<LtCall>() : as_lt_call(*plan);
   plan->serves = call && Build(lt, call->handle, key.call, reply.offers[0], plan->algorithm) &&
                  Fits(lt, *call, key.call, plan->algorithm);
   // Another thread may have run the call by now.

@@ -62,24 +62,25 @@ bool IsAlwaysUsable(cudnnBackendDescriptor_t config, bool f32) {
 
 // The id and the knobs of one of cuDNN's own configs.
 std::optional<Offer> OfferOf(cudnnBackendDescriptor_t config) {
+  constexpr size_t kMostKnobs = 32;
   Offer offer{};
-  std::vector<OwnDescriptor> choices(offer.knobs.size());
+  std::vector<OwnDescriptor> choices(kMostKnobs);
   for (OwnDescriptor& each : choices) each = MakeDescriptor(CUDNN_BACKEND_KNOB_CHOICE_DESCRIPTOR);
   std::vector<void*> raw = RawOf(choices);
   const OwnDescriptor engine = EngineOf(config);
   int64_t one = 1;
-  offer.knob_count = std::ssize(raw);
+  int64_t count = std::ssize(raw);
   bool read = engine != nullptr &&
               Get(engine.get(), CUDNN_ATTR_ENGINE_GLOBAL_INDEX, CUDNN_TYPE_INT64, &offer.id, one) &&
               Get(config, CUDNN_ATTR_ENGINECFG_KNOB_CHOICES, CUDNN_TYPE_BACKEND_DESCRIPTOR,
-                  raw.data(), offer.knob_count) &&
-              offer.knob_count <= std::ssize(raw);
-  for (int64_t i = 0; read && i < offer.knob_count; ++i) {
+                  raw.data(), count) &&
+              count <= std::ssize(raw);
+  for (int64_t i = 0; read && i < count; ++i) {
     int32_t type = 0;
+    Knob& knob = offer.knobs.emplace_back();
     read = Get(raw[i], CUDNN_ATTR_KNOB_CHOICE_KNOB_TYPE, CUDNN_TYPE_KNOB_TYPE, &type, one) &&
-           Get(raw[i], CUDNN_ATTR_KNOB_CHOICE_KNOB_VALUE, CUDNN_TYPE_INT64,
-               &offer.knobs.at(i).value, one);
-    offer.knobs.at(i).number = type;
+           Get(raw[i], CUDNN_ATTR_KNOB_CHOICE_KNOB_VALUE, CUDNN_TYPE_INT64, &knob.value, one);
+    knob.number = type;
   }
   return read ? std::optional(offer) : std::nullopt;
 }
@@ -95,12 +96,12 @@ bool UsesTensorCores(cudnnBackendDescriptor_t config) {
 HeuristicPatch::HeuristicPatch(const Reply& reply, bool f32, cudnnBackendDescriptor_t graph,
                                cudnnBackendDescriptor_t heuristic)
     : f32_(f32), graph_(graph) {
-  const auto offers = std::span(reply.offers).first(reply.offer_count);
+  const std::vector<Offer>& offers = reply.offers;
   for (const Offer& offer : offers) {
-    if (offer.without_tf32 == 0 && (offer.with_tf32 == 0 || !CurrentSettings().tf32_off))
+    if (!offer.without_tf32 && (!offer.with_tf32 || !CurrentSettings().tf32_off))
       Add(offer, &offer - offers.data(), 0);
   }
-  if (std::ranges::count(offers, 1, &Offer::without_tf32) == 0) return;
+  if (std::ranges::none_of(offers, &Offer::without_tf32)) return;
   const size_t with_tf32 = entries_.size();
   size_t after_own = 0;
   if (entries_.empty()) {
@@ -109,7 +110,7 @@ HeuristicPatch::HeuristicPatch(const Reply& reply, bool f32, cudnnBackendDescrip
     if (after_own == own.size()) return;
   }
   for (const Offer& offer : offers) {
-    if (offer.without_tf32 != 0) Add(offer, &offer - offers.data(), after_own);
+    if (offer.without_tf32) Add(offer, &offer - offers.data(), after_own);
   }
   has_offer_without_tf32_ = entries_.size() > with_tf32;
 }
@@ -140,7 +141,7 @@ void HeuristicPatch::Add(const Offer& offer, int64_t index, size_t after_own) {
       !Finalize(engine)) {
     return;
   }
-  for (const auto& [number, value, bytes] : offer.knobs | std::views::take(offer.knob_count)) {
+  for (const auto& [number, value, bytes] : offer.knobs) {
     const auto type = static_cast<int32_t>(number);
     void* choice =
         entry.choices.emplace_back(MakeDescriptor(CUDNN_BACKEND_KNOB_CHOICE_DESCRIPTOR)).get();

@@ -9,6 +9,7 @@
 #include <string>
 
 #include "client/preload/driver.h"
+#include "client/preload/protocol.h"
 
 namespace autotune::preload {
 namespace {
@@ -28,7 +29,7 @@ bool IsOwnUser(int fd) {
   return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid();
 }
 
-bool Exchange(int fd, const Request& request, Reply& reply) {
+bool Exchange(int fd, const std::string& request, std::string& reply) {
   const std::string path = RunFolder() + "/" + kSocketName;
   sockaddr_un address{AF_UNIX, {}};
   if (path.copy(address.sun_path, sizeof(address.sun_path) - 1) != path.size()) return false;
@@ -38,17 +39,16 @@ bool Exchange(int fd, const Request& request, Reply& reply) {
   if (TEMP_FAILURE_RETRY(connect(fd, reinterpret_cast<sockaddr*>(&address), sizeof(address))) !=
           0 ||
       !IsOwnUser(fd) ||
-      TEMP_FAILURE_RETRY(send(fd, &request, sizeof(request), MSG_NOSIGNAL)) != sizeof(request)) {
+      TEMP_FAILURE_RETRY(send(fd, request.data(), request.size(), MSG_NOSIGNAL)) !=
+          std::ssize(request)) {
     return false;
   }
   shutdown(fd, SHUT_WR);
-  for (size_t got = 0; got < sizeof(reply);) {
-    const ssize_t count =
-        TEMP_FAILURE_RETRY(recv(fd, reinterpret_cast<char*>(&reply) + got, sizeof(reply) - got, 0));
-    if (count <= 0) return false;
-    got += count;
+  for (std::array<char, 1024> part{};;) {
+    const ssize_t count = TEMP_FAILURE_RETRY(recv(fd, part.data(), part.size(), 0));
+    if (count <= 0) return count == 0 && !reply.empty();
+    reply.append(part.data(), count);
   }
-  return true;
 }
 
 }  // namespace
@@ -61,20 +61,21 @@ CallCounters* RunCallCounters() {
 
 Reply AskRun(Request request, CUstream stream) {
   static std::atomic<bool> gone = false;
-  constexpr Reply kNothing{.row = CallCounters::kRows - 1};
-  if (gone) return kNothing;
+  const Reply nothing{.row = CallCounters::kRows - 1};
+  if (gone) return nothing;
   request.gpu = DescribeGpu(CurrentGpu());
   if (request.context.reason == kTensorOpAlgorithm)
     request.context.reason = request.gpu.compute_capability >= 80 ? kNoReason : kSpecialMath;
-  request.may_wait = IsOutsideCapture(stream) ? 1 : 0;
+  request.may_wait = IsOutsideCapture(stream);
   const int saved_errno = errno;
-  Reply reply{};
+  const std::string encoded = Encode(request);
+  std::string reply;
   const int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-  const bool answered = fd >= 0 && Exchange(fd, request, reply);
+  const bool answered = fd >= 0 && Exchange(fd, encoded, reply);
   if (fd >= 0) close(fd);
   if (fd >= 0 && !answered) gone = true;
   errno = saved_errno;
-  return answered ? reply : kNothing;
+  return answered ? DecodeReply(reply) : nothing;
 }
 
 }  // namespace autotune::preload

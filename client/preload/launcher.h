@@ -13,7 +13,8 @@ namespace autotune::preload {
 CallCounters* RunCallCounters();
 
 // Fills in the request's GPU, and whether a call on `stream` may wait, and sends it. If `run`
-// does not reply, the reply has no offers and the counters's last row, and so have all later ones.
+// does not reply, the reply has no offers and the last row of the counters, and so have all later
+// ones.
 Reply AskRun(Request request, CUstream stream);
 
 }  // namespace autotune::preload

@@ -62,7 +62,7 @@ class _ImportWatcher:
 
 
 def _ask(request: dict[str, Any]) -> Any:
-    """None if `autotunectl run` has no answer, or has ended."""
+    """Sends a RunRequest of run.proto, and returns its RunReply, or None if the run has ended."""
     import json
     import socket
 

@@ -6,15 +6,14 @@
 #include <csignal>
 #include <fstream>
 
-#include "absl/strings/escaping.h"
 #include "absl/strings/str_replace.h"
+#include "autotune/base/text.h"
+#include "autotune/problem/device.h"
 #include "autotune/problem/libraries.h"
 #include "client/run/translate.h"
 
 namespace autotune::run {
 namespace {
-
-static_assert(std::has_unique_object_representations_v<preload::Request>);
 
 // As `autotuned --libraries` takes it: the one above all of NVIDIA's wheels, or the library's own.
 std::string LibraryFolderOf(pid_t process, bool cudnn) {
@@ -36,33 +35,45 @@ std::string HowToStartAWorker(const v1::Target& target, pid_t process) {
       "'");
 }
 
-std::vector<SeenCall::Reading> ReadingsOf(const preload::Request& request) {
+std::vector<SeenCall::Reading> ReadingsOf(const wire::LibraryCall& request) {
   std::vector<SeenCall::Reading> readings;
   const auto add = [&](std::optional<Problem> problem) {
     if (problem) readings.push_back({*std::move(problem)});
   };
-  if (request.context.library != preload::kCudnn) {
-    add(ProblemOf(request.matmul));
-  } else {
-    if (request.conv.x.type == preload::kF32) add(ProblemOf(request.conv, true));
-    add(ProblemOf(request.conv, false));
+  if (request.has_convolution()) {
+    const wire::ConvolutionGraph& graph = request.convolution();
+    if (graph.input().type() == v1::F32) add(ProblemOf(graph, true));
+    add(ProblemOf(graph, false));
+  } else if (absl::StatusOr<Problem> matmul = Problem::Create(request.call().problem());
+             matmul.ok()) {
+    add(*std::move(matmul));
   }
   return readings;
 }
 
-const char* WordsFor(preload::Reason reason) {
+// It names no device if the driver did not describe the GPU.
+v1::Target TargetOf(v1::Device gpu) {
+  v1::Target target;
+  if (gpu.name().empty() || gpu.libraries_size() != 1) return target;
+  gpu.set_name(Printable(gpu.name()));
+  target.set_device(ModelOf(gpu));
+  *target.mutable_libraries() = gpu.libraries();
+  return target;
+}
+
+const char* WordsFor(wire::LibraryCall::Reason reason) {
   switch (reason) {
-    case preload::kNoReason:
+    case wire::LibraryCall::NONE:
       return "";
-    case preload::kOwnAlgorithm:
+    case wire::LibraryCall::OWN_ALGORITHM:
       return "the program picks the algorithm";
-    case preload::kSpecialMath:
+    case wire::LibraryCall::SPECIAL_MATH:
       return "the arithmetic is pedantic, emulated or overridden";
-    case preload::kFewerMultiprocessors:
+    case wire::LibraryCall::FEWER_MULTIPROCESSORS:
       return "the program holds multiprocessors back";
-    case preload::kNoSplitK:
+    case wire::LibraryCall::NO_SPLIT_K:
       return "the program forbids split-K";
-    case preload::kBatchInvariance:
+    case wire::LibraryCall::BATCH_INVARIANCE:
       return "results must not depend on the batch size";
     default:
       return "the form takes no answer";
@@ -85,23 +96,24 @@ std::optional<bool> AllowsTf32(const preload::CallCounters& counters, const Seen
   return allows;
 }
 
-preload::Reply CallTable::Answer(const preload::Request& request, pid_t from) {
-  preload::Request shared = request;
-  shared.gpu.uuid = {};
-  shared.may_wait = 0;
-  std::string key(reinterpret_cast<const char*>(&shared), sizeof(shared));
-  std::promise<preload::Reply> promise;
-  std::shared_future<preload::Reply> known;
+wire::LibraryReply CallTable::Answer(const wire::LibraryCall& request, pid_t from) {
+  wire::LibraryCall shared = request;
+  shared.clear_gpu_uuid();
+  shared.clear_may_wait();
+  std::string key = shared.SerializeAsString();
+  std::promise<wire::LibraryReply> promise;
+  std::shared_future<wire::LibraryReply> known;
   {
     const MutexLock lock(mutex_);
-    if (request.gpu.name[0] != 0)
-      gpu_users_.emplace(
-          from, absl::BytesToHexString({request.gpu.uuid.data(), request.gpu.uuid.size()}));
-    if (std::ssize(replies_) >= preload::CallCounters::kRows - 1 && !replies_.contains(key))
-      return {.row = preload::CallCounters::kRows - 1};
+    if (!request.gpu().name().empty()) gpu_users_.emplace(from, request.gpu_uuid());
+    if (std::ssize(replies_) >= preload::CallCounters::kRows - 1 && !replies_.contains(key)) {
+      wire::LibraryReply past_the_limit;
+      past_the_limit.set_row(preload::CallCounters::kRows - 1);
+      return past_the_limit;
+    }
     // A capture must not wait for the tuning that another process is held for.
     const auto first = replies_.find(key);
-    if (first != replies_.end() && request.may_wait == 0 && options_.tuning_budget_s &&
+    if (first != replies_.end() && !request.may_wait() && options_.tuning_budget_s &&
         first->second.wait_for(std::chrono::seconds(0)) != std::future_status::ready) {
       key += "at once";
     }
@@ -109,17 +121,17 @@ preload::Reply CallTable::Answer(const preload::Request& request, pid_t from) {
     if (!fresh) known = place->second;
   }
   if (known.valid()) return known.get();
-  const preload::Reply reply = AnswerFirst(request, from);
+  wire::LibraryReply reply = AnswerFirst(request, from);
   promise.set_value(reply);
   return reply;
 }
 
-std::string CallTable::WhyLeftAlone(const preload::Request& request, const SeenCall& call) {
-  if (request.context.reason != preload::kNoReason) return WordsFor(request.context.reason);
-  if (call.readings.empty()) return WordsFor(preload::kUnknownForm);
+std::string CallTable::WhyLeftAlone(const wire::LibraryCall& request, const SeenCall& call) {
+  if (request.left_alone() != wire::LibraryCall::NONE) return WordsFor(request.left_alone());
+  if (call.readings.empty()) return WordsFor(wire::LibraryCall::UNKNOWN_FORM);
   if (call.target.device().empty()) return "the driver does not describe the GPU";
   // What is tuned between two runs would change the bits of the second.
-  if (request.context.deterministic != 0 && options_.build_id.empty()) {
+  if (request.call().deterministic() && options_.build_id.empty()) {
     notes_.Say(
         "the program asks for determinism, so it gets answers only under --build ID, which "
         "keeps them the same on every run");
@@ -135,14 +147,15 @@ bool CallTable::IsWorthHolding(const Problem& problem) const {
   return AllowsTf32(counters_, calls()).value_or(tf32) == tf32;
 }
 
-absl::Status CallTable::LookUp(const preload::Request& request, const v1::Target& target,
+absl::Status CallTable::LookUp(const wire::LibraryCall& request, const v1::Target& target,
                                SeenCall::Reading& reading) {
   v1::LookupOffersRequest lookup;
-  *lookup.mutable_call() = ProgramCallOf(request, reading.problem);
+  *lookup.mutable_call() = request.call();
+  *lookup.mutable_call()->mutable_problem() = reading.problem.proto();
   *lookup.mutable_target() = target;
   *lookup.mutable_constraints() = options_.constraints;
   // This lookup has no build id, since the build would keep the miss.
-  if (options_.tuning_budget_s && request.may_wait != 0) {
+  if (options_.tuning_budget_s && request.may_wait()) {
     ASSIGN_OR_RETURN(reading.list, daemon_.Ask<v1::OfferList>("LookupOffers", lookup));
     reading.tuned_now = reading.list.offers().empty() && reading.list.cannot_tune().empty() &&
                         IsWorthHolding(reading.problem) && tuner_.Tune(target, reading.problem);
@@ -153,19 +166,20 @@ absl::Status CallTable::LookUp(const preload::Request& request, const v1::Target
   return absl::OkStatus();
 }
 
-preload::Reply CallTable::AnswerFirst(const preload::Request& request, pid_t from) {
+wire::LibraryReply CallTable::AnswerFirst(const wire::LibraryCall& request, pid_t from) {
   const auto call = std::make_shared<SeenCall>();
-  call->target = TargetOf(request).value_or(v1::Target());
+  call->target = TargetOf(request.gpu());
   call->target.set_cache_state(options_.cache_state);
   call->readings = ReadingsOf(request);
   call->left_alone = WhyLeftAlone(request, *call);
-  preload::Reply reply{};
+  wire::LibraryReply reply;
   for (int i = 0; call->left_alone.empty() && i < std::ssize(call->readings); ++i) {
     SeenCall::Reading& reading = call->readings[i];
     if (const absl::Status found = LookUp(request, call->target, reading); !found.ok()) {
       notes_.Say(absl::StrCat("new calls are left to the libraries: ", found.message()));
       call->left_alone = "the daemon did not answer";
       call->offers.clear();
+      reply.clear_offers();
       break;
     }
     if (reading.list.offers().empty() && !reading.list.cannot_tune().empty() && options_.writes)
@@ -175,16 +189,15 @@ preload::Reply CallTable::AnswerFirst(const preload::Request& request, pid_t fro
           "under a build id a miss stays a miss, so take a new id once the misses are tuned");
     }
     for (int place = 0; place < reading.list.offers_size(); ++place) {
-      const std::optional<preload::Offer> offer = OfferOf(reading.list.offers(place));
-      if (!offer || call->offers.size() == reply.offers.size()) continue;
-      reply.offers.at(call->offers.size()) = *offer;
+      const std::optional<wire::LibraryReply::Offer> offer = OfferOf(reading.list.offers(place));
+      if (!offer || reply.offers_size() == preload::Reply::kMostOffers) continue;
+      *reply.add_offers() = *offer;
       call->offers.emplace_back(i, place);
     }
   }
-  reply.offer_count = std::ssize(call->offers);
   const MutexLock lock(mutex_);
-  reply.row = std::min<int64_t>(std::ssize(calls_), preload::CallCounters::kRows - 1);
-  if (reply.row < preload::CallCounters::kRows - 1) calls_.push_back(call);
+  reply.set_row(std::min<int>(static_cast<int>(calls_.size()), preload::CallCounters::kRows - 1));
+  if (reply.row() < preload::CallCounters::kRows - 1) calls_.push_back(call);
   return reply;
 }
 

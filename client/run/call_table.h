@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "autotune/problem/problem.h"
+#include "autotune/v1/run.pb.h"
 #include "client/preload/call_counters.h"
 #include "client/run/daemon_link.h"
 #include "client/run/miss_tuner.h"
@@ -53,16 +54,16 @@ class CallTable {
       : counters_(counters), daemon_(daemon), tuner_(tuner), options_(options), notes_(notes) {}
 
   // Under `--tune`, it may take as long as a tuning.
-  preload::Reply Answer(const preload::Request& request, pid_t from);
+  wire::LibraryReply Answer(const wire::LibraryCall& request, pid_t from);
 
   SeenCalls calls() const;
   // The UUIDs of the GPUs on which a process that is still alive has made a call.
   std::set<std::string> GpusInUse();
 
  private:
-  preload::Reply AnswerFirst(const preload::Request& request, pid_t from);
-  std::string WhyLeftAlone(const preload::Request& request, const SeenCall& call);
-  absl::Status LookUp(const preload::Request& request, const v1::Target& target,
+  wire::LibraryReply AnswerFirst(const wire::LibraryCall& request, pid_t from);
+  std::string WhyLeftAlone(const wire::LibraryCall& request, const SeenCall& call);
+  absl::Status LookUp(const wire::LibraryCall& request, const v1::Target& target,
                       SeenCall::Reading& reading);
   bool IsWorthHolding(const Problem& problem) const;
 
@@ -74,7 +75,7 @@ class CallTable {
   mutable Mutex mutex_;
   SeenCalls calls_ ABSL_GUARDED_BY(mutex_);
   // By the bytes of the request, without what differs between ranks.
-  std::map<std::string, std::shared_future<preload::Reply>> replies_ ABSL_GUARDED_BY(mutex_);
+  std::map<std::string, std::shared_future<wire::LibraryReply>> replies_ ABSL_GUARDED_BY(mutex_);
   std::set<std::pair<pid_t, std::string>> gpu_users_ ABSL_GUARDED_BY(mutex_);
 };
 

@@ -17,21 +17,26 @@ class RelayError(Exception):
 def start(ask: Callable[[dict[str, Any]], Any], note: Callable[[str], None]) -> None:
     hook = importlib.import_module("._jax_hook", __name__)
 
-    def call(method: str, request: dict[str, Any]) -> Any:
-        reply = ask({"xla": method, "request": request})
+    def send(request: dict[str, Any]) -> Any:
+        reply = ask(request)
         if reply is None:
             raise RelayError("`autotunectl run` does not answer", "UNAVAILABLE")
-        if "error" in reply:
-            raise RelayError(**reply)
-        return reply["reply"]
+        if "error_code" in reply:
+            raise RelayError(reply.get("error", ""), reply["error_code"])
+        return reply
+
+    def call(method: str, request: dict[str, Any]) -> Any:
+        field = {"LookupXla": "lookup_xla", "PushXla": "push_xla"}[method]
+        return send({field: request})[field]
 
     def tell(name: str, outcome: Any) -> None:
         note(f"{name}: {outcome}")
-        call("Count", {"ours": outcome.ours, "shared": outcome.shared, "left": outcome.left})
+        send({"xla_compiled": {part: getattr(outcome, part) for part in ("ours", "shared", "left")}})
 
     def warn(text: str) -> None:
         note(f"JAX compiles without the daemon: {text}")
 
-    settings = hook.Settings(call, tell, warn, "queue", **call("Terms", {}))
+    has_build_id = send({"get_options": True}).get("has_build_id", False)
+    settings = hook.Settings(call, tell, warn, "queue", has_build_id=has_build_id)
     if hook.install(settings):
         hook.everywhere.append(settings)

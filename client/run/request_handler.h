@@ -1,4 +1,4 @@
-// Answers what the processes of a run send to its socket.
+// Answers what the processes of a run send to its socket. run.proto has the protocol.
 #ifndef CLIENT_RUN_REQUEST_HANDLER_H_
 #define CLIENT_RUN_REQUEST_HANDLER_H_
 
@@ -11,21 +11,21 @@
 
 namespace autotune::run {
 
-// The preloaded library sends a preload::Request, and gets a preload::Reply. The hook for JAX
-// sends JSON: {"note"}, for the user, and what XlaRelay takes. Thread-safe.
+// Thread-safe.
 class RequestHandler {
  public:
-  RequestHandler(CallTable& calls, XlaRelay& xla, Notes& notes)
-      : calls_(calls), xla_(xla), notes_(notes) {}
+  RequestHandler(const RunOptions& options, CallTable& calls, XlaRelay& xla, Notes& notes)
+      : options_(options), calls_(calls), xla_(xla), notes_(notes) {}
 
-  std::string Reply(const std::string& request, pid_t from);
+  // Takes a wire::RunRequest from the process `from`, and returns a wire::RunReply, both as JSON.
+  std::string Reply(const std::string& json, pid_t from);
 
  private:
-  std::string ReplyToJson(const std::string& text);
+  absl::Status Handle(const wire::RunRequest& request, pid_t from, wire::RunReply& reply);
 
+  const RunOptions& options_;
   CallTable& calls_;
-  Mutex xla_mutex_;
-  XlaRelay& xla_ ABSL_GUARDED_BY(xla_mutex_);
+  XlaRelay& xla_;
   Notes& notes_;
 };
 

@@ -1,157 +1,109 @@
 #include "client/run/translate.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "autotune/operations/convolution/convolution.h"
 #include "autotune/problem/algorithm.h"
-#include "autotune/problem/device.h"
-#include "client/gpu_model.h"
+#include "client/preload/calls.h"
 
 namespace autotune::run {
 namespace {
 
+// The preloaded library sends these enums as numbers.
 static_assert(int{preload::kF16} == v1::F16 && int{preload::kC128} == v1::C128);
+static_assert(int{preload::kBatchInvariance} == wire::LibraryCall::BATCH_INVARIANCE);
 
-preload::Tensor TensorOf(const TensorShape& shape) {
-  preload::Tensor tensor{shape.type};
-  std::ranges::copy(shape.sizes, tensor.sizes.begin());
-  std::ranges::copy(shape.strides, tensor.strides.begin());
-  return tensor;
+void SetTensor(const TensorShape& shape, wire::ConvolutionGraph::Tensor& tensor) {
+  tensor.set_type(shape.type);
+  tensor.mutable_sizes()->Assign(shape.sizes.begin(), shape.sizes.end());
+  tensor.mutable_strides()->Assign(shape.strides.begin(), shape.strides.end());
 }
 
 // Dimensions of size 1 may go in any order that gives their strides, and the problem's canonical
 // form settles on one.
-void Describe(const preload::Tensor& tensor, int64_t rank, v1::Convolution::Tensor& described) {
-  std::vector<int32_t> order = ChannelsFirst(static_cast<int>(rank));
+void SetLayout(const wire::ConvolutionGraph::Tensor& tensor, v1::Convolution::Tensor& described) {
+  std::vector<int32_t> order = ChannelsFirst(tensor.sizes_size());
   std::ranges::stable_sort(order, {}, [&](int32_t dim) {
-    return std::pair(tensor.strides.at(dim), tensor.sizes.at(dim) > 1);
+    return std::pair(tensor.strides(dim), tensor.sizes(dim) > 1);
   });
-  described.set_type(static_cast<v1::DataType>(tensor.type));
+  described.set_type(tensor.type());
   described.mutable_minor_to_major()->Assign(order.begin(), order.end());
-}
-
-void Describe(const preload::Matrix& matrix, v1::Matmul::Matrix& described) {
-  described.set_type(static_cast<v1::DataType>(matrix.type));
-  described.set_order(matrix.row_major != 0 ? v1::Matmul::ROW_MAJOR : v1::Matmul::COLUMN_MAJOR);
-  described.set_transpose(matrix.transposed != 0);
-  described.set_leading_dimension(matrix.ld);
-  described.set_batch_stride(matrix.batch_stride);
-  described.set_scaled(matrix.scaled != 0);
 }
 
 }  // namespace
 
-preload::ConvCall CallOf(const v1::Convolution& conv) {
-  preload::ConvCall call{conv.spatial_size(),         conv.direction(),
-                         conv.compute_type(),         conv.window_reversal(),
-                         conv.alignment_bytes(),      TensorOf(InputShape(conv)),
-                         TensorOf(FilterShape(conv)), TensorOf(OutputShape(conv))};
-  for (int i = 0; i < conv.spatial_size(); ++i) {
-    call.pad_low.at(i) = conv.spatial(i).pad_low();
-    call.pad_high.at(i) = conv.spatial(i).pad_high();
-    call.stride.at(i) = conv.spatial(i).stride();
-    call.dilation.at(i) = conv.spatial(i).dilation();
+wire::ConvolutionGraph GraphOf(const v1::Convolution& conv) {
+  wire::ConvolutionGraph graph;
+  graph.set_direction(conv.direction());
+  graph.set_compute_type(conv.compute_type());
+  graph.set_window_reversal(conv.window_reversal());
+  graph.set_alignment_bytes(conv.alignment_bytes());
+  SetTensor(InputShape(conv), *graph.mutable_input());
+  SetTensor(FilterShape(conv), *graph.mutable_filter());
+  SetTensor(OutputShape(conv), *graph.mutable_output());
+  *graph.mutable_spatial() = conv.spatial();
+  for (v1::Convolution::Dimension& dim : *graph.mutable_spatial()) {
+    dim.clear_size();
+    dim.clear_window();
   }
-  return call;
+  return graph;
 }
 
-std::optional<Problem> ProblemOf(const preload::ConvCall& call, bool allow_tf32) {
-  if (call.rank < 1 || call.rank > 3 || call.w.sizes[1] < 1) return std::nullopt;
+std::optional<Problem> ProblemOf(const wire::ConvolutionGraph& graph, bool allow_tf32) {
+  const int rank = graph.spatial_size() + 2;
+  for (const auto* tensor : {&graph.input(), &graph.filter(), &graph.output()}) {
+    if (rank < 3 || tensor->sizes_size() != rank || tensor->strides_size() != rank ||
+        tensor->sizes(1) < 1)
+      return std::nullopt;
+  }
   v1::Problem description;
   v1::Convolution& conv = *description.mutable_convolution();
-  conv.set_direction(static_cast<v1::Convolution::Direction>(call.direction));
-  conv.set_batch(call.x.sizes[0]);
-  conv.set_input_channels(call.x.sizes[1]);
-  conv.set_output_channels(call.w.sizes[0]);
-  conv.set_groups(call.x.sizes[1] / call.w.sizes[1]);
-  for (int i = 0; i < call.rank; ++i) {
-    v1::Convolution::Dimension& dim = *conv.add_spatial();
-    dim.set_size(call.x.sizes.at(i + 2));
-    dim.set_window(call.w.sizes.at(i + 2));
-    dim.set_stride(call.stride.at(i));
-    dim.set_dilation(call.dilation.at(i));
-    dim.set_pad_low(call.pad_low.at(i));
-    dim.set_pad_high(call.pad_high.at(i));
+  conv.set_direction(graph.direction());
+  conv.set_batch(graph.input().sizes(0));
+  conv.set_input_channels(graph.input().sizes(1));
+  conv.set_output_channels(graph.filter().sizes(0));
+  conv.set_groups(graph.input().sizes(1) / graph.filter().sizes(1));
+  *conv.mutable_spatial() = graph.spatial();
+  for (int i = 2; i < rank; ++i) {
+    conv.mutable_spatial(i - 2)->set_size(graph.input().sizes(i));
+    conv.mutable_spatial(i - 2)->set_window(graph.filter().sizes(i));
   }
-  Describe(call.x, call.rank + 2, *conv.mutable_input());
-  Describe(call.w, call.rank + 2, *conv.mutable_filter());
-  Describe(call.y, call.rank + 2, *conv.mutable_output());
-  conv.set_window_reversal(call.reversed != 0);
-  conv.set_compute_type(static_cast<v1::DataType>(call.compute));
+  SetLayout(graph.input(), *conv.mutable_input());
+  SetLayout(graph.filter(), *conv.mutable_filter());
+  SetLayout(graph.output(), *conv.mutable_output());
+  conv.set_window_reversal(graph.window_reversal());
+  conv.set_compute_type(graph.compute_type());
   conv.set_allow_tf32(allow_tf32);
-  conv.set_alignment_bytes(call.alignment_bytes);
+  conv.set_alignment_bytes(graph.alignment_bytes());
   absl::StatusOr<Problem> problem = Problem::Create(description);
-  // Its tensors may not be packed.
-  if (!problem.ok() || CallOf(problem->convolution()) != call) return std::nullopt;
+  // A problem's tensors are packed, and the graph's may not be.
+  if (!problem.ok() ||
+      GraphOf(problem->convolution()).SerializeAsString() != graph.SerializeAsString())
+    return std::nullopt;
   return *std::move(problem);
 }
 
-std::optional<Problem> ProblemOf(const preload::MatmulCall& call) {
-  v1::Problem description;
-  v1::Matmul& matmul = *description.mutable_matmul();
-  matmul.set_m(call.m);
-  matmul.set_n(call.n);
-  matmul.set_k(call.k);
-  matmul.set_batch(call.batch);
-  Describe(call.a, *matmul.mutable_a());
-  Describe(call.b, *matmul.mutable_b());
-  Describe(call.c, *matmul.mutable_c());
-  Describe(call.d, *matmul.mutable_d());
-  matmul.set_compute_type(static_cast<v1::DataType>(call.compute));
-  matmul.set_scale_type(static_cast<v1::DataType>(call.scale));
-  matmul.set_bias_type(static_cast<v1::DataType>(call.bias));
-  matmul.set_epilogue(static_cast<v1::Matmul::Epilogue>(call.epilogue));
-  matmul.set_allow_tf32(call.tf32 != 0);
-  matmul.set_accumulate(call.accumulate != 0);
-  matmul.set_fast_accumulation(call.fast_accumulation != 0);
-  matmul.set_row_wise_scales(call.row_wise_scales != 0);
-  matmul.set_device_scalars(call.device_scalars != 0);
-  matmul.set_amax(call.amax != 0);
-  matmul.set_alignment_bytes(call.alignment_bytes);
-  absl::StatusOr<Problem> problem = Problem::Create(description);
-  return problem.ok() ? std::optional(*std::move(problem)) : std::nullopt;
-}
-
-std::optional<v1::Target> TargetOf(const preload::Request& request) {
-  const std::string model = GpuModel(request.gpu);
-  if (model.empty()) return std::nullopt;
-  v1::Device device;
-  const auto version = static_cast<int>(request.library_version);
-  AddLibrary(device, request.context.library == preload::kCudnn ? kCudnn : kCublasLt,
-             version / 10000, version / 100 % 100, version % 100);
-  v1::Target target;
-  target.set_device(model);
-  *target.mutable_libraries() = device.libraries();
-  return target;
-}
-
-v1::ProgramCall ProgramCallOf(const preload::Request& request, const Problem& problem) {
-  v1::ProgramCall call;
-  *call.mutable_problem() = problem.proto();
-  if (request.context.library == preload::kCublasLt) call.set_route(v1::PlainCall::CUBLASLT);
-  call.set_workspace_bytes(request.matmul.workspace_bytes);
-  call.set_reduction_mask(request.matmul.reduction_mask);
-  call.set_deterministic(request.context.deterministic != 0);
-  call.set_times_suggestions(request.context.times_suggestions != 0);
-  return call;
-}
-
-std::optional<preload::Offer> OfferOf(const v1::Offer& offer) {
-  // The words of a cublasLtMatmulAlgo_t.
+std::optional<wire::LibraryReply::Offer> OfferOf(const v1::Offer& offer) {
+  // A cublasLtMatmulAlgo_t has this many 32-bit words.
   constexpr int64_t kWords = 16;
-  const Knobs knobs = KnobsOf(offer.algorithm());
+  if (!offer.has_algorithm()) return std::nullopt;
   const v1::Convolution& conv = offer.problem().convolution();
   const bool f32 = conv.input().type() == v1::F32;
-  preload::Offer made{offer.algorithm().algo_id(), f32 && conv.allow_tf32(),
-                      f32 && !conv.allow_tf32()};
-  if (!offer.has_algorithm() || knobs.size() > made.knobs.size()) return std::nullopt;
-  for (const auto& [knob, value] : knobs) {
-    preload::Knob& place = made.knobs.at(made.knob_count++) = {knob, value};
-    if (!offer.problem().has_matmul()) continue;
-    if (knob >= kLtFirstWord + kWords || static_cast<int32_t>(value) != value) return std::nullopt;
-    place = knob >= kLtFirstWord
-                ? preload::Knob{knob - kLtFirstWord, value}
-                : preload::Knob{knob, value, static_cast<int64_t>(LtKnobBytes(knob))};
+  const bool matmul = offer.problem().has_matmul();
+  wire::LibraryReply::Offer made;
+  made.set_id(static_cast<int32_t>(offer.algorithm().algo_id()));
+  made.set_with_tf32(f32 && conv.allow_tf32());
+  made.set_without_tf32(f32 && !conv.allow_tf32());
+  for (const auto& [number, value] : KnobsOf(offer.algorithm())) {
+    if (number < 0 || !std::in_range<int32_t>(number) || !std::in_range<int32_t>(value) ||
+        (matmul && number >= kLtFirstWord + kWords))
+      return std::nullopt;
+    const bool is_word = matmul && number >= kLtFirstWord;
+    wire::LibraryReply::Knob& knob = *made.add_knobs();
+    knob.set_number(static_cast<int32_t>(is_word ? number - kLtFirstWord : number));
+    knob.set_value(static_cast<int32_t>(value));
+    if (matmul && !is_word) knob.set_bytes(static_cast<int32_t>(LtKnobBytes(number)));
   }
   return made;
 }

@@ -1,29 +1,24 @@
-// Between problems, and calls as the library in a program sees them.
-#ifndef AUTOTUNE_CLIENT_RUN_TRANSLATE_H_
-#define AUTOTUNE_CLIENT_RUN_TRANSLATE_H_
+// Translates between problems and offers on one side, and the messages of run.proto on the other.
+// All functions are thread-safe.
+#ifndef CLIENT_RUN_TRANSLATE_H_
+#define CLIENT_RUN_TRANSLATE_H_
 
 #include <optional>
 
 #include "autotune/problem/problem.h"
-#include "autotune/v1/service.pb.h"
-#include "client/preload/calls.h"
+#include "autotune/v1/run.pb.h"
 
 namespace autotune::run {
 
-// Both are empty for a call that no problem describes. A graph does not say whether its program
-// allows TF32.
-std::optional<Problem> ProblemOf(const preload::ConvCall& call, bool allow_tf32);
-std::optional<Problem> ProblemOf(const preload::MatmulCall& call);
+// Returns nothing for a graph that no problem describes, such as one whose tensors have gaps. A
+// graph does not say whether its program allows TF32, so the caller must.
+std::optional<Problem> ProblemOf(const wire::ConvolutionGraph& graph, bool allow_tf32);
+// Returns the graph that a program builds for a convolution.
+wire::ConvolutionGraph GraphOf(const v1::Convolution& conv);
 
-preload::ConvCall CallOf(const v1::Convolution& conv);
-
-// Empty if the driver did not describe the GPU.
-std::optional<v1::Target> TargetOf(const preload::Request& request);
-v1::ProgramCall ProgramCallOf(const preload::Request& request, const Problem& problem);
-
-// Empty for an offer with no algorithm, or with knobs that the library cannot set.
-std::optional<preload::Offer> OfferOf(const v1::Offer& offer);
+// Returns nothing for an offer with no algorithm, or with knobs that the library cannot set.
+std::optional<wire::LibraryReply::Offer> OfferOf(const v1::Offer& offer);
 
 }  // namespace autotune::run
 
-#endif  // AUTOTUNE_CLIENT_RUN_TRANSLATE_H_
+#endif  // CLIENT_RUN_TRANSLATE_H_

@@ -14,16 +14,17 @@ TEST(Translate, AConvolutionsCallGivesItsProblemBack) {
          {" layout=nchw", " layout=nhwc direction=dgrad", " layout=nhwc direction=wgrad"}) {
       const Problem problem = Must(TryProblem(std::string(shape) + form));
       const std::optional<Problem> back =
-          ProblemOf(CallOf(problem.convolution()), problem.convolution().allow_tf32());
+          ProblemOf(GraphOf(problem.convolution()), problem.convolution().allow_tf32());
       EXPECT_EQ(back ? back->key() : "", problem.key());
     }
   }
 }
 
 TEST(Translate, ATensorWithGapsIsNoProblem) {
-  preload::ConvCall call = CallOf(Must(TryProblem("n=2 c=8 k=8 h=4 w=4 r=1 s=1")).convolution());
+  wire::ConvolutionGraph call =
+      GraphOf(Must(TryProblem("n=2 c=8 k=8 h=4 w=4 r=1 s=1")).convolution());
   EXPECT_TRUE(ProblemOf(call, false));
-  call.x.strides[0] *= 2;
+  call.mutable_input()->set_strides(0, 2 * call.input().strides(0));
   EXPECT_FALSE(ProblemOf(call, false));
 }
 
@@ -32,8 +33,8 @@ TEST(Translate, AKnobBeyondTheAlgorithmsBytesNeverReachesTheProgram) {
     return OfferOf(Proto<v1::Offer>(absl::StrCat(
         "problem { matmul {} } algorithm { tuning_knobs { key: ", knob, " value: 5 } }")));
   };
-  EXPECT_EQ(offer_with(8).value_or(preload::Offer{}).knobs[0].bytes, 2);
-  EXPECT_EQ(offer_with(115).value_or(preload::Offer{}).knobs[0].number, 15);
+  EXPECT_EQ(offer_with(8).value_or(wire::LibraryReply::Offer()).knobs().at(0).bytes(), 2);
+  EXPECT_EQ(offer_with(115).value_or(wire::LibraryReply::Offer()).knobs().at(0).number(), 15);
   EXPECT_FALSE(offer_with(116));
 }
 
