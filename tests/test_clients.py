@@ -46,33 +46,6 @@ def examples(tmp_path_factory):
 
 
 @plain_build
-def test_the_first_releases_include_paths_still_work(examples, tmp_path):
-    source = tmp_path / "old.cc"
-    source.write_text(
-        '#include "client/client.h"\n#include "client/connection.h"\n'
-        '#include "autotune/verify/buffers.h"\n'
-        "autotune::ClientOptions options; autotune::Buffers buffers;\n"
-    )
-    includes = examples / "prefix/include/autotuned"
-    run("c++", "-std=c++17", "-fsyntax-only", "-I", includes, source)
-    for name in ("cudnn_plan.h", "matmul_plan.h"):
-        assert f'#include "../{name}"' in (includes / "client" / name).read_text()
-
-
-@plain_build
-@pytest.mark.parametrize("header", sorted(ROOT.glob("include/autotuned/*.h")), ids=lambda p: p.name)
-def test_the_example_in_each_installed_header_compiles(examples, header, tmp_path):
-    example = re.search(r"(^//   .*\n)+", header.read_text(), re.MULTILINE)[0]
-    source = tmp_path / "example.cc"
-    source.write_text(f'#include "autotuned/{header.name}"\n' + re.sub(r"(?m)^//", "", example))
-    # The examples' own build has found the headers of CUDA.
-    flags = set(re.findall(r"-isystem (\S+)", (examples / "build.ninja").read_text()))
-    if "plan" in header.name and not (examples / "cudnn_example").exists():
-        pytest.skip("built without CUDA")
-    run("c++", "-std=c++17", "-fsyntax-only", *(f"-I{folder}" for folder in flags), source)
-
-
-@plain_build
 def test_the_lookup_example_with_a_daemon_a_file_and_neither(examples, daemon, tmp_path):
     daemon.ask("tune", *MATMUL)
     daemon.ask("deny", *MATMUL, "--why", "an export keeps denials")

@@ -252,8 +252,7 @@ class CommandBuilder {
         Add("pull", XlaPull, "Write the results for XLA's keys",
             {AddTargetFlags, AddSearchFlags, AddAnswerFlags, AddReplyFlags, AddMissFlags}, &xla);
     pull.add_option("--out", options_.out, "A results file, or a cache folder")->required();
-    pull.add_option("--jax", options_.jax,
-                    "Write what this version of JAX reads; default: the older format");
+    pull.add_option("--jax", options_.jax, "Write what this version of JAX reads; default: 0.11");
     pull.add_option("--cuda", options_.cuda, "From JAX 0.11 on: its CUDA runtime, such as 13.0.0");
     pull.add_flag("--tune", options_.tune, "Wait until the misses are tuned");
     CLI::App& push = Add("push", XlaPush, "Share what XLA measured itself", {AddLibraryFlag}, &xla);

@@ -116,8 +116,6 @@ class Destination {
  private:
   // The first for a key stands, which is the daemon's own if it has one.
   absl::Status AddEntry(const v1::LookupXlaResponse::Entry& entry) {
-    if (entry.cache_entry().empty())
-      return absl::FailedPreconditionError("the daemon is too old for this format; upgrade it");
     static const RE2 kPath(R"(([0-9a-f]{16})/[0-9a-f]{32}\.pb)");
     std::string device;
     if (!RE2::FullMatch(entry.cache_file(), kPath, &device)) return Invalid("its key is malformed");
@@ -166,9 +164,10 @@ class Destination {
 
 absl::StatusOr<v1::XlaFormat> FormatOf(const Options& options) {
   v1::XlaFormat format;
-  if (options.jax.empty()) return format;
-  std::pair<int, int> version;
-  if (!RE2::FullMatch(options.jax, R"((\d+)\.(\d+)(?:\..*)?)", &version.first, &version.second))
+  // JAX 0.12 reads what is written for 0.11 too.
+  std::pair<int, int> version = {0, 11};
+  if (!options.jax.empty() &&
+      !RE2::FullMatch(options.jax, R"((\d+)\.(\d+)(?:\..*)?)", &version.first, &version.second))
     return Invalid("--jax ", Quoted(options.jax), " is not like 0.12.1");
   if (!RE2::FullMatch(options.cuda, R"((\d+\.\d+(\.\d+)?)?)"))
     return Invalid("--cuda ", Quoted(options.cuda), " is not like 13.0.0");
@@ -253,14 +252,6 @@ absl::StatusOr<bool> XlaPull(const Options& options) {
   if (request.format().entries())
     RETURN_IF_ERROR(PullReportedFusions(*connection, request, like, destination));
   RETURN_IF_ERROR(destination.Commit());
-  // The keys of JAX 0.10.2 have this version.
-  constexpr int kLastWithOneFormat = 45;
-  if (options.jax.empty() && (like.version() == 0 || like.version() > kLastWithOneFormat)) {
-    Complain(
-        "this is XLA's older format, which JAX ignores from 0.11 on unless it is run with "
-        "--xla_gpu_use_new_autotune_cache_format=false; --jax VERSION writes the one that it "
-        "reads");
-  }
   return outcomes.Finish();
 }
 

@@ -1,2 +1,0 @@
-// Programs may include autotuned/buffers.h as "autotune/verify/buffers.h" too.
-#include "../../buffers.h"

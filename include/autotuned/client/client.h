@@ -1,2 +1,0 @@
-// Programs may include autotuned/client.h as "client/client.h" too.
-#include "../client.h"

@@ -1,2 +1,0 @@
-// Programs may include autotuned/connection.h as "client/connection.h" too.
-#include "../connection.h"
