@@ -8,11 +8,6 @@ autotune_program(client_test SOURCES client_test.cc DEPS autotune_client autotun
 target_compile_options(client_test PRIVATE -O0)
 set_target_properties(client_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY bin)
 
-autotune_program(toy_worker SOURCES toy/worker.cc DEPS autotune_worker)
-set_target_properties(toy_worker PROPERTIES RUNTIME_OUTPUT_DIRECTORY bin)
-autotune_test(toy_test SOURCES toy/toy_test.cc DEPS autotune_daemon)
-add_dependencies(toy_test toy_worker)
-
 if(AUTOTUNE_HAS_CUDA)
   add_subdirectory(rehearsal)
   autotune_program(matmuls

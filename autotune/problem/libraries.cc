@@ -7,10 +7,9 @@
 #include "autotune/problem/device.h"
 
 namespace autotune {
-namespace {
 
-std::vector<KernelLibrary>& LibraryTable() {
-  static auto& rows = *new std::vector<KernelLibrary>{
+absl::Span<const KernelLibrary> KernelLibraries() {
+  static const auto& rows = *new std::vector<KernelLibrary>{
       {kCudnn, Hardware::kGpu, {&ConvolutionOperation()}},
       {kCublasLt, Hardware::kGpu, {&MatmulOperation()}},
       {kOneDnn, Hardware::kCpu, {&ConvolutionOperation(), &MatmulOperation()}},
@@ -18,16 +17,10 @@ std::vector<KernelLibrary>& LibraryTable() {
   return rows;
 }
 
-}  // namespace
-
 bool KernelLibrary::Runs(const Operation& operation, const v1::Device& device) const {
   return IsGpu(device) == (hardware == Hardware::kGpu) &&
          std::ranges::count(operations, &operation) > 0;
 }
-
-absl::Span<const KernelLibrary> KernelLibraries() { return LibraryTable(); }
-
-void AddKernelLibrary(KernelLibrary library) { LibraryTable().push_back(std::move(library)); }
 
 absl::Status CheckLibraryName(absl::string_view name) {
   std::vector<std::string> names;

@@ -37,9 +37,6 @@ struct KernelLibrary {
 // Where several run one operation, the earlier is the default.
 absl::Span<const KernelLibrary> KernelLibraries();
 
-// Adds a row. Call it in the daemon and in its workers, before any thread starts.
-void AddKernelLibrary(KernelLibrary library);
-
 // INVALID_ARGUMENT lists the names that there are.
 absl::Status CheckLibraryName(absl::string_view name);
 // Whether it is like 9.19.0.

@@ -53,10 +53,6 @@ absl::Span<const Operation* const> Operations();
 // Null if the problem is empty, or this build does not have its operation.
 const Operation* OperationOf(const v1::Problem& problem);
 
-// Adds a row, whose problems are v1::AddedProblem. It must last as long as the process. Call it in
-// the daemon and in its workers, before any thread starts.
-void AddOperation(const Operation& operation);
-
 }  // namespace autotune
 
 #endif  // AUTOTUNE_PROBLEM_OPERATION_H_

@@ -1,7 +1,6 @@
 #include "autotune/problem/problem.h"
 
 #include "autotune/base/status.h"
-#include "autotune/base/text.h"
 #include "autotune/base/unknown_fields.h"
 
 namespace autotune {
@@ -11,11 +10,8 @@ absl::StatusOr<Problem> Problem::Create(const v1::Problem& description) {
     return Invalid("the name is longer than the limit of ", kMaxNameBytes, " bytes");
   }
   const Operation* operation = OperationOf(description);
-  if (operation == nullptr) {
-    return description.has_added()
-               ? Invalid("this build has no operation ", Quoted(description.added().operation()))
-               : Invalid("the problem holds no convolution, matmul or row_major_matmul");
-  }
+  if (operation == nullptr)
+    return Invalid("the problem holds no convolution, matmul or row_major_matmul");
   Problem problem(*operation);
   problem.proto_.set_name(description.name());
   RETURN_IF_ERROR(operation->Canonicalize(description, problem.proto_));
