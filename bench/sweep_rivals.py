@@ -74,31 +74,8 @@ def kernel_tuner(strategy: str, sweep: Sweep) -> Tuner:
     return tune
 
 
-def optuna_tpe(sweep: Sweep) -> Tuner:
-    import optuna
-
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    values = values_of(sweep)
-
-    def tune(trace: Trace, seed: int) -> None:
-        def objective(trial: Any) -> float:
-            return trace.measure(
-                tuple(v[trial.suggest_int(knob, 0, len(v) - 1)] for knob, v in values.items())
-            )
-
-        # It cannot be told which configs exist, and it repeats itself. Neither is counted.
-        study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=seed))
-        study.optimize(objective, n_trials=4 * trace.most)
-
-    return tune
-
-
 def rivals(names: list[str]) -> dict[str, Callable[[Sweep], Tuner]]:
-    """Those of `names` whose packages are installed."""
-    found: dict[str, Callable[[Sweep], Tuner]] = {}
-    for name in names:
-        if name == "optuna" and importlib.util.find_spec("optuna"):
-            found["Optuna TPE"] = optuna_tpe
-        elif name != "optuna" and importlib.util.find_spec("kernel_tuner"):
-            found[f"Kernel Tuner {name}"] = partial(kernel_tuner, name)
-    return found
+    """Kernel Tuner's strategies of these names, if it is installed."""
+    if not importlib.util.find_spec("kernel_tuner"):
+        return {}
+    return {f"Kernel Tuner {name}": partial(kernel_tuner, name) for name in names}

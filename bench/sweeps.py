@@ -2,7 +2,7 @@
 """Replays a folder of exhaustive sweeps through the shipped search and its rivals.
 
 It prints one table. sweep_file.py gives the files' format. A rival that is not installed is left
-out; `pip install kernel_tuner optuna` adds them.
+out; `pip install kernel_tuner` adds them.
 """
 
 import argparse
@@ -134,7 +134,7 @@ def main() -> None:
         "--rivals",
         nargs="*",
         default=sweep_rivals.USUAL,
-        help="optuna, or strategies of Kernel Tuner",
+        help="strategies of Kernel Tuner",
     )
     parser.add_argument(
         "--patience", type=float, default=0.2, help="the share of the configs that a rival may try"
