@@ -61,13 +61,11 @@ absl::StatusOr<std::vector<std::string>> IdsNamed(const Options& options, const 
 }  // namespace
 
 absl::StatusOr<int64_t> ParseAge(absl::string_view text) {
-  static const RE2 kAge(R"((\d{1,9}(?:\.\d+)?) ?([smhdw]))");
-  constexpr std::array kSeconds = {1, 60, 3600, 86'400, 604'800};
-  double count = 0;
-  std::string unit;
-  if (!RE2::FullMatch(std::string(text), kAge, &count, &unit))
+  // A bare number would be seconds, where someone who prunes may well have meant days.
+  if (double number = 0; absl::SimpleAtod(text, &number))
     return Invalid(Quoted(text), " is not an age such as 90m, 12h, 30d or 2w");
-  return static_cast<int64_t>(count * kSeconds.at(std::string("smhdw").find(unit)));
+  ASSIGN_OR_RETURN(const double seconds, ParseSeconds(text));
+  return static_cast<int64_t>(seconds);
 }
 
 absl::StatusOr<v1::Filter> FilterOf(const Options& options) {

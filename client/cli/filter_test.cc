@@ -8,6 +8,7 @@ namespace {
 
 TEST(Filter, AnAgeNeedsItsUnit) {
   EXPECT_EQ(Must(ParseAge("1.5h")), 5400);
+  EXPECT_EQ(Must(ParseAge("1h30m")), 5400);
   EXPECT_EQ(Must(ParseAge("2w")), 14 * 86'400);
   for (const char* text : {"30", "-1d", "1M", "d"}) EXPECT_FALSE(ParseAge(text).ok()) << text;
 }

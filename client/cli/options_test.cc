@@ -17,6 +17,8 @@ TEST(Options, SizesTakeUnits) {
 TEST(Options, TimesAreSecondsUnlessTheySayOtherwise) {
   EXPECT_EQ(Must(ParseSeconds("2.5")), 2.5);
   EXPECT_EQ(Must(ParseSeconds("2m")), 120);
+  EXPECT_EQ(Must(ParseSeconds("500ms")), 0.5);
+  EXPECT_EQ(Must(ParseSeconds("1d")), 86'400);
   EXPECT_TRUE(Fails(SearchOf({.budget = "nan"}), Code::kInvalidArgument, "--budget"));
 }
 
