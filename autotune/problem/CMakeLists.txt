@@ -3,9 +3,10 @@ file(GLOB operations CONFIGURE_DEPENDS ../operations/*/*.cc)
 file(GLOB operation_tests CONFIGURE_DEPENDS ../operations/*/*_test.cc)
 list(REMOVE_ITEM operations ${operation_tests})
 
+autotune_embed(autotune/problem/spellings.txt spellings)
 autotune_library(autotune_problem
   SOURCES algorithm.cc data_type.cc device.cc family.cc headroom.cc known_bad.cc libraries.cc operation.cc
-          outline.cc problem.cc statistics.cc ${operations}
+          outline.cc problem.cc spellings.cc statistics.cc ${operations}
   DEPS autotune_base autotune_protos PkgConfig::re2)
 
 autotune_test(problem_test

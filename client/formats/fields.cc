@@ -12,6 +12,7 @@
 #include "autotune/base/text.h"
 #include "autotune/operations/convolution/convolution.h"
 #include "autotune/problem/data_type.h"
+#include "autotune/problem/spellings.h"
 #include "client/formats/cells.h"
 
 namespace autotune {
@@ -108,25 +109,16 @@ absl::StatusOr<int> ParseEnum(const google::protobuf::EnumDescriptor& type,
 }
 
 absl::StatusOr<int> ParseDirection(absl::string_view text) {
-  const std::map<std::string, int> aliases = {
-      {"fwd", Conv::FORWARD},           {"fprop", Conv::FORWARD},
-      {"dgrad", Conv::BACKWARD_INPUT},  {"backward_data", Conv::BACKWARD_INPUT},
-      {"wgrad", Conv::BACKWARD_FILTER}, {"backward_weights", Conv::BACKWARD_FILTER}};
-  const auto alias = aliases.find(Normalized(text));
-  return alias != aliases.end() ? alias->second : ParseEnum(*Conv::Direction_descriptor(), text);
+  const std::string word = Normalized(text);
+  const std::string own = OwnSpelling(word);
+  return ParseEnum(*Conv::Direction_descriptor(), own == word ? text : own);
 }
 
 // nhwc and nchw stand for channels last and first at any rank.
 absl::StatusOr<std::vector<int32_t>> ParseLayout(absl::string_view text, int rank) {
-  const std::string name = absl::StrReplaceAll(Normalized(text), {{"channels_last", "nhwc"},
-                                                                  {"channels_first", "nchw"},
-                                                                  {"o", "n"},
-                                                                  {"k", "n"},
-                                                                  {"i", "c"},
-                                                                  {"t", "d"},
-                                                                  {"r", "h"},
-                                                                  {"s", "w"},
-                                                                  {"l", "w"}});
+  const std::string name = absl::StrReplaceAll(
+      OwnSpelling(Normalized(text)),
+      {{"o", "n"}, {"k", "n"}, {"i", "c"}, {"t", "d"}, {"r", "h"}, {"s", "w"}, {"l", "w"}});
   if (name == "nhwc") return ChannelsLast(rank);
   if (name == "nchw") return ChannelsFirst(rank);
   std::string letters = rank == 5 ? "ncdhw" : "nchw";

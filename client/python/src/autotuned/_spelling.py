@@ -4,30 +4,14 @@ import difflib
 import operator
 import re
 from collections.abc import Mapping
+from importlib import resources
 from typing import Any
 
 from autotuned._connection import descriptor_of
 
-_TYPES = {
-    "f16": "fp16 float16 half",
-    "bf16": "bfloat16",
-    "f32": "fp32 float32 float",
-    "f64": "fp64 float64 double",
-    "s8": "i8 int8",
-    "s32": "i32 int32",
-    "f8e4m3": "fp8 e4m3 f8e4m3fn float8_e4m3fn",
-    "f8e5m2": "e5m2 float8_e5m2",
-    "c64": "complex64",
-    "c128": "complex128",
-}
-_DIRECTIONS = {
-    "forward": "fwd fprop",
-    "backward_input": "dgrad backward_data",
-    "backward_filter": "wgrad backward_weights",
-}
-_VALUES = {
-    alias: name for name, aliases in (_TYPES | _DIRECTIONS).items() for alias in aliases.split()
-}
+# Each line has our own word, followed by its synonyms. The command line reads the same table.
+_LINES = resources.files("autotuned").joinpath("spellings.txt").read_text().splitlines()
+_VALUES = {word: line.split()[0] for line in _LINES for word in line.split()}
 _FIELDS = {
     "dtype": "type",
     "b_dtype": "b_type",
@@ -86,7 +70,7 @@ def message(kind: str, what: str, given: Mapping[str, Any]) -> dict[str, Any]:
 
 def layout(field: str, text: str, rank: int) -> list[int]:
     """Minor to major, from letters that go from the outermost dimension in."""
-    word = _normal(text).replace("channels_last", "nhwc").replace("channels_first", "nchw")
+    word = _VALUES.get(_normal(text), _normal(text))
     word = word.translate(str.maketrans("okitrsl", "nncdhww"))
     spatial = list(range(rank - 1, 1, -1))
     if word in ("nhwc", "nchw"):
