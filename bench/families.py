@@ -7,7 +7,6 @@ families.py --device cpu -- matmul --m 1..256 --n 512 --k 512 --trans-b
 import argparse
 import json
 import os
-import re
 import statistics
 import subprocess
 import tempfile
@@ -16,6 +15,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+
+import serving
 
 
 def ask(*words: object, given: str = "") -> list[Any]:
@@ -27,20 +28,11 @@ def ask(*words: object, given: str = "") -> list[Any]:
 
 @contextmanager
 def daemon(device: str) -> Iterator[str]:
-    with tempfile.TemporaryDirectory() as folder:
-        log = Path(folder) / "log"
-        flags = ["--device", device, "--listen", "127.0.0.1:0", "--db", f"{folder}/store.db"]
-        with log.open("w") as errors:
-            process = subprocess.Popen(["autotuned", *flags, "--ignore-load"], stderr=errors)
-        try:
-            while not (listening := re.search(r"listening on (\S+)", log.read_text())):
-                if process.poll() is not None:
-                    raise RuntimeError(log.read_text())
-                time.sleep(0.05)
-            yield f"--server={listening[1]}"
-        finally:
-            process.terminate()
-            process.wait()
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        serving.daemon(Path(folder) / "store.db", "--ignore-load", device=device) as started,
+    ):
+        yield f"--server={started.address}"
 
 
 def tune(device: str, problems: list[Any], *flags: object) -> tuple[float, list[Any], list[Any]]:

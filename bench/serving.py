@@ -14,12 +14,12 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT / "scripts"))
+from local_daemon import LocalDaemon  # noqa: E402
 from local_postgres import LocalPostgres, free_port  # noqa: E402
 
 BIN = Path(os.environ.get("AUTOTUNE_BUILD", ROOT / "build")) / "bin"
@@ -35,14 +35,12 @@ def running(*command: object, **options: Any) -> Iterator["subprocess.Popen[str]
         process.wait()
 
 
-@dataclass
-class Daemon:
-    address: str
-    pid: int
+class Daemon(LocalDaemon):
     start_s: float
 
     def figure(self, file: str, name: str) -> int:
-        return int(re.findall(rf"{name}:\s*(\d+)", Path(f"/proc/{self.pid}/{file}").read_text())[0])
+        text = Path(f"/proc/{self.process.pid}/{file}").read_text()
+        return int(re.findall(rf"{name}:\s*(\d+)", text)[0])
 
     def stats(self) -> Any:
         output = subprocess.check_output(
@@ -53,23 +51,10 @@ class Daemon:
 
 @contextmanager
 def daemon(store: Path, *flags: str, device: str = "none") -> Iterator[Daemon]:
-    log, start = store.with_suffix(".log"), time.monotonic()
-    command = [
-        BIN / "autotuned",
-        "--db",
-        store,
-        "--device",
-        device,
-        "--listen",
-        "127.0.0.1:0",
-        *flags,
-    ]
-    with log.open("w") as file, running(*command, stderr=file) as process:
-        while not (ready := re.search(r"listening on (\S+)\n", log.read_text())):
-            if process.poll() is not None:
-                sys.exit(log.read_text())
-            time.sleep(0.001)
-        yield Daemon(ready[1], process.pid, time.monotonic() - start)
+    start, words = time.monotonic(), ["--db", store, "--device", device, *flags]
+    with Daemon(BIN / "autotuned", store.with_suffix(".log"), words) as started:
+        started.start_s = time.monotonic() - start
+        yield started
 
 
 def filled(folder: Path, count: int) -> Path:

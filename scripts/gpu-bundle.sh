@@ -27,7 +27,7 @@ mkdir -p "$bundle"/{bin,lib}
 cp "$build"/bin/{autotuned,autotunectl,autotuned-{cpu,cuda}-worker,live_bench,sweep_bench,gpu_record} \
   "$build"/tests/bin/{{gpu,cudnn,cublaslt_descriptors}_test,matmuls} "$bundle/bin"
 cp -r "$build/lib/autotuned" "$bundle/lib"
-cp "$root"/scripts/bundle/{run.sh,*.py} "$bundle"
+cp "$root"/scripts/{bundle/{run.sh,*.py},local_daemon.py} "$bundle"
 (cd "$root" && cp -r --parents devices workloads tests/data bench/*.{py,csv} "$bundle")
 
 # The host has its own C and C++ runtimes, and NVIDIA's libraries.

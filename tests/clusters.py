@@ -1,12 +1,8 @@
 """What the tests of clusters share."""
 
-import sys
-
 import pytest
-from conftest import ROOT, json_lines, wait_until
-
-sys.path.insert(0, str(ROOT / "scripts"))
-from local_postgres import LocalPostgres  # noqa: E402
+from conftest import json_lines, wait_until
+from local_postgres import LocalPostgres
 
 
 @pytest.fixture(scope="module")

@@ -5,6 +5,7 @@ import json
 import os
 import re
 import subprocess
+import sys
 import time
 import urllib.request
 from pathlib import Path
@@ -14,6 +15,9 @@ import pytest
 pytest_plugins = ["clusters"]
 
 ROOT = Path(__file__).resolve().parent.parent
+sys.path.insert(0, str(ROOT / "scripts"))
+from local_daemon import LocalDaemon  # noqa: E402
+
 BUILD = Path(os.environ.get("AUTOTUNE_BUILD", ROOT / "build"))
 BIN = BUILD / "bin"
 
@@ -95,27 +99,10 @@ def alive(pid):
         return False
 
 
-class Daemon:
+class Daemon(LocalDaemon):
     def __init__(self, log_path, flags, env, programs=BIN, **options):
-        self.log_path = log_path
-        with log_path.open("w") as log:
-            self.process = subprocess.Popen(
-                [programs / "autotuned", *map(str, flags)],
-                stderr=log,
-                env=os.environ | {"OMP_NUM_THREADS": "1"} | env,
-                **options,
-            )
-
-    def wait_until_ready(self):
-        def listening():
-            assert self.process.poll() is None, self.log
-            return re.search(r"listening on ([\d.:]+)", self.log)
-
-        self.address = wait_until(listening)[1]
-
-    @property
-    def log(self):
-        return self.log_path.read_text()
+        env = os.environ | {"OMP_NUM_THREADS": "1"} | env
+        super().__init__(programs / "autotuned", log_path, flags, env=env, **options)
 
     @property
     def tunings(self):
@@ -165,10 +152,6 @@ class Daemon:
     def stop(self):
         self.process.terminate()
         assert self.process.wait(timeout=30) == 0, self.log
-
-    def kill(self):
-        self.process.kill()
-        self.process.wait()
 
 
 @pytest.fixture

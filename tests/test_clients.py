@@ -1,7 +1,6 @@
 """The C++ and Python clients, installed as their users install them."""
 
 import os
-import re
 import subprocess
 import sys
 import textwrap

@@ -32,6 +32,8 @@ class DescriptorHook(BuildHookInterface):  # type: ignore[misc]
                 shutil.copy(project / source, root / "src/autotuned" / name)
         protoc = [sys.executable, "-m", "grpc_tools.protoc", "-I.", "--include_imports"]
         subprocess.run(
-            [*protoc, f"-o{output}", "autotune/v1/service.proto"], cwd=project / "protos", check=True
+            [*protoc, f"-o{output}", "autotune/v1/service.proto"],
+            cwd=project / "protos",
+            check=True,
         )
         build_data["force_include"][str(output)] = "autotuned/api.binpb"

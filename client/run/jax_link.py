@@ -31,7 +31,9 @@ def start(ask: Callable[[dict[str, Any]], Any], note: Callable[[str], None]) -> 
 
     def tell(name: str, outcome: Any) -> None:
         note(f"{name}: {outcome}")
-        send({"xla_compiled": {part: getattr(outcome, part) for part in ("ours", "shared", "left")}})
+        send(
+            {"xla_compiled": {part: getattr(outcome, part) for part in ("ours", "shared", "left")}}
+        )
 
     def warn(text: str) -> None:
         note(f"JAX compiles without the daemon: {text}")

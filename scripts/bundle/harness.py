@@ -1,7 +1,6 @@
 """Runs the steps of a stage against one deadline, and keeps what they print."""
 
 import json
-import re
 import subprocess
 import time
 import traceback
@@ -10,6 +9,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from local_daemon import LocalDaemon
 
 HERE = Path(__file__).resolve().parent
 BIN = HERE / "bin"
@@ -108,27 +109,9 @@ class Stage:
 
         Daemons of one name share a store.
         """
-        log = self.folder / f"{name}.log"
-        command = [BIN / "autotuned", "--db", self.folder / f"{name}.db", "--listen", "127.0.0.1:0"]
-        with log.open("a") as file:
-            earlier = file.tell()
-            process = subprocess.Popen([*map(str, command), *map(str, flags)], stderr=file)
-
-        def logged() -> str:
-            return log.read_bytes()[earlier:].decode(errors="replace")
-
-        try:
-            while not (ready := re.search(r"listening on (\S+)\n", logged())):
-                if process.poll() is not None or time.monotonic() > self.deadline:
-                    raise RuntimeError(f"the daemon did not start: {logged()}")
-                time.sleep(0.05)
-            yield [BIN / "autotunectl", "--server", ready[1], "--json"]
-        finally:
-            process.terminate()
-            try:
-                process.wait(10)
-            except subprocess.TimeoutExpired:
-                process.kill()
+        words = ["--db", self.folder / f"{name}.db", *flags]
+        with LocalDaemon(BIN / "autotuned", self.folder / f"{name}.log", words) as started:
+            yield [BIN / "autotunectl", "--server", started.address, "--json"]
 
 
 @dataclass(frozen=True)

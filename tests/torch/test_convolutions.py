@@ -201,7 +201,9 @@ def test_with_no_worker_for_its_libraries_it_says_how_to_start_one(gpu, start):
     other = start(db="other.db", device="cpu")
     ran = gpu.run(CONV + "new(8, 8) @ new(8, 8)", "--server", other.address)
     assert ran.notes[-1] == "2 calls seen, 0 answered, 2 not tuned yet"
-    (command,) = {note.partition("Start or restart the daemon with them: ")[2] for note in ran.notes[:-1]}
+    (command,) = {
+        note.partition("Start or restart the daemon with them: ")[2] for note in ran.notes[:-1]
+    }
     assert len(ran.notes) == 3
     bare = {"LD_LIBRARY_PATH": gpu.card.env["LD_LIBRARY_PATH"]}
     worker = start(*shlex.split(command)[1:], db="worker.db", device=None, env=gpu.env | bare)

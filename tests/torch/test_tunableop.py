@@ -3,7 +3,16 @@
 import pytest
 import torch
 from conftest import ctl, json_lines, needs_cuda
-from rig import DEEP, DEEP_LINEAR, LINEAR, OPERANDS, SHAPE, TORCH, gpu, tune_for_export  # noqa: F401
+from rig import (  # noqa: F401
+    DEEP,
+    DEEP_LINEAR,
+    LINEAR,
+    OPERANDS,
+    SHAPE,
+    TORCH,
+    gpu,
+    tune_for_export,
+)
 
 pytestmark = [
     needs_cuda,

@@ -94,7 +94,9 @@ class Program:
         tuned = _xla.tuned_in(self.dump if measured else self.scratch / "survey")
         # Only a measurement says that a fused matmul is better off as a call.
         modules = [each.call for each in tuned if each.call and (measured or not each.fusion)]
-        reply = self._lookup(module="\n".join(modules), only_keys=True) if modules else {"entries": []}
+        reply = (
+            self._lookup(module="\n".join(modules), only_keys=True) if modules else {"entries": []}
+        )
         calls = iter(reply["entries"])
         self.keys = []
         for each in tuned:

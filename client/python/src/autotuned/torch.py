@@ -11,8 +11,6 @@ import warnings
 from collections.abc import Mapping
 from typing import Any
 
-import torch
-
 from autotuned._listing import Model
 
 __all__ = ["Model", "enable", "problems"]
