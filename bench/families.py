@@ -6,7 +6,6 @@ families.py --device cpu -- matmul --m 1..256 --n 512 --k 512 --trans-b
 
 import argparse
 import json
-import os
 import statistics
 import subprocess
 import tempfile
@@ -20,7 +19,7 @@ import serving
 
 
 def ask(*words: object, given: str = "") -> list[Any]:
-    command = ["autotunectl", "--json", *map(str, words)]
+    command = [str(serving.BIN / "autotunectl"), "--json", *map(str, words)]
     return list(
         map(json.loads, subprocess.check_output(command, input=given, text=True).splitlines())
     )
@@ -58,9 +57,7 @@ def main() -> None:
     parser.add_argument("--budget", default="60", help="for each search, on both sides")
     parser.add_argument("--every", type=int, default=1, help="tune only every so many alone")
     parser.add_argument("problems", nargs="+", help="as for `autotunectl problems`")
-    parser.add_argument("--programs", default=Path(__file__).parent.parent / "build/bin")
     arguments = parser.parse_args()
-    os.environ["PATH"] = f"{arguments.programs}:{os.environ['PATH']}"
     members = ask("problems", *arguments.problems)
     budget = ["--budget", arguments.budget]
     together_s, answers, _ = tune(arguments.device, members, *budget, "--together", "--no-queue")

@@ -47,7 +47,7 @@ def test_every_rpc_has_a_role(start, tokens):
 
 def test_a_lookup_that_starts_tuning_needs_that_role(start, tokens, tmp_path):
     daemon = start("--tokens", tokens)
-    pull = ["xla", "pull", ROOT / "tests/data/logs/misses.log", "--out", tmp_path / "out.txt"]
+    pull = ["xla", "pull", ROOT / "tests/data/logs/misses.log", "--out", tmp_path / "out.pb"]
     for command in (["lookup", "--queue", *MATMUL], [*pull, "--queue"], [*pull, "--tune"]):
         assert (
             "needs the role tune"

@@ -9,6 +9,7 @@ from conftest import BIN, MATMUL, ROOT, ctl, json_lines, needs_cuda, plain_build
 
 DATA = ROOT / "tests/data"
 MISSES = DATA / "logs/misses.log"
+OLDER = ["--jax", "0.10"]
 DEVICE = "CUDA: 9.0, Cores: 132, GPU clock: 1.98 GHz, Memory bandwidth: 3352 GB/s, L2 cache: 50 MB, DNN version: 9.10.2"
 H100 = {
     "name": "H100",
@@ -78,7 +79,7 @@ def stored(start):
 
 
 def pull(daemon, source, out, *flags, status=0):
-    answers = daemon.ask("xla", "pull", source, "--out", out, *flags, status=status)
+    answers = daemon.ask("xla", "pull", source, "--out", out, *OLDER, *flags, status=status)
     return answers, out.read_text()
 
 
@@ -114,7 +115,7 @@ def test_a_mismatch_is_a_miss_that_says_what_differs(stored, tmp_path, old, new,
 
 
 def test_a_cache_folder_has_xlas_file_names_and_a_failed_pull_changes_nothing(stored, tmp_path):
-    stored.ask("xla", "pull", MISSES, MISSES, "--out", f"{tmp_path}/cache/")
+    stored.ask("xla", "pull", MISSES, MISSES, "--out", f"{tmp_path}/cache/", *OLDER)
     (file,) = (tmp_path / "cache").iterdir()
     assert file.name in (DATA / "xla/keys.jsonl").read_text()
     _, before = pull(stored, MISSES, tmp_path / "out.txt")
@@ -218,7 +219,7 @@ def test_one_report_is_pruned_or_denied(daemon, tmp_path):
         return daemon.ask("xla", "push", path, status=status)
 
     def pulled():
-        words = ["xla", "pull", tmp_path / "ours.txtpb", "--out", tmp_path / "out.txtpb"]
+        words = ["xla", "pull", tmp_path / "ours.txtpb", "--out", tmp_path / "out.txtpb", *OLDER]
         return [each.get("description") for each in daemon.ask(*words)]
 
     first, other = push(16)

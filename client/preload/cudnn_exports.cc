@@ -160,23 +160,23 @@ bool IsTrial(Note& plan, const void* pack) {
   return trials.pack == pack && plan.trial_round == trials.round;
 }
 
-enum class Launch : uint8_t { kUsual, kTrialOfAnswer, kNeedlessTrial };
+enum class LaunchKind : uint8_t { kUsual, kTrialOfAnswer, kNeedlessTrial };
 
 // Counts a launch, unless it is one of the program's trials. Once the answer has run in a round of
 // trials, the other plans are needless: one noisy run of theirs must not outvote a whole search.
-Launch CountLaunch(cudnnBackendDescriptor_t plan, const void* pack) {
+LaunchKind CountLaunch(cudnnBackendDescriptor_t plan, const void* pack) {
   const std::shared_ptr<Note> note = Notes::Find(plan);
-  if (note == nullptr || !note->convolution || note->counter == nullptr) return Launch::kUsual;
+  if (note == nullptr || !note->convolution || note->counter == nullptr) return LaunchKind::kUsual;
   const bool opens_round = trials.pack != pack;
   const bool is_new = note->trial_round == 0;
   if (note->convolution->on_trial && IsTrial(*note, pack)) {
-    if (opens_round && note->convolution->offer >= 0) return Launch::kTrialOfAnswer;
-    return is_new && trials.answered ? Launch::kNeedlessTrial : Launch::kUsual;
+    if (opens_round && note->convolution->offer >= 0) return LaunchKind::kTrialOfAnswer;
+    return is_new && trials.answered ? LaunchKind::kNeedlessTrial : LaunchKind::kUsual;
   }
   if (note->shows_tf32 && note->shows_tf32.exchange(false))
     ++note->convolution->row->on_tensor_cores;
   ++*note->counter;
-  return Launch::kUsual;
+  return LaunchKind::kUsual;
 }
 
 }  // namespace
@@ -251,12 +251,12 @@ cudnnStatus_t OnGetAttribute(cudnnBackendDescriptor_t descriptor,
 cudnnStatus_t OnExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t plan,
                         cudnnBackendDescriptor_t pack) {
   const Route route = ROUTE_OF(cudnnBackendExecute);
-  Launch launch = Launch::kUsual;
+  LaunchKind launch = LaunchKind::kUsual;
   IfNoting(route, [&] { launch = CountLaunch(plan, pack); });
   // cuDNN's frontend, which runs the trials, passes over a plan whose first launch fails.
-  if (launch == Launch::kNeedlessTrial) return CUDNN_STATUS_NOT_SUPPORTED;
+  if (launch == LaunchKind::kNeedlessTrial) return CUDNN_STATUS_NOT_SUPPORTED;
   const cudnnStatus_t status = OWN(cudnnBackendExecute)(handle, plan, pack);
-  if (launch == Launch::kTrialOfAnswer) trials.answered = status == CUDNN_STATUS_SUCCESS;
+  if (launch == LaunchKind::kTrialOfAnswer) trials.answered = status == CUDNN_STATUS_SUCCESS;
   return status;
 }
 

@@ -107,6 +107,8 @@ class Checks:
         self.device = self.ask("devices.jsonl", "devices")[0]["device"]
         versions = {library["name"]: library["version"] for library in self.device["libraries"]}
         self.stated = [f"--library={name}={version}" for name, version in versions.items()]
+        # These checks read and write XLA's older format, which every supported JAX can take.
+        self.stated.append("--jax=0.10")
         # cuda_dnn's log would add a line to every launch, and so to XLA's own times.
         self.own = self.run(
             "own", "--time", TF_CPP_MIN_LOG_LEVEL="0", TF_CPP_VMODULE="autotuner_cache=2"

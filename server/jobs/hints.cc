@@ -20,11 +20,12 @@ constexpr size_t kNeighboursWithAllLeaders = 3;
 
 std::vector<v1::AlgorithmProto> LeadersOf(const v1::TuningResult& result) {
   std::vector<v1::AlgorithmProto> leaders;
-  std::vector<Level> served;
+  std::vector<ConstraintLevel> served;
   for (const v1::Measurement& kept : result.kept()) {
     const double behind = kept.time_us() / result.kept(0).time_us();
-    const Level level = Level::Of(kept.candidate());
-    const bool wins = std::ranges::none_of(served, std::bind_front(&Level::Admits, level));
+    const ConstraintLevel level = ConstraintLevel::Of(kept.candidate());
+    const bool wins =
+        std::ranges::none_of(served, std::bind_front(&ConstraintLevel::Admits, level));
     served.push_back(level);
     if (behind <= (wins ? kWorthConstraining : kCloseToWinner) && leaders.size() < kMostLeaders)
       leaders.push_back(kept.candidate().algorithm());

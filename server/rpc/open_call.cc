@@ -70,9 +70,9 @@ UnaryReply* OpenCall::StartUnary(MakeStream make_feed, Bytes& response) {
 
 StreamReply* OpenCall::StartStream(MakeStream make_feed) {
   make_feed_ = std::move(make_feed);
-  stream_ = new Writer(shared_from_this());
+  writer_ = new Writer(shared_from_this());
   Schedule();
-  return stream_;
+  return writer_;
 }
 
 void OpenCall::Wake() {
@@ -127,13 +127,13 @@ void OpenCall::Run() {
   }
   const bool has_event = pulled.ok() && *pulled == Pulled::kEvent;
   SetSending(has_event);
-  if (has_event) (stream_ != nullptr ? event_ : *response_) = BytesOf(std::move(event));
-  if (has_event && stream_ != nullptr) return stream_->StartWrite(&event_);
+  if (has_event) (writer_ != nullptr ? event_ : *response_) = BytesOf(std::move(event));
+  if (has_event && writer_ != nullptr) return writer_->StartWrite(&event_);
   stream_.reset();
   make_feed_ = nullptr;
   request_memory_.ResizeIfSpare(0);
   const grpc::Status status = hooks_.conclude(pulled.status());
-  stream_ != nullptr ? stream_->Finish(status) : unary_->Finish(status);
+  writer_ != nullptr ? writer_->Finish(status) : unary_->Finish(status);
 }
 
 }  // namespace autotune

@@ -72,7 +72,7 @@ class OpenCall : public std::enable_shared_from_this<OpenCall> {
   Bytes event_;
   Bytes* response_ = nullptr;
   UnaryReply* unary_ = nullptr;
-  StreamReply* stream_ = nullptr;
+  StreamReply* writer_ = nullptr;
 
   // It guards the rest. gRPC may end a call within TryCancel, so it is recursive.
   std::recursive_mutex mutex_;

@@ -120,6 +120,7 @@ def test_xla_compiles_with_what_was_pulled(h100, misses, tmp_path, out):
     h100.ask(
         "xla",
         "pull",
+        "--jax=0.10",
         misses,
         "--heuristic",
         *ALLOW,
@@ -143,6 +144,7 @@ def test_keys_rebuilt_from_a_module_are_xlas_own(h100, misses, tmp_path):
         h100.ask(
             "xla",
             "pull",
+            "--jax=0.10",
             tmp_path / source,
             "--heuristic",
             "--out",
