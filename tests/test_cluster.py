@@ -6,6 +6,7 @@ import resource
 import signal
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -17,6 +18,7 @@ from conftest import (
     MATMUL,
     ROOT,
     SLOW,
+    Daemon,
     assert_same_records,
     ctl,
     json_lines,
@@ -391,7 +393,7 @@ def test_a_refused_statement_is_named_and_is_no_outage(server, url, join):
 def test_a_newer_format_is_refused(server, url, join):
     join("a", "none").stop()
     server.query("UPDATE autotuned_meta SET format = 99", url)
-    with pytest.raises(AssertionError, match="format 99 is newer"):
+    with pytest.raises(RuntimeError, match="format 99 is newer"):
         join("a", "none")
 
 
@@ -404,6 +406,26 @@ def test_a_cluster_of_every_format_opens_whole(server, url, join, fixture):
     assert_same_records(settled(daemon), fixture.with_suffix(".jsonl"))
     assert daemon.ask_one("lookup", "--build", "early", *MATMUL)["revision"] == "1"
     assert len(daemon.ask("jobs")) == 1
+
+
+def test_a_cluster_opens_whole_after_its_migration_was_killed(server, url, join, tmp_path):
+    fixture = ROOT / "tests/data/stores/cluster-1.sql"
+    server.query(fixture.read_text(), url)
+    # The migration has changed three tables when it comes to wait for this one.
+    hold = "BEGIN; LOCK TABLE autotuned_build_replies; SELECT pg_sleep(60)"
+    locks = "SELECT pid FROM pg_locks WHERE relation = 'autotuned_build_replies'::regclass AND "
+    with ThreadPoolExecutor() as pool:
+        pool.submit(server.query, hold, url)
+        holder = wait_until(lambda: server.query(locks + "granted", url))
+        flags = ["--db", tmp_path / "killed.db", "--device", "none", "--cluster", url]
+        killed = Daemon(tmp_path / "killed.log", flags, {})
+        migration = wait_until(lambda: server.query(locks + "NOT granted", url))
+        killed.kill()
+        server.query(
+            f"SELECT pg_terminate_backend({migration}, 10000), pg_terminate_backend({holder})"
+        )
+    assert server.query("SELECT format FROM autotuned_meta", url) == "1"
+    assert_same_records(settled(join("a", "none")), fixture.with_suffix(".jsonl"))
 
 
 def test_secrets_reach_no_log_reply_command_line_or_worker(start, url):
@@ -425,6 +447,6 @@ def test_secrets_reach_no_log_reply_command_line_or_worker(start, url):
     assert len(seen) == 5
     assert not any(secret in text for text in seen)
     for broken in (url.replace("tuner@", f"tuner:p@{secret}@"), f"{with_password}?x%"):
-        with pytest.raises(AssertionError, match="percent-encoded") as refusal:
+        with pytest.raises(RuntimeError, match="percent-encoded") as refusal:
             start("--cluster", broken, db="other.db")
         assert secret not in str(refusal.value)

@@ -98,7 +98,7 @@ def test_a_config_file_sets_flags_and_refuses_unknown_ones(start, tmp_path):
     stats = start("--config", tmp_path / "conf", device="none").ask_one("stats")["daemons"][0]
     assert (stats["max_jobs"], stats["instances"]) == ("7", [])
     (tmp_path / "conf").write_text("token = 1\n")
-    with pytest.raises(AssertionError, match="token"):
+    with pytest.raises(RuntimeError, match="token"):
         start("--config", tmp_path / "conf", db="other.db")
 
 

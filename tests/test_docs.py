@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+from collections import Counter
 
 import pytest
 from clusters import sees_a_device
@@ -12,12 +13,14 @@ from conftest import BIN, ROOT, plain_build
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 SESSION = re.compile(r"```console\n(.*?)```", re.DOTALL)
 # What depends on the machine: its name, its kernels, how the timings fell, and the columns that fit.
+KERNEL = r"\b(x64:|gemm:)*(jit|ref|repacked)\b"
 VARYING_LINE = re.compile(
-    r"^(\[\d|.*\b(jit|ref|repacked)\b|Time against|workspace).*", re.MULTILINE
+    rf"^(\[\d|#|Time against|workspace| *\d+ (B|KiB) |(data |{KERNEL})| {{8}}).*", re.MULTILINE
 )
 VARYING = re.compile(
-    r"CPU .*? threads|\S*[\d@]\S*"
-    r"|\b(us|ms|[KM]iB|notes|workspace|TFLOP|meaning|description|age|uses)\b"
+    rf"CPU .*? threads|onednn [\d.]+|measured by .*? UTC|by \S+@.*? UTC|\d+ of \d+ candidates|Denied \S+"
+    rf"|[\d.]+ (us|ms|s|B|[KM]iB)\b|\d+\.\d+x?|\b\d+s\b|\b[0-9a-f]{{8,16}}\b|\d+-\d+-\d+ [\d:.]+"
+    r"|\b(notes|workspace|TFLOP/s|meaning|description|age|uses)\b"
 )
 
 
@@ -28,7 +31,9 @@ def steps(page):
 
 
 def words(text):
-    return set(re.findall(r"[A-Za-z]{2,}", VARYING.sub(" ", " ".join(text.split()))))
+    """Counts the words and the numbers that are the same on every machine."""
+    rows = re.sub(rf"  {KERNEL}.*", "", text)
+    return Counter(re.findall(r"\w+", VARYING.sub(" ", " ".join(rows.split()))))
 
 
 @pytest.fixture
@@ -66,7 +71,8 @@ def test_the_commands_work_and_print_what_the_page_shows(page, run):
     for command, shown in steps(page):
         printed = run(command)
         assert bool(printed) == bool(shown), (command, printed)
-        assert words(VARYING_LINE.sub("", shown)) <= words(printed), (command, printed)
+        missing = words(VARYING_LINE.sub("", shown)) - words(printed)
+        assert not missing, (command, printed)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

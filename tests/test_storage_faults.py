@@ -1,5 +1,7 @@
 """Crashes during writes, a full disk, damage, and stores of earlier formats."""
 
+import contextlib
+import itertools
 import json
 import random
 import resource
@@ -10,7 +12,7 @@ import time
 
 import grpc
 import pytest
-from conftest import BIN, MATMUL, ROOT, assert_same_records, json_lines, rpc
+from conftest import BIN, MATMUL, ROOT, assert_same_records, json_lines, plain_build, rpc
 
 
 @pytest.fixture
@@ -156,3 +158,40 @@ def test_a_store_of_every_format_opens_whole(start, fixture, tmp_path):
         o["kind"]
         for o in start(db="new.db", device="none").ask("import", fixture.with_suffix(".jsonl"))
     ].count("ADDED") >= 5
+
+
+KILLER = """
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <signal.h>
+#include <stdlib.h>
+#define COUNTED(name) long name(long a, long b, long c, long d) { \\
+  if (++calls == atoi(getenv("KILL_AT"))) raise(SIGKILL); \\
+  return ((long (*)(long, long, long, long))dlsym(RTLD_NEXT, #name))(a, b, c, d); }
+static _Atomic int calls;
+COUNTED(pwrite64) COUNTED(fsync) COUNTED(fdatasync) COUNTED(rename) COUNTED(link) COUNTED(unlink)
+"""
+
+
+@plain_build
+@pytest.mark.parametrize("name", ["store-1", "store-2"])
+def test_a_store_opens_whole_wherever_its_migration_is_killed(start, name, tmp_path):
+    fixture, killer = ROOT / f"tests/data/stores/{name}.sqlite", tmp_path / "killer.so"
+    subprocess.run(
+        ["cc", "-xc", "-", "-shared", "-fPIC", "-o", killer], input=KILLER.encode(), check=True
+    )
+    # Each round kills the daemon at a later write, until one gets as far as listening.
+    for call in itertools.count(1):
+        shutil.copy(fixture, tmp_path / f"{call}.db")
+        with contextlib.suppress(RuntimeError):
+            start(
+                db=f"{call}.db",
+                device="none",
+                env={"LD_PRELOAD": str(killer), "KILL_AT": str(call)},
+            )
+            break
+        daemon = start(db=f"{call}.db", device="none")
+        assert_same_records(json_lines(daemon.ctl("export").stdout), fixture.with_suffix(".jsonl"))
+        assert daemon.ask_one("check")["faults"] == [], call
+        daemon.kill()
+    assert call > 5

@@ -5,6 +5,7 @@
 
 #include "autotune/problem/algorithm.h"
 #include "autotune/problem/search_options.h"
+#include "autotune/search/candidate_set.h"
 
 namespace autotune {
 namespace {
