@@ -9,11 +9,11 @@ namespace autotune {
 namespace {
 
 constexpr size_t kFewestTried = 5;
-// So few are soon tried in any order. A CPU has no more, and so keeps its cores for its kernels.
+// Fewer candidates are soon tried in any order. A CPU has no more, so its kernels keep its cores.
 constexpr size_t kFewestOpen = 64;
-// Of the screen's time, on one core.
+// Ranking may take this share of the screen's time, on one core.
 constexpr double kGuideShare = 0.05;
-// Later on, one more measurement changes little.
+// A ranking waits for one more new time per this many tried, as one alone then changes little.
 constexpr size_t kTriedPerNews = 256;
 
 }  // namespace

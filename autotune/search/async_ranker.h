@@ -16,15 +16,15 @@ namespace autotune {
 // candidates must outlive it.
 class AsyncRanker {
  public:
-  // The screen is to end by `deadline_s`.
+  // `deadline_s` is when the screen is to end, on the profiler's clock.
   AsyncRanker(const Profiler& profiler, double deadline_s)
       : profiler_(profiler), deadline_s_(deadline_s) {}
 
-  // Only an `open` candidate is ever proposed.
+  // Registers a candidate. Only an `open` one is ever proposed.
   void Add(CandidateState& state, bool open);
-  // The most promising candidate that has not started, or null if it has no opinion.
+  // Returns the most promising candidate that has not started, or null if none is ranked.
   CandidateState* Propose();
-  // For each candidate that is tried, whoever chose it: before, and after.
+  // Call these before and after every candidate that is tried, whoever chose it.
   void Start(const CandidateState& state);
   void Learn(const CandidateState& state);
 
@@ -44,7 +44,7 @@ class AsyncRanker {
   // On a simulated clock, a ranking is made at once and held back until it would have been ready.
   std::optional<Ranking> held_;
   double held_until_s_ = 0;
-  // It is last, so that it ends before the ranker goes.
+  // This member is last, so that its thread ends before `ranker_` is destroyed.
   std::future<Ranking> coming_;
 };
 

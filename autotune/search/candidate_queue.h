@@ -14,31 +14,30 @@
 
 namespace autotune {
 
-// The candidates not yet tried. The library's default goes first, then the hints, then the rest of
-// the library's own list. Then comes the sweep: one of each untried engine, then what a model of
-// the knobs proposes. While that has no opinion, it is the next of the engine that has run fastest
-// so far. One that must be compiled takes its turn when its plan is ready.
+// Orders the untried candidates: the library's default, the hints, then the rest of the library's
+// own list. The sweep follows: one of each untried engine, then what the ranker proposes or, if it
+// has no proposal, the next of the engine that has run fastest so far. A candidate that must be
+// compiled takes its turn when its plan is ready.
 //
-// A short race passes over the library's list, but for the first few of the engines that are
-// hinted.
+// A short race skips the library's list, except for its first few entries of hinted engines.
 class CandidateQueue {
  public:
   CandidateQueue(CandidateSet& candidates, const v1::SearchOptions& options, Order order,
                  double deadline_s);
 
   void Push(CandidateState& state);
-  // For each candidate that Pop gave, once it has run.
+  // Records the time of a candidate that Pop returned. Call it once the candidate has run.
   void Learn(const CandidateState& state);
-  // Whether the next may be a suggestion or a hint.
+  // Returns whether the next candidate may be a suggestion or a hint.
   bool has_ranked() const { return !ranked_.empty() || !hinted_.empty(); }
   size_t size() const { return size_; }
   bool empty() const { return size_ == 0; }
-  // Null if all that is left is passed over, or is still being built after `wait_s`.
+  // Returns the next candidate, or null if the rest are skipped or still compiling after `wait_s`.
   absl::StatusOr<CandidateState*> Pop(double wait_s);
 
  private:
   struct Engine {
-    // 0 until one of its candidates has been given out.
+    // The best time is 0 until Pop has returned one of the engine's candidates.
     double best_us = 0;
     std::deque<CandidateState*> waiting;
   };
@@ -51,7 +50,7 @@ class CandidateQueue {
   size_t size_ = 0;
   std::set<std::string> hints_;
   std::set<int64_t> hinted_engines_;
-  // A suggestion that is hinted is in both.
+  // A suggestion that is also hinted is in both queues.
   std::deque<CandidateState*> ranked_;
   std::deque<CandidateState*> hinted_;
   std::map<int64_t, Engine> engines_;

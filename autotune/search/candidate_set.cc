@@ -19,7 +19,7 @@ constexpr size_t kCallsPerControl = 24;
 constexpr double kLongestControlShare = 0.002;
 constexpr size_t kMostStoredFailures = 1000;
 constexpr int kMostStoredKnownBad = 100;
-// Of each engine, so many stay in case the better ones fail the check.
+// This many candidates of each engine stay, in case the better ones fail the check.
 constexpr int kKeptOfEachEngine = 8;
 
 // The library's picks and the hints are looked at again after the screen.
@@ -209,7 +209,7 @@ absl::Status CandidateSet::TrackDrift() {
   return ChooseControl();
 }
 
-// Once only, or a device whose pace never settles would get nothing done.
+// Runs are repeated only once, or a device whose speed never settles would get nothing done.
 absl::Status CandidateSet::MeasureAgain(const std::vector<Run>& runs) {
   const double best_us = BestTimeUs();
   std::vector<Run> again;
@@ -240,7 +240,7 @@ void CandidateSet::RetireLosers() {
   std::erase_if(ran_, [](const CandidateState* state) { return state->failed; });
   std::ranges::stable_sort(ran_, {},
                            [](const CandidateState* state) { return state->estimate.time_us; });
-  // Of the candidates that are faster than the present one.
+  // These count the candidates that are faster than the present one.
   std::map<ConstraintLevel, size_t> by_level;
   std::map<int64_t, int> by_engine;
   std::erase_if(ran_, [&](CandidateState* state) {

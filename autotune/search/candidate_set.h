@@ -18,16 +18,16 @@
 
 namespace autotune {
 
-// What a candidate demands of a caller. A race is held at each level, among all the candidates
-// that demand no more, so that one tuning answers every constraint.
+// A ConstraintLevel is what a candidate demands of a caller. A race is held at each level, among
+// all the candidates that demand no more, so that one tuning answers every constraint.
 struct ConstraintLevel {
-  // The workspace, rounded up to a power of two, and to 1 KiB unless it is 0.
+  // The workspace is rounded up to a power of two, and to at least 1 KiB unless it is 0.
   uint64_t workspace_bytes;
   bool nondeterministic;
   bool reduced_precision;
   bool outside_heuristic_list;
 
-  // What a caller who sets no constraints accepts.
+  // Returns the level that a caller who sets no constraints accepts.
   static ConstraintLevel Usual() { return {UINT64_MAX, false, false, true}; }
   static ConstraintLevel Any() { return {UINT64_MAX, true, true, true}; }
   static ConstraintLevel Of(const v1::Candidate& candidate);
@@ -35,35 +35,35 @@ struct ConstraintLevel {
   auto operator<=>(const ConstraintLevel&) const = default;
 };
 
-// Times are divided by the device's slowness when they were taken.
+// Holds what is known of one candidate. Each time is divided by the device's slowness when taken.
 struct CandidateState {
   v1::Candidate candidate;
   ConstraintLevel level;
-  // 0 until it has run.
+  // The warm-up time is 0 until the candidate has run.
   double warm_up_us = 0;
   std::vector<double> samples_us;
-  // Of the samples or, with none, the warm-up.
+  // The estimate comes from the samples or, if there are none, from the warm-up.
   Estimate estimate;
-  // Its time when the screen ended.
+  // This is the candidate's time at the end of the screen.
   double screened_us = 0;
   // The device was throttled or shared during its warm-up.
   bool warm_up_disturbed = false;
-  // Taken once the race is over.
+  // Fresh samples are taken once the race is over.
   std::vector<double> fresh_us;
-  // Its place in the listing.
+  // The position is the candidate's index in the listing.
   size_t position = 0;
-  // Among those that the screen has to try.
+  // The number is the candidate's index in the AsyncRanker.
   int number = 0;
   bool hinted = false;
   bool started = false;
   bool checked = false;
   bool failed = false;
-  // As in v1::Measurement.
+  // v1::Measurement explains this flag.
   bool includes_launch = false;
-  // So many others are faster that it cannot enter the race. Its candidate has been freed.
+  // A retired candidate has too many faster rivals to enter the race. Its proto has been freed.
   bool retired = false;
 
-  // A caller who sets no constraints accepts it.
+  // Returns whether a caller who sets no constraints accepts the candidate.
   bool IsUsual() const { return ConstraintLevel::Usual().Admits(level); }
   bool Measured() const { return warm_up_us > 0 && !failed; }
   bool Active() const { return Measured() && !retired; }
@@ -71,23 +71,23 @@ struct CandidateState {
 
 // At each level, this many of the screened candidates enter the race.
 inline constexpr size_t kRaceEntrants = 384;
-// The most candidates that go to the device at once, and about how long they should take.
+// A batch for the device has at most this many candidates, and should take about this long.
 inline constexpr size_t kLargestBatch = 64;
 inline constexpr double kBatchSeconds = 0.01;
 
 // A candidate this many times slower than the leader is not timed again and again.
 inline constexpr double kFarSlower = 10;
 
-// Of the sweep. The second is for benchmarks to compare with.
+// Selects the order of the sweep. kByEngine is a baseline for benchmarks.
 enum class Order : uint8_t { kByModel, kByEngine };
 
 using ProgressCallback = std::function<void(const v1::Progress&)>;
 
-// A candidate that fails in any operation is marked so, which puts it out of the search.
+// Owns and measures the candidates. One that fails in any call is marked so and leaves the search.
 class CandidateSet {
  public:
   enum class Purpose : uint8_t { kWarmUp, kSample, kFresh };
-  // Some runs of one candidate. They add to its warm-up, its samples or its fresh samples.
+  // A Run adds to the warm-up, the samples or the fresh samples of one candidate.
   struct Run {
     CandidateState* state;
     Purpose purpose;
@@ -96,65 +96,65 @@ class CandidateSet {
 
   CandidateSet(Profiler& profiler, double budget_s, bool short_race, ProgressCallback on_progress);
 
-  // The reference stays valid. A known-bad candidate fails at once.
+  // Adds a candidate, and returns a reference that stays valid. A known-bad one fails at once.
   CandidateState& Add(v1::Candidate candidate);
 
-  // Takes the runs in order, a batch at a time. It passes over those that would end after the
-  // deadline, and returns whether there were none.
+  // Takes the runs in order, a batch at a time. Skips those that would end after the deadline, and
+  // returns true if it skipped none.
   absl::StatusOr<bool> Measure(absl::Span<const Run> runs, double deadline_s = INFINITY);
-  // Runs one candidate without a pause. The samples are as the device gave them, and empty if it
-  // failed.
+  // Runs one candidate without a pause. Returns its samples without correction for drift, or none
+  // if it failed.
   absl::StatusOr<std::vector<double>> Sustain(CandidateState& state, int samples);
   // Returns whether the candidate passes. It is checked at most once.
   absl::StatusOr<bool> Check(CandidateState& state);
 
-  // Runs the control. If the device's pace has taken a step, the samples since the last call may
-  // lie on either side of it, and are taken again. The calls above do this now and then; a phase
-  // does it before it decides anything.
+  // Runs the control (see DriftTracker). If the device's speed has taken a step, the samples since
+  // the last call may lie on either side of it, and are taken again. Measure calls this now and
+  // then; a phase calls it before it decides anything.
   absl::Status TrackDrift();
   // Retires the candidates that cannot enter the race at any level, nor be kept as the best of
   // their engine. A sweep may have a million.
   void RetireLosers();
-  // Drops every candidate's samples. Its time stays, as if from one sample. From now on, samples
-  // are taken back to back.
+  // Drops every candidate's samples, but keeps its time as if from one sample. Later samples are
+  // taken back to back.
   void EndScreen();
   // Puts the screen's times of the candidates that have no new sample on the scale of those that
   // have.
   void RescaleUnraced();
 
-  // Whether that many runs, or the check, would end by then.
+  // These return whether that many runs, or the check, would end by the deadline.
   bool Affords(const CandidateState& state, int runs, double deadline_s) const;
   bool AffordsCheck(const CandidateState& state, double deadline_s) const;
 
-  // The fastest checked candidate that `level` admits, or null.
+  // Returns the fastest checked candidate that `level` admits, or null.
   CandidateState* Leader(const ConstraintLevel& level) const;
-  // The time of the fastest checked candidate; infinite if there is none.
+  // Returns the time of the fastest checked candidate, or infinity if there is none.
   double BestTimeUs() const;
-  // The deviation of one sample over its time, pooled over all candidates.
+  // Returns the standard deviation of one sample relative to its time, pooled over all candidates.
   double RelativeNoise() const;
-  // The same, but worked out afresh only as the samples grow by half.
+  // Returns a cached RelativeNoise, which is recomputed when the samples have grown by half.
   double RecentNoise();
-  // The levels that a caller's constraints can select and that admit some candidate active.
+  // Returns the levels that constraints can select and that admit some active candidate.
   std::vector<ConstraintLevel> Levels() const;
 
-  // A new order for each pass, so that no candidate always follows the same one.
+  // Shuffles the order of a pass, so that no candidate always follows the same one.
   void Shuffle(std::vector<CandidateState*>& states);
   void SetPhase(v1::Progress::Phase phase);
 
   Profiler& profiler() { return profiler_; }
-  // Each phase then does less.
+  // In a short race, each phase does less.
   bool short_race() const { return short_race_; }
   std::deque<CandidateState>& states() { return states_; }
-  // Those that are active, in the order of their listing once the screen has ended.
+  // Returns the active candidates. Once the screen has ended, they are in listing order.
   std::vector<CandidateState*> Active() const;
-  // As in v1::TuningResult.
+  // Returns the failures to store in v1::TuningResult. The list is capped, but failed() is not.
   const std::vector<v1::Failure>& failures() const { return failures_; }
   int failed() const { return failed_; }
-  // By it, a candidate's time becomes one on the device as it is now.
+  // Returns the factor that turns a candidate's time into its time on the device at present.
   double slowness() const { return drift_.slowness(); }
-  // The gain did not hold still while it was measured.
+  // Records that the winner's gain changed while it was measured.
   void NoteUnsteady() { unsteady_ = profiler_.HeedsLoad(); }
-  // That, or over a tenth of all the samples, or of the fresh ones, were disturbed.
+  // Returns whether it did, or over a tenth of all samples or of the fresh ones were disturbed.
   bool noisy() const { return unsteady_ || all_.Noisy() || fresh_.Noisy(); }
 
  private:
@@ -169,7 +169,7 @@ class CandidateSet {
   absl::Status MeasureBatch(absl::Span<const Run> batch);
   void File(const Run& run, const Outcome& outcome);
   absl::Status ChooseControl();
-  // Adds to `samples_us`, as they come from the device. A control that fails is one no more.
+  // Appends the control's raw times to `samples_us`. If it fails, drops it and returns false.
   absl::StatusOr<bool> RunControl(int runs, std::vector<double>& samples_us);
   absl::Status MeasureAgain(const std::vector<Run>& runs);
   bool Accept(CandidateState& state, const Outcome& outcome);
@@ -180,7 +180,7 @@ class CandidateSet {
   const bool short_race_;
   ProgressCallback on_progress_;
   std::deque<CandidateState> states_;
-  // Those that have run and are not retired. Some may have failed since.
+  // These candidates have run and are not retired. Some may have failed since.
   std::vector<CandidateState*> ran_;
   std::vector<CandidateState*> checked_;
   std::vector<v1::Failure> failures_;
@@ -193,15 +193,15 @@ class CandidateSet {
   SampleCounts fresh_;
   bool unsteady_ = false;
   DriftTracker drift_;
-  // Null while no checked candidate is quick enough to be it.
+  // The control is null while no checked candidate is quick enough to serve as one.
   CandidateState* control_ = nullptr;
-  // Those since the control last ran.
+  // These runs were taken since the control last ran.
   std::vector<Run> unconfirmed_;
-  // What RelativeNoise says while there are few samples.
+  // RelativeNoise returns this value while there are few samples.
   double earlier_noise_ = 0.05;
   double recent_noise_ = 0;
   size_t noise_due_at_run_ = 0;
-  // What the last check took beyond one run.
+  // The last check took this much longer than one run.
   double check_overhead_s_ = 0;
   std::mt19937 random_;
 };

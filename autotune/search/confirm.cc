@@ -22,7 +22,7 @@ class WithEarlierLeaders : public ProfilerWrapper {
     if (!listing.done) return listing;
     for (const v1::Measurement& kept : earlier_.kept()) {
       if (listed_.contains(AlgorithmKey(kept.candidate().algorithm()))) continue;
-      // Its places in the library's lists held for the other problem.
+      // The candidate's positions in the library's lists hold only for the other problem.
       v1::Candidate& candidate = listing.candidates.emplace_back(kept.candidate());
       candidate.clear_heuristic_rank();
       ClearListPosition(candidate);
@@ -42,7 +42,7 @@ absl::StatusOr<v1::TuningResult> Confirm(Profiler& profiler, const v1::TuningRes
                                          const ProgressCallback& on_progress) {
   WithEarlierLeaders both(profiler, earlier);
   ASSIGN_OR_RETURN(v1::TuningResult result, Search(both, options, on_progress));
-  // It then says no more than it did itself.
+  // A search that was cut short or kept nothing claims only its own coverage.
   if (result.coverage().cut_short() || result.kept().empty()) return result;
   v1::Coverage coverage = earlier.coverage();
   coverage.set_search_s(result.coverage().search_s());

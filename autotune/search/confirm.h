@@ -1,3 +1,4 @@
+// Reuses the search of one problem for another that has the same candidates.
 #ifndef AUTOTUNE_SEARCH_CONFIRM_H_
 #define AUTOTUNE_SEARCH_CONFIRM_H_
 
@@ -5,9 +6,9 @@
 
 namespace autotune {
 
-// As Search, for a problem that has the same candidates as the one behind `earlier`. That search is
-// not repeated: what it kept is checked and timed here, beside the library's suggestions, which are
-// all that `profiler` need list. The result has the coverage of `earlier`.
+// Works like Search, but checks and times only what `earlier` kept, beside the library's
+// suggestions, which are all that `profiler` need list. The result has the coverage of `earlier`,
+// unless it was cut short or kept nothing.
 absl::StatusOr<v1::TuningResult> Confirm(Profiler& profiler, const v1::TuningResult& earlier,
                                          const v1::SearchOptions& options,
                                          const ProgressCallback& on_progress = nullptr);

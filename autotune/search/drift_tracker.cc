@@ -23,8 +23,8 @@ void DriftTracker::Start(absl::Span<const double> samples_us) {
   control_us_ = Median(latest_us_) / slowness_;
 }
 
-// One sample only raises the question, so two deviations will do. A median of five has a little
-// over half the deviation of one, and that is held to nearly four.
+// One surprising sample only leads to more, so two deviations will do. A median of five has a
+// little over half the deviation of one sample, so for it the same limit is nearly four.
 bool DriftTracker::Surprising(absl::Span<const double> samples_us, double relative_noise) const {
   const double change = std::fabs(std::log(Median(samples_us) / expected_us()));
   return change > std::max(kSmallestStep, 2 * relative_noise);

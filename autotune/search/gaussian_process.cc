@@ -26,7 +26,7 @@ Eigen::VectorXd UsualLogWeights(Index knobs) {
   return usual;
 }
 
-// One row for each pair of points, in the order of a lower triangle's rows.
+// The result has one row for each pair of points, in the order of a lower triangle's rows.
 Eigen::MatrixXd GapsOf(const Points& points) {
   const Index count = points.rows();
   Eigen::MatrixXd gaps(count * (count - 1) / 2, 2 * points.cols());
@@ -40,7 +40,7 @@ Eigen::MatrixXd GapsOf(const Points& points) {
   return gaps;
 }
 
-// Of the speeds' log likelihood by each log weight, at the likeliest scale.
+// Returns the slope of the speeds' log likelihood by each log weight, at the likeliest scale.
 Eigen::VectorXd SlopesOf(const Eigen::MatrixXd& gaps, const Eigen::VectorXd& speeds,
                          const Eigen::VectorXd& weights) {
   const Index count = speeds.size();

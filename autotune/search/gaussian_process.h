@@ -5,12 +5,12 @@
 
 namespace autotune {
 
-// One row for each config, and one column for each knob, scaled to run from 0 to 1.
+// Points has a row for each config, and a column for each knob, scaled to run from 0 to 1.
 using Points = Eigen::MatrixXf;
 
-// How alike the speeds of two configs are expected to be: exp(-distance). Each knob adds to the
-// distance once for differing at all, and once more in proportion to the difference. So a knob may
-// turn out to be a choice, a size, or of no account.
+// Models how alike the speeds of two configs are, as exp(-distance). Each knob adds to the distance
+// once for differing at all, and once more in proportion to the difference. So a knob may turn out
+// to be a choice, a size, or irrelevant.
 struct Covariance {
   // At first every knob counts a little.
   explicit Covariance(Eigen::Index knobs);
@@ -19,22 +19,22 @@ struct Covariance {
   // have mean 0 and deviation 1.
   void Fit(const Points& points, const Eigen::VectorXf& speeds);
 
-  // Two for each knob, and last the variance of what the knobs do not explain.
+  // Each knob has two weights. The last entry is the variance that the knobs do not explain.
   Eigen::VectorXd log_weights;
 };
 
-// What is believed of the speeds of a fixed pool of configs. A further measurement costs time in
-// proportion to the pool times the measurements before it.
+// Predicts the speeds of a fixed pool of configs. Adding a measurement takes time in proportion to
+// the size of the pool times the number of earlier measurements.
 class GaussianProcess {
  public:
   // `most_points` bounds what Add may be given in all.
   GaussianProcess(const Covariance& covariance, Points pool, Eigen::Index most_points);
 
-  // Configs that have been measured, or are about to be.
+  // Adds configs that have been measured, or are about to be.
   void Add(const Points& points);
 
-  // For each config of the pool, its expected speed plus that many deviations. `speeds` are those
-  // of the first points that were added. The others only make their surroundings less unknown.
+  // Returns a score for each config of the pool: its expected speed plus that many deviations.
+  // `speeds` belong to the first points added. The other points only lower the variance near them.
   Eigen::VectorXf Hopes(const Eigen::VectorXf& speeds, float deviations) const;
 
  private:
@@ -45,7 +45,7 @@ class GaussianProcess {
   Points pool_;
   Eigen::Index count_ = 0;
   Points points_;
-  // The Cholesky factor of the points' covariances, and the pool's covariances divided by it.
+  // These are the Cholesky factor of the points' covariances, and the pool's divided by it.
   Eigen::MatrixXf factor_;
   Eigen::MatrixXf projections_;
   Eigen::VectorXf variances_;

@@ -11,8 +11,8 @@
 
 namespace autotune {
 
-// Algorithms as rows of numbers. The first column is the engine, and the others are the knobs, on a
-// scale of logarithms: sizes count by their ratio. An absent knob has a value of its own.
+// Holds algorithms as rows of numbers. The first column is the engine, and the others are the knobs
+// on a log scale, so that sizes count by their ratio. An absent knob has a value of its own.
 class KnobTable {
  public:
   void Add(int64_t engine, absl::Span<const std::pair<int64_t, int64_t>> knobs);
@@ -21,13 +21,13 @@ class KnobTable {
   int Rescale();
   Points PointsOf(absl::Span<const int> rows) const;
 
-  // For each row, in how many columns it differs from the nearest of `others`.
+  // Returns, for each row, in how many columns it differs from the nearest of `others`.
   std::vector<uint8_t> DistancesFrom(absl::Span<const int> others) const;
 
  private:
   struct Column {
     std::vector<float> values;
-    // As of the last Rescale.
+    // Rescale sets these two.
     float least = 0;
     float range = 0;
   };

@@ -10,7 +10,7 @@
 
 namespace autotune {
 
-// How a screen ended, if it did not try everything. The fields are those of v1::Coverage.
+// Says why a screen did not try everything. v1::Coverage explains the fields.
 struct ScreenEnd {
   bool cut_short = false;
   bool listing_incomplete = false;
@@ -23,7 +23,7 @@ struct ScreenLimits {
   // The screen goes on this long past its deadline while a caller who sets no constraints would get
   // no answer.
   double grace_s;
-  // It may stop once a problem with little to gain has stopped gaining.
+  // The screen may stop once a problem with little to gain has stopped gaining.
   bool may_stop_early;
 };
 
@@ -33,25 +33,25 @@ struct ScreenLimits {
 absl::StatusOr<ScreenEnd> Screen(CandidateSet& candidates, CandidateQueue& queue,
                                  const ScreenLimits& limits);
 
-// Successive halving within every level at once, in interleaved passes. Returns the winners.
+// Runs successive halving in every level at once, in interleaved passes. Returns the winners.
 absl::StatusOr<std::vector<CandidateState*>> Race(CandidateSet& candidates, double deadline_s);
 
 // Checks the candidates worth keeping, and returns them in order of preference: the winners, the
-// library's default for every constraint, and the best of each engine. It returns none if a winner
-// failed, which calls for another race. What there is no time to check is left out, and the
-// checked leader of its level stands in for a winner.
+// library's default for every constraint, and the best of each engine. Returns none if a winner
+// failed, which calls for another race. A candidate that there is no time to check is left out, and
+// if it is a winner, the checked leader of its level replaces it.
 absl::StatusOr<std::vector<CandidateState*>> Shortlist(CandidateSet& candidates,
                                                        std::vector<CandidateState*>& winners,
                                                        double deadline_s);
 
-// A candidate with the time that will be stored for it.
+// A Finalist is a candidate with the time that will be stored for it.
 struct Finalist {
   CandidateState* state;
   Estimate estimate;
 };
 
-// Times the shortlist on fresh, interleaved samples. Those that picked a winner flatter it. Past
-// `deadline_s` each gets only a few, and past `last_s` none.
+// Times the shortlist on fresh, interleaved samples, since the samples that picked a winner are
+// biased in its favour. Past `deadline_s` each candidate gets only a few, and past `last_s` none.
 absl::StatusOr<std::vector<Finalist>> Settle(CandidateSet& candidates,
                                              const std::vector<CandidateState*>& shortlist,
                                              const std::vector<CandidateState*>& winners,
@@ -63,7 +63,7 @@ absl::StatusOr<std::vector<Finalist>> Settle(CandidateSet& candidates,
 absl::StatusOr<bool> SettleUnderLoad(CandidateSet& candidates, std::vector<Finalist>& finalists,
                                      double deadline_s);
 
-// Among candidates that are within noise of the fastest, the one to prefer: the library's first
+// Returns the preferred candidate among those within noise of the fastest: the library's first
 // choice, then less workspace, then a fixed order. `states` must not be empty.
 CandidateState* Preferred(const std::vector<CandidateState*>& states, double relative_noise);
 

@@ -1,3 +1,6 @@
+// Profiler is all that a search knows of a device: one problem's candidates, and ways to run them.
+// A candidate that fails is data, in its Outcome. An error status means that the search cannot go
+// on.
 #ifndef AUTOTUNE_SEARCH_PROFILER_H_
 #define AUTOTUNE_SEARCH_PROFILER_H_
 
@@ -14,47 +17,43 @@ namespace autotune {
 
 struct Listing {
   std::vector<v1::Candidate> candidates;
-  // No more will come.
+  // No more candidates will come.
   bool done = false;
-  // It ended before everything was listed.
+  // The listing ended before it had every candidate.
   bool cut_short = false;
-  // That was for another reason than the budget.
+  // The listing was cut short by something other than the budget.
   bool incomplete = false;
-  // Others have found that the default is about the best for such a problem on such a device.
+  // Published sweeps found the default about the best for such a problem on such a device.
   bool little_to_gain = false;
-  // As in v1::Coverage; 0 if it is not known.
+  // v1::Coverage explains this field. It is 0 if it is not known.
   int64_t strictest_alignment_bytes = 0;
 };
 
-// What came of running a candidate. A failed candidate is data, not an error.
 struct Outcome {
   std::vector<double> samples_us;
   // The device was throttled or shared.
   bool noisy = false;
   std::optional<v1::Failure> failure;
-  // As in v1::Measurement.
+  // v1::Measurement explains this flag.
   bool includes_launch = false;
 };
 
-// A request to time one candidate.
 struct Trial {
   const v1::Candidate* candidate;
-  // With 0, this is the candidate's warm-up. Its one sample may include one-time costs.
+  // 0 asks for the candidate's warm-up, whose one sample may include one-time costs.
   int runs;
 };
 
-// All that a search knows of a device: one problem's candidates, and ways to run them. An error
-// means that the search cannot go on.
 class Profiler {
  public:
   virtual ~Profiler() = default;
 
-  // The candidates listed since the last call, each once, the library's own order first. Waits up
-  // to `wait_s` if there are none yet.
+  // Returns the candidates listed since the last call, each once, the library's own list first.
+  // Waits up to `wait_s` if there are none yet.
   virtual absl::StatusOr<Listing> List(double wait_s) = 0;
 
-  // Whether a candidate that compiles at run time can run without a long wait. Such candidates are
-  // built as they are listed, while others are measured. Waits up to `wait_s` if it is not ready.
+  // Returns whether a runtime-compiled candidate is built, and waits up to `wait_s` if it is not.
+  // Such candidates are built as they are listed, while others are measured.
   virtual absl::StatusOr<bool> Ready(const v1::Candidate& /*candidate*/, double /*wait_s*/) {
     return true;
   }
@@ -65,22 +64,22 @@ class Profiler {
                                                     wire::Pattern pattern) = 0;
   absl::StatusOr<Outcome> TimeOne(const v1::Candidate& candidate, int runs,
                                   wire::Pattern pattern = wire::SINGLE);
-  // Compares the results with the reference. There are no samples.
+  // Compares the candidate's output with the reference. The outcome has no samples.
   virtual absl::StatusOr<Outcome> Check(const v1::Candidate& candidate) = 0;
 
-  // The clock that budgets are held to.
+  // Reads the clock that budgets are held to.
   virtual double ElapsedSeconds() const = 0;
-  // The time that faults have taken, which that clock leaves out.
+  // Returns the time that faults have taken, which ElapsedSeconds leaves out.
   virtual double LostSeconds() const { return 0; }
-  // The clock moves only when candidates run.
+  // Returns whether the clock moves only when candidates run.
   virtual bool Simulated() const { return false; }
-  // Otherwise no result counts as noisy.
+  // Returns false if no result should count as noisy, whatever else loads the device.
   virtual bool HeedsLoad() const { return true; }
-  // The device lowers its clock when a kernel draws too much power, and has wire::SUSTAINED.
+  // Returns whether the device lowers its clock under a power cap, and supports wire::SUSTAINED.
   virtual bool HasPowerCap() const { return false; }
 };
 
-// A profiler that takes the candidates of a batch one after another.
+// Implements Time by running the candidates of a batch one after another.
 class SerialProfiler : public Profiler {
  public:
   absl::StatusOr<std::vector<Outcome>> Time(absl::Span<const Trial> batch,

@@ -11,11 +11,11 @@ namespace autotune {
 namespace {
 
 struct Round {
-  // The most that go on, at each level.
+  // At most this many candidates go on at each level.
   size_t survivors;
-  // How many samples each then has in all.
+  // The round brings each survivor to this many samples in all.
   size_t samples;
-  // Beyond noise, how far behind the leader they may be. Early on, the samples are few and were
+  // A survivor may trail the leader by this share, beyond noise. Early samples are few and were
   // taken far apart, and the control does not speak for kernels that feel the clock differently.
   double slack = 0;
 };
@@ -34,7 +34,7 @@ constexpr auto kRounds = std::to_array<Round>({{kRaceEntrants, 2, 0.4},
 // first rounds only.
 constexpr double kLastResort = 2;
 constexpr size_t kLastResortSamples = 11;
-// So does a short race.
+// A short race also gets the first rounds only.
 constexpr size_t kShortRaceSamples = 11;
 
 // Above the device's noise, a candidate's own spread counts; few samples cannot show it below.
@@ -109,7 +109,7 @@ CandidateState* Preferred(const std::vector<CandidateState*>& states, double rel
   const CandidateState& fastest = *tied.front();
   const double margin =
       std::min(Uncertainty(fastest, relative_noise), 0.01 * fastest.estimate.time_us);
-  // One that dropped out early was seen to lose, however near its few samples put it.
+  // A candidate that dropped out early was seen to lose, however near its few samples put it.
   std::erase_if(tied, [&](const CandidateState* state) {
     return state->estimate.time_us > fastest.estimate.time_us + margin ||
            state->estimate.samples < fastest.estimate.samples;

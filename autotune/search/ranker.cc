@@ -28,7 +28,7 @@ constexpr float kHopedDeviations = 4;
 // Few callers accept a nondeterministic candidate, or one that rounds its partial sums.
 constexpr float kUnusualHandicap = 1;
 
-// On one core of a server, without wide vectors.
+// The cost is for one core of a server, without wide vectors.
 constexpr double kSecondsPerProduct = 0.2e-9;
 constexpr double kSecondsPerGap = 0.5e-9;
 constexpr double kSecondsPerListed = 250e-9;
@@ -86,8 +86,8 @@ class ProcessRanker : public Ranker {
     rows_[update.running].open = false;
   }
 
-  // With mean 0 and deviation 1. How slow the slower half are says nothing about the winner, and
-  // would take up most of the model, so they and the failures all count as the median.
+  // Returns speeds with mean 0 and deviation 1. The slower half says nothing about the winner, and
+  // would take up most of the model, so it and the failures all count as the median.
   Eigen::VectorXf SpeedsOf(absl::Span<const int> numbers) const {
     std::vector<double> speeds;
     for (const int number : numbers) speeds.push_back(1 / rows_[number].time_us);
@@ -135,7 +135,7 @@ class ProcessRanker : public Ranker {
     if (pool_.size() <= kPoolSize) return;
     DrawToFront(absl::MakeSpan(pool_), kPoolSize / 2);
     const std::vector<uint8_t> distances = table_.DistancesFrom(leaders);
-    // Among equals, each fit gets others.
+    // Ties are broken differently for each fit.
     const uint32_t salt = random_() | 1;
     std::ranges::nth_element(
         pool_.begin() + kPoolSize / 2, pool_.begin() + kPoolSize, pool_.end(), {},
@@ -166,7 +166,7 @@ class ProcessRanker : public Ranker {
   std::vector<int> tried_;
   Covariance covariance_{0};
   std::optional<GaussianProcess> process_;
-  // The process's pool, and its points in their order. The last of those has no time yet.
+  // These are the process's pool, and its points in order. The last point has no time yet.
   std::vector<int> pool_;
   std::vector<int> studied_;
   size_t room_ = 0;

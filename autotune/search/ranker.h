@@ -9,35 +9,34 @@
 
 namespace autotune {
 
-// What has happened since the last ranking. Candidates are numbered from 0 as they are listed.
+// Tells the ranker what has happened since its last ranking. Candidates count from 0 as listed.
 struct RankerUpdate {
   struct Listed {
     Listed(const v1::Candidate& candidate, bool may_propose);
 
     int64_t engine;
     std::vector<std::pair<int64_t, int64_t>> knobs;
-    // A caller who sets no constraints accepts it.
+    // A caller who sets no constraints accepts the candidate.
     bool usual;
-    // The ranker may propose it. Otherwise it only learns from its time.
+    // The ranker may propose the candidate. Otherwise it only learns from its time.
     bool open;
   };
   struct Tried {
     int number;
-    // Infinite if it failed.
+    // The time is infinite if the candidate failed.
     double time_us;
   };
 
   std::vector<Listed> listed;
   std::vector<Tried> tried;
-  // It is being tried now, and is in the next `tried`.
+  // The candidate with this number is being tried, and will be in the next update's `tried`.
   int running = 0;
 };
 
 struct Ranking {
-  // Open candidates with the speed that may be hoped of them, as a heap with the greatest on top.
+  // This max-heap holds the score (an optimistic speed) and the number of open candidates.
   std::vector<std::pair<float, int>> scores;
-  // What it took to make, by a count of its operations, so that a replay does not depend on its
-  // host.
+  // The ranking's cost comes from a count of operations, so that a replay is the same on any host.
   double cost_s = 0;
 };
 

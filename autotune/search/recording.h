@@ -1,4 +1,4 @@
-// Recording a tuning's samples, and running a search against them with no device.
+// Records a tuning's samples, and replays them to a search that has no device.
 #ifndef AUTOTUNE_SEARCH_RECORDING_H_
 #define AUTOTUNE_SEARCH_RECORDING_H_
 

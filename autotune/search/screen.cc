@@ -46,8 +46,7 @@ bool IsHopeless(const CandidateState& state, double leader_us) {
 // No more is listed while so many candidates wait, since each takes a kilobyte.
 constexpr size_t kMostWaiting = 65'536;
 constexpr size_t kTriesBetweenRetirements = 16'384;
-// A batch is at most this share of the tries before it, so that the predictor hears of the first
-// ones soon.
+// A batch has one member per this many earlier tries, so that the ranker gets the first times soon.
 constexpr size_t kTriesPerBatchMember = 64;
 // A problem with little to gain is left once so many tries have not gained this much.
 constexpr size_t kPatience = 512;
@@ -135,8 +134,8 @@ absl::Status FollowUp(CandidateSet& candidates, std::vector<CandidateState*> bat
   return absl::OkStatus();
 }
 
-// Returns up to `most` candidates. Only the first is waited for. The predictor has no say in the
-// suggestions and the hints, so they need not be few.
+// Returns up to `most` candidates, and waits only for the first. The ranker does not order the
+// suggestions and the hints, so their batches need not be small.
 absl::StatusOr<std::vector<CandidateState*>> NextBatch(CandidateQueue& queue, size_t most,
                                                        size_t tried, double wait_s) {
   std::vector<CandidateState*> batch;

@@ -1,4 +1,10 @@
-// The tuning method: screen, race, settle. docs/search.md explains it.
+// The tuning method, which docs/search.md explains: screen, race, settle. A search blocks its
+// thread and reaches the device only through a Profiler. Errors are the profiler's.
+//
+//   v1::SearchOptions options;
+//   options.set_budget_s(10);
+//   ASSIGN_OR_RETURN(const v1::TuningResult result, Search(profiler, options));
+//   if (!result.kept().empty()) Use(result.kept(0).candidate().algorithm());
 #ifndef AUTOTUNE_SEARCH_SEARCH_H_
 #define AUTOTUNE_SEARCH_SEARCH_H_
 
@@ -14,9 +20,9 @@ namespace autotune {
 // After this share of the budget no new candidate is tried, unless there is no answer yet.
 inline constexpr double kScreenShare = 0.75;
 
-// Fills in `kept`, `failures` and `coverage`. Nothing is kept if no candidate passed the check.
-// It ends within a fifth of the budget past it, or one run of a candidate, once it has an answer
-// for a caller who sets no constraints. The time that faults take comes on top.
+// Returns a result with `kept`, `failures` and `coverage`. Nothing is kept if no candidate passed
+// the check. Once it has an answer for a caller who sets no constraints, the search overruns the
+// budget by at most a fifth, or one run of a candidate. The time that faults take comes on top.
 absl::StatusOr<v1::TuningResult> Search(Profiler& profiler, const v1::SearchOptions& options,
                                         const ProgressCallback& on_progress = nullptr,
                                         Order order = Order::kByModel);

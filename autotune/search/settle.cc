@@ -10,13 +10,13 @@
 namespace autotune {
 namespace {
 
-// The fresh samples of a winner or a default: enough for this standard error, within these bounds.
+// A winner or a default gets enough fresh samples for this standard error, within these bounds.
 constexpr double kWantedError = 0.003;
 constexpr size_t kFewestSamples = 20;
 constexpr size_t kMostSamples = 120;
 constexpr size_t kFewestInShortRace = 8;
 constexpr size_t kMostInShortRace = 20;
-// Of everything else, and of anything once the budget is spent.
+// Any other candidate gets this many, as does every candidate once the budget is spent.
 constexpr size_t kBriefSamples = 5;
 // A far slower candidate whose run takes this long is reported from the samples that it has.
 constexpr double kLongRunUs = 20e3;
@@ -27,13 +27,13 @@ bool Contains(const std::vector<CandidateState*>& states, const CandidateState* 
   return std::ranges::find(states, state) != states.end();
 }
 
-// Whether any constraints that admit `later` admit `earlier` too.
+// Returns whether all constraints that admit `later` admit `earlier` too.
 bool Shadows(const CandidateState& earlier, const CandidateState& later) {
   return later.level.Admits(earlier.level) &&
          WorkspaceBytes(earlier.candidate) <= WorkspaceBytes(later.candidate);
 }
 
-// Those of `states` that are first in the library's order under some constraints.
+// Returns the candidates that are first in the library's order under some constraints.
 template <typename Passes>
 absl::StatusOr<std::vector<CandidateState*>> Defaults(std::vector<CandidateState*> states,
                                                       const Passes& passes) {
@@ -58,8 +58,8 @@ bool NeedsMore(const std::vector<double>& samples_us, bool contender, bool short
   return estimate.StandardError() > kWantedError * estimate.time_us;
 }
 
-// Whether the first and the second half of their fresh samples disagree on the gain. Load that the
-// device cannot see, such as another virtual machine's, shows in this way.
+// Returns whether the two halves of the fresh samples disagree on the gain. Load that the device
+// cannot see, such as another virtual machine's, shows in this way.
 bool GainHasMoved(const CandidateState& winner, const CandidateState& library_default) {
   const size_t half = std::min(winner.fresh_us.size(), library_default.fresh_us.size()) / 2;
   if (half < kFewestSamples / 2) return false;
@@ -78,7 +78,7 @@ absl::StatusOr<std::vector<CandidateState*>> Shortlist(CandidateSet& candidates,
   const auto check = [&](CandidateState& state) {
     return candidates.AffordsCheck(state, deadline_s) ? candidates.Check(state) : false;
   };
-  // If time runs out, it is for the answers that fewest callers want.
+  // The answers that fewest callers want are checked last, in case time runs out.
   std::ranges::stable_sort(winners, {}, [](const CandidateState* state) {
     return std::pair(!ConstraintLevel::Usual().Admits(state->level), state->estimate.time_us);
   });

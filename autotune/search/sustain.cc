@@ -67,7 +67,7 @@ std::vector<CandidateState*> WinnerAndDefault(const std::vector<Finalist>& final
   return usual;
 }
 
-// Those that stayed longest in the race, and are near enough to gain by drawing less power.
+// Returns the rivals that raced longest, and are near enough to gain by drawing less power.
 std::vector<CandidateState*> RivalsOf(CandidateSet& candidates,
                                       const std::vector<CandidateState*>& timed) {
   std::vector<CandidateState*> rivals = candidates.Active();
