@@ -1,4 +1,4 @@
-// The identity of an algorithm, and which candidates a caller's constraints admit.
+// Identifies algorithms, and says which candidates a caller's constraints admit.
 #ifndef AUTOTUNE_PROBLEM_ALGORITHM_H_
 #define AUTOTUNE_PROBLEM_ALGORITHM_H_
 
@@ -12,11 +12,11 @@
 
 namespace autotune {
 
-// An AlgorithmProto's knobs, in order.
+// Holds an AlgorithmProto's knobs, sorted by key.
 using Knobs = std::map<int64_t, int64_t>;
 
-// The keys of a cuBLASLt algorithm's knobs: cublasLtMatmulAlgoConfigAttributes_t, for code that
-// does not see NVIDIA's headers.
+// Names the knobs of a cuBLASLt algorithm. The values mirror cublasLtMatmulAlgoConfigAttributes_t,
+// for code that does not see NVIDIA's headers.
 enum LtKnob : uint8_t {
   kLtTile = 1,
   kLtSplitK = 2,
@@ -52,44 +52,44 @@ inline bool NeedsListPosition(const v1::Constraints& constraints) {
 }
 inline void AdmitAnyPosition(v1::Constraints& constraints) { constraints.clear_within_xla_list(); }
 
-// The size of the attribute behind a knob that comes before kLtFirstWord.
+// Returns the size of the attribute behind a knob that comes before kLtFirstWord.
 constexpr size_t LtKnobBytes(int64_t knob) {
   return knob == kLtInnerShape || knob == kLtClusterShape || knob == kLtScheduling ? 2 : 4;
 }
 
-// Whether a cuBLASLt algorithm needs more than the attributes that cublasLt.h names. The file
-// formats of other programs have room only for those.
+// Returns whether a cuBLASLt algorithm needs more than the attributes that cublasLt.h names. The
+// file formats of other programs have room only for those.
 bool HasUndocumentedLtKnob(const v1::AlgorithmProto& algorithm);
 
 Knobs KnobsOf(const v1::AlgorithmProto& algorithm);
 int64_t KnobOr(const v1::AlgorithmProto& algorithm, int64_t knob, int64_t fallback);
 v1::AlgorithmProto MakeAlgorithm(int64_t id, const Knobs& knobs, uint64_t workspace_bytes);
 
-// What a cuBLASLt worker runs as a program would by itself. No library has such an id.
+// These ids make a cuBLASLt worker run the call as a program would by itself. No library uses them.
 inline constexpr int64_t kPlainCublasId = -1;
 inline constexpr int64_t kPlainCublasLtId = -2;
-// The workspace that most programs give cuBLASLt, since it is PyTorch's default.
+// Most programs give cuBLASLt this workspace, since it is PyTorch's default.
 inline constexpr uint64_t kUsualLtWorkspaceBytes = 1 << 20;
 v1::AlgorithmProto PlainAlgorithm(v1::PlainCall::Route route);
 
-// "23:2=1,14=3". The workspace is left out: it follows from the rest.
+// Returns text such as "23:2=1,14=3". The workspace is left out, since it follows from the rest.
 std::string AlgorithmKey(const v1::AlgorithmProto& algorithm);
 
-// Equal for algorithms with equal keys, and far quicker to make. It holds within one process.
+// Returns a hash that is equal for equal keys, and far quicker to make. It holds in one process.
 size_t AlgorithmHash(const v1::AlgorithmProto& algorithm);
 
 inline uint64_t WorkspaceBytes(const v1::Candidate& candidate) {
   return candidate.algorithm().workspace_size().value();
 }
 
-// Whether its result is less precise than a direct sum in the compute type.
+// Returns whether the candidate's result is less precise than a direct sum in the compute type.
 inline bool IsLessPrecise(const v1::Candidate& candidate) {
   return candidate.reduced_precision() || candidate.transform();
 }
 
 bool Admits(const v1::Constraints& constraints, const v1::Candidate& candidate);
 
-// Equal exactly for equal constraints, and stable across releases.
+// Returns text that is equal exactly for equal constraints, and stable across releases.
 std::string ConstraintsKey(const v1::Constraints& constraints);
 
 }  // namespace autotune

@@ -1,3 +1,4 @@
+// Gives the names and sizes of element types. All functions are thread-safe.
 #ifndef AUTOTUNE_PROBLEM_DATA_TYPE_H_
 #define AUTOTUNE_PROBLEM_DATA_TYPE_H_
 
@@ -9,10 +10,10 @@
 
 namespace autotune {
 
-// The name that keys use, such as "bf16"; "?" for a value outside the enum.
+// Returns the name that keys use, such as "bf16", or "?" for a value outside the enum.
 std::string TypeName(v1::DataType type);
 
-// 0 for a value outside the enum.
+// Returns 0 for a value outside the enum.
 int TypeBytes(v1::DataType type);
 
 // Takes the key names and the frameworks' spellings ("float16", "half", "int8"), in any case.
@@ -25,7 +26,7 @@ inline v1::DataType TypeOr(v1::DataType type, v1::DataType fallback) {
   return type == v1::DATA_TYPE_UNSPECIFIED ? fallback : type;
 }
 
-// The type that sums of `input` are kept in unless the problem says otherwise.
+// Returns the type that sums of `input` are kept in, unless the problem says otherwise.
 v1::DataType DefaultComputeType(v1::DataType input);
 
 }  // namespace autotune

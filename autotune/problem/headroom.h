@@ -1,3 +1,5 @@
+// Predicts whether tuning has little to gain: published sweeps found the library's default about as
+// fast as any algorithm for large, aligned matmuls on data-centre GPUs.
 #ifndef AUTOTUNE_PROBLEM_HEADROOM_H_
 #define AUTOTUNE_PROBLEM_HEADROOM_H_
 
@@ -6,8 +8,6 @@
 
 namespace autotune {
 
-// Whether published sweeps found the library's default about as fast as any algorithm, for such a
-// problem on such a device. That holds for large, aligned matmuls on data-centre GPUs.
 bool HasLittleToGain(const Problem& problem, const v1::Device& device);
 
 }  // namespace autotune

@@ -1,3 +1,5 @@
+// Enumerates the product of some knobs' values. The points are numbered so that threads can share
+// them out, and point 0 takes the first value of each knob.
 #ifndef AUTOTUNE_PROBLEM_KNOB_SPACE_H_
 #define AUTOTUNE_PROBLEM_KNOB_SPACE_H_
 
@@ -10,14 +12,12 @@
 
 namespace autotune {
 
-// `base`, with the knobs of `changes` set as they are there.
+// Returns `base`, with the knobs of `changes` set as they are there.
 inline Knobs Overlay(Knobs base, const Knobs& changes) {
   for (const auto& [knob, value] : changes) base[knob] = value;
   return base;
 }
 
-// The product of some knobs' values, numbered so that threads can share it out. Point 0 takes the
-// first value of each knob.
 class KnobSpace {
  public:
   // A knob with no values is left out.

@@ -21,7 +21,7 @@ constexpr Version kNotFixed = {std::numeric_limits<int>::max(), 0, 0};
 constexpr Version kCublasOfCuda13Point2 = {13, 3, 0};
 constexpr int64_t kNvjet = 66;
 
-// Both ends count.
+// The range includes both ends.
 struct Capabilities {
   int min = 0;
   int max = std::numeric_limits<int>::max();
@@ -41,7 +41,7 @@ struct Rule {
   // For cuDNN: the unfused graph that `algo_id` is an engine of. Each graph has its own numbering.
   std::optional<v1::Convolution::Direction> graph = std::nullopt;
   int64_t algo_id;
-  // Null if the fields above say it all.
+  // This is null if the fields above describe the fault fully.
   bool (*applies)(const CandidateFacts&) = nullptr;
   const char* reason;
 };

@@ -1,3 +1,5 @@
+// The table of algorithms with published faults. Some faults depend on the caller's data or set-up,
+// so the check alone would not find them.
 #ifndef AUTOTUNE_PROBLEM_KNOWN_BAD_H_
 #define AUTOTUNE_PROBLEM_KNOWN_BAD_H_
 
@@ -9,9 +11,7 @@
 
 namespace autotune {
 
-// Why `algorithm` must not be run or served, if a published fault covers it. Some of these faults
-// depend on the caller's data or set-up, so the check alone would not find them. The library
-// version is the one in `device`.
+// Returns why `algorithm` must not be run or served with the library in `device`, or nothing.
 std::optional<std::string> KnownBad(const Problem& problem, const v1::Device& device,
                                     const v1::AlgorithmProto& algorithm);
 

@@ -1,4 +1,4 @@
-// The table of libraries: who has kernels for which operation, on which hardware.
+// The table of libraries: which has kernels for which operation, on which hardware. It is constant.
 #ifndef AUTOTUNE_PROBLEM_LIBRARIES_H_
 #define AUTOTUNE_PROBLEM_LIBRARIES_H_
 
@@ -21,7 +21,7 @@ inline constexpr const char* kOneDnn = "onednn";
 
 enum class Hardware : uint8_t { kCpu, kGpu };
 
-// A row. It has no defaults, so one that leaves something out does not compile.
+// A row of the table has no defaults, so one that leaves something out does not compile.
 struct KernelLibrary {
   KernelLibrary(std::string own_name, Hardware own_hardware,
                 std::vector<const Operation*> own_operations)
@@ -34,18 +34,17 @@ struct KernelLibrary {
   std::vector<const Operation*> operations;
 };
 
-// Where several run one operation, the earlier is the default.
+// Returns the table. Where several libraries run one operation, the earlier is the default.
 absl::Span<const KernelLibrary> KernelLibraries();
 
-// INVALID_ARGUMENT lists the names that there are.
+// Returns INVALID_ARGUMENT for an unknown name, and lists the known ones.
 absl::Status CheckLibraryName(absl::string_view name);
-// Whether it is like 9.19.0.
+// Returns whether the text has the form of "9.19.0".
 bool IsVersion(absl::string_view text);
 
-// Whether the library of that name runs the problem on such a device.
 bool LibraryRuns(absl::string_view name, const Problem& problem, const v1::Device& device);
 
-// The first library that runs `problem` and that `device` has. Null if there is none.
+// Returns the first library that runs `problem` and that `device` has, or null.
 const v1::Library* DefaultLibrary(const Problem& problem, const v1::Device& device);
 
 }  // namespace autotune

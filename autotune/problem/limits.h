@@ -12,7 +12,7 @@
 
 namespace autotune {
 
-// For any size, stride or element count.
+// This limit holds for any size, stride or element count.
 inline constexpr int64_t kMaxSize = int64_t{1} << 48;
 
 inline absl::Status CheckSize(absl::string_view name, int64_t value, int64_t minimum = 1) {
@@ -21,7 +21,7 @@ inline absl::Status CheckSize(absl::string_view name, int64_t value, int64_t min
   return absl::OkStatus();
 }
 
-// The product of non-negative factors.
+// Returns the product of non-negative factors, or INVALID_ARGUMENT if it exceeds kMaxSize.
 inline absl::StatusOr<int64_t> CheckedProduct(absl::string_view what,
                                               absl::Span<const int64_t> factors) {
   int64_t product = 1;
@@ -33,7 +33,7 @@ inline absl::StatusOr<int64_t> CheckedProduct(absl::string_view what,
   return product;
 }
 
-// The alignment to file a problem under. No library gains from more than `cap`.
+// Returns the alignment to file a problem under. No library gains from more than `cap`.
 inline absl::StatusOr<int64_t> CappedAlignment(int64_t alignment, int64_t element_bytes,
                                                int64_t cap) {
   if (alignment < element_bytes || !std::has_single_bit(static_cast<uint64_t>(alignment))) {

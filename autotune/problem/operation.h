@@ -1,4 +1,4 @@
-// The table of operations: the kinds of problem that can be tuned.
+// The table of operations: the kinds of problem that can be tuned. Its rows are never destroyed.
 #ifndef AUTOTUNE_PROBLEM_OPERATION_H_
 #define AUTOTUNE_PROBLEM_OPERATION_H_
 
@@ -16,24 +16,24 @@ namespace verify {
 struct Contraction;
 }
 
-// All that the daemon, the store and the check know of one operation. Every method is pure, so a
-// row that leaves one out does not compile. All but Canonicalize take a canonical problem.
+// Holds all that the daemon, the store and the check know of one operation. Every method is pure
+// virtual, so none can be left out. All but Canonicalize take a canonical problem.
 class Operation {
  public:
   virtual ~Operation() = default;
 
-  // Such as "conv".
+  // Returns a name such as "conv".
   virtual std::string name() const = 0;
-  // What listings tell apart within it, such as "forward". Stable across releases.
+  // Returns the kinds that listings tell apart, such as "forward". They are stable across releases.
   virtual std::vector<std::string> varieties() const = 0;
-  // The words of a key, such as "m" in "m=8", in which neighbouring problems differ.
+  // Returns the words of a key, such as "m" in "m=8", in which neighbouring problems differ.
   virtual std::vector<std::string> size_names() const = 0;
 
   // Sets the form of `canonical`, with every default filled in. INVALID_ARGUMENT names the field.
   virtual absl::Status Canonicalize(const v1::Problem& description,
                                     v1::Problem& canonical) const = 0;
 
-  // These four are as in Problem. A key starts with the operation's name.
+  // Problem documents these four. A key starts with the operation's name.
   virtual std::string Key(const v1::Problem& problem) const = 0;
   virtual std::string Summary(const v1::Problem& problem) const = 0;
   virtual double Flops(const v1::Problem& problem) const = 0;
@@ -41,7 +41,7 @@ class Operation {
 
   virtual std::string Variety(const v1::Problem& problem) const = 0;
   virtual v1::DataType InputType(const v1::Problem& problem) const = 0;
-  // Its tensors, and the sum that a candidate's result is checked against.
+  // Returns the problem's tensors, and the sum that a candidate's result is checked against.
   virtual verify::Contraction AsContraction(const v1::Problem& problem) const = 0;
 };
 
@@ -50,7 +50,7 @@ const Operation& MatmulOperation();
 
 absl::Span<const Operation* const> Operations();
 
-// Null if the problem is empty, or this build does not have its operation.
+// Returns null if the problem is empty, or this build does not have its operation.
 const Operation* OperationOf(const v1::Problem& problem);
 
 }  // namespace autotune

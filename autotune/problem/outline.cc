@@ -12,7 +12,7 @@
 namespace autotune {
 namespace {
 
-// Of "56x56".
+// Returns the product of sizes such as "56x56".
 double ProductOf(absl::string_view text) {
   double product = 1;
   for (const absl::string_view part : absl::StrSplit(text, 'x')) {

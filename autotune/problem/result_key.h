@@ -1,3 +1,4 @@
+// A ResultKey is what a result is filed under. If any of its parts differs, a lookup misses.
 #ifndef AUTOTUNE_PROBLEM_RESULT_KEY_H_
 #define AUTOTUNE_PROBLEM_RESULT_KEY_H_
 
@@ -11,7 +12,6 @@
 
 namespace autotune {
 
-// What a result is filed under.
 struct ResultKey {
   std::string problem;
   std::string model;
@@ -24,7 +24,7 @@ struct ResultKey {
             result.library().version(), result.cache_state()};
   }
 
-  // Stable across releases.
+  // The text is stable across releases.
   std::string ToString() const {
     return absl::StrCat(model, "|", library, "|", version, "|", problem, "|", cache_state);
   }

@@ -15,7 +15,7 @@ inline double BudgetOf(const v1::SearchOptions& options) {
   return options.has_budget_s() ? options.budget_s() : kDefaultBudgetS;
 }
 
-// What a search needs listed, beside its hints.
+// Returns the effort with which a search needs candidates listed, beside its hints.
 inline v1::Effort EffortOf(const v1::SearchOptions& options) {
   return options.short_race() ? v1::EFFORT_QUICK : options.effort();
 }

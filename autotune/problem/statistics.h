@@ -1,3 +1,4 @@
+// Estimates times from noisy samples, and compares them. All functions are thread-safe.
 #ifndef AUTOTUNE_PROBLEM_STATISTICS_H_
 #define AUTOTUNE_PROBLEM_STATISTICS_H_
 
@@ -9,15 +10,15 @@ namespace autotune {
 
 struct Estimate {
   double time_us = 0;
-  // The standard deviation of one sample; 0 when there is one sample.
+  // The spread is the standard deviation of one sample. It is 0 if there is only one.
   double spread_us = 0;
   int samples = 0;
 
-  // Of time_us.
+  // Returns the standard error of `time_us`.
   double StandardError() const;
 };
 
-// From a message that has the same three fields.
+// Converts a message that has the same three fields.
 template <typename Message>
 Estimate EstimateOf(const Message& message) {
   return {message.time_us(), message.spread_us(), message.samples()};
@@ -26,11 +27,11 @@ Estimate EstimateOf(const Message& message) {
 // `values` must not be empty. `fraction` runs from 0 to 1.
 double Quantile(std::vector<double> values, double fraction);
 
-// The mean of the samples that no interruption has lengthened. Nothing makes a run too short, so
-// only long ones are left out. `samples_us` must not be empty.
+// Returns the mean of the samples that no interruption has lengthened. Nothing makes a run too
+// short, so only long ones are left out. `samples_us` must not be empty.
 Estimate Summarize(absl::Span<const double> samples_us);
 
-// Whether `rival` is faster than `incumbent` by more than noise could explain.
+// Returns whether `rival` is faster than `incumbent` by more than noise could explain.
 bool BeatsBeyondNoise(const Estimate& rival, const Estimate& incumbent);
 
 }  // namespace autotune

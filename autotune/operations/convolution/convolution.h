@@ -12,19 +12,19 @@
 
 namespace autotune {
 
-// In bytes; also the default.
+// A larger alignment is filed as this many bytes, which is also the default.
 inline constexpr int64_t kConvAlignmentCap = 32;
 
 // Validates, fills in every default, and removes every difference that cuDNN would not see: a 1-D
 // convolution becomes 2-D with W = 1, as in XLA, and layouts with equal strides become one.
 absl::StatusOr<v1::Convolution> CanonicalConvolution(v1::Convolution conv);
 
-// Minor-to-major orders for a tensor with `rank` dimensions.
+// These return the minor-to-major order for a tensor with `rank` dimensions.
 std::vector<int32_t> ChannelsLast(int rank);
 std::vector<int32_t> ChannelsFirst(int rank);
 
-// Dimensions in the order N,C,spatial (filter: K,C/groups,spatial). When vectorised, dimension 1
-// and all strides count vectors, as cuDNN does.
+// Dimensions are in the order N,C,spatial (filter: K,C/groups,spatial). In a vectorised tensor,
+// dimension 1 and all strides count vectors, as in cuDNN.
 struct TensorShape {
   v1::DataType type;
   std::vector<int64_t> sizes;
@@ -34,10 +34,10 @@ struct TensorShape {
 TensorShape InputShape(const v1::Convolution& conv);
 TensorShape FilterShape(const v1::Convolution& conv);
 TensorShape OutputShape(const v1::Convolution& conv);
-// [1,K,1,...] in the output's layout.
+// Returns [1,K,1,...] in the output's layout.
 TensorShape BiasShape(const v1::Convolution& conv);
 
-// The dimensions from outermost to innermost: "nhwc", "ohwi".
+// Returns the dimensions from outermost to innermost, such as "nhwc" or "ohwi".
 std::string LayoutName(const v1::Convolution::Tensor& tensor, bool is_filter);
 
 std::string ConvolutionKey(const v1::Convolution& conv);

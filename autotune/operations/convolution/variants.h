@@ -1,3 +1,5 @@
+// Lists the forms of a convolution that compute the same values once the data is converted:
+// channels first or last, channels padded with zeros, and int8 vectorised where the device can.
 #ifndef AUTOTUNE_OPERATIONS_CONVOLUTION_VARIANTS_H_
 #define AUTOTUNE_OPERATIONS_CONVOLUTION_VARIANTS_H_
 
@@ -15,9 +17,7 @@ struct Variant {
   Problem problem;
 };
 
-// The forms of a convolution that compute the same values once the data is converted: channels
-// first and last, channels padded with zeros, and int8 vectorised where `device` has the
-// instructions. The problem as given comes first, and no two have one key.
+// Returns the problem as given, and then its other forms. No two have the same key.
 absl::StatusOr<std::vector<Variant>> LayoutVariants(const Problem& problem,
                                                     const v1::Device& device);
 

@@ -18,7 +18,7 @@ struct TypeMix {
   v1::DataType input, output, compute, scale;
 };
 
-// From the tables under cublasLtMatmul in the cuBLAS manual. fp8 has rules of its own.
+// These mixes come from the cuBLAS manual's tables for cublasLtMatmul. fp8 has rules of its own.
 constexpr auto kTypeMixes = std::to_array<TypeMix>({
     {v1::F16, v1::F16, v1::F16, v1::F16},
     {v1::F16, v1::F16, v1::F32, v1::F32},
@@ -34,7 +34,7 @@ constexpr auto kTypeMixes = std::to_array<TypeMix>({
     {v1::S8, v1::F32, v1::F32, v1::F32},
 });
 
-// The scale type of an offered mix, else unspecified.
+// Returns the scale type of a supported mix of types, or else DATA_TYPE_UNSPECIFIED.
 v1::DataType ScaleTypeOf(v1::DataType a, v1::DataType b, v1::DataType c, v1::DataType d,
                          v1::DataType compute) {
   if (IsFp8(a) && IsFp8(b)) {
@@ -312,7 +312,7 @@ std::string MatmulKey(const v1::Matmul& matmul) {
   return key;
 }
 
-// In the row-major terms that people type.
+// The summary uses the row-major terms that people type.
 std::string MatmulSummary(const v1::Matmul& matmul) {
   const bool swapped = matmul.d().order() == v1::Matmul::COLUMN_MAJOR;
   return absl::StrCat("matmul ", TypeName(matmul.a().type()), " ",

@@ -11,7 +11,7 @@
 
 namespace autotune {
 
-// In bytes; also the default.
+// A larger alignment is filed as this many bytes, which is also the default.
 inline constexpr int64_t kMatmulAlignmentCap = 256;
 
 // Validates and fills in every default. cuBLASLt checks almost nothing when a descriptor is made,
@@ -25,14 +25,14 @@ enum class Operand : uint8_t { kA, kB, kC, kD };
 
 struct MatrixShape {
   v1::DataType type;
-  // As stored, before any transpose.
+  // The rows and columns are counted as stored, before any transpose.
   int64_t stored_rows;
   int64_t stored_columns;
-  // Of op(X), in elements.
+  // The strides are those of op(X), in elements.
   int64_t row_stride;
   int64_t column_stride;
   int64_t batch_stride;
-  // From the first element to the last, gaps included.
+  // This count runs from the first element to the last, gaps included.
   int64_t elements;
 };
 
@@ -43,19 +43,19 @@ struct EpilogueParts {
   bool bias;
   bool relu;
   bool gelu;
-  // It has the auxiliary tensor, which a `backward` epilogue reads and any other writes.
+  // The epilogue has an auxiliary tensor, which a `backward` one reads and any other writes.
   bool aux;
   bool backward;
   bool bias_gradient;
 };
 EpilogueParts PartsOf(v1::Matmul::Epilogue epilogue);
-// Between the short form and the full one, where A and B change places.
+// Converts an epilogue between the short form and the full one, where A and B change places.
 v1::Matmul::Epilogue WithOperandsSwapped(v1::Matmul::Epilogue epilogue);
 
-// Whether cublasGemmEx, or its strided batched form, can express it.
+// Returns whether cublasGemmEx, or its strided batched form, can express the matmul.
 bool IsClassicGemm(const v1::Matmul& matmul);
 
-// Of the column-major auxiliary output: in bits for ReLU's mask, in elements for GELU's input.
+// The auxiliary output is column-major. The unit is bits for ReLU's mask, and elements for GELU.
 int64_t AuxLeadingDimension(const v1::Matmul& matmul);
 
 std::string MatmulKey(const v1::Matmul& matmul);

@@ -7,7 +7,7 @@ namespace autotune {
 namespace verify {
 namespace {
 
-// (batch, row, column) of op(X).
+// The dimensions are the batch, the row and the column of op(X).
 Tensor MatrixTensor(const v1::Matmul& matmul, Operand operand, int64_t rows, int64_t columns) {
   const MatrixShape shape = ShapeOf(matmul, operand);
   return {{.type = ScalarOf(shape.type),
