@@ -6,7 +6,7 @@
 namespace autotune {
 namespace {
 
-// In the library's own order.
+// Keeps in `earliest` whichever of the two comes first in the library's own list.
 void KeepEarlier(const v1::Measurement*& earliest, const v1::Measurement& other) {
   const v1::Candidate& candidate = other.candidate();
   if (candidate.has_heuristic_rank() &&

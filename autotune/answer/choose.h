@@ -1,4 +1,4 @@
-// Decisions about a stored result, which need no device.
+// Makes decisions about a stored result. All functions are thread-safe and need no device.
 #ifndef AUTOTUNE_ANSWER_CHOOSE_H_
 #define AUTOTUNE_ANSWER_CHOOSE_H_
 
@@ -9,31 +9,31 @@
 
 namespace autotune {
 
-// Pointers into the result.
+// A Choice points into the result, which must outlive it.
 struct Choice {
-  // Null if no kept candidate is admitted.
+  // The winner is null if no kept candidate is admitted.
   const v1::Measurement* winner = nullptr;
-  // Null if none from the library's own list is.
+  // The default is null if no candidate from the library's own list is admitted.
   const v1::Measurement* library_default = nullptr;
-  // The first in the library's own list, admitted or not.
+  // The first pick is the earliest kept candidate of the library's own list, admitted or not.
   const v1::Measurement* first_pick = nullptr;
 };
 
-// The preferred admitted candidate if it beats the default beyond noise, else the default.
+// Picks the best admitted candidate, or the default if the gain is in doubt or the run was noisy.
 Choice Choose(const v1::TuningResult& result,
               const std::function<bool(const v1::Candidate&)>& admitted);
 
-// Whether a search with `options` would be fuller than the one behind `stored`: after a short race
-// or a quick one, after one cut short by a smaller budget, or, once, after a noisy one.
+// Returns whether a search with `options` would be fuller than the one behind `stored`: after a
+// short race or a quick search, after one cut short by a smaller budget, or once after a noisy one.
 bool WantsFullerSearch(const v1::TuningResult& stored, const v1::SearchOptions& options);
 
-// Whether the kernel itself did wrong, as against the library declining it or a want of memory.
+// Returns whether the kernel itself misbehaved, as opposed to being declined or lacking memory.
 inline bool IsFault(const v1::Failure& failure) {
   return failure.kind() >= v1::Failure::DEVICE_FAULT &&
          failure.kind() <= v1::Failure::OUT_OF_BOUNDS;
 }
 
-// Whether a new search did cover as much, or had a quiet device where the stored one had not.
+// Returns whether `fresh` covered as much as `stored`, or was quiet where `stored` was noisy.
 bool Supersedes(const v1::TuningResult& fresh, const v1::TuningResult& stored);
 
 }  // namespace autotune

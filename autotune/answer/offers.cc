@@ -25,7 +25,7 @@ v1::Offer OfferOf(const ScopedProblem& scoped, const v1::Measurement* measuremen
   return offer;
 }
 
-// The pinned candidate as the result has it, which may know more than the pin. Null if none is.
+// Returns the result's copy of the pinned candidate, which may know more than the pin, or null.
 const v1::Measurement* PinnedIn(const ScopedProblem& scoped, const v1::TuningResult& result,
                                 const RuleSet& rules) {
   const v1::Rule* pin = rules.PinOf(scoped.scope.key);
@@ -48,8 +48,8 @@ v1::Offer DefaultIsBest(const ScopedProblem& scoped, double default_time_us, std
   return offer;
 }
 
-// What a program ends up with if it times cuDNN's suggestions. Where the result may lack that one,
-// no gain can be claimed over `winner`.
+// Returns what a program ends up with if it times cuDNN's suggestions. Where the result may lack
+// that candidate, no gain can be claimed over `winner`.
 const v1::Measurement* FastestSuggestion(const v1::TuningResult& result,
                                          const v1::Measurement* winner, bool deterministic) {
   const v1::Measurement* fastest = nullptr;

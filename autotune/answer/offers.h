@@ -1,5 +1,5 @@
-// Which stored algorithm a running program may be given in place of its library's own pick.
-// docs/run.md has the rules.
+// Decides which stored algorithm a running program may be given in place of its library's own pick.
+// docs/run.md has the rules. All functions are thread-safe.
 #ifndef AUTOTUNE_ANSWER_OFFERS_H_
 #define AUTOTUNE_ANSWER_OFFERS_H_
 
@@ -14,8 +14,8 @@
 
 namespace autotune {
 
-// A matmul's algorithm must save this much. A call that is served costs the host less than this
-// more than one that is not, as docs/performance.md shows.
+// A matmul's algorithm must save this much, which is more than serving a call adds to the host's
+// time. docs/performance.md has the measurement.
 inline constexpr double kServingCostUs = 0.1;
 
 // A matmul gets one offer. A convolution gets one for a program with cuDNN's default settings,
@@ -28,21 +28,21 @@ std::vector<v1::Offer> OffersFor(const ScopedProblem& scoped, const v1::TuningRe
 // Returns the call that most programs make for a problem, under their default settings.
 v1::ProgramCall UsualCall(const Problem& problem);
 
-// The parts of a matmul's offer, which frameworks' adapters share.
+// The frameworks' adapters share the following parts of a matmul's offer.
 
-// What the program would run by itself with that workspace. Empty if it was not timed.
+// Returns the time of what the program runs by itself with that workspace, if that was timed.
 std::optional<Estimate> OwnEstimate(const v1::TuningResult& result, v1::PlainCall::Route route,
                                     uint64_t workspace_bytes, uint32_t reduction_mask);
 
 // Returns why the program must not have a candidate, or nothing if it may.
 using Objection = std::function<std::string(const v1::Measurement&)>;
 
-// The pin, or else the first candidate that beats `own` by `margin_us` and meets no objection.
+// Offers the pin, or else the first candidate that beats `own` by `margin_us` with no objection.
 v1::Offer MatmulOffer(const ScopedProblem& scoped, const v1::TuningResult& result,
                       const std::optional<Estimate>& own, double margin_us, const RuleSet& rules,
                       const Objection& objection);
 
-// All the bits of cublasLtReductionScheme_t.
+// This mask has all the bits of cublasLtReductionScheme_t.
 inline constexpr uint32_t kAnyReduction = 7;
 
 }  // namespace autotune

@@ -1,3 +1,5 @@
+// Operators' pins and denials. A RuleSet keeps the latest rule about each subject, lifted ones
+// included. Threads may share one as long as none calls Apply.
 #ifndef AUTOTUNE_ANSWER_RULES_H_
 #define AUTOTUNE_ANSWER_RULES_H_
 
@@ -11,13 +13,12 @@ namespace autotune {
 
 inline constexpr const char* kRulePrefix = "rule|";
 
-// What a rule is about, starting with kRulePrefix. Stable across releases.
+// Returns what a rule is about. The text starts with kRulePrefix, and is stable across releases.
 std::string SubjectOf(const v1::Rule& rule);
 
-// The latest rule about each subject, lifted ones included.
 class RuleSet {
  public:
-  // In any order, the same rules give the same set. Returns whether this one is now the latest.
+  // Adds a rule, and returns whether it became the latest. The order of calls does not matter.
   bool Apply(const v1::Rule& rule);
 
   // Each returns null unless a rule is in force.

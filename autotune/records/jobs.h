@@ -1,5 +1,4 @@
-// What the daemon's own queue and the cluster's both know of a job.
-
+// Describes tuning jobs and their order, for the daemon's own queue and the cluster's alike.
 #ifndef AUTOTUNE_RECORDS_JOBS_H_
 #define AUTOTUNE_RECORDS_JOBS_H_
 
@@ -20,13 +19,13 @@ ResultKey KeyOf(const v1::Job& job);
 int64_t Fullness(const v1::Job& job);
 int64_t Fullness(const v1::SearchOptions& search);
 
-// Whether the job has something to measure, given the current result.
+// Returns whether the job has something to measure, given the current result.
 bool NeedsMeasuring(const v1::Job& job, const v1::TuningResult& current);
 
 inline absl::Status JobCancelled() { return absl::CancelledError("an operator cancelled the job"); }
 
-// Where a job stands in a queue, the daemon's or the cluster's. The least goes first, and of equals
-// the older job. A job that several want has the least of their places.
+// Places a job in a queue. The least position goes first, and the older job wins a tie. A job that
+// several callers want has the least of their positions.
 struct QueuePosition {
   bool background = true;
   int64_t turn = 0;
@@ -41,17 +40,17 @@ inline QueuePosition QueuePositionFor(std::optional<int64_t> position, QueuePosi
   return position ? QueuePosition{false, head.turn + *position} : QueuePosition{};
 }
 
-// Which jobs a device takes.
+// Selects which jobs a device takes.
 enum class Takes : uint8_t { kAll, kWaitedFor };
 
-// What one daemon's callers want for one key.
+// A Demand is what one daemon's callers want for one key.
 struct Demand {
   ResultKey key;
-  // Empty if they want nothing any more.
+  // The job is empty if the callers want nothing any more.
   std::optional<v1::Job> job;
-  // Among its caller's problems. Empty if no caller waits.
+  // The position is the problem's index among its caller's. It is empty if no caller waits.
   std::optional<int64_t> position;
-  // It was queued as background work.
+  // The job was queued as background work.
   bool lasting = false;
 };
 

@@ -1,3 +1,4 @@
+// Combines and compares two tunings of one problem. Both functions are thread-safe.
 #ifndef AUTOTUNE_RECORDS_REVISION_H_
 #define AUTOTUNE_RECORDS_REVISION_H_
 
@@ -5,15 +6,14 @@
 
 namespace autotune {
 
-// What is stored when a problem that has the result `stored` is searched again. Unless `replace`
+// Returns what to store when a problem with the result `stored` is searched again. Unless `replace`
 // is set, an attempt that covered less keeps the stored candidates. It is recorded all the same, or
 // every such request would measure again.
 v1::TuningResult NextRevision(const v1::TuningResult& stored, v1::TuningResult attempt,
                               bool replace);
 
-// Whether two tunings of one problem, both on a quiet device, put one algorithm's gain over the
-// same default more than 30% apart. Something that neither could see must have changed between
-// them.
+// Returns whether two tunings, both on a quiet device, put one algorithm's gain over the same
+// default more than 30% apart. If so, something that neither could see changed between them.
 bool GainsDisagree(const v1::TuningResult& earlier, const v1::TuningResult& later);
 
 }  // namespace autotune
