@@ -1,3 +1,4 @@
+// Parses the daemon's HOST:PORT address. A malformed one is INVALID_ARGUMENT.
 #ifndef AUTOTUNE_BASE_ADDRESS_H_
 #define AUTOTUNE_BASE_ADDRESS_H_
 
@@ -12,7 +13,7 @@ namespace autotune {
 
 inline constexpr const char* kDefaultAddress = "127.0.0.1:7717";
 
-// The HOST of HOST:PORT. gRPC would take a missing port for 443, and wrap one that is too large.
+// Returns the HOST. It checks the port, as gRPC takes a missing one for 443 and wraps a large one.
 inline absl::StatusOr<std::string> HostOf(const std::string& address) {
   const size_t colon = address.rfind(':');
   uint32_t port = 0;

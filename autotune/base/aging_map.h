@@ -1,3 +1,5 @@
+// AgingMap is a cache of bounded size, and is not thread-safe. A full young half becomes the old
+// half, and a hit there moves back. That is close to least-recently-used, with no list to keep.
 #ifndef AUTOTUNE_BASE_AGING_MAP_H_
 #define AUTOTUNE_BASE_AGING_MAP_H_
 
@@ -10,14 +12,12 @@
 
 namespace autotune {
 
-// A cache of bounded size. When the young half is full it becomes the old half, and a hit there
-// moves back. That is close to least-recently-used, with no list to keep. Not thread-safe.
 template <typename Value>
 class AgingMap {
  public:
   explicit AgingMap(size_t max_bytes) : max_bytes_(max_bytes) {}
 
-  // Null if it is absent. Valid until the next call.
+  // Returns the value, or null if the key is absent. The pointer is valid until the next call.
   const Value* Find(absl::string_view key) {
     if (const auto found = young_.find(key); found != young_.end()) return &found->second.value;
     auto old = old_.extract(key);

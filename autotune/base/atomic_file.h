@@ -1,3 +1,5 @@
+// An AtomicFile appears whole on Commit, or not at all. Until then, any file at its path stays as
+// it is, and the new file gets that one's owner and mode. It is not thread-safe.
 #ifndef AUTOTUNE_BASE_ATOMIC_FILE_H_
 #define AUTOTUNE_BASE_ATOMIC_FILE_H_
 
@@ -11,24 +13,22 @@
 
 namespace autotune {
 
-// Makes it last through a power cut that `file` was created or renamed. False sets errno.
+// Makes the creation or renaming of `file` survive a power cut. Returns false with errno if not.
 bool SyncFolderOf(const std::filesystem::path& file);
 
-// Gives the open file `fd` the owner and the mode of the file at `model`, if there is one. A user
-// who may not give it that group gives no group any access. False sets errno.
+// Gives the open file `fd` the owner and the mode of the file at `model`, if there is one. If the
+// user may not give it that group, no group gets access. Returns false with errno on failure.
 bool CopyAccess(const std::filesystem::path& model, int fd);
 
-// A file that appears whole on Commit, or not at all. Until then, one at that path stays as it is.
-// The new file gets that one's owner and mode.
 class AtomicFile {
  public:
-  // INVALID_ARGUMENT if nothing can be written there, or a store in use is there.
+  // Returns INVALID_ARGUMENT if nothing can be written at `path`, or a store in use is there.
   static absl::StatusOr<std::unique_ptr<AtomicFile>> Create(const std::filesystem::path& path);
   AtomicFile(const AtomicFile&) = delete;
   AtomicFile& operator=(const AtomicFile&) = delete;
   ~AtomicFile();
 
-  // An error shows in Commit.
+  // Commit reports any error of a write.
   void Write(absl::string_view bytes) { std::fwrite(bytes.data(), 1, bytes.size(), file_); }
   absl::Status Commit();
 

@@ -1,3 +1,5 @@
+// A monotonic clock for deadlines and durations: setting the host's date does not move it. It
+// counts from the host's start, so it must never be compared with absl::Now().
 #ifndef AUTOTUNE_BASE_CLOCK_H_
 #define AUTOTUNE_BASE_CLOCK_H_
 
@@ -7,8 +9,6 @@
 
 namespace autotune {
 
-// For deadlines and durations: setting the host's date does not move it. It counts from the host's
-// start, so it is no date, and must never be compared with absl::Now().
 inline absl::Time SteadyNow() {
   return absl::UnixEpoch() + absl::FromChrono(std::chrono::steady_clock::now().time_since_epoch());
 }

@@ -1,4 +1,4 @@
-// What both programs add to CLI11: help in plain words, and suggestions for typos.
+// Adds to CLI11 what autotuned and autotunectl share: plain help, and suggestions for typos.
 #ifndef AUTOTUNE_BASE_COMMAND_LINE_H_
 #define AUTOTUNE_BASE_COMMAND_LINE_H_
 
@@ -19,7 +19,7 @@ inline std::string DidYouMean(const std::string& word, const std::vector<std::st
   return near.empty() ? "" : "; did you mean " + near + "?";
 }
 
-// Has the option take one of these words.
+// Makes the option accept only these words.
 inline CLI::Option* TakesOneOf(CLI::Option* option, const std::vector<std::string>& words) {
   return option->type_name(absl::StrJoin(words, "|"))->check([words](const std::string& word) {
     if (std::ranges::count(words, word) > 0) return std::string();
@@ -27,7 +27,7 @@ inline CLI::Option* TakesOneOf(CLI::Option* option, const std::vector<std::strin
   });
 }
 
-// It shows what a value stands for, where CLI11 would show its type.
+// Formats help that shows what a value stands for, where CLI11 would show its type.
 class PlainHelp : public CLI::Formatter {
  public:
   PlainHelp() { column_width(32); }
@@ -84,7 +84,7 @@ inline void SetExamples(CLI::App& command, const std::string& program,
   command.footer(text);
 }
 
-// One line that says what is wrong with a command line, which starts with the program's name.
+// Returns one line that says what is wrong with `words`, whose first is the program's name.
 inline std::string UsageError(const CLI::App& app, const std::vector<std::string>& words,
                               const CLI::ParseError& error) {
   const CLI::App* command = &app;

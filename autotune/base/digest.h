@@ -1,3 +1,4 @@
+// Digest returns the SHA-256 of its input, as unpadded URL-safe base64.
 #ifndef AUTOTUNE_BASE_DIGEST_H_
 #define AUTOTUNE_BASE_DIGEST_H_
 
@@ -7,7 +8,6 @@
 
 namespace autotune {
 
-// SHA-256, as unpadded URL-safe base64.
 std::string Digest(absl::string_view bytes);
 
 }  // namespace autotune

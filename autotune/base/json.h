@@ -1,5 +1,4 @@
-// Protos as JSON.
-
+// Converts protos to and from JSON. All functions are thread-safe.
 #ifndef AUTOTUNE_BASE_JSON_H_
 #define AUTOTUNE_BASE_JSON_H_
 
@@ -14,7 +13,7 @@ namespace autotune {
 
 enum class JsonDefaults : uint8_t { kPrint, kOmit };
 
-// On one line, with the proto's own field names. Equal messages give equal text.
+// Returns one line, with the proto's own field names. Equal messages give equal text.
 std::string ToJson(const google::protobuf::Message& message,
                    JsonDefaults defaults = JsonDefaults::kPrint);
 std::string JsonString(const std::string& text);

@@ -17,7 +17,7 @@ class ABSL_LOCKABLE Mutex {
   void lock() ABSL_EXCLUSIVE_LOCK_FUNCTION() { mutex_.lock(); }
   void unlock() ABSL_UNLOCK_FUNCTION() { mutex_.unlock(); }
   bool try_lock() ABSL_EXCLUSIVE_TRYLOCK_FUNCTION(true) { return mutex_.try_lock(); }
-  // For a lambda, since the analysis does not see that its caller holds the mutex.
+  // Call this in a lambda, where the analysis does not see that the caller holds the mutex.
   void AssumeHeld() const ABSL_ASSERT_EXCLUSIVE_LOCK() {}
 
  private:

@@ -1,3 +1,4 @@
+// Spreads a loop over threads, and returns once all of them have finished.
 #ifndef AUTOTUNE_BASE_PARALLEL_H_
 #define AUTOTUNE_BASE_PARALLEL_H_
 
@@ -8,7 +9,7 @@
 
 namespace autotune {
 
-// The cores that this process may run on, as far as its container's quota goes.
+// Returns how many cores this process may use, within its container's quota.
 int AvailableCores();
 
 // Calls body(thread, task) for each task in [0, tasks), starting them in order, on up to `threads`

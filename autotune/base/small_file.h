@@ -1,3 +1,5 @@
+// Reads the whole of a certificate, a key or a file of tokens, without its byte order mark. A file
+// that is unreadable or larger than 1 MiB is INVALID_ARGUMENT.
 #ifndef AUTOTUNE_BASE_SMALL_FILE_H_
 #define AUTOTUNE_BASE_SMALL_FILE_H_
 
@@ -11,7 +13,6 @@
 
 namespace autotune {
 
-// The whole of a certificate, a key or a file of tokens, without a byte order mark.
 inline absl::StatusOr<std::string> ReadSmallFile(const std::string& path) {
   constexpr size_t kMaxBytes = 1 << 20;
   std::ifstream file(path, std::ios::binary);

@@ -32,19 +32,19 @@
 
 namespace autotune {
 
-// The input is wrong, on any device.
+// Returns the error for input that is wrong on any device.
 template <typename... Pieces>
 absl::Status Invalid(const Pieces&... pieces) {
   return absl::InvalidArgumentError(absl::StrCat(pieces...));
 }
 
-// The input is right, but this device or library does not offer it.
+// Returns the error for valid input that this device or library does not support.
 template <typename... Pieces>
 absl::Status CannotRun(const Pieces&... reason) {
   return absl::UnimplementedError(absl::StrCat("this device cannot run it: ", reason...));
 }
 
-// The same code, with `where` and a colon before the message.
+// Returns `status` with `where` and a colon before its message.
 inline absl::Status At(absl::string_view where, const absl::Status& status) {
   return {status.code(), absl::StrCat(where, ": ", status.message())};
 }

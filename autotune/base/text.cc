@@ -34,7 +34,7 @@ bool SteersTerminal(utf8proc_int32_t code_point) {
          category == UTF8PROC_CATEGORY_ZL || category == UTF8PROC_CATEGORY_ZP;
 }
 
-// Insertions, deletions, replacements, and swaps of two neighbours.
+// The distance counts insertions, deletions, replacements, and swaps of two neighbours.
 size_t EditsBetween(absl::string_view a, absl::string_view b) {
   std::vector<std::vector<size_t>> edits(a.size() + 1, std::vector<size_t>(b.size() + 1));
   for (size_t i = 0; i <= a.size(); ++i) {

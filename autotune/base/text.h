@@ -1,4 +1,4 @@
-// Text for people: sizes, times, and users' own words made safe to print.
+// Formats sizes and times for people, and makes users' own words safe to print. It is thread-safe.
 #ifndef AUTOTUNE_BASE_TEXT_H_
 #define AUTOTUNE_BASE_TEXT_H_
 
@@ -10,13 +10,13 @@
 
 namespace autotune {
 
-// "131 B", "1.5 MiB".
+// Returns text such as "131 B" or "1.5 MiB".
 std::string FormatBytes(uint64_t bytes);
 
-// "12.3 us", "4.56 ms", "1.20 s".
+// Returns text such as "12.3 us", "4.56 ms" or "1.20 s".
 std::string FormatTime(double time_us);
 
-// The shortest text that reads back as the same value, in any locale.
+// Returns the shortest text that reads back as the same value, in any locale.
 std::string FormatExact(double value);
 
 bool IsUtf8(absl::string_view text);
@@ -24,27 +24,27 @@ bool IsUtf8(absl::string_view text);
 // Replaces control characters, direction overrides and invalid bytes with \xNN escapes.
 std::string Printable(absl::string_view text);
 
-// Printable, in quotes, and cut to a length that suits an error message.
+// Returns the text made printable, quoted, and cut to a length that suits an error message.
 std::string Quoted(absl::string_view text);
 
-// "a, b or c".
+// Joins the words as "a, b or c".
 std::string OneOf(const std::vector<std::string>& words);
 
-// "1 job", "2 jobs". `plural` is for a noun that takes more than an s.
+// Returns text such as "1 job" or "2 jobs". `plural` is for a noun that takes more than an s.
 std::string Counted(int64_t count, absl::string_view noun, absl::string_view plural = "");
 
-// The one of `known` that `word` is most likely a typo of. Empty if none is near.
+// Returns the one of `known` that `word` is most likely a typo of, or "" if none is near.
 std::string Nearest(absl::string_view word, const std::vector<std::string>& known);
 
 absl::string_view WithoutByteOrderMark(absl::string_view text);
 
-// Printable.
+// Returns the host's name, made printable.
 std::string HostName();
 
-// The terminal columns that printable text takes.
+// Returns how many terminal columns printable text takes.
 int DisplayWidth(absl::string_view text);
 
-// Printable text cut to `width` columns, with "~" where something is missing.
+// Returns printable text cut to `width` columns, with "~" where something is missing.
 std::string Truncate(absl::string_view text, int width);
 
 }  // namespace autotune

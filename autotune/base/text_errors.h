@@ -1,5 +1,4 @@
-// What protobuf's tokenizer and text parser complain of.
-
+// Keeps the first error of protobuf's tokenizer or text parser, which would otherwise go to stderr.
 #ifndef AUTOTUNE_BASE_TEXT_ERRORS_H_
 #define AUTOTUNE_BASE_TEXT_ERRORS_H_
 
@@ -11,7 +10,6 @@
 
 namespace autotune {
 
-// Keeps the first error, which protobuf would otherwise write to standard error.
 struct TextErrors : google::protobuf::io::ErrorCollector {
   // Protocol Buffers 3.21 calls AddError, and newer ones RecordError. Each overrides only there.
   // NOLINTBEGIN(modernize-use-override)
@@ -23,7 +21,7 @@ struct TextErrors : google::protobuf::io::ErrorCollector {
   }
   // NOLINTEND(modernize-use-override)
 
-  // Empty if there was none.
+  // The message is empty if there was no error.
   std::string first;
 };
 

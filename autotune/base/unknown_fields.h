@@ -1,9 +1,9 @@
+// Detects whether a message, or one within it, has fields of a later release.
 #ifndef AUTOTUNE_BASE_UNKNOWN_FIELDS_H_
 #define AUTOTUNE_BASE_UNKNOWN_FIELDS_H_
 
 namespace autotune {
 
-// Whether the message, or one within it, has fields of a later release.
 template <typename Message>
 bool HasUnknownFields(const Message& message) {
   Message known = message;

@@ -12,7 +12,7 @@
 namespace autotune::torch {
 namespace {
 
-// Why PyTorch must not have a candidate that is fast enough. Empty if it may.
+// Returns why PyTorch must not have a candidate that is fast enough, or "" if it may.
 std::string ObjectionTo(const ScopedProblem& scoped, const v1::Measurement& kept,
                         const TunableOpTerms& terms, const RuleSet& rules) {
   const v1::Candidate& candidate = kept.candidate();

@@ -1,5 +1,5 @@
-// Which stored algorithms may go into a results file for PyTorch's TunableOp. docs/pytorch.md has
-// the rules.
+// Decides which stored algorithms may go into a results file for PyTorch's TunableOp.
+// docs/pytorch.md has the rules. All functions are thread-safe.
 #ifndef AUTOTUNE_FRAMEWORKS_TORCH_OFFERS_H_
 #define AUTOTUNE_FRAMEWORKS_TORCH_OFFERS_H_
 
@@ -12,9 +12,9 @@
 namespace autotune::torch {
 
 struct TunableOpTerms {
-  // As in v1::ListOffersRequest.
+  // v1::ListOffersRequest explains the constraints.
   v1::Constraints constraints;
-  // As in v1::TorchTerms.
+  // v1::TorchTerms explains these two.
   Version torch = kNewestKnown;
   int64_t alignment_bytes = 0;
 };
@@ -22,7 +22,7 @@ struct TunableOpTerms {
 // Returns the terms of a request for cuBLASLt, or INVALID_ARGUMENT for a PyTorch that is too old.
 absl::StatusOr<TunableOpTerms> TermsOf(const v1::ListOffersRequest& request);
 
-// One offer for each of a matmul's TunableOp keys.
+// Returns one offer for each of a matmul's TunableOp keys.
 std::vector<v1::Offer> TunableOpOffers(const ScopedProblem& scoped, const v1::TuningResult& result,
                                        TunableOpTerms terms, const RuleSet& rules);
 

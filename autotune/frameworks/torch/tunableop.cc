@@ -36,7 +36,7 @@ constexpr auto kTypes = std::to_array<TypeNames>({
     {v1::F8E5M2, "Float8_e5m2", "Float8_e5m2"},
 });
 
-// Null for a type that has no cuBLASLt entries.
+// Returns null for a type that has no cuBLASLt entries.
 const TypeNames* NamesOf(v1::DataType type) {
   const auto* found = std::ranges::find(kTypes, type, &TypeNames::type);
   return found == kTypes.end() ? nullptr : found;

@@ -1,4 +1,4 @@
-// XLA's newer cache, of JAX 0.11 and later.
+// Converts keys and results to and from XLA's newer cache, that of JAX 0.11 and later.
 #ifndef AUTOTUNE_FRAMEWORKS_XLA_CACHE_H_
 #define AUTOTUNE_FRAMEWORKS_XLA_CACHE_H_
 
@@ -10,19 +10,18 @@
 
 namespace autotune::xla {
 
-// The key as that cache has it: "#" and a fingerprint, for the device and for the HLO. One that is
-// so already stays.
+// Returns the key with its device and its HLO each as "#" and a fingerprint, if they are not yet.
 v1::XlaKey Fingerprinted(const v1::XlaKey& key);
 
-// "DEVICE/HLO.pb", below the cache's folder.
+// Returns "DEVICE/HLO.pb", which is relative to the cache's folder.
 std::string EntryPath(const v1::XlaKey& key);
 
-// An encoded XlaCacheEntry. A report that came from one gives it back unchanged.
+// Returns an encoded XlaCacheEntry: the original one, if the report came from one. Returns
 // FAILED_PRECONDITION if the version that the entry needs is not known.
 absl::StatusOr<std::string> EntryOf(const v1::XlaKey& key, const Decoded& decoded,
                                     const v1::XlaFormat& format);
 
-// From an encoded XlaCacheEntry, with its key fingerprinted.
+// Returns the report for an encoded XlaCacheEntry, with its key fingerprinted.
 absl::StatusOr<v1::XlaReport> ReportOfEntry(const std::string& bytes);
 
 }  // namespace autotune::xla

@@ -53,7 +53,7 @@ std::string TextOf(const Json& value) {
   return value.is_string() ? value.get<std::string>() : value.dump();
 }
 
-// As protobuf prints it, since a key is compared byte for byte: a double has 15 digits or 17.
+// Prints as protobuf does, since a key is compared byte for byte: a double has 15 digits or 17.
 std::string Dump(const Json& value) {
   if (value.is_number_float()) {
     const std::string brief = absl::StrFormat("%.15g", value.get<double>());

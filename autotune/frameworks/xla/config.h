@@ -1,4 +1,4 @@
-// An instruction's backend_config, in today's spelling and the older ones.
+// Reads and writes an HLO instruction's backend_config. It reads the older spellings too.
 #ifndef AUTOTUNE_FRAMEWORKS_XLA_CONFIG_H_
 #define AUTOTUNE_FRAMEWORKS_XLA_CONFIG_H_
 
@@ -13,9 +13,9 @@
 
 namespace autotune::xla {
 
-// The fields that define a problem. An enum is its name, or its number as text.
+// Holds the fields that define a problem. An enum is its name, or its number as text.
 struct Config {
-  // Whether it says anything of a convolution's fusion.
+  // The config has some field about a convolution's fusion.
   bool has_fusion = false;
   std::string activation = "kNone";
   double result_scale = 1;
@@ -35,14 +35,14 @@ struct Config {
 // `attribute` is JSON, bare or as a quoted string, or empty.
 absl::StatusOr<Config> ParseConfig(absl::string_view attribute);
 
-// As it stands in a key: with sorted fields, and without what tuning sets.
+// Returns the config as a key has it: with sorted fields, and without what tuning sets.
 absl::StatusOr<std::string> UntunedConfig(absl::string_view attribute);
 
-// The config that carries `result`: the instruction's own, or a new one if `attribute` is empty.
+// Returns the instruction's config, or a new one if `attribute` is empty, with `result` in it.
 absl::StatusOr<std::string> TunedConfig(absl::string_view attribute, const Problem& problem,
                                         const v1::XlaResult& result);
 
-// Whether the instruction's config holds `result`.
+// Returns whether the instruction's config holds `result`.
 bool Carries(absl::string_view attribute, const v1::XlaResult& result);
 
 }  // namespace autotune::xla

@@ -1,4 +1,4 @@
-// XLA's device string, and the device model that it stands for.
+// Converts between XLA's device string and the device model that it stands for.
 #ifndef AUTOTUNE_FRAMEWORKS_XLA_DEVICE_H_
 #define AUTOTUNE_FRAMEWORKS_XLA_DEVICE_H_
 
@@ -12,12 +12,12 @@ namespace autotune::xla {
 
 std::string DeviceString(const v1::Device& device, const std::string& cudnn_version);
 
-// Empty if the string has none. XLA writes 0.0.0 for a version that it does not know.
+// Returns "" if the string has no version. XLA writes 0.0.0 for a version that it does not know.
 std::string CudnnVersionIn(const std::string& device_string);
 
-// The one of `models` that the string describes. The clock does not count, since it varies within
-// a fleet. The string has no memory size, so the bandwidth stands in for it, to within 5%.
-// NOT_FOUND says what differs from the nearest.
+// Returns the model that the string describes. The clock does not count, since it varies within a
+// fleet. The string has no memory size, so the bandwidth stands in for it, to within 5%. NOT_FOUND
+// says what differs from the nearest model.
 absl::StatusOr<v1::DeviceStatus> MatchDevice(const std::string& device_string,
                                              const std::vector<v1::DeviceStatus>& models);
 

@@ -65,7 +65,7 @@ class Cursor {
     return Invalid("a bracket or quote is left open in ", Quoted(text_));
   }
 
-  // Empty, with nothing taken, if no shape stands here.
+  // Returns "", and consumes nothing, if no shape comes next.
   absl::StatusOr<absl::string_view> ShapeText() {
     if (Sees("(")) return Group();
     const absl::string_view start = Rest();

@@ -1,4 +1,4 @@
-// The syntax of one HLO instruction, as far as library calls need it.
+// Parses the text of one HLO instruction, as far as library calls need it.
 #ifndef AUTOTUNE_FRAMEWORKS_XLA_INSTRUCTION_H_
 #define AUTOTUNE_FRAMEWORKS_XLA_INSTRUCTION_H_
 
@@ -20,14 +20,14 @@ struct Shape {
   std::vector<int64_t> sizes;
   std::vector<int64_t> minor_to_major;
 
-  // "f16[8,64]{1,0}"
+  // Returns text such as "f16[8,64]{1,0}".
   std::string ToString() const;
 };
 
-// An array's shape. Without a layout it is row-major.
+// Parses an array's shape. One without a layout is row-major.
 absl::StatusOr<Shape> ParseShape(absl::string_view text);
 
-// Empty if there is none.
+// Returns the value of the attribute `key`, or "" if there is none.
 template <typename Text>
 absl::string_view ValueOf(const std::vector<std::pair<Text, Text>>& attributes,
                           absl::string_view key) {
@@ -37,7 +37,7 @@ absl::string_view ValueOf(const std::vector<std::pair<Text, Text>>& attributes,
   return {};
 }
 
-// Its parts point into the parsed text.
+// An Instruction points into the parsed text, which must outlive it.
 struct Instruction {
   struct Operand {
     // Either may be empty.
@@ -45,13 +45,13 @@ struct Instruction {
     absl::string_view name;
   };
 
-  // Empty in a key.
+  // The name is empty in a key.
   absl::string_view name;
   absl::string_view shape;
   absl::string_view opcode;
   std::vector<Operand> operands;
   std::vector<std::pair<absl::string_view, absl::string_view>> attributes;
-  // What follows the last attribute.
+  // This is the text after the last attribute.
   absl::string_view rest;
 
   absl::string_view Attribute(absl::string_view key) const { return ValueOf(attributes, key); }
@@ -61,7 +61,7 @@ enum class Depth : uint8_t { kNameAndShape, kEverything };
 absl::StatusOr<Instruction> ParseInstruction(absl::string_view text,
                                              Depth depth = Depth::kEverything);
 
-// The elements of a tuple's shape, or the one array.
+// Returns the elements of a tuple's shape, or the one shape of an array.
 absl::StatusOr<std::vector<Shape>> ParseShapes(absl::string_view text);
 
 }  // namespace autotune::xla

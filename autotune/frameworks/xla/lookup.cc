@@ -147,7 +147,7 @@ absl::Status Lookup::AddProgram() {
   return absl::OkStatus();
 }
 
-// As the reports of the request's format are filed.
+// Returns the key in the form under which reports of the request's format are filed.
 v1::XlaKey Lookup::Filed(const v1::XlaKey& key) const {
   return request_.format().entries() ? Fingerprinted(key) : key;
 }

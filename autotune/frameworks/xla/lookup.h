@@ -63,16 +63,16 @@ class Lookup {
   absl::StatusOr<v1::LookupXlaResponse> Finish(const std::function<bool()>& caller_is_gone);
 
  private:
-  // One entry of the response, with what is known about its key.
+  // An Item is one entry of the response, with what is known about its key.
   struct Item {
     v1::LookupXlaResponse::Entry* entry = nullptr;
     std::string name;
     Call call;
     std::optional<Problem> problem;
     v1::Target target;
-    // The versions of the library that the daemon knows, if the key names another.
+    // This lists the library's versions that the daemon knows, if the key names another.
     std::string mismatch;
-    // The workspace that XLA is told to give a matmul that may have any algorithm.
+    // XLA is told to give this workspace to a matmul that may have any algorithm.
     std::optional<uint64_t> workspace_bytes;
   };
 
@@ -95,9 +95,9 @@ class Lookup {
   v1::LookupXlaResponse response_;
   std::vector<Item> items_;
   bool has_more_fusions_ = false;
-  // The backend_config of each of the module's calls, at the index of its entry.
+  // This holds the backend_config of each of the module's calls, at the index of its entry.
   std::vector<std::string> configs_;
-  // The items that have no answer yet, by their target.
+  // The items that have no answer yet are grouped by their target.
   std::map<std::string, std::vector<Item*>> batches_;
 };
 

@@ -1,3 +1,5 @@
+// Finds the library calls in HLO text, given line by line: modules, or bare instructions. A scanner
+// holds one instruction and one computation's shapes at a time, and is not thread-safe.
 #ifndef AUTOTUNE_FRAMEWORKS_XLA_MODULE_H_
 #define AUTOTUNE_FRAMEWORKS_XLA_MODULE_H_
 
@@ -11,12 +13,10 @@
 
 namespace autotune::xla {
 
-// Finds the library calls in HLO text, given line by line: modules, or bare instructions. It holds
-// one instruction and one computation's shapes at a time.
 class ModuleScanner {
  public:
   static constexpr size_t kMaxCallBytes = 1 << 20;
-  // Of the names and shapes in one computation.
+  // This limits the names and shapes of one computation.
   static constexpr size_t kMaxShapeBytes = 96 << 20;
 
   // Takes the line on which a call starts, its name, and the call or why it cannot be read.
@@ -31,7 +31,7 @@ class ModuleScanner {
   // Ends the present instruction. More lines may follow.
   absl::Status Finish();
 
-  // Of the dots so far that are no library calls: in optimised HLO, those that XLA has fused.
+  // These count the dots that are not library calls: in optimised HLO, those that XLA has fused.
   int64_t dots() const { return dots_; }
   double dot_flops() const { return dot_flops_; }
 
@@ -50,7 +50,7 @@ class ModuleScanner {
   double dot_flops_ = 0;
 };
 
-// Of the dots in a fusion's key.
+// Returns the FLOPs of the dots in a fusion's key.
 double DotFlopsOf(absl::string_view hlo);
 
 }  // namespace autotune::xla

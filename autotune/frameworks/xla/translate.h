@@ -1,4 +1,4 @@
-// The two halves of ProblemOf(Call).
+// Declares the two halves of ProblemOf(Call): one for convolutions, and one for matmuls.
 #ifndef AUTOTUNE_FRAMEWORKS_XLA_TRANSLATE_H_
 #define AUTOTUNE_FRAMEWORKS_XLA_TRANSLATE_H_
 
