@@ -62,7 +62,7 @@ std::string ValueName(LtKnob knob, int64_t value) {
                                                                   : absl::StrCat(value);
 }
 
-// Signed, since split-K may be negative.
+// The value is signed, since split-K may be negative.
 absl::StatusOr<int32_t> GetConfig(const cublasLtMatmulAlgo_t& algo, int attribute, size_t bytes) {
   int32_t value = 0;
   size_t written = 0;

@@ -1,4 +1,5 @@
-// Between cublasLtMatmulAlgo_t and AlgorithmProto.
+// Converts between cublasLtMatmulAlgo_t and AlgorithmProto. A knob is one config attribute of an
+// algorithm. cuBLASLt's errors are converted by Check, in descriptors.h.
 #ifndef AUTOTUNE_CUBLASLT_ALGORITHM_H_
 #define AUTOTUNE_CUBLASLT_ALGORITHM_H_
 
@@ -12,7 +13,7 @@
 
 namespace autotune::cublaslt {
 
-// Both write a knob at its attribute's width.
+// SetKnob and SetKnobs write each knob at its attribute's width.
 absl::Status SetKnob(int64_t knob, int64_t value, cublasLtMatmulAlgo_t& algo);
 absl::Status SetKnobs(const Knobs& knobs, cublasLtMatmulAlgo_t& algo);
 
@@ -30,7 +31,7 @@ absl::StatusOr<cublasLtMatmulAlgo_t> InitAlgo(cublasLtHandle_t handle, const Typ
 
 struct Needs {
   uint64_t workspace_bytes;
-  // How many times its blocks fill the GPU.
+  // The kernel's blocks fill the GPU this many times.
   double waves;
 };
 // Returns AlgoCheck's verdict, and sets `needs` if it passes. A sweep makes millions of these
@@ -42,21 +43,21 @@ struct ReadyAlgo {
   cublasLtMatmulAlgo_t algo;
   uint64_t workspace_bytes;
 };
-// The algorithm that an answer stands for, checked against the descriptors.
+// Rebuilds the algorithm that an answer stands for, and checks it against the descriptors.
 absl::StatusOr<ReadyAlgo> MakeAlgo(cublasLtHandle_t handle, const Descriptors& descriptors,
                                    const v1::AlgorithmProto& algorithm);
 
-// "algo 66 tile=128x256 stages=64xAUTO cluster=2x1x1". Defaults are left out.
+// Returns text like "algo 66 tile=128x256 stages=64xAUTO cluster=2x1x1". Defaults are left out.
 std::string Describe(const v1::AlgorithmProto& algorithm);
 
 struct TileSize {
   int64_t rows;
   int64_t columns;
 };
-// Empty for the undefined tile, and for one that is newer than the header.
+// Returns nothing for the undefined tile, and for one that is newer than the header.
 std::optional<TileSize> SizeOfTile(int64_t tile);
 
-// Of the library that is loaded.
+// Returns the name and version of the cuBLASLt that this process has loaded.
 v1::Library LoadedLibrary();
 
 }  // namespace autotune::cublaslt

@@ -1,3 +1,4 @@
+// Asks cuBLASLt which algorithm ids it has for a set of types, and what each of them offers.
 #ifndef AUTOTUNE_CUBLASLT_CAPABILITIES_H_
 #define AUTOTUNE_CUBLASLT_CAPABILITIES_H_
 
@@ -10,19 +11,18 @@
 
 namespace autotune::cublaslt {
 
-// What one algorithm id offers.
 struct Capabilities {
   int64_t id;
-  // With its default knobs.
+  // The algorithm has its default knobs.
   cublasLtMatmulAlgo_t algo;
   std::vector<int64_t> tiles;
   std::vector<int64_t> stages;
-  // How many there are, from 0.
+  // The custom options run from 0 to this count minus 1.
   int64_t custom_options;
   bool splits_k;
   bool swizzles;
   uint32_t reduction_mask;
-  // Of the strictest operand.
+  // This is the strictest alignment that any operand needs.
   uint32_t alignment_bytes;
   uint64_t numerical_flags;
 };
@@ -30,7 +30,7 @@ struct Capabilities {
 absl::StatusOr<std::vector<int>> AlgorithmIds(cublasLtHandle_t handle, const Types& types);
 absl::StatusOr<Capabilities> CapabilitiesOf(cublasLtHandle_t handle, const Types& types, int id);
 
-// A list with an object for each id.
+// Returns a JSON list with one object for each id.
 absl::StatusOr<std::string> CapabilitiesJson(cublasLtHandle_t handle, const Types& types);
 
 }  // namespace autotune::cublaslt

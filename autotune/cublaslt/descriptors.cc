@@ -12,7 +12,7 @@ namespace autotune::cublaslt {
 namespace {
 
 cudaDataType_t CudaTypeOf(v1::DataType type) {
-  // In the order of v1::DataType, from F16.
+  // The table is in the order of v1::DataType, from F16.
   constexpr std::array kTypes = {CUDA_R_16F, CUDA_R_16BF, CUDA_R_32F,     CUDA_R_64F,
                                  CUDA_R_8I,  CUDA_R_32I,  CUDA_R_8F_E4M3, CUDA_R_8F_E5M2,
                                  CUDA_C_32F, CUDA_C_64F};
@@ -33,7 +33,7 @@ cublasComputeType_t ComputeTypeOf(const v1::Matmul& matmul) {
 }
 
 cublasLtEpilogue_t EpilogueOf(v1::Matmul::Epilogue epilogue) {
-  // In the order of v1::Matmul::Epilogue.
+  // The table is in the order of v1::Matmul::Epilogue.
   constexpr std::array kEpilogues = {CUBLASLT_EPILOGUE_DEFAULT,  CUBLASLT_EPILOGUE_BIAS,
                                      CUBLASLT_EPILOGUE_RELU,     CUBLASLT_EPILOGUE_RELU_BIAS,
                                      CUBLASLT_EPILOGUE_RELU_AUX, CUBLASLT_EPILOGUE_RELU_AUX_BIAS,

@@ -1,4 +1,5 @@
-// A matmul as cuBLASLt's descriptors, and the conversion of cuBLASLt's statuses.
+// Turns a matmul into cuBLASLt's descriptors, and converts cuBLASLt's statuses. Descriptors owns
+// what it creates, and its const calls are thread-safe.
 #ifndef AUTOTUNE_CUBLASLT_DESCRIPTORS_H_
 #define AUTOTUNE_CUBLASLT_DESCRIPTORS_H_
 
@@ -15,8 +16,8 @@
 
 namespace autotune::cublaslt {
 
-// NOT_SUPPORTED and ARCH_MISMATCH are UNIMPLEMENTED, a failed allocation is RESOURCE_EXHAUSTED, and
-// the rest is INTERNAL.
+// Converts a status. NOT_SUPPORTED and ARCH_MISMATCH become UNIMPLEMENTED, a failed allocation
+// becomes RESOURCE_EXHAUSTED, and any other error becomes INTERNAL.
 absl::Status Check(cublasStatus_t status, const char* call);
 
 template <auto Destroy>
@@ -31,16 +32,16 @@ using Owned = std::unique_ptr<std::remove_pointer_t<Pointer>, Destroyer<Destroy>
 using Handle = Owned<cublasLtHandle_t, cublasLtDestroy>;
 using Preference = Owned<cublasLtMatmulPreference_t, cublasLtMatmulPreferenceDestroy>;
 
-// For the current GPU.
+// Creates a handle for the current GPU.
 absl::StatusOr<Handle> CreateHandle();
 
-// The arguments that AlgoGetIds and AlgoInit share.
+// Types holds the arguments that AlgoGetIds and AlgoInit share.
 struct Types {
   cublasComputeType_t compute;
   cudaDataType_t scale, a, b, c, d;
 };
 
-// Alpha, which is 1, and beta, which is 1 or 0, where the matmul wants them.
+// Points to alpha (1) and beta (1 or 0), in host or device memory as the matmul requires.
 class Scalars {
  public:
   Scalars(const v1::Matmul& matmul, const Buffers& buffers);
@@ -55,7 +56,6 @@ class Scalars {
   bool accumulate_;
 };
 
-// Const calls are thread-safe.
 class Descriptors {
  public:
   // `matmul` must be canonical. The result is what XLA asks the heuristic with: no bias or
@@ -64,10 +64,10 @@ class Descriptors {
 
   // Sets the pointers that travel inside the descriptor: bias, auxiliary output and scales.
   absl::Status Bind(const Buffers& buffers);
-  // The same with addresses that are never read, aligned just as the problem promises.
+  // Binds addresses that are never read, aligned exactly as the problem promises.
   absl::Status BindPlaceholders();
 
-  // With alpha 1, and beta 0 or 1. Bind comes first.
+  // Queues one run with alpha 1, and beta 0 or 1. Bind must have been called.
   absl::Status Launch(cublasLtHandle_t handle, const cublasLtMatmulAlgo_t& algo,
                       const Buffers& buffers, cudaStream_t stream) const;
 

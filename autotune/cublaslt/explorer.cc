@@ -48,7 +48,7 @@ bool Explorer::Learn(int64_t id) {
   const absl::StatusOr<Capabilities> caps =
       CapabilitiesOf(context_.handle, descriptors_.types(), static_cast<int>(id));
   missed_any_ |= !caps.ok();
-  // Its suggestions still count, but no problem is aligned well enough to sweep it.
+  // An id without capabilities keeps its suggestions, but gets an alignment that bars any sweep.
   ids_.emplace(id,
                caps.value_or(Capabilities{.id = id, .algo = *algo, .alignment_bytes = UINT32_MAX}));
   return true;

@@ -13,7 +13,7 @@
 namespace autotune::cublaslt {
 
 // Asks cuBLASLt about one matmul, and turns ids and knobs into candidates. The const calls are
-// thread-safe. The arguments must outlive it.
+// thread-safe. The arguments must outlive the explorer.
 class Explorer {
  public:
   Explorer(const Descriptors& descriptors, const Context& context)
@@ -22,28 +22,28 @@ class Explorer {
   struct Query {
     uint64_t workspace_limit;
     uint32_t reduction_mask = CUBLASLT_REDUCTION_SCHEME_MASK;
-    // Only this id's, which must be known.
+    // If set, only this id is suggested. Learn must have accepted it.
     std::optional<int64_t> id;
-    // In place of the problem's own.
+    // If set, these descriptors replace the problem's own.
     const Descriptors* descriptors = nullptr;
   };
-  // Best first. The workspace sizes are not set.
+  // Returns the heuristic's suggestions, best first. Their workspace sizes are not set.
   absl::StatusOr<std::vector<v1::AlgorithmProto>> Suggest(const Query& query) const;
 
-  // Learns what the id offers. Returns whether it is new, and takes the problem's types.
+  // Learns what the id offers. Returns whether the id is new and takes the problem's types.
   bool Learn(int64_t id);
-  // Null for an id that cannot be swept: its numerics or its alignment rule it out, or the library
-  // does not say what it offers.
+  // Returns null for an id that cannot be swept: its numerics or its alignment rule it out, or the
+  // library does not say what it offers.
   const Capabilities* Sweepable(int64_t id) const;
-  // Whether the last of those happened.
+  // Returns whether the library failed to say what some id offers.
   bool missed_any() const { return missed_any_; }
 
   struct Valid {
     v1::Candidate candidate;
-    // How many times its blocks fill the GPU.
+    // The kernel's blocks fill the GPU this many times.
     double waves;
   };
-  // Empty unless the id is known and AlgoCheck passes the config.
+  // Returns nothing unless the id is known and AlgoCheck passes the config.
   std::optional<Valid> Try(int64_t id, const Knobs& knobs) const;
 
  private:

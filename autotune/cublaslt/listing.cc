@@ -31,7 +31,7 @@ constexpr std::array<uint64_t, 4> kOtherWorkspaceLimits = {0, kMiB, 4 * kMiB, 10
 constexpr size_t kMostCandidates = 2'000'000;
 
 // An id with more custom options than this has them walked, outward from the known ones. The walk
-// pauses for the variants each time that it has found so many valid ones.
+// pauses for the variants each time that it has found kOptionsPerWalk valid ones.
 constexpr int64_t kMostOptionsSwept = 1024;
 constexpr int kOptionsPerWalk = 16;
 // Each tile gets its first options before any gets the next.
@@ -172,7 +172,7 @@ class Lister {
     if (explorer_.Learn(id)) ids_.push_back(id);
   }
 
-  // Of the suggestions and the hints that have that id.
+  // Returns the knob's values in the suggestions and the hints that have that id.
   std::set<int64_t> KnownValues(int64_t id, LtKnob knob) const {
     std::set<int64_t> values;
     for (const auto* known : {&suggested_, &options_.hints}) {
@@ -230,7 +230,7 @@ class Lister {
     return true;
   }
 
-  // Lists its shapes, and then their likeliest splits. Returns whether it has any.
+  // Lists the kernel's shapes, and then their likeliest splits. Returns whether it has any shape.
   bool ListKernel(int64_t id, const Knobs& kernel, bool sparse = false) {
     const Capabilities* caps = explorer_.Sweepable(id);
     if (caps == nullptr) return false;
@@ -243,7 +243,7 @@ class Lister {
     return true;
   }
 
-  // Lists those of the shapes that were found since the last call.
+  // Lists the variants of the shapes that were found since the last call.
   absl::Status ListVariants() {
     std::vector<Shape> shapes;
     if (const MutexLock lock(mutex_); !shapes_.empty()) shapes.swap(shapes_);
@@ -270,7 +270,7 @@ class Lister {
     return !cut_short_;
   }
 
-  // Returns whether any was new.
+  // Passes the new candidates to the sink, and returns whether there were any.
   bool Emit(std::vector<v1::Candidate> candidates) {
     const MutexLock lock(mutex_);
     std::erase_if(candidates, [&](const v1::Candidate& c) {
@@ -289,17 +289,17 @@ class Lister {
   const Context& context_;
   const ListOptions& options_;
   const CandidateSink& sink_;
-  // Those that the heuristics like come first.
+  // The ids that the heuristics like come first.
   std::vector<int64_t> ids_;
   std::vector<v1::AlgorithmProto> suggested_;
   std::optional<VariantFinder> finder_;
   std::atomic<bool> cut_short_ = false;
   std::atomic<size_t> emitted_ = 0;
-  // It guards the sink too.
+  // The mutex guards the sink too.
   Mutex mutex_;
   absl::flat_hash_set<size_t> seen_ ABSL_GUARDED_BY(mutex_);
   std::set<std::pair<int64_t, Knobs>> kernels_ ABSL_GUARDED_BY(mutex_);
-  // Those whose variants are still to be listed.
+  // The variants of these shapes are still to be listed.
   std::vector<Shape> shapes_ ABSL_GUARDED_BY(mutex_);
 };
 

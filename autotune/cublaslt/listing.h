@@ -6,8 +6,8 @@
 
 namespace autotune::cublaslt {
 
-// Planner::List for a matmul: the heuristic lists, XLA's first; each id's own heuristics; then
-// the sweep. docs/libraries.md gives its stages. `descriptors` must be bound.
+// Implements Planner::List for a matmul: the heuristic lists, XLA's first; each id's own
+// heuristics; then the sweep. docs/libraries.md gives its stages. `descriptors` must be bound.
 absl::StatusOr<bool> ListCandidates(const Descriptors& descriptors, const Context& context,
                                     const ListOptions& options, const CandidateSink& sink);
 

@@ -62,7 +62,7 @@ absl::StatusOr<Cublas> LoadCublas() {
 
 absl::Status LaunchWithCublas(const Descriptors& descriptors, const Buffers& buffers,
                               cudaStream_t stream) {
-  // It lasts as long as the process. A failure, such as a want of memory, is tried again.
+  // The loaded cuBLAS lasts as long as the process. A failed load (out of memory, say) is retried.
   static Cublas cublas;
   if (cublas.handle == nullptr) {
     ASSIGN_OR_RETURN(cublas, LoadCublas());

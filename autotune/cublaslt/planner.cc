@@ -15,7 +15,7 @@
 namespace autotune::cublaslt {
 namespace {
 
-// What the plans of one problem share.
+// A Launcher holds what the plans of one problem share.
 struct Launcher {
   Context context;
   Descriptors descriptors;
@@ -47,7 +47,7 @@ class CublasPlan : public Plan {
  public:
   explicit CublasPlan(std::shared_ptr<Launcher> launcher) : launcher_(std::move(launcher)) {}
 
-  // It makes do with what it is given.
+  // cuBLAS makes do with whatever workspace it is given.
   uint64_t WorkspaceBytes() const override { return 0; }
 
   absl::Status Launch(const Buffers& buffers) override {
@@ -101,7 +101,7 @@ class LtPlanner : public Planner {
   std::shared_ptr<Launcher> launcher_;
 };
 
-// The manual's rule for Ada and Hopper. A sweep would take seconds to find nothing.
+// Applies the manual's fp8 rule for Ada and Hopper. A sweep would take seconds to find nothing.
 bool IsFp8ThatIsNotTn(const v1::Matmul& matmul, int compute_capability) {
   const bool column_major = matmul.a().order() == v1::Matmul::COLUMN_MAJOR &&
                             matmul.b().order() == v1::Matmul::COLUMN_MAJOR;

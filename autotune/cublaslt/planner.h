@@ -1,3 +1,4 @@
+// The Planner that lists and builds cuBLASLt's algorithms. Errors are as in worker/backend.h.
 #ifndef AUTOTUNE_CUBLASLT_PLANNER_H_
 #define AUTOTUNE_CUBLASLT_PLANNER_H_
 
@@ -11,7 +12,7 @@
 namespace autotune::cublaslt {
 
 struct Context {
-  // It must outlive every operation and plan.
+  // The handle must outlive every operation and plan.
   cublasLtHandle_t handle = nullptr;
   cudaStream_t stream = nullptr;
   int compute_capability = 0;

@@ -16,8 +16,8 @@ namespace autotune::cublaslt {
 // In both lists, the tiles most like a suggested one come first.
 struct Tiles {
   std::vector<int64_t> fitting;
-  // These are over twice the size of the result, either way round, although the id has smaller
-  // ones.
+  // These tiles are over twice the size of the result, either way round, although the id has
+  // smaller ones.
   std::vector<int64_t> oversized;
 };
 Tiles SortTiles(const std::vector<int64_t>& tiles, const std::vector<int64_t>& suggested, int64_t m,
@@ -29,9 +29,9 @@ int64_t MostSplits(int64_t k);
 // Every count up to 64 is in exactly one of these lists, as are the larger powers of two, as far as
 // MostSplits allows.
 struct SplitCounts {
-  // These just fill the GPU.
+  // These counts just fill the GPU.
   std::vector<int64_t> likeliest;
-  // These often win. They include the negative counts, with which the library divides K by itself.
+  // These counts often win. With the negative ones among them, the library divides K by itself.
   std::vector<int64_t> usual;
   std::vector<int64_t> others;
 };
@@ -55,7 +55,7 @@ class OptionWalk {
 
  private:
   const int64_t count_;
-  // Options by their distance.
+  // Each entry is a distance and an option, so that the nearest option comes first.
   std::set<std::pair<int64_t, int64_t>> waiting_;
   absl::flat_hash_set<int64_t> tried_;
 };

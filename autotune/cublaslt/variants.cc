@@ -10,7 +10,7 @@
 namespace autotune::cublaslt {
 namespace {
 
-// The one that keeps full precision comes first.
+// The scheme that keeps full precision comes first.
 constexpr std::array<int64_t, 3> kSchemes = {CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE,
                                              CUBLASLT_REDUCTION_SCHEME_INPLACE,
                                              CUBLASLT_REDUCTION_SCHEME_OUTPUT_TYPE};

@@ -14,12 +14,12 @@ namespace autotune::cublaslt {
 // Returns the knobs of that kernel, unsplit and with no cluster.
 Knobs PlainKernel(int64_t tile, int64_t stages, int64_t option);
 
-// A kernel with one of the cluster shapes that it takes. The GPU has to load each such pair. The
-// other knobs make *variants* of it, which need nothing more to be loaded.
+// A shape is a kernel with one of the cluster shapes that it takes. The GPU has to load each such
+// pair. The other knobs make *variants* of it, which need nothing more to be loaded.
 struct Shape {
   int64_t id;
   Knobs knobs;
-  // How many times its blocks fill the GPU when it is unsplit.
+  // The unsplit kernel's blocks fill the GPU this many times.
   double waves;
 };
 
@@ -46,7 +46,7 @@ class VariantFinder {
                                            absl::Span<const int64_t> clusters) const;
   std::vector<Explorer::Valid> ValidClusters(const Capabilities& caps, const Knobs& kernel,
                                              bool sparse) const;
-  // The first of them changes nothing.
+  // Returns the changes of scheduling mode to try. The first one changes nothing.
   std::vector<Knobs> Schedulings(const Shape& shape, bool negative_split) const;
   void TryAll(const Shape& shape, const std::vector<Knobs>& splits,
               const std::vector<Knobs>& others, bool every_scheduling,
@@ -56,7 +56,7 @@ class VariantFinder {
   const int64_t k_;
   const bool has_clusters_;
   std::set<int64_t> suggested_splits_;
-  // The ids and the scheduling modes of the suggestions that set one.
+  // This holds the id and the scheduling mode of each suggestion that sets a mode.
   std::set<std::pair<int64_t, int64_t>> suggested_schedulings_;
 };
 

@@ -85,7 +85,7 @@ absl::StatusOr<std::vector<Descriptor>> Descriptor::GetParts(Attribute attribute
     part.state_->parts.push_back(state_);
     slot = part.get();
   }
-  // It may deliver fewer than it announced.
+  // cuDNN may deliver fewer than it announced.
   ASSIGN_OR_RETURN(const int64_t count,
                    GetRaw(attribute, CUDNN_TYPE_BACKEND_DESCRIPTOR, most, raw.data()));
   parts.erase(parts.begin() + count, parts.end());

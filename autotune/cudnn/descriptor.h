@@ -16,11 +16,11 @@
 
 namespace autotune::cudnn {
 
-// NOT_SUPPORTED is UNIMPLEMENTED, BAD_PARAM is FAILED_PRECONDITION, a failed allocation is
-// RESOURCE_EXHAUSTED, and the rest is INTERNAL.
+// Converts a status. NOT_SUPPORTED becomes UNIMPLEMENTED, BAD_PARAM becomes FAILED_PRECONDITION, a
+// failed allocation becomes RESOURCE_EXHAUSTED, and any other error becomes INTERNAL.
 absl::Status Check(cudnnStatus_t status, const char* call);
 
-// cuDNN's tag for the values of a C++ type.
+// Returns cuDNN's tag for the values of a C++ type.
 template <typename T>
 constexpr cudnnBackendAttributeType_t TagOf() {
   if constexpr (std::is_same_v<T, int64_t>)
@@ -57,8 +57,8 @@ constexpr cudnnBackendAttributeType_t TagOf() {
   }
 }
 
-// Copies share the descriptor. One that is set on another stays alive with it. The first error of
-// creating or setting is kept for Finalize.
+// Copies share the descriptor. A descriptor that is set on another stays alive with it. The first
+// error of creating or setting is kept, and Finalize returns it.
 //
 //   Descriptor choice(CUDNN_BACKEND_KNOB_CHOICE_DESCRIPTOR);
 //   RETURN_IF_ERROR(choice.Set(CUDNN_ATTR_KNOB_CHOICE_KNOB_TYPE, type).Finalize("a knob"));
@@ -82,7 +82,7 @@ class Descriptor {
   Descriptor& Set(Attribute attribute, const std::vector<Descriptor>& parts);
 
   absl::Status Finalize(const char* what);
-  // For the sweep, in which most calls fail and no message is wanted.
+  // Finalizes without making an error message, since most of a sweep's calls fail.
   cudnnStatus_t TryFinalize();
 
   template <typename T>
@@ -99,7 +99,7 @@ class Descriptor {
     return value;
   }
   absl::StatusOr<std::string> GetText(Attribute attribute) const;
-  // With `most` 0, it asks cuDNN how many there are.
+  // Returns up to `most` descriptors. If `most` is 0, it first asks cuDNN how many there are.
   absl::StatusOr<std::vector<Descriptor>> GetParts(Attribute attribute,
                                                    cudnnBackendDescriptorType_t type,
                                                    int64_t most = 0) const;

@@ -9,7 +9,7 @@
 namespace autotune::cudnn {
 namespace {
 
-// Room for a library that is newer than the header.
+// The limit leaves room for a library that is newer than the header.
 constexpr int64_t kMostKnobs = 128;
 constexpr int64_t kMostNotes = 64;
 

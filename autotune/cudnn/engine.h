@@ -1,4 +1,5 @@
-// Engines, their knobs, and the plans that they make.
+// Wraps cuDNN's engines, their knobs and the plans that they make. cuDNN's errors are converted by
+// Check, in descriptor.h.
 #ifndef AUTOTUNE_CUDNN_ENGINE_H_
 #define AUTOTUNE_CUDNN_ENGINE_H_
 
@@ -21,10 +22,10 @@ struct KnobRange {
   int64_t step;
 };
 
-// One engine on one graph. Not thread-safe.
+// Represents one engine on one graph. Not thread-safe.
 class Engine {
  public:
-  // UNIMPLEMENTED if the engine does not take this graph, as most do not.
+  // Returns UNIMPLEMENTED if the engine does not take this graph, as most do not.
   static absl::StatusOr<Engine> Create(const Graph& graph, int64_t index);
 
   int64_t index() const { return index_; }
@@ -32,7 +33,7 @@ class Engine {
   bool Has(cudnnBackendBehaviorNote_t note) const;
   absl::StatusOr<std::vector<KnobRange>> KnobRanges() const;
 
-  // Empty if the engine does not take these values. Knobs that are left out stay unset.
+  // Returns nothing if the engine does not take these values. Knobs that are left out stay unset.
   std::optional<Descriptor> Configure(const Knobs& knobs);
   // For an engine that compiles at run time, this takes seconds and a driver.
   absl::StatusOr<Descriptor> MakePlan(const Descriptor& config) const;
@@ -48,17 +49,17 @@ class Engine {
   absl::flat_hash_map<std::pair<int64_t, int64_t>, Descriptor> choices_;
 };
 
-// What a heuristic suggests, best first. The workspace sizes are not set.
+// Returns what a heuristic suggests, best first. The workspace sizes are not set.
 absl::StatusOr<std::vector<v1::AlgorithmProto>> Suggestions(const Graph& graph,
                                                             cudnnBackendHeurMode_t mode);
 
-// The plan that an answer stands for.
+// Builds the plan that an answer stands for.
 absl::StatusOr<Descriptor> MakePlan(const Graph& graph, const v1::AlgorithmProto& algorithm);
 
-// "engine 23 tile_size=1 stages=3"
+// Returns text like "engine 23 tile_size=1 stages=3".
 std::string Describe(int64_t engine, const Knobs& knobs);
 
-// Of the library that is loaded.
+// Returns the name and version of the cuDNN that this process has loaded.
 v1::Library LoadedLibrary();
 
 }  // namespace autotune::cudnn

@@ -11,23 +11,23 @@
 
 namespace autotune::cudnn {
 
-// Whether an engine computes by Winograd's method although it carries no note that says so.
+// Returns whether an engine computes by Winograd's method although it carries no note that says so.
 bool IsUnnotedTransform(const v1::Convolution& conv, int64_t engine);
 
 // Turns the engines and knobs of one graph into candidates. Not thread-safe.
 class Explorer {
  public:
-  // `conv` must outlive it.
+  // `conv` must outlive the explorer.
   Explorer(const v1::Convolution& conv, Graph graph) : conv_(conv), graph_(std::move(graph)) {}
 
   const Graph& graph() const { return graph_; }
 
-  // Null for an engine that does not take the graph, or whose numerics the problem rules out.
+  // Returns null if the engine does not take the graph, or the problem rules out its numerics.
   Engine* Find(int64_t index);
-  // Empty if cuDNN does not take the config.
+  // Returns nothing if cuDNN does not take the config.
   std::optional<v1::Candidate> Try(int64_t index, const Knobs& knobs);
 
-  // Whether memory ran out for something, which may then have been valid.
+  // Returns whether memory ran out in any attempt, so that a valid config may have been missed.
   bool missed_any() const { return missed_any_; }
 
  private:

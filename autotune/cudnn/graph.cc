@@ -11,7 +11,7 @@ namespace {
 using Conv = v1::Convolution;
 
 cudnnDataType_t DataTypeOf(v1::DataType type) {
-  // In the order of v1::DataType, from F16. No convolution is complex.
+  // The table is in the order of v1::DataType, from F16. No convolution is complex.
   constexpr std::array kTypes = {CUDNN_DATA_HALF,     CUDNN_DATA_BFLOAT16, CUDNN_DATA_FLOAT,
                                  CUDNN_DATA_DOUBLE,   CUDNN_DATA_INT8,     CUDNN_DATA_INT32,
                                  CUDNN_DATA_FP8_E4M3, CUDNN_DATA_FP8_E5M2};
@@ -24,7 +24,7 @@ struct Direction {
   Slot x_slot, w_slot, y_slot;
 };
 
-// In the order of Conv::Direction.
+// The table is in the order of Conv::Direction.
 constexpr auto kDirections = std::to_array<Direction>({
     {CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR,
      CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_ALPHA, CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_BETA,
@@ -164,7 +164,7 @@ class GraphBuilder {
   }
 
   absl::Status AddActivation(const Descriptor& input, const Descriptor& result) {
-    // In the order of Conv::Activation, from RELU.
+    // The table is in the order of Conv::Activation, from RELU.
     constexpr std::array kModes = {CUDNN_POINTWISE_RELU_FWD,    CUDNN_POINTWISE_RELU_FWD,
                                    CUDNN_POINTWISE_RELU_FWD,    CUDNN_POINTWISE_ELU_FWD,
                                    CUDNN_POINTWISE_SIGMOID_FWD, CUDNN_POINTWISE_TANH_FWD,

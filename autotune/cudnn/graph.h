@@ -1,5 +1,6 @@
-// A convolution as the operation graph that XLA builds for it. An engine index has a meaning only
-// on one graph, so the nodes, their order, and the tensors' types all follow XLA.
+// Builds the operation graph that XLA builds for a convolution. An engine index has a meaning only
+// on one graph, so the nodes, their order, and the tensors' types all follow XLA. A Graph is not
+// thread-safe, so each thread builds its own.
 #ifndef AUTOTUNE_CUDNN_GRAPH_H_
 #define AUTOTUNE_CUDNN_GRAPH_H_
 
@@ -17,32 +18,31 @@
 namespace autotune::cudnn {
 
 struct DescribedGpu {
-  // cuDNN's JSON form of a device, as in devices/.
+  // The text is cuDNN's JSON form of a device, as in devices/.
   std::string json;
 };
 struct CudaOrdinal {
   int32_t value;
 };
-// What a graph is built for. Only plans made with a handle are launched.
+// A Site is the GPU that a graph is built for. Only plans made with a handle are launched.
 using Site = std::variant<DescribedGpu, CudaOrdinal, cudnnHandle_t>;
 
-// Empty for a handle.
+// Returns the site's device properties, or nothing if the site is a handle.
 absl::StatusOr<std::optional<Descriptor>> DevicePropertiesOf(const Site& site);
 
-// Not thread-safe: each thread builds its own.
 class Graph {
  public:
   // `conv` must be canonical.
   static absl::StatusOr<Graph> Create(const v1::Convolution& conv, const Site& site);
 
   const Descriptor& descriptor() const { return graph_; }
-  // Null without a GPU in hand.
+  // Returns null unless the graph's site is a handle.
   cudnnHandle_t handle() const { return handle_; }
   // Sets the device on an engine, a heuristic or a plan. A heuristic without one finds nothing,
   // and reports success.
   void SetDevice(Descriptor& descriptor, Descriptor::Attribute attribute) const;
 
-  // The argument of cudnnBackendExecute.
+  // Builds the variant pack that cudnnBackendExecute takes.
   absl::StatusOr<Descriptor> VariantPack(const Buffers& buffers) const;
 
   struct Argument {

@@ -18,7 +18,7 @@ namespace {
 
 // A config that compiles at run time takes this many times as long to try as another.
 constexpr int64_t kCompiledCost = 10;
-// Of precompiled configs, in one task.
+// One task usually tries this many precompiled configs.
 constexpr int64_t kTriesPerTask = 1200;
 // cuDNN takes about 20 us to refuse a config. So an engine with more kernels than this to try gets
 // more than one probe only if the first found nothing. listing_test.cc holds that to brute force.
@@ -58,7 +58,7 @@ class Lister {
     int64_t cost_of_a_try;
     EngineSpace space;
   };
-  // One that is valid with some variant.
+  // A Kernel is a set of knob values that is valid with some variant.
   struct Kernel {
     const SweptEngine* engine;
     Knobs knobs;
@@ -82,7 +82,7 @@ class Lister {
       RETURN_IF_ERROR(suggestions.status());
       for (const v1::AlgorithmProto& algorithm : *suggestions) {
         if (const MutexLock lock(mutex_); seen_.contains(AlgorithmKey(algorithm))) continue;
-        // Rebuilt from index and knobs, as the caller will rebuild it.
+        // The config is rebuilt from index and knobs, as the caller will rebuild it.
         std::optional<v1::Candidate> candidate =
             explorer.Try(algorithm.algo_id(), KnobsOf(algorithm));
         if (!candidate) continue;
@@ -226,12 +226,12 @@ class Lister {
   std::vector<std::unique_ptr<Explorer>> explorers_;
   std::vector<v1::AlgorithmProto> suggested_;
   std::vector<SweptEngine> engines_;
-  // The engines in which a probe has found kernels.
+  // A probe has found kernels in these engines.
   std::set<int64_t> probed_;
-  // The kernels whose variants are listed, by engine.
+  // The variants of these kernels are listed. Each entry starts with the engine's index.
   std::set<std::pair<int64_t, Knobs>> varied_;
   std::atomic<bool> cut_short_ = false;
-  // It guards the sink too.
+  // The mutex guards the sink too.
   Mutex mutex_;
   absl::flat_hash_set<std::string> seen_ ABSL_GUARDED_BY(mutex_);
 };

@@ -6,8 +6,8 @@
 
 namespace autotune::cudnn {
 
-// Planner::List for a convolution: heuristic modes A, B and fallback, then the sweep of engines
-// and knobs. docs/libraries.md says which knob values it tries.
+// Implements Planner::List for a convolution: heuristic modes A, B and fallback, then the sweep of
+// engines and knobs. docs/libraries.md says which knob values it tries.
 absl::StatusOr<bool> ListCandidates(const v1::Convolution& conv, const Context& context,
                                     const ListOptions& options, const CandidateSink& sink);
 

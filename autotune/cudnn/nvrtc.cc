@@ -11,7 +11,7 @@
 namespace autotune::cudnn {
 namespace {
 
-// The folders in which the loader looks for a library that cuDNN asks for, in order.
+// Returns the folders in which the loader looks for a library that cuDNN asks for, in order.
 std::vector<std::string> SearchPathOfCudnn() {
   void* const cudnn = dlopen("libcudnn_graph.so.9", RTLD_LAZY | RTLD_NOLOAD);
   Dl_serinfo size{};

@@ -16,7 +16,7 @@ namespace {
 
 using Handle = std::unique_ptr<cudnnContext, decltype(&cudnnDestroy)>;
 
-// A graph with a handle of its own, since threads may not share one.
+// A ThreadGraph is a graph with a handle of its own, since threads may not share a handle.
 struct ThreadGraph {
   Handle handle;
   Graph graph;
@@ -44,7 +44,7 @@ class CudnnPlan : public Plan {
   }
 
  private:
-  // Its handle may be making another plan by now.
+  // The maker's handle may be building another plan, so launches use the launcher's.
   std::shared_ptr<const ThreadGraph> maker_;
   std::shared_ptr<const ThreadGraph> launcher_;
   Descriptor plan_;
@@ -105,7 +105,7 @@ class CudnnPlanner : public Planner {
   const v1::Convolution conv_;
   const Context context_;
   std::once_flag launcher_made_;
-  // It is never given back.
+  // All plans launch through this graph, which never goes back to `idle_`.
   absl::StatusOr<std::shared_ptr<const ThreadGraph>> launcher_;
   Mutex mutex_;
   std::vector<std::shared_ptr<const ThreadGraph>> idle_ ABSL_GUARDED_BY(mutex_);

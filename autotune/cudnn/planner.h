@@ -1,3 +1,4 @@
+// The Planner that lists and builds cuDNN's engine configs. Errors are as in worker/backend.h.
 #ifndef AUTOTUNE_CUDNN_PLANNER_H_
 #define AUTOTUNE_CUDNN_PLANNER_H_
 
@@ -12,9 +13,9 @@
 namespace autotune::cudnn {
 
 struct Context {
-  // What candidates are listed for.
+  // Candidates are listed for this GPU.
   Site site;
-  // Set to make plans that can be launched, on this stream.
+  // Plans can be launched only if this is set, and they then run on this stream.
   std::optional<cudaStream_t> stream;
   // Makes the GPU current on the calling thread.
   std::function<void()> enter_thread = [] {};
@@ -23,7 +24,8 @@ struct Context {
 // `conv` must be canonical.
 absl::StatusOr<std::unique_ptr<Planner>> OpenPlanner(const v1::Convolution& conv, Context context);
 
-// Without some of its sub-libraries cuDNN raises no error, and finds nothing for any problem.
+// Checks that cuDNN has an engine for a plain convolution. Without some of its sub-libraries, cuDNN
+// raises no error and finds nothing for any problem.
 absl::Status SelfTest(const Site& site);
 
 }  // namespace autotune::cudnn

@@ -6,7 +6,7 @@
 namespace autotune::cudnn {
 namespace {
 
-// The header marks it deprecated, but engines still have it.
+// cuDNN's header marks this knob deprecated, but engines still have it.
 constexpr int64_t kSplitK = 0;
 // A knob that the header does not know is taken for a count if it has more values than this.
 constexpr int64_t kMostValues = 1000;

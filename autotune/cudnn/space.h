@@ -1,4 +1,4 @@
-// Which knob values the sweep tries on an engine. docs/libraries.md describes them.
+// Decides which knob values the sweep tries on an engine. docs/libraries.md describes them.
 #ifndef AUTOTUNE_CUDNN_SPACE_H_
 #define AUTOTUNE_CUDNN_SPACE_H_
 
@@ -20,10 +20,10 @@ struct EngineSpace {
   std::vector<Knobs> probes;
 };
 
-// Whether the knob is a number of parts that the work is split into.
+// Returns whether the knob is a number of parts that the work is split into.
 bool IsSplitCount(int64_t knob);
 
-// Split counts are the powers of two and `more_splits`.
+// Returns an engine's space. Its split counts are the powers of two and `more_splits`.
 EngineSpace SpaceOf(const std::vector<KnobRange>& ranges, const std::set<int64_t>& more_splits);
 
 }  // namespace autotune::cudnn
