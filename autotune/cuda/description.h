@@ -1,4 +1,4 @@
-// What a GPU is, from the driver. The libraries are left to the caller.
+// Asks the driver what a GPU is. The caller fills in the libraries.
 #ifndef AUTOTUNE_CUDA_DESCRIPTION_H_
 #define AUTOTUNE_CUDA_DESCRIPTION_H_
 
@@ -7,7 +7,7 @@
 
 namespace autotune::cuda {
 
-// Device 0. The error says why it cannot be used.
+// Describes CUDA device 0. The error says why it cannot be used.
 absl::StatusOr<v1::Device> DescribeGpu();
 
 }  // namespace autotune::cuda

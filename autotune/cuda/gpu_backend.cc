@@ -20,8 +20,8 @@
 namespace autotune::cuda {
 namespace {
 
-// They would change what the libraries offer, behind the back of the problem's key. The last
-// would put launch overhead into every time.
+// These variables would change what the libraries offer, behind the back of the problem's key. The
+// last would put launch overhead into every time.
 void ClearOverrides() {
   for (const char* name : {"NVIDIA_TF32_OVERRIDE", "CUBLAS_EMULATE_SINGLE_PRECISION",
                            "CUBLAS_EMULATE_DOUBLE_PRECISION", "CUDA_LAUNCH_BLOCKING"}) {
@@ -76,7 +76,7 @@ class GpuBackend : public Backend {
     if (timer_ == nullptr) {
       ASSIGN_OR_RETURN(const v1::Device description, DescribeGpu());
       cudaStream_t stream = nullptr;
-      // Otherwise another thread that touched the default stream would spoil a capture.
+      // With a blocking stream, another thread that used the default stream would spoil a capture.
       RETURN_IF_ERROR(Check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking),
                             "cudaStreamCreateWithFlags"));
       stream_.reset(stream);

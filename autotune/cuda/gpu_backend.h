@@ -1,3 +1,4 @@
+// The Backends of the CUDA worker, for a real or a described GPU. worker/backend.h is the contract.
 #ifndef AUTOTUNE_CUDA_GPU_BACKEND_H_
 #define AUTOTUNE_CUDA_GPU_BACKEND_H_
 
@@ -10,11 +11,11 @@
 
 namespace autotune::cuda {
 
-// cuDNN and cuBLASLt on one GPU. With an ordinal, the process sees that GPU alone from then on, so
-// call it before any CUDA call. The error says why no GPU can be used.
+// Serves cuDNN and cuBLASLt on one GPU. With an ordinal, the process sees that GPU alone from then
+// on, so call this before any CUDA call. The error says why no GPU can be used.
 absl::StatusOr<std::unique_ptr<Backend>> MakeGpuBackend(std::optional<int> ordinal);
 
-// cuDNN on a described GPU: it lists and builds plans, and runs nothing.
+// Serves cuDNN on a described GPU. The backend lists and builds plans, and runs nothing.
 absl::StatusOr<std::unique_ptr<Backend>> MakeDevicelessBackend(const std::string& target);
 
 }  // namespace autotune::cuda

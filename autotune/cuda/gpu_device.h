@@ -8,7 +8,7 @@
 
 namespace autotune::cuda {
 
-// The current GPU, through a stream that the caller owns.
+// Implements verify::Device on the current GPU, through a stream that the caller owns.
 class GpuDevice : public verify::Device {
  public:
   GpuDevice(cudaStream_t stream, int multiprocessors)

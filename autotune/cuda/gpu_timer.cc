@@ -11,11 +11,12 @@
 namespace autotune::cuda {
 namespace {
 
-// A plan that holds up the gate this often in a row does it by its nature, and is timed without.
+// A plan that holds up the gate this often in a row does so by its nature, and is timed ungated.
 constexpr int kMostGateTimeouts = 3;
 // Beside a longer run, launch overhead is lost in the noise.
 constexpr double kLongestGatedUs = 5000;
-// Behind one gate. The launch queue holds about a thousand entries, and a plan may take several.
+// This many calls may wait behind one gate. The launch queue holds about a thousand entries, and a
+// plan may take several.
 constexpr int kMostGatedCalls = 256;
 // While the leader is shorter than this, a first launch costs less than the wait for it, and a
 // burst is captured in a graph, as programs with such kernels capture theirs.
@@ -43,7 +44,7 @@ struct GpuNotes : Timer::Notes {
   void* graph_workspace = nullptr;
 };
 
-// One call of GpuTimer::Time.
+// A Batch carries out one call of GpuTimer::Time.
 class Batch {
  public:
   Batch(Stopwatch& stopwatch, absl::Span<const Timer::Job> jobs,
@@ -73,14 +74,15 @@ class Batch {
   }
 
  private:
-  // One interval. A sample is the mean over its parts.
+  // A Part is one timed interval. A sample is the mean over its parts.
   struct Part {
     size_t job;
     size_t sample;
     int parts_of_sample = 1;
     int launches = 1;
     bool in_graph = false;
-    // It comes after a flush if the cache is to be cold, and otherwise after an untimed launch.
+    // If set, the part follows a flush for a cold cache. For a warm one, the first sample of a plan
+    // of up to kLongestGatedUs follows an untimed launch.
     bool set_apart = true;
   };
 
@@ -169,7 +171,7 @@ class Batch {
       notes.graph.reset(made);
       notes.graph_launches = launches;
       notes.graph_workspace = workspace;
-      // Otherwise its first launch would upload it, within a sample.
+      // Without this upload, the graph's first launch would do it within a sample.
       if (cudaGraphUpload(made, stream) == cudaSuccess) return true;
     }
     notes.graph.reset();
@@ -202,7 +204,7 @@ class Batch {
     return {job, 0, 1, steps * step, captured, /*set_apart=*/false};
   }
 
-  // The first part of the job's first sample.
+  // Returns the first part of the job's first sample.
   Part FirstPart(size_t job) {
     if (jobs_[job].runs == 0) {
       const bool repeats = !cold_ && short_kernels_;
@@ -270,7 +272,7 @@ class Batch {
   const bool cold_;
   const bool short_kernels_;
   std::vector<absl::StatusOr<Timing>> timings_;
-  // Those that are still to be run.
+  // These parts are still to be run.
   std::deque<Part> parts_;
   size_t next_copy_ = 0;
   int most_gated_calls_ = kMostGatedCalls;

@@ -1,4 +1,4 @@
-// The project's own GPU kernels. Each call queues one, and does not wait.
+// The GPU kernels for timing and checking. Each call queues one kernel, and does not wait for it.
 #ifndef AUTOTUNE_CUDA_KERNELS_H_
 #define AUTOTUNE_CUDA_KERNELS_H_
 
@@ -10,12 +10,12 @@
 
 namespace autotune::cuda {
 
-// In pinned host memory, which the GPU reads and writes directly.
+// Signals lives in pinned host memory, which the GPU reads and writes directly.
 struct Signals {
   volatile int32_t gate_open;
-  // Set by a gate that gave up waiting.
+  // A gate sets this when it gives up waiting.
   volatile int32_t gate_timed_out;
-  // What the last probe saw.
+  // The last probe wrote these three readings.
   volatile int64_t cycles;
   volatile int64_t elapsed_ns;
   volatile int64_t longest_gap_ns;

@@ -1,4 +1,4 @@
-// Started by the daemon as "gpu N", as "target h100|FILE", or with no argument to count the GPUs.
+// The daemon starts this worker with "gpu N", "target h100|FILE", or no argument to count the GPUs.
 #include <optional>
 #include <string>
 #include <vector>

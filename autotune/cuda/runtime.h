@@ -11,7 +11,7 @@
 
 namespace autotune::cuda {
 
-// RESOURCE_EXHAUSTED is out of memory. DATA_LOSS is a sticky error, which only a new process cures.
+// RESOURCE_EXHAUSTED means out of memory. DATA_LOSS is a sticky error, which needs a new process.
 absl::Status Check(cudaError_t error, const char* call);
 
 template <auto Destroy>

@@ -63,7 +63,7 @@ absl::Status Stopwatch::Enqueue(absl::Span<const Interval> intervals, Reading& r
   return absl::OkStatus();
 }
 
-// It polls, since cudaStreamSynchronize has no time limit.
+// Await polls, since cudaStreamSynchronize has no time limit.
 absl::Status Stopwatch::Await(absl::Duration limit) {
   const absl::Time deadline = SteadyNow() + limit;
   while (limit != absl::InfiniteDuration()) {
@@ -147,7 +147,7 @@ absl::Status Stopwatch::InspectEvents(v1::Vitals& vitals) {
     return reading.laps[0].device_us;
   };
   std::vector<double> times_us;
-  // From 1 to 9 us, in ever longer steps.
+  // The probes last from 1 to 9 us, in ever longer steps.
   for (int64_t i = 0; i < 32; ++i) {
     ASSIGN_OR_RETURN(times_us.emplace_back(), time_us_of(1000 + 8 * i * i));
   }

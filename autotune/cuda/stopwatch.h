@@ -1,4 +1,4 @@
-// Times intervals of GPU work with device events, many to one wait for the device.
+// Times intervals of GPU work with device events, and waits for the device once for many of them.
 #ifndef AUTOTUNE_CUDA_STOPWATCH_H_
 #define AUTOTUNE_CUDA_STOPWATCH_H_
 
@@ -18,11 +18,11 @@
 
 namespace autotune::cuda {
 
-// Not thread-safe. Errors are those of a Timer.
+// A Stopwatch is not thread-safe. Its errors are those of a Timer.
 class Stopwatch {
  public:
-  // A library that waits for the device, or fills the launch queue, would wait for the gate
-  // forever.
+  // The gate gives up after this long. A library that waits for the device, or fills the launch
+  // queue, would otherwise wait for it forever.
   static constexpr absl::Duration kGateTimeout = absl::Milliseconds(20);
 
   struct Interval {
@@ -36,13 +36,13 @@ class Stopwatch {
 
   struct Reading {
     struct Lap {
-      // Or the error of the interval's own calls.
+      // This is the time on the device, or the error of `prepare` or `launch`.
       absl::StatusOr<double> device_us;
-      // What those calls took.
+      // The host spent this long in `prepare` and `launch`.
       double host_us = 0;
     };
     std::vector<Lap> laps;
-    // The work then ran as it was queued, so the host's delays are in the times.
+    // If the gate timed out, the work ran as it was queued, so the times include the host's delays.
     bool gate_timed_out = false;
     // The GPU was throttled, or shared with another process.
     bool disturbed = false;
@@ -58,7 +58,7 @@ class Stopwatch {
   absl::StatusOr<Reading> Run(absl::Span<const Interval> intervals, bool gated,
                               absl::Duration limit);
 
-  // As Timer::Inspect.
+  // Implements Timer::Inspect.
   absl::StatusOr<v1::Vitals> Inspect();
 
   cudaStream_t stream() const { return stream_; }
@@ -77,7 +77,7 @@ class Stopwatch {
                                absl::Duration limit);
   absl::Status Enqueue(absl::Span<const Interval> intervals, Reading& reading);
   absl::Status Await(absl::Duration limit);
-  // Goes by what the last probe saw.
+  // Returns whether the last probe saw a throttled or shared GPU.
   bool IsDisturbed(bool long_probe);
   absl::Status InspectEvents(v1::Vitals& vitals);
 
@@ -87,9 +87,9 @@ class Stopwatch {
   const int multiprocessors_;
   verify::Memory zeros_;
   Pinned<Signals> signals_;
-  // Two for each interval.
+  // Each interval has two events.
   std::vector<Event> events_;
-  // The latest readings. Their median is the usual clock, so no single one becomes the yardstick.
+  // The median of these latest readings is the usual clock, so no single one becomes the yardstick.
   std::deque<double> clocks_ghz_;
   bool shared_ = false;
   absl::Time next_long_probe_ = absl::InfinitePast();

@@ -37,7 +37,7 @@ std::string CpuName() {
 #endif
 }
 
-// Three quarters of the host's memory, or of the container's.
+// Returns three quarters of the host's memory, or of the container's.
 int64_t UsableMemoryBytes() {
   int64_t bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
   for (const char* path :
@@ -49,7 +49,7 @@ int64_t UsableMemoryBytes() {
 
 int64_t L2Bytes() { return std::max<int64_t>(sysconf(_SC_LEVEL2_CACHE_SIZE), 1 << 20); }
 
-// As many as oneDNN uses, which OMP_NUM_THREADS may limit.
+// Returns how many threads oneDNN uses, which OMP_NUM_THREADS may limit.
 int Threads() {
   int threads = 0;
 #pragma omp parallel reduction(+ : threads)

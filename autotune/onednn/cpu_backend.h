@@ -7,7 +7,7 @@
 
 namespace autotune::onednn {
 
-// oneDNN on this host's CPU.
+// Returns a backend that runs oneDNN on this host's CPU.
 std::unique_ptr<Backend> MakeCpuBackend();
 
 }  // namespace autotune::onednn

@@ -44,7 +44,7 @@ void Evict(const void* data, int64_t bytes) {
 
 }  // namespace
 
-// It runs on oneDNN's own threads, and so also wakes them before the clock starts.
+// The flush runs on oneDNN's own threads, and so also wakes them before the clock starts.
 void CpuTimer::FlushL2() const {
 #pragma omp parallel
   {

@@ -8,9 +8,9 @@
 
 namespace autotune::onednn {
 
-// Wall-clock timing. Cold means that the tensors are in no cache, and that each thread's L2 was
-// flushed. A sample is noisy if the threads had to wait for a core during it, or have lately done
-// so a lot.
+// Times plans by the wall clock. Cold means that the tensors are in no cache, and that each
+// thread's L2 was flushed. A sample is noisy if the threads had to wait for a core during it, or
+// have lately done so a lot.
 class CpuTimer : public SerialTimer {
  public:
   explicit CpuTimer(int64_t l2_bytes) : l2_bytes_(l2_bytes) {}

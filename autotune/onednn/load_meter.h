@@ -5,8 +5,8 @@
 
 namespace autotune::onednn {
 
-// How long oneDNN's threads have run, and how long they were ready to but had no core, by the
-// account of Linux's scheduler. Both stay 0 on a kernel that keeps none.
+// Measures how long oneDNN's threads have run, and how long they waited for a core, by the account
+// of Linux's scheduler. Both stay 0 on a kernel that keeps none.
 class LoadMeter {
  public:
   struct Reading {
@@ -23,7 +23,7 @@ class LoadMeter {
   LoadMeter& operator=(const LoadMeter&) = delete;
   ~LoadMeter();
 
-  // The sums over the threads.
+  // Returns the sums over the threads.
   Reading Read() const;
   double threads() const { return static_cast<double>(files_.size()); }
 

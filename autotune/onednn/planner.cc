@@ -22,7 +22,7 @@ namespace {
 
 using Layouts = std::array<dnnl::memory::desc, 3>;
 
-// The one place where oneDNN's exceptions become a status.
+// This is the one place where oneDNN's exceptions become a status.
 template <typename Body>
 auto Catching(const Body& body) -> decltype(body()) {
   try {
@@ -38,7 +38,7 @@ struct Mode {
   bool winograd;
 };
 
-// An implementation, and where its scratchpad and the repacked tensors lie in the workspace.
+// A Placement is an implementation and the workspace layout of its scratchpad and repacked tensors.
 struct Placement {
   Placement(const Recipe& recipe, const dnnl::primitive_desc& implementation)
       : name(implementation.impl_info_str()), scratchpad(implementation.scratchpad_desc()) {

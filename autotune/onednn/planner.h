@@ -11,8 +11,8 @@ namespace autotune::onednn {
 
 // An algorithm's id is its position in oneDNN's list of implementations under these knobs.
 enum Knob : uint8_t {
-  // Which tensors are copied into the layout that the implementation likes: 0 none, 1 the weights,
-  // 2 all. The copies are part of every timed run, and their memory is part of the workspace.
+  // Selects the tensors that are copied into the implementation's own layout: 0 none, 1 the
+  // weights, 2 all. The copies are part of every timed run, and use the workspace.
   kRepack = 0,
   kWinograd = 1,
 };

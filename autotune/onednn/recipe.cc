@@ -59,7 +59,7 @@ void AddFusion(const Conv& conv, Recipe& recipe) {
   recipe.bias = {bias.sizes, TypeOf(bias.type), bias.strides};
 
   using enum dnnl::algorithm;
-  // In the order of Conv::Activation.
+  // The table is in the order of Conv::Activation.
   constexpr std::array kActivations = {undef,        eltwise_relu,    eltwise_clip,
                                        eltwise_relu, eltwise_elu,     eltwise_logistic,
                                        eltwise_tanh, eltwise_gelu_erf};

@@ -1,4 +1,4 @@
-// A problem in oneDNN's terms, the same for every oneDNN version.
+// Describes a problem in oneDNN's terms, the same for every oneDNN version.
 #ifndef AUTOTUNE_ONEDNN_RECIPE_H_
 #define AUTOTUNE_ONEDNN_RECIPE_H_
 
@@ -13,13 +13,13 @@ namespace autotune::onednn {
 
 enum class Kind : uint8_t { kForward, kBackwardInput, kBackwardFilter, kMatmul };
 
-// One of the two operands, or the result.
+// An Argument is one of the two operands, or the result.
 struct Argument {
-  // DNNL_ARG_SRC and the like.
+  // The id is DNNL_ARG_SRC or the like.
   int id;
   int slot;
   dnnl::memory::desc as_given;
-  // The same sizes, in whichever layout an implementation likes.
+  // This has the same sizes, in whichever layout an implementation likes.
   dnnl::memory::desc any_layout;
 };
 
@@ -29,12 +29,12 @@ struct Recipe {
   static constexpr int kResult = 2;
 
   Kind kind;
-  // In the roles of a forward pass: source, weights, destination.
+  // The arguments are in the roles of a forward pass: source, weights, destination.
   std::array<Argument, 3> arguments;
   dnnl::memory::dims strides, gaps, pad_low, pad_high;
 
-  // Empty if there is none. oneDNN 2 scales its own bias along with the sum, so beside a scale
-  // the bias is a post-op.
+  // The bias is empty if there is none. oneDNN 2 scales its own bias along with the sum, so beside
+  // a scale the bias is a post-op.
   dnnl::memory::desc bias;
   bool bias_is_post_op = false;
   float scale = 1;

@@ -1,4 +1,4 @@
-// All that differs between oneDNN 2 and 3.
+// Hides all that differs between oneDNN 2 and 3.
 #ifndef AUTOTUNE_ONEDNN_VERSIONS_H_
 #define AUTOTUNE_ONEDNN_VERSIONS_H_
 
@@ -18,7 +18,7 @@ void ForEachImplementation(const dnnl::engine& engine, const Recipe& recipe,
                            const std::array<dnnl::memory::desc, 3>& layouts, bool winograd,
                            const Visitor& visit);
 
-// The execution argument that takes the bias.
+// Returns the execution argument that takes the bias.
 int BiasArgument(const Recipe& recipe);
 
 }  // namespace autotune::onednn
