@@ -15,7 +15,7 @@ namespace {
 constexpr const char* kH100Json =
 #include "autotune/h100_cudnn.inc"
     ;
-// By name, what differs from an H100.
+// This JSON says, for each GPU's name, what differs from an H100.
 constexpr const char* kGpusJson =
 #include "autotune/gpus.inc"
     ;
@@ -89,7 +89,7 @@ absl::StatusOr<std::string> TargetFile(const TargetDescription& description,
   const nlohmann::json& grid = gpu.at("maxGridSize");
   for (const auto& [name, value] : std::vector<std::pair<const char*, int64_t>>{
            {"core_count", device.core_count()},
-           // Two transfers a cycle.
+           // The memory makes two transfers a cycle.
            {"memory_bandwidth", 2000 * figure("memClockRateKHz") * device.memory_bus_bits() / 8},
            {"l2_cache_size", device.l2_bytes()},
            {"device_memory_size", device.memory_bytes()},

@@ -1,4 +1,4 @@
-// GPUs that are known by their figures alone, and the file that holds them.
+// Reads and writes descriptions of GPUs, so that candidates can be listed without the hardware.
 #ifndef AUTOTUNE_DESCRIBED_DESCRIBED_H_
 #define AUTOTUNE_DESCRIBED_DESCRIBED_H_
 
@@ -10,19 +10,20 @@
 namespace autotune {
 
 struct TargetDescription {
-  // With no libraries.
+  // The device lists no libraries.
   v1::Device device;
-  // In cuDNN's form.
+  // This is the same device in cuDNN's JSON form.
   std::string json;
 };
 
-// From what cuDNN says of a device. INVALID_ARGUMENT names the first fault.
+// Parses cuDNN's JSON form of a device. INVALID_ARGUMENT names the first fault.
 absl::StatusOr<TargetDescription> ParseDescription(const std::string& json);
 
 // `target` is a name such as "h100", a file that TargetFile wrote, or a file in cuDNN's form.
 absl::StatusOr<TargetDescription> DescribeTarget(const std::string& target);
 
-// XLA's GpuTargetConfigProto as text, with cuDNN's form in a comment. The versions are like 9.19.0.
+// Returns XLA's GpuTargetConfigProto as text, with cuDNN's form in a comment. Versions are written
+// like 9.19.0.
 absl::StatusOr<std::string> TargetFile(const TargetDescription& description,
                                        const std::string& cudnn_version,
                                        const std::string& cuda_version);

@@ -20,7 +20,7 @@ namespace {
 constexpr std::chrono::seconds kTimeLimit(100);
 constexpr absl::Duration kStartTimeout = absl::Seconds(40);
 
-// Both are small, so that any GPU has the memory, and in f16, which has the most engines.
+// Both problems are small, so that they fit any GPU, and in f16, which has the most engines.
 v1::Problem Convolution() {
   v1::Problem problem;
   v1::Convolution& conv = *problem.mutable_convolution();

@@ -13,13 +13,13 @@ inline constexpr double kLargestBudgetS = 30;
 
 struct Options {
   int gpu = 0;
-  // As WorkerProcess takes it.
+  // These folders go before the workers' LD_LIBRARY_PATH.
   std::string library_path;
-  // For each of the two tunings.
+  // Each of the two tunings gets this budget.
   double budget_s = 15;
 };
 
-// It ends within two minutes whatever the GPU does. Each finding is passed on as it is made.
+// Returns within two minutes whatever the GPU does. Each finding is passed on as it is made.
 v1::DoctorReport Examine(const Options& options,
                          const std::function<void(const v1::Finding&)>& on_finding);
 

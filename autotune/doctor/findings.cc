@@ -28,14 +28,14 @@ constexpr const char* kQuietDevice =
     "measured again once the GPU is quiet.";
 
 struct Remedy {
-  // Part of the error.
+  // The remedy applies to an error that contains this text.
   const char* sign;
   const char* check;
   const char* fix;
 };
 constexpr std::array<Remedy, 12> kRemedies = {{
     {"no CUDA worker", "libraries", "Install the CUDA toolkit and cuDNN 9, and build again."},
-    // The loader's status for a library that it cannot find.
+    // The loader exits with this status when it cannot find a library.
     {"exited with status 127", "libraries", kOtherLibraries},
     {"(CUDA error 34)", "driver",
      "Take the toolkit's stubs folder off LD_LIBRARY_PATH, so that the real driver is loaded."},
