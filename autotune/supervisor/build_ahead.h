@@ -9,25 +9,25 @@
 
 namespace autotune {
 
-// The daemon's account of the plans that a worker builds ahead of their use.
+// Tracks, in the daemon, the plans that a worker builds ahead of their use.
 class BuildAhead {
  public:
   void Add(const v1::AlgorithmProto& algorithm);
-  // The worker has built it, to run it.
+  // Records that the worker has built the plan in order to run it.
   void Use(const std::string& key);
-  // It is out of the running, so no later worker need build it ahead.
+  // Records that the plan is out of the race, so that no later worker builds it ahead.
   void Drop(const std::string& key);
-  // The worker is a new one, which has built nothing.
+  // Records that the worker is a new one, which has built nothing.
   void Restart();
 
-  // Whether there are some that the worker has not been told of.
+  // Returns whether there are algorithms that the worker has not been told of.
   bool has_news() const { return next_ < algorithms_.size(); }
-  // For those. With `used_only`, it passes over the ones that have never run.
+  // Returns a request to build those algorithms. `used_only` skips the ones that have never run.
   wire::Request NextRequest(double within_s, bool used_only);
   void Note(const wire::Reply& reply);
 
   bool Built(const std::string& key) const;
-  // Whether the worker may be building now.
+  // Returns whether the worker may be in the middle of a build.
   bool building() const { return asked_ > 0; }
 
  private:

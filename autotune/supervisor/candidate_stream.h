@@ -11,9 +11,9 @@
 
 namespace autotune {
 
-// One problem's candidates as a worker lists them, with the known-bad ones marked. If the worker
-// dies, another starts over, and what was seen already is passed over. Dropping the stream early
-// stops the listing. The arguments must outlive it.
+// Streams one problem's candidates as a worker lists them, with the known-bad ones marked. If the
+// worker dies, another starts over, and repeats are skipped. Destroying the stream early stops the
+// listing. The arguments must outlive the stream.
 class CandidateStream {
  public:
   CandidateStream(WorkerProcess& lister, const Problem& problem, const v1::Device& device,
@@ -22,7 +22,7 @@ class CandidateStream {
   CandidateStream& operator=(const CandidateStream&) = delete;
   ~CandidateStream();
 
-  // As Profiler::List. A listing that fails after it has found something counts as cut short.
+  // Implements Profiler::List. A listing that fails after finding something counts as cut short.
   absl::StatusOr<Listing> Next(double wait_s);
 
  private:
@@ -37,7 +37,7 @@ class CandidateStream {
   bool in_flight_ = false;
   int restarts_ = 0;
   int64_t strictest_alignment_bytes_ = 0;
-  // By AlgorithmHash.
+  // This holds the AlgorithmHash of each candidate so far.
   absl::flat_hash_set<size_t> seen_;
 };
 

@@ -10,8 +10,8 @@ namespace autotune {
 
 absl::StatusOr<std::string> CudaWorker();
 
-// As WorkerProcess takes it, for a folder of libraries, a toolkit, or a folder with NVIDIA's pip
-// wheels in it.
+// Returns WorkerProcess's `library_path` for a folder of libraries, a toolkit, or a folder with
+// NVIDIA's pip wheels in it. INVALID_ARGUMENT means that the folder is unusable or has none.
 absl::StatusOr<std::string> LibraryPathOf(const std::string& folder);
 
 }  // namespace autotune

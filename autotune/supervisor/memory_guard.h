@@ -7,9 +7,9 @@
 
 namespace autotune {
 
-// Whether to end a worker before the kernel does. Where a control group has `memory.oom.group` set,
-// as Kubernetes' containers do, the kernel would end the daemon with it. That is so if the group is
-// near its limit, and the worker has a good part of it.
+// Returns whether the control group is near its memory limit while the worker holds a good part of
+// it. Such a worker must be ended before the kernel does so: where `memory.oom.group` is set, as in
+// Kubernetes' containers, the kernel would end the daemon with it.
 bool EndangersGroup(pid_t worker, const std::filesystem::path& group = "/sys/fs/cgroup");
 
 }  // namespace autotune

@@ -72,7 +72,7 @@ std::vector<char*> Pointers(const std::vector<std::string>& words) {
   return pointers;
 }
 
-// Returns an errno value.
+// Starts the command, and returns 0 or an errno value.
 int Spawn(const Command& command, const std::vector<std::string>& environment, int worker_end,
           pid_t& pid) {
   posix_spawn_file_actions_t actions;

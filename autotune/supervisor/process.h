@@ -1,3 +1,6 @@
+// WorkerProcess owns one worker process, which it starts on demand and can start again. Only Cancel
+// is thread-safe. Of Receive's errors, ABORTED says how the worker died, DEADLINE_EXCEEDED leaves
+// it running, and CANCELLED follows Cancel.
 #ifndef AUTOTUNE_SUPERVISOR_PROCESS_H_
 #define AUTOTUNE_SUPERVISOR_PROCESS_H_
 
@@ -16,16 +19,12 @@
 
 namespace autotune {
 
-// A program and its arguments.
+// A Command is a program and its arguments.
 using Command = std::vector<std::string>;
 
-// The path of the program `name` in the folder of the running one.
+// Returns the path of the program `name` in the folder of the running one.
 std::string SiblingProgram(const std::string& name);
 
-// The daemon's handle on one worker process, which it starts on demand and can start again.
-//
-// Receive's errors: ABORTED says how the worker died, DEADLINE_EXCEEDED leaves it running, and
-// CANCELLED follows Cancel. Only Cancel is thread-safe.
 class WorkerProcess {
  public:
   // `library_path` goes before LD_LIBRARY_PATH. Of the rest of the environment a worker gets only
@@ -35,25 +34,25 @@ class WorkerProcess {
   WorkerProcess& operator=(const WorkerProcess&) = delete;
   ~WorkerProcess() { Stop(); }
 
-  // Whether a worker has been started and is alive. One that has died is cleared away.
+  // Returns whether a worker has been started and is alive. One that has died is cleared away.
   bool Running();
 
   // Asks a worker what it runs on.
   absl::StatusOr<v1::Device> Describe(absl::Duration timeout);
-  // Of its GPU, once it has been asked that. Empty for another device.
+  // Returns the GPU's UUID once Describe has been called. It is empty for another device.
   const std::string& uuid() const { return uuid_; }
-  // From now on each new worker is asked that first. One with another device model or other library
+  // Makes each later worker describe itself first. One with another device model or other library
   // versions is stopped, with FAILED_PRECONDITION, since its results would be filed wrongly.
   void Expect(const v1::Device& device, absl::Duration timeout);
   // Starts a worker if there is none.
   absl::Status Start();
 
-  // Starts a worker too. A worker's death shows in Receive.
+  // Sends the request, starting a worker if there is none. A worker's death shows in Receive.
   absl::Status Send(const wire::Request& request);
   absl::StatusOr<wire::Reply> Receive(absl::Time deadline);
   // Sends, and waits for the one reply. A worker that does not reply in time is killed.
   absl::StatusOr<wire::Reply> Call(const wire::Request& request, absl::Duration timeout);
-  // The same, with an error in the reply returned as one.
+  // Works like Call, but returns an error in the reply as the status.
   absl::StatusOr<wire::Reply> Ask(const wire::Request& request, absl::Duration timeout);
 
   // Kills the worker, and returns how it ended.

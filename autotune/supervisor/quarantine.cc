@@ -8,7 +8,7 @@ namespace autotune {
 namespace {
 
 constexpr size_t kFaultsOfAFamily = 3;
-// After this many in one search that no family explains, the rest of an id is left.
+// After this many faults in one search that no family explains, the whole id is dropped.
 constexpr size_t kMostFaultsOfAnId = 12;
 
 }  // namespace

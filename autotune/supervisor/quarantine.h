@@ -25,9 +25,9 @@ class Quarantine {
   // Forgets what held only for the last problem.
   void BeginSearch();
 
-  // A family that the algorithm belongs to is no longer dropped.
+  // Records that the algorithm ran, which releases the dropped families that it belongs to.
   void NoteSuccess(const v1::AlgorithmProto& algorithm);
-  // Without `lasting`, it may only have been too slow for this problem.
+  // Records a fault. If not `lasting`, the algorithm may only have been too slow for this problem.
   void NoteFault(const v1::AlgorithmProto& algorithm, bool lasting);
 
   // Returns why the algorithm should not be run, if it should not.
@@ -37,14 +37,14 @@ class Quarantine {
   using Setting = std::pair<int64_t, int64_t>;
 
   struct Family {
-    // Those that its members share. With none, it is the whole id.
+    // The members share these knob values. With none, the family is the whole id.
     Knobs knobs;
     bool lasting;
 
     bool Has(const v1::AlgorithmProto& algorithm) const;
   };
 
-  // The settings of the algorithms that have run.
+  // Successes holds the settings of the algorithms that have run.
   struct Successes {
     bool any = false;
     absl::flat_hash_set<Setting> settings;
@@ -55,7 +55,7 @@ class Quarantine {
   struct Engine {
     std::vector<Family> dropped;
     Successes earlier;
-    // The rest is of the present search. A fault is noted as the family of that one config.
+    // The fields below cover the present search. A fault is noted as the family of that one config.
     Successes now;
     std::vector<Family> faults;
   };

@@ -1,3 +1,10 @@
+// RemoteDevice is the daemon's view of one device. It owns a few worker processes, each started
+// when it is needed. Only one of them measures, and List never waits for it. Thread-safe.
+//
+//   ASSIGN_OR_RETURN(auto device, RemoteDevice::Open({.name = "cuda:0", .command = command}));
+//   return device->Profile({problem, v1::EFFORT_FULL, /*budget_s=*/60}, [&](Profiler& profiler) {
+//     return Search(profiler, options).status();
+//   });
 #ifndef AUTOTUNE_SUPERVISOR_REMOTE_DEVICE_H_
 #define AUTOTUNE_SUPERVISOR_REMOTE_DEVICE_H_
 
@@ -21,22 +28,20 @@ namespace autotune {
 // Asks a worker how many devices of its kind the host has. The error says why it has none.
 absl::StatusOr<int> CountDevices(Command command, const std::string& library_path);
 
-// One device, as the daemon sees it: a few worker processes, each started when it is needed. Only
-// one of them measures, and a listing never waits for a measurement. Thread-safe.
 class RemoteDevice {
  public:
   struct Options {
-    // Such as "cuda:0".
+    // The name is like "cuda:0".
     std::string name;
     Command command;
-    // False for a described GPU.
+    // A described GPU does not measure.
     bool measures = true;
     absl::Duration hang_timeout = absl::Seconds(10);
-    // As WorkerProcess takes it.
+    // These folders go before the workers' LD_LIBRARY_PATH.
     std::string library_path;
-    // As in ProfileRequest.
+    // If set, no sample counts as disturbed.
     bool ignore_load = false;
-    // For a worker to start and answer.
+    // A worker has this long to start and answer.
     absl::Duration start_timeout = absl::Seconds(120);
   };
 
@@ -45,9 +50,9 @@ class RemoteDevice {
     v1::Effort effort;
     double budget_s;
     v1::CacheState cache_state = v1::CACHE_COLD;
-    // Empty for the device's default.
+    // An empty name means the device's default library.
     std::string library;
-    // As in ListOptions.
+    // See ListOptions::hints.
     std::vector<v1::AlgorithmProto> hints;
   };
 
@@ -58,23 +63,24 @@ class RemoteDevice {
   bool measures() const { return options_.measures; }
   bool heeds_load() const { return !options_.ignore_load; }
   const v1::Device& description() const { return description_; }
-  // Of a GPU, in hexadecimal. Empty for another device.
+  // Returns a GPU's UUID in hexadecimal. It is empty for another device.
   const std::string& uuid() const { return uuid_; }
 
   // Starts the workers that Profile needs. If one does not start, or has other libraries than the
   // first had, the error is FAILED_PRECONDITION. Every call that needs that worker then gets it at
   // once, for a pause that doubles from a second up to a minute.
   absl::Status Ready();
-  // That error, until the worker starts again. For a described GPU, that of its quick listings.
+  // Returns Ready's error until the worker starts again. For a described GPU, it returns the error
+  // of the worker that serves quick listings.
   absl::Status fault() const;
 
   // Calls `body` with a profiler for the problem. One call runs at a time.
   absl::Status Profile(const Work& work, const std::function<absl::Status(Profiler&)>& body);
 
-  // It waits for a measurement that is under way.
+  // Returns the device's vitals. It first waits for any measurement that is under way.
   absl::StatusOr<v1::Vitals> Inspect();
 
-  // As Planner::Facts.
+  // Returns Planner::Facts for the problem's default library.
   absl::StatusOr<std::string> Facts(const Problem& problem);
 
   // Hands each batch of candidates to `take`, an empty one at least every second, until the listing
@@ -106,7 +112,7 @@ class RemoteDevice {
   };
 
   explicit RemoteDevice(Options options);
-  // The description with that library alone.
+  // Returns the device's description with that library alone.
   absl::StatusOr<v1::Device> Narrowed(const Problem& problem, const std::string& library) const;
   absl::Status Ensure(Worker& worker) ABSL_EXCLUSIVE_LOCKS_REQUIRED(worker.mutex);
 
@@ -114,10 +120,10 @@ class RemoteDevice {
   v1::Device description_;
   std::string uuid_;
   std::array<std::unique_ptr<Worker>, kRoleCount> workers_;
-  // By library, operation and variety. The lock of the worker that measures guards it.
+  // The key is the library, operation and variety. The measuring worker's mutex guards the map.
   std::map<std::string, Quarantine> quarantines_;
   mutable Mutex fault_mutex_;
-  // Each worker has its own, so that one that does not start fails only those who need it.
+  // Each worker has its own fault, so one that does not start fails only the calls that need it.
   std::array<Fault, kRoleCount> faults_ ABSL_GUARDED_BY(fault_mutex_);
 };
 

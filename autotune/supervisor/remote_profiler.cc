@@ -13,26 +13,26 @@
 namespace autotune {
 namespace {
 
-// For starting a worker, allocating, and compiling.
+// This limit covers starting a worker, allocating, and compiling.
 constexpr absl::Duration kSetUpTimeout = absl::Seconds(120);
 constexpr int kLoadAttempts = 3;
-// Between two questions about the plans that are built ahead.
+// The worker is asked this often about the plans that it builds ahead.
 constexpr double kPollS = 0.02;
-// Over one whole tuning. The wait is short, since a noisy result is measured again later.
+// These limit one tuning's wait for a quiet device. It is short, since a noisy result is redone.
 constexpr double kLongestWaitS = 2;
 constexpr double kWaitShare = 0.1;
 constexpr double kRetakeShare = 0.2;
-// Far below what any device fills and compares in a second.
+// This rate is far below what any device fills and compares in a second.
 constexpr double kCheckedBytesPerSecond = 5e6;
-// Below the pace of a reference kernel on a busy core, and of one that fills a single SM.
+// These rates are below those of a reference kernel on a busy core, and of a kernel on one SM.
 constexpr double kSlowestCpuFlops = 1e6;
 constexpr double kSlowestGpuFlops = 1e9;
 // A GPU kernel that is worth having is far faster than this.
 constexpr double kSlowestLeaderFlops = 2e10;
-// Faults may take the budget's length on top of it, or this long if that is more.
+// Time lost to faults extends the budget by up to its own length, or by this much if that is more.
 constexpr double kLeastLostLimitS = 30;
-// Of the hang timeout: what queued work gets, and what a batch gets. A batch that takes longer
-// blames nobody, so its limit can be tight although it includes the loading of kernels.
+// Queued work and a batch get these shares of the hang timeout. A batch that takes longer blames
+// nobody, so its limit can be tight although it includes the loading of kernels.
 constexpr double kDeviceShare = 0.1;
 constexpr double kBatchShare = 0.2;
 constexpr absl::Duration kReloadTime = absl::Milliseconds(250);
@@ -40,7 +40,7 @@ constexpr absl::Duration kReloadTime = absl::Milliseconds(250);
 constexpr double kLongestBurstUs = 500;
 constexpr double kSustainedSampleUs = 25'000;
 
-// Such a failure costs a worker.
+// Returns whether the failure costs a worker.
 bool EndsWorker(const v1::Failure& failure) {
   const v1::Failure::Kind kind = failure.kind();
   return kind == v1::Failure::DEVICE_FAULT || kind == v1::Failure::CRASHED ||
@@ -137,7 +137,7 @@ absl::StatusOr<Listing> RemoteProfiler::List(double wait_s) {
 
 absl::StatusOr<bool> RemoteProfiler::Ready(const v1::Candidate& candidate, double wait_s) {
   const std::string key = AlgorithmKey(candidate.algorithm());
-  // It must then be built while the GPU idles, which is for when there is nothing else to run.
+  // Without building ahead, the GPU idles during a build, so build only when nothing else can run.
   if (!builds_ahead_) return wait_s > 0;
   // A search goes on past this only while it has no answer, and nothing is built ahead any more.
   if (ahead_.Built(key) || ElapsedSeconds() > kScreenShare * request_.budget_s + kPollS)

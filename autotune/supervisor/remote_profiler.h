@@ -20,7 +20,7 @@ namespace autotune {
 
 struct ProfileRequest {
   Problem problem;
-  // With only the library that is to run the problem.
+  // The device lists only the library that is to run the problem.
   v1::Device device;
   v1::CacheState cache_state = v1::CACHE_COLD;
   v1::Effort effort = v1::EFFORT_FULL;
@@ -28,20 +28,20 @@ struct ProfileRequest {
   // A run counts as hung after this long, plus a multiple of what is expected of it. Work that has
   // been queued on a GPU, and so needs no more loading, gets only a tenth of this.
   absl::Duration hang_timeout = absl::Seconds(10);
-  // No sample counts as disturbed.
+  // If set, no sample counts as disturbed.
   bool ignore_load = false;
-  // As in ListOptions.
+  // See ListOptions::hints.
   std::vector<v1::AlgorithmProto> hints;
 };
 
-// Starts the worker if need be.
+// Returns the device's vitals, starting the worker if need be.
 absl::StatusOr<v1::Vitals> InspectThrough(WorkerProcess& runner);
 
-// A Profiler over two workers: one lists while the other measures. When the second crashes, hangs
-// or faults in a batch, a new worker takes the batch's candidates one at a time, so that the right
-// one is blamed. The time that this takes is left out of the budget. Samples from a disturbed
-// device are taken again, and a busy one is given a moment to become quiet, which does count
-// against it.
+// Implements Profiler with two workers: one lists while the other measures. When the second
+// crashes, hangs or faults in a batch, a new worker takes the batch's candidates one at a time, so
+// that the right one is blamed. The time that this takes is left out of the budget. Samples from a
+// disturbed device are taken again, and a busy one is given a moment to become quiet, which does
+// count against it.
 class RemoteProfiler : public Profiler {
  public:
   RemoteProfiler(WorkerProcess& lister, WorkerProcess& runner, Quarantine& quarantine,
@@ -65,10 +65,10 @@ class RemoteProfiler : public Profiler {
   absl::Status KeepBuilding();
   // A crash or a hang of the worker is returned as the reply's failure.
   absl::StatusOr<wire::Reply> Exchange(const wire::Request& request, absl::Duration timeout);
-  // For a request that runs one candidate, which is blamed for whatever happens to the worker.
+  // Sends a request that runs one candidate, which is blamed for whatever happens to the worker.
   absl::StatusOr<wire::Reply> RunAlone(const Trial& trial, const wire::Request& request);
   absl::StatusOr<wire::Reply> RunOnce(const Trial& trial, const wire::Request& request);
-  // It takes no sample again.
+  // Times the batch without retaking disturbed samples.
   absl::StatusOr<std::vector<Outcome>> TimeOnce(absl::Span<const Trial> batch,
                                                 wire::Pattern pattern);
   // Returns nothing if the worker was lost.
@@ -83,7 +83,7 @@ class RemoteProfiler : public Profiler {
   void LoseTimeSince(absl::Time start);
   bool OnGpu() const { return request_.device.compute_capability() > 0; }
   absl::Duration SlowestHonestRun() const;
-  // How long the trials' own runs may take.
+  // Returns how long the trials' own runs may take.
   absl::Duration Allowance(absl::Span<const Trial> batch, wire::Pattern pattern) const;
   absl::Duration FillingTime() const;
 
@@ -92,7 +92,7 @@ class RemoteProfiler : public Profiler {
   const ProfileRequest request_;
   CandidateStream candidates_;
   const absl::Time start_ = SteadyNow();
-  // Spent on waiting for a quiet device, and on samples that were taken again.
+  // These count the time spent on waiting for a quiet device, and on retaking samples.
   double waited_s_ = 0;
   double retaken_s_ = 0;
   double lost_s_ = 0;
@@ -102,22 +102,22 @@ class RemoteProfiler : public Profiler {
   bool disturbed_ = false;
   bool loaded_ = false;
   BuildAhead ahead_;
-  // Cleared by a crash that such a build may have caused. Each plan is then built just before it
-  // runs, so that the right one is blamed.
+  // This is cleared by a crash that building ahead may have caused. Each plan is then built just
+  // before it runs, so that the right one is blamed.
   bool builds_ahead_ = true;
   double next_poll_s_ = 0;
-  // The plans that the present worker has.
+  // The present worker has built these plans.
   absl::flat_hash_set<std::string> built_;
-  // How many have been loaded with the problem.
+  // This many workers have been loaded with the problem.
   int workers_ = 0;
   struct WarmUp {
     double time_us;
-    // The last one that is known to have run the plan.
+    // This is the last worker that is known to have run the plan.
     int worker;
   };
-  // By AlgorithmHash.
+  // The key is the AlgorithmHash.
   absl::flat_hash_map<size_t, WarmUp> warm_ups_;
-  // Of the checked candidates.
+  // This is the best warm-up time among the candidates that passed their check.
   double fastest_us_ = INFINITY;
 };
 

@@ -1,7 +1,11 @@
-// What a library and its device implement to be served by a worker.
+// The interfaces that a library and its device implement to be served by a worker. UNIMPLEMENTED
+// means that the device cannot run the problem. Other errors follow verify::Device:
+// RESOURCE_EXHAUSTED is out of memory, and DATA_LOSS ends the process.
 //
-// UNIMPLEMENTED means that the device cannot run the problem. Otherwise, errors follow
-// verify::Device: RESOURCE_EXHAUSTED is out of memory, and DATA_LOSS ends the process.
+//   RETURN_IF_ERROR(backend.Acquire().status());  // Only launching needs this.
+//   ASSIGN_OR_RETURN(auto planner, backend.Open(problem, "cudnn"));
+//   ASSIGN_OR_RETURN(auto plan, planner->Build(algorithm));
+//   RETURN_IF_ERROR(plan->Launch(buffers));
 #ifndef AUTOTUNE_WORKER_BACKEND_H_
 #define AUTOTUNE_WORKER_BACKEND_H_
 
@@ -24,13 +28,13 @@ namespace autotune {
 
 struct ListOptions {
   v1::Effort effort = v1::EFFORT_FULL;
-  // For the sweep, by SteadyNow. The heuristic lists are always complete.
+  // The sweep ends at this time, by SteadyNow. The heuristic lists are always complete.
   absl::Time deadline = absl::InfiniteFuture();
   int threads = 1;
-  // At any effort, those that the library accepts are listed right after its own order. They may
-  // come from another problem, device or version, so only their ids and knobs count.
+  // At any effort, the hints that the library accepts are listed right after its own order. They
+  // may come from another problem, device or version, so only their ids and knobs count.
   std::vector<v1::AlgorithmProto> hints;
-  // It ends the sweep as the deadline does.
+  // A stop request ends the sweep as the deadline does.
   std::stop_token stop;
 
   bool Expired() const { return stop.stop_requested() || SteadyNow() >= deadline; }
@@ -47,13 +51,13 @@ class Planner {
   // Lists each candidate once, the library's own order first. Returns whether it listed them all.
   virtual absl::StatusOr<bool> List(const ListOptions& options, const CandidateSink& sink) = 0;
 
-  // As in v1::Coverage; 0 if the library does not say.
+  // Returns the value for v1::Coverage, or 0 if the library does not say.
   virtual int64_t StrictestAlignmentBytes() { return 0; }
 
-  // In JSON, for a bug report: what the library says of the device and of its algorithms.
+  // Returns what the library says of the device and of its algorithms, as JSON for a bug report.
   virtual absl::StatusOr<std::string> Facts() { return "{}"; }
 
-  // From the id and knobs alone. It may be called from several threads at once.
+  // Builds a plan from the id and knobs alone. It may be called from several threads at once.
   virtual absl::StatusOr<std::unique_ptr<Plan>> Build(const v1::AlgorithmProto& algorithm) = 0;
 };
 
@@ -66,11 +70,11 @@ class Backend {
 
   virtual ~Backend() = default;
 
-  // Also proves that the libraries work.
+  // Describes the device, and proves that its libraries work.
   virtual absl::StatusOr<v1::Device> Describe() = 0;
-  // In hexadecimal. Empty for a device that has none.
+  // Returns the device's UUID in hexadecimal, or an empty string if it has none.
   virtual std::string Uuid() const { return ""; }
-  // How many devices of this kind the host has.
+  // Returns how many devices of this kind the host has.
   virtual int DeviceCount() const { return 1; }
 
   // Takes hold of the device, for the life of the backend. Listing does not need it.

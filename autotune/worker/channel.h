@@ -1,3 +1,6 @@
+// Channel carries length-prefixed messages between the daemon and a worker, over a stream socket
+// that it owns. UNAVAILABLE means that the other end has gone. One thread may send while another
+// receives.
 #ifndef AUTOTUNE_WORKER_CHANNEL_H_
 #define AUTOTUNE_WORKER_CHANNEL_H_
 
@@ -9,12 +12,10 @@
 
 namespace autotune {
 
-// The descriptor on which a worker finds its daemon. Standard output is no good for that, since
+// A worker finds its daemon on this file descriptor. Standard output is no good for that, since
 // libraries print to it.
 inline constexpr int kWorkerFd = 3;
 
-// Length-prefixed messages over a stream socket, which it owns. UNAVAILABLE means that the other
-// end has gone. One thread may send while another receives.
 class Channel {
  public:
   explicit Channel(int fd) : fd_(fd) {}
@@ -23,8 +24,7 @@ class Channel {
   ~Channel();
 
   absl::Status Send(const google::protobuf::MessageLite& message) const;
-  // `deadline` is by SteadyNow. After DEADLINE_EXCEEDED nothing is lost, and it can be called
-  // again.
+  // `deadline` is by SteadyNow. DEADLINE_EXCEEDED loses nothing, so Receive can be called again.
   absl::Status Receive(google::protobuf::MessageLite& message, absl::Time deadline);
 
   // Blocks until the other end has gone.

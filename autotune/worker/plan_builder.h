@@ -18,8 +18,8 @@
 namespace autotune {
 
 // Builds plans ahead of their use, on other threads, since one that compiles at run time takes
-// seconds. They keep the usual priority, because Take may have to wait for one. Its methods are for
-// one thread. Destroying it waits for the builds that have begun.
+// seconds. The threads keep the usual priority, because Take may have to wait for one. Its methods
+// are for one thread. Destroying it waits for the builds that have begun.
 class PlanBuilder {
  public:
   // `planner` must outlive the builder.
@@ -27,7 +27,7 @@ class PlanBuilder {
 
   // Builds begin in the order of these calls, and not after `deadline`.
   void Add(const v1::AlgorithmProto& algorithm, absl::Time deadline);
-  // The keys of the algorithms whose builds have ended, well or not, since the last call.
+  // Returns the keys of the algorithms whose builds have ended, well or not, since the last call.
   std::vector<std::string> TakeEnded();
   // Waits for the plan if its build has begun, and otherwise builds it at once.
   absl::StatusOr<std::unique_ptr<Plan>> Take(const v1::AlgorithmProto& algorithm);
@@ -46,7 +46,7 @@ class PlanBuilder {
   Mutex mutex_;
   std::condition_variable_any changed_;
   std::deque<Order> waiting_ ABSL_GUARDED_BY(mutex_);
-  // Empty while the build goes on.
+  // An entry is empty while the build goes on.
   absl::flat_hash_map<std::string, std::optional<absl::StatusOr<std::unique_ptr<Plan>>>> begun_
       ABSL_GUARDED_BY(mutex_);
   std::vector<std::string> ended_ ABSL_GUARDED_BY(mutex_);

@@ -170,7 +170,7 @@ class Worker {
 
 }  // namespace
 
-// It leaves by _exit throughout: destructors would wait for a device that may be hung.
+// Serve always leaves by _exit, since destructors would wait for a device that may be hung.
 void Serve(const std::function<absl::StatusOr<std::unique_ptr<Backend>>()>& make_backend) {
   if (fcntl(kWorkerFd, F_GETFD) < 0) {
     std::fputs("This is a worker. autotuned starts it; run autotuned instead.\n", stderr);

@@ -44,7 +44,8 @@ absl::StatusOr<Session::Built*> Session::Find(const v1::AlgorithmProto& algorith
   return &built;
 }
 
-// A sweep runs a million plans once each. Those that compile are far fewer than the limit.
+// A sweep runs a million plans once each, so the idle ones are dropped. The plans that compile at
+// run time are far fewer than the limit.
 void Session::DropIdlePlans() {
   constexpr size_t kMostIdlePlans = 50'000;
   if (built_.size() < most_built_ + kMostIdlePlans) return;

@@ -1,3 +1,5 @@
+// A Session is one problem loaded on a device. It keeps its buffers and plans from one candidate to
+// the next. The backend must outlive it. Errors are as in backend.h. Not thread-safe.
 #ifndef AUTOTUNE_WORKER_SESSION_H_
 #define AUTOTUNE_WORKER_SESSION_H_
 
@@ -14,17 +16,15 @@
 
 namespace autotune {
 
-// One problem loaded on a device. Its buffers and plans are kept from one candidate to the next.
-// Errors are as in backend.h. Not thread-safe.
 class Session {
  public:
   static absl::StatusOr<std::unique_ptr<Session>> Open(Backend& backend, const Problem& problem,
                                                        const std::string& library,
                                                        v1::CacheState cache_state);
 
-  // Builds the plan, unless it has it.
+  // Builds the plan, unless the session already has it.
   absl::Status Build(const v1::AlgorithmProto& algorithm) { return Find(algorithm).status(); }
-  // For plans that are built while others run.
+  // Returns the builder that makes plans while others run.
   PlanBuilder& builder() { return *builder_; }
 
   // Returns a timing for each trial, or why it cannot be run. A plan that has not run yet is warmed
@@ -42,7 +42,7 @@ class Session {
   struct Built {
     absl::StatusOr<std::unique_ptr<Plan>> plan;
     std::unique_ptr<Timer::Notes> notes;
-    // It has had more than its warm-up, and so may be wanted again.
+    // The plan has had more than its warm-up, and so may be wanted again.
     bool contends = false;
   };
 

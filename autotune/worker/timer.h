@@ -1,4 +1,4 @@
-// How a worker times candidates on its device. Errors are as in backend.h. In addition,
+// The interfaces for timing candidates on a device. Errors are as in backend.h. In addition,
 // DEADLINE_EXCEEDED means that the device hangs, and that nothing more can be done in this process.
 #ifndef AUTOTUNE_WORKER_TIMER_H_
 #define AUTOTUNE_WORKER_TIMER_H_
@@ -17,13 +17,13 @@
 
 namespace autotune {
 
-// One candidate, ready to run.
+// A Plan is one candidate, ready to run.
 class Plan {
  public:
   virtual ~Plan() = default;
 
   virtual uint64_t WorkspaceBytes() const = 0;
-  // Queues one run. It need not wait for it.
+  // Queues one run, and need not wait for it to finish.
   virtual absl::Status Launch(const Buffers& buffers) = 0;
 };
 
@@ -31,36 +31,36 @@ struct Timing {
   std::vector<double> samples_us;
   // The device was throttled or shared.
   bool noisy = false;
-  // As in v1::Measurement.
+  // See the field of this name in v1::Measurement.
   bool includes_launch = false;
 };
 
 class Timer {
  public:
-  // What the timer has learnt of one plan. The caller keeps it beside the plan, and drops it first.
+  // Notes hold what the timer has learnt of one plan. The caller destroys them before the plan.
   struct Notes {
     virtual ~Notes() = default;
 
-    // 0 until the plan has run.
+    // The expected time is 0 until the plan has run.
     double expected_us = 0;
   };
 
   struct Job {
     Plan* plan;
-    // Null at first.
+    // The caller's pointer is null at first, and the timer fills it in.
     std::unique_ptr<Notes>* notes;
     uint64_t workspace_bytes;
-    // With 0, the one sample is a rough one, which may be of the plan's first run.
+    // With 0 runs, the one sample is a rough one, which may be of the plan's first run.
     int runs;
-    // As in wire::Request::Measure::Trial.
+    // See the field of this name in wire::Request::Measure::Trial.
     double warm_up_us = 0;
   };
 
-  // What the jobs of one batch share.
+  // All the jobs of one batch share these conditions.
   struct Conditions {
-    // Copies of the problem's tensors, with one workspace that is large enough for every job.
+    // These copies of the problem's tensors share one workspace that is large enough for every job.
     absl::Span<const Buffers> copies;
-    // Of each tensor of one copy, and 0 for a slot that is not used.
+    // These are the sizes of one copy's tensors. An unused slot has 0.
     std::array<int64_t, kSlotCount> tensor_bytes = {};
     v1::CacheState cache_state = v1::CACHE_COLD;
     // These are as in wire::Request::Measure.
@@ -71,8 +71,8 @@ class Timer {
 
   virtual ~Timer() = default;
 
-  // How many copies of tensors of that size it would like, to time launches back to back with a
-  // cold cache. It makes do with fewer.
+  // Returns how many copies of tensors of that size the timer wants, to time launches back to back
+  // with a cold cache. It makes do with fewer.
   virtual int CopiesWanted(int64_t /*bytes*/) const { return 1; }
 
   // Returns a timing for each job, or the error of its launch. An error of the whole call cannot be
@@ -84,7 +84,7 @@ class Timer {
   virtual absl::StatusOr<v1::Vitals> Inspect() = 0;
 };
 
-// A timer for a device whose launches return once they have run, so that a batch gains nothing.
+// Times jobs one by one, for a device whose launches block, so that a batch gains nothing.
 class SerialTimer : public Timer {
  public:
   absl::StatusOr<std::vector<absl::StatusOr<Timing>>> Time(absl::Span<const Job> jobs,
