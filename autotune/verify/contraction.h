@@ -1,3 +1,5 @@
+// A Contraction describes a problem in the terms of view.h, so that one reference checks every
+// operation. It is a plain value, and its views point to no data.
 #ifndef AUTOTUNE_VERIFY_CONTRACTION_H_
 #define AUTOTUNE_VERIFY_CONTRACTION_H_
 
@@ -12,18 +14,17 @@
 
 namespace autotune::verify {
 
-// The value in kOperandScale. It is not 1, so that a kernel that ignores the scales fails.
+// kOperandScale holds this value. It is not 1, so that a kernel that ignores the scales fails.
 inline constexpr double kOperandScaleValue = 2;
 
 struct Tensor {
   View view;
-  // The storage, gaps included.
+  // This counts the elements of the storage, gaps included.
   int64_t elements = 0;
 
   int64_t Bytes() const { return (elements * FormatOf(view.type).bits + 7) / 8; }
 };
 
-// A problem in the terms of view.h. The views point nowhere yet.
 struct Contraction {
   std::array<std::optional<Tensor>, kSlotCount> tensors;
   std::array<Window, 3> windows;
@@ -34,9 +35,9 @@ struct Contraction {
   bool allow_tf32 = false;
   int64_t alignment_bytes = 0;
 
-  // One with no data, for a slot that the problem does not have.
+  // Returns the slot's view, or a default view if the problem does not have that slot.
   View ViewOf(Slot slot) const { return tensors[slot].value_or(Tensor{}).view; }
-  // The most that one output sums.
+  // Returns the largest number of terms that one output sums.
   int64_t Terms() const {
     const Index sizes = ViewOf(kRhs).sizes;
     return Count(sizes) / sizes[0] / sizes[1];
@@ -48,7 +49,7 @@ inline Contraction ContractionOf(const Problem& problem) {
 }
 
 inline Scalar ScalarOf(v1::DataType type) {
-  // In the order of v1::DataType, from F16.
+  // The table is in the order of v1::DataType, from F16.
   constexpr std::array kScalars = {Scalar::kF16, Scalar::kBf16, Scalar::kF32,  Scalar::kF64,
                                    Scalar::kS8,  Scalar::kS32,  Scalar::kE4m3, Scalar::kE5m2,
                                    Scalar::kC64, Scalar::kC128};

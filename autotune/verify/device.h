@@ -1,3 +1,6 @@
+// A Device allocates memory and runs kernels on the in-order queue that candidates are launched on.
+// RESOURCE_EXHAUSTED means out of memory. DATA_LOSS means that the device has faulted, and that
+// nothing more can be done in this process.
 #ifndef AUTOTUNE_VERIFY_DEVICE_H_
 #define AUTOTUNE_VERIFY_DEVICE_H_
 
@@ -10,13 +13,9 @@
 
 namespace autotune::verify {
 
-// Frees itself. It must not outlive its device.
+// Memory owns an allocation, and must not outlive its device.
 using Memory = std::unique_ptr<uint8_t, std::function<void(uint8_t*)>>;
 
-// Memory and kernels on one in-order queue, the same that candidates are launched on.
-//
-// RESOURCE_EXHAUSTED means out of memory. DATA_LOSS means that the device has faulted, and that
-// nothing more can be done in this process.
 class Device {
  public:
   static constexpr int64_t kAlignment = 256;
@@ -33,7 +32,7 @@ class Device {
   // Waits for all queued work.
   virtual absl::Status Wait() = 0;
 
-  // How many terms the reference may sum: about a tenth of a second's worth.
+  // Returns how many terms the reference may sum: about a tenth of a second's worth.
   virtual double ReferenceTerms() const = 0;
 };
 

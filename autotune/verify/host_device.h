@@ -1,3 +1,5 @@
+// HostDevice implements Device on the CPU, and is not thread-safe. It refuses to allocate past
+// `memory_bytes`, since Linux would grant the memory and then kill the process.
 #ifndef AUTOTUNE_VERIFY_HOST_DEVICE_H_
 #define AUTOTUNE_VERIFY_HOST_DEVICE_H_
 
@@ -7,8 +9,6 @@
 
 namespace autotune::verify {
 
-// The CPU as a Device. It refuses to allocate past `memory_bytes`, since Linux would grant the
-// memory and then kill the process.
 class HostDevice : public Device {
  public:
   // Lanes run one after another. More than one divides the work as a GPU does.

@@ -15,18 +15,18 @@
 
 namespace autotune::verify {
 
-// What a kernel found. It lives in device memory, zeroed beforehand.
+// Findings holds what a kernel found. It lives in device memory, zeroed beforehand.
 struct Findings {
   // NOLINTNEXTLINE(google-runtime-int): the type that CUDA's atomicAdd takes.
   using Counter = unsigned long long;
   Counter count;
-  // One example, if the count is of faults.
+  // If the count is of faults, these fields describe one of them.
   int64_t where;
   double expected;
   double actual;
   double tolerance;
 
-  // Returns the count before.
+  // Adds to the count, and returns its previous value.
   AUTOTUNE_HD Counter Add(Counter amount) {
 #ifdef __CUDA_ARCH__
     return atomicAdd(&count, amount);
@@ -37,7 +37,7 @@ struct Findings {
   }
 };
 
-// SplitMix64's finaliser.
+// Hashes with SplitMix64's finaliser.
 AUTOTUNE_HD inline uint64_t Hash(uint64_t seed, uint64_t value) {
   uint64_t x = seed + (value + 1) * 0x9e3779b97f4a7c15;
   x = (x ^ (x >> 30)) * 0xbf58476d1ce4e5b9;
@@ -56,7 +56,7 @@ struct Fold {
   }
 };
 
-// Data for timing. Every bit is random, since a GPU runs faster on data that toggles fewer.
+// Writes timing data. Every bit is random, since a GPU runs faster on data that toggles fewer.
 struct FillNoise {
   void* data;
   Scalar type;
@@ -83,7 +83,7 @@ enum class Pattern : uint8_t {
   kFractions,
 };
 
-// Data for the check.
+// Writes the data for the check.
 struct FillPattern {
   View view;
   Pattern pattern;
@@ -133,7 +133,7 @@ struct Reference {
     return true;
   }
 
-  // Terms [begin, end) of one output, counted with r varying fastest.
+  // Sums the terms [begin, end) of one output, counted with r varying fastest.
   AUTOTUNE_HD Value Sum(const Index& out, int64_t begin, int64_t end) const {
     Value sum;
     Index left = {out[0], out[1]};
@@ -210,7 +210,7 @@ AUTOTUNE_HD inline double Activate(const Epilogue& epilogue, double x) {
   return x;
 }
 
-// The slope of the activation at what the forward pass kept: a bit for ReLU, or GELU's input.
+// Returns the activation's slope at what the forward pass kept: a bit for ReLU, or GELU's input.
 AUTOTUNE_HD inline double Slope(Scalar type, double kept) {
   if (type == Scalar::kBit) return kept;
   constexpr double kScale = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
@@ -218,13 +218,13 @@ AUTOTUNE_HD inline double Slope(Scalar type, double kept) {
   return (1 + t) / 2 + kept / 2 * (1 - t * t) * kScale * (1 + 3 * 0.044715 * kept * kept);
 }
 
-// How far an honest result may lie from the reference, before its last rounding.
+// Tolerance bounds how far a correct result may lie from the reference, before its last rounding.
 struct Tolerance {
-  // Of the scaled sum.
+  // This much error is allowed in the scaled sum.
   double absolute = 0;
-  // Of the sizes of what the epilogue adds up.
+  // This is a share of the magnitudes that the epilogue adds up.
   double relative = 0;
-  // Of 1 + |x|, for an activation that libraries approximate.
+  // This is a share of 1 + |x|, for an activation that libraries approximate.
   double activation = 0;
 };
 
@@ -241,8 +241,8 @@ struct Compare {
   Fold rhs_fold;
   Epilogue epilogue;
   Tolerance tolerance;
-  // Each output is overwritten with this byte once read, so that a scan can then find a stray
-  // write between the outputs. Negative: leave them.
+  // Each output is overwritten with this byte once read, so that a scan can then find a stray write
+  // between the outputs. A negative value leaves the outputs alone.
   int erase_with;
   Findings* findings;
 
@@ -310,7 +310,7 @@ struct Compare {
 struct CompareSums {
   View sums;
   View terms;
-  // Of the sum and of the terms' norm.
+  // The tolerance is a share of the sum's magnitude plus the terms' norm.
   double tolerance;
   Findings* findings;
 

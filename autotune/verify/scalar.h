@@ -25,7 +25,7 @@ struct Value {
 
 struct Format {
   int bits;
-  // Of one real part. Both are 0 for an integer.
+  // These two widths are of one real part. Both are 0 for an integer.
   int exponent_bits;
   int fraction_bits;
   double largest;
@@ -65,7 +65,7 @@ AUTOTUNE_HD constexpr double Lowest(Scalar type) {
   return -FormatOf(type).largest - (IsInteger(type) ? 1 : 0);
 }
 
-// The largest relative error of rounding to a floating-point type.
+// Returns the largest relative error of rounding to a floating-point type.
 AUTOTUNE_HD constexpr double Roundoff(Scalar type) {
   return 0.5 / static_cast<double>(uint64_t{1} << FormatOf(type).fraction_bits);
 }
@@ -77,7 +77,7 @@ AUTOTUNE_HD To BitCast(From from) {
   return to;
 }
 
-// 2^exponent, for a normal double.
+// Returns 2^exponent, which must be a normal double.
 AUTOTUNE_HD inline double PowerOfTwo(int exponent) {
   return BitCast<double>(static_cast<uint64_t>(1023 + exponent) << 52);
 }

@@ -15,7 +15,7 @@ constexpr double kWidestShare = 0.125;
 
 bool IsWide(Scalar type) { return FormatOf(type).fraction_bits >= 23; }
 
-// Primes, so that no tile size is a multiple of the period.
+// The periods are primes, so that no tile size is a multiple of the period.
 int64_t NextShorterPeriod(int64_t period) {
   constexpr std::array<int64_t, 12> kPeriods = {4093, 2039, 1021, 509, 251, 127,
                                                 61,   31,   13,   7,   5,   3};
@@ -23,8 +23,8 @@ int64_t NextShorterPeriod(int64_t period) {
   return next == kPeriods.end() ? period : *next;
 }
 
-// The coarsest rounding that a kernel may apply to a value that it holds in `type`. Nothing is held
-// in fp8 or an integer on the way to the output.
+// Returns the coarsest rounding that a kernel may apply to a value that it holds in `type`. Nothing
+// is held in fp8 or an integer on the way to the output.
 double HeldRoundoff(Scalar type) {
   if (IsInteger(type)) return Roundoff(Scalar::kF32);
   return std::min(Roundoff(type), Roundoff(Scalar::kBf16));
@@ -40,7 +40,7 @@ CheckPlan PlanCheck(const Contraction& contraction, double reference_terms) {
     plan.pattern = Pattern::kFine;
   }
   const Activation activation = contraction.epilogue.activation;
-  // Only sums past 6 tell these two apart.
+  // Only sums past 6 tell ReLU from ReLU6.
   const int wanted = activation == Activation::kRelu || activation == Activation::kRelu6 ? 3 : 0;
   const double typical = std::sqrt(terms) * std::fabs(contraction.epilogue.scale);
   const double exponent = wanted - std::round(std::log2(typical));

@@ -1,4 +1,4 @@
-// What data a check runs on, and how much error it forgives. docs/checking.md gives the reasons.
+// Chooses the data that a check runs on, and the error that it forgives. See docs/checking.md.
 #ifndef AUTOTUNE_VERIFY_TOLERANCE_H_
 #define AUTOTUNE_VERIFY_TOLERANCE_H_
 
@@ -12,11 +12,11 @@ namespace autotune::verify {
 
 struct CheckPlan {
   Pattern pattern;
-  // The size of rhs's elements: a power of two that brings scaled sums near 1, where activations
-  // bend and narrow outputs neither overflow nor saturate; near 8 before a ReLU. The other inputs
-  // have size 1.
+  // The magnitude of rhs's elements is a power of two that brings scaled sums near 1, where
+  // activations bend and narrow outputs neither overflow nor saturate; near 8 before a ReLU. The
+  // other inputs have magnitude 1.
   double rhs_unit;
-  // The sizes of the reference table. Axes 1 and 2 are the periods of lhs and rhs.
+  // These are the sizes of the reference table. Axes 1 and 2 are the periods of lhs and rhs.
   Index table_sizes;
   // With few distinct sums an error could cancel in all of them, so fresh data is drawn this often.
   int rounds;

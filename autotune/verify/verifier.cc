@@ -12,9 +12,9 @@
 namespace autotune::verify {
 namespace {
 
-// NaN or enormous in every float type, so a read outside an input spoils the result too.
+// Guard bytes are NaN or enormous in every float type, so reading past an input spoils the result.
 constexpr uint8_t kGuardByte = 0xfd;
-// NaN in every float type.
+// These bytes are NaN in every float type.
 constexpr uint8_t kFloatPoison = 0xff;
 // Any integer could be a right answer, but not both of these.
 constexpr std::array<uint8_t, 2> kIntegerPoisons = {0x55, 0xaa};
@@ -24,7 +24,7 @@ constexpr int64_t kSpareWorkspaceBytes = 256 << 20;
 
 constexpr std::array kInputSlots = {kLhs,       kRhs,       kSide,         kBias,     kOperandScale,
                                     kUnitScale, kRowScales, kColumnScales, kAuxInput, kScalars};
-// The first two are checked against the output, which its own check may erase.
+// The first two slots are checked against the output, which its own check may erase.
 constexpr std::array kOutputSlots = {kBiasGradient, kAmax, kOut, kAux};
 constexpr std::array<const char*, kSlotCount> kSlotNames = {"the first operand",
                                                             "the second operand",

@@ -1,3 +1,9 @@
+// A Verifier owns one problem's tensors on a device, each between guard bands and aligned exactly
+// as the problem promises. All candidates are timed and checked on them. Not thread-safe.
+//
+//   ASSIGN_OR_RETURN(auto verifier, Verifier::Create(problem, device));
+//   const auto launch = [&](const Buffers& buffers) { return plan.Launch(buffers); };
+//   ASSIGN_OR_RETURN(Verifier::Verdict failure, verifier->Check(candidate, launch));
 #ifndef AUTOTUNE_VERIFY_VERIFIER_H_
 #define AUTOTUNE_VERIFY_VERIFIER_H_
 
@@ -19,14 +25,12 @@
 
 namespace autotune::verify {
 
-// One problem's tensors on a device, each between guard bands and aligned exactly as the problem
-// promises. All its candidates are timed and checked on them. Not thread-safe.
 class Verifier {
  public:
   static constexpr int64_t kGuardBytes = 256 << 10;
 
   using Launch = std::function<absl::Status(const Buffers&)>;
-  // Empty for a pass.
+  // A Verdict is empty if the candidate passed.
   using Verdict = std::optional<v1::Failure>;
 
   // `device` must outlive the verifier. Errors are the device's.
@@ -36,7 +40,7 @@ class Verifier {
   // if memory is short. They stay valid until the next call, which must ask for as many, or for
   // one.
   absl::StatusOr<std::vector<Buffers>> ForTiming(uint64_t workspace_bytes, int copies = 1);
-  // By slot.
+  // Returns the size of each slot's tensor.
   std::array<int64_t, kSlotCount> TensorBytes() const;
 
   // Runs `launch` on known data and compares every output with the reference. It also finds writes
@@ -51,7 +55,7 @@ class Verifier {
     int64_t bytes = 0;
     uint64_t digest = 0;
   };
-  // What the inputs hold: one of these, or the data of a round of the check.
+  // The inputs hold one of these, or the data of a round of the check.
   static constexpr int kUnknownData = -1;
   static constexpr int kTimingData = -2;
 
@@ -82,7 +86,7 @@ class Verifier {
   const Contraction contraction_;
   const CheckPlan plan_;
   std::array<Guarded, kSlotCount> tensors_;
-  // The copies of the tensors after the first, and the memory that they lie in.
+  // These are the copies of the tensors after the first, and the memory that they lie in.
   std::optional<std::vector<Buffers>> copies_;
   Guarded copies_memory_;
   Guarded workspace_;

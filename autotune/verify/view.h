@@ -14,7 +14,7 @@
 
 namespace autotune::verify {
 
-// The axes of a view: g, then (i, r), (j, r) or (i, j), then the spatial ones.
+// A view's axes are g, then (i, r), (j, r) or (i, j), then the spatial ones.
 inline constexpr int kAxes = 6;
 inline constexpr int kFirstSpatial = 3;
 using Index = std::array<int64_t, kAxes>;
@@ -43,12 +43,12 @@ AUTOTUNE_HD inline int64_t Flatten(const Index& index, const Index& sizes) {
   return flat;
 }
 
-// A tensor in memory. A broadcast axis has size 1 and stride 0, and takes any index.
+// A View is a tensor in memory. A broadcast axis has size 1 and stride 0, and takes any index.
 struct View {
   void* data = nullptr;
   Scalar type = Scalar::kF32;
   Index sizes = {1, 1, 1, 1, 1, 1};
-  // In elements.
+  // The strides are in elements.
   Index strides = {};
   // Along this axis `vector` neighbours are stored together, and the stride is between vectors.
   int vector_axis = 0;

@@ -18,7 +18,7 @@
 
 namespace autotune {
 
-// Which tensor goes where. kSide is the input that is added to the result, if there is one.
+// A Slot says which tensor goes where. kSide is the input that is added to the result, if any.
 //
 //                    kLhs  kRhs  kOut  kSide
 //   forward, fused   x     w     y     z
@@ -30,20 +30,20 @@ enum Slot : uint8_t {
   kRhs,
   kSide,
   kBias,
-  // One f32 each: the scale of fp8 A and B, and that of C and D. Row-wise scales are further down.
+  // These hold one f32 each: the scale of fp8 A and B, and that of C and D. See also kRowScales.
   kOperandScale,
   kUnitScale,
   kOut,
   kAux,
-  // In place of kOperandScale: one f32 for each row of D, and one for each column.
+  // These replace kOperandScale with one f32 for each row of D, and one for each column.
   kRowScales,
   kColumnScales,
-  // For a DRELU or DGELU epilogue: what the forward pass wrote to kAux.
+  // A DRELU or DGELU epilogue reads here what the forward pass wrote to kAux.
   kAuxInput,
   kBiasGradient,
-  // One f32.
+  // This holds one f32.
   kAmax,
-  // For a matmul with scalars in device memory: one value, which is both alpha and beta.
+  // A matmul with scalars in device memory reads one value here, which is both alpha and beta.
   kScalars,
   kSlotCount,
 };
@@ -55,7 +55,7 @@ struct Buffers {
   void* workspace = nullptr;
   uint64_t workspace_bytes = 0;
 
-  // Spelt out, since clients may compile as C++17.
+  // The comparison is spelt out, since clients may compile as C++17.
   bool operator==(const Buffers& other) const {
     return tensors == other.tensors && workspace == other.workspace &&
            workspace_bytes == other.workspace_bytes;

@@ -1,7 +1,7 @@
 // Asks autotuned for algorithms from inside a compiler or a framework. Link with autotuned::client.
 //
 // A program must be able to go on without an answer: the daemon may be down, or may not have tuned
-// the problem yet. Make one Client and keep it, since it holds the connection and a cache.
+// the problem yet. Keep one Client, since it holds the connection and a cache. It is thread-safe.
 //
 //   // Returns nothing if the library's own choice should be used.
 //   std::optional<autotune::v1::AlgorithmProto> Find(const autotune::v1::Problem& problem) {
@@ -32,29 +32,29 @@ namespace autotune {
 
 struct ClientOptions {
   ConnectionOptions connection = ConnectionOptions::FromEnvironment();
-  // A file from `autotunectl export`. If it is set, it gives the answers, and no daemon is asked.
+  // If this names a file from `autotunectl export`, that gives the answers, and no daemon is asked.
   std::string export_file;
 
-  // The device and library versions that the answers are for. An answer holds for one version only,
-  // so name the one that this process has loaded: see LoadedCudnn and LoadedCublasLt.
+  // The answers are for this device and these library versions. An answer holds for one version
+  // only, so name the one that this process has loaded: see LoadedCudnn and LoadedCublasLt.
   v1::Target target;
-  // What an algorithm may do. By default it is deterministic and at full precision, with any amount
-  // of workspace.
+  // The constraints limit what an algorithm may do. By default it is deterministic and at full
+  // precision, with any amount of workspace.
   v1::Constraints constraints;
-  // How hard a problem is searched, when it has to be tuned.
+  // These options say how hard a problem is searched, when it has to be tuned.
   v1::SearchOptions search;
   // Processes that share a build id get the same answers, whatever is tuned in between.
   std::string build_id;
   // For a problem that is not tuned yet, Lookup gives the library's unmeasured pick.
   bool heuristic = false;
-  // For such a problem, Lookup has the daemon tune it in the background.
+  // For a problem that is not tuned yet, Lookup has the daemon tune it in the background.
   bool queue = false;
 
-  // How often a call is tried, within its timeout, while no daemon answers.
+  // A call is tried this many times, within its timeout, while no daemon answers.
   int attempts = 3;
-  // The size of the cache of answers. 0 turns it off.
+  // The cache of answers holds this much. 0 turns it off.
   size_t cache_bytes = 32 << 20;
-  // How long a cached answer is used, and so how long a pin, a denial or a new tuning can take to
+  // A cached answer is used for this long, so a pin, a denial or a new tuning can take as long to
   // reach this process.
   absl::Duration cache_lifetime = absl::Minutes(1);
 
@@ -63,10 +63,9 @@ struct ClientOptions {
   bool neighbour = false;
 };
 
-// Thread-safe.
 class Client {
  public:
-  // It connects on the first call. INVALID_ARGUMENT for a malformed option or file.
+  // The client connects on its first call. INVALID_ARGUMENT means a malformed option or file.
   static absl::StatusOr<std::unique_ptr<Client>> Create(const ClientOptions& options);
   virtual ~Client() = default;
 
@@ -76,14 +75,14 @@ class Client {
   // UNAVAILABLE or DEADLINE_EXCEEDED if no daemon answers within `timeout`.
   virtual absl::StatusOr<std::vector<v1::Answer>> Lookup(
       absl::Span<const v1::Problem> problems, absl::Duration timeout = absl::Seconds(2)) = 0;
-  // The same, but it waits until the problems that are not stored have been tuned. That can take a
-  // minute for each.
+  // Works like Lookup, but waits until the problems that are not stored have been tuned. That can
+  // take a minute for each.
   virtual absl::StatusOr<std::vector<v1::Answer>> Tune(
       absl::Span<const v1::Problem> problems,
       absl::Duration timeout = absl::InfiniteDuration()) = 0;
 
-  // How many problems were found in the cache, and how many were not. The cache keeps only measured
-  // answers, so a problem that is not tuned yet is asked for again each time.
+  // Counts the problems that were found in the cache, and those that were not. Only measured
+  // answers are cached, so a problem that is not tuned yet is asked for again each time.
   struct CacheCounts {
     int64_t hits = 0;
     int64_t misses = 0;

@@ -23,19 +23,19 @@
 namespace autotune {
 
 struct ConnectionOptions {
-  // HOST:PORT. With several, separated by commas, a call goes to the first that answers.
+  // An address is HOST:PORT. With several, separated by commas, the first that answers is used.
   std::string addresses = "127.0.0.1:7717";
-  // The token that the daemon asks for, or a file that holds it. The file wins if both are set.
+  // Give the token that the daemon asks for, or a file that holds it. The file wins over the token.
   std::string token;
   std::string token_file;
-  // Whether to use TLS. Naming any of the PEM files below turns it on too. Without `ca_file`, the
+  // TLS is used if this is set, or if any of the PEM files below is named. Without `ca_file`, the
   // system's authorities are trusted.
   bool tls = false;
   std::string ca_file;
   std::string certificate_file;
   std::string key_file;
 
-  // From AUTOTUNED_SERVER, _TOKEN, _TOKEN_FILE, _TLS=1, _TLS_CA, _TLS_CERT and _TLS_KEY.
+  // Reads AUTOTUNED_SERVER, _TOKEN, _TOKEN_FILE, _TLS=1, _TLS_CA, _TLS_CERT and _TLS_KEY.
   static ConnectionOptions FromEnvironment();
 };
 
@@ -46,11 +46,11 @@ class Connection {
  public:
   using Message = google::protobuf::Message;
 
-  // It connects on the first call. INVALID_ARGUMENT for a malformed option.
+  // The connection opens on the first call. INVALID_ARGUMENT means a malformed option.
   static absl::StatusOr<std::unique_ptr<Connection>> Create(const ConnectionOptions& options);
   virtual ~Connection() = default;
 
-  // For a method with one reply.
+  // Calls a method with one reply.
   template <typename Response>
   absl::StatusOr<Response> Call(const std::string& method, const Message& request,
                                 absl::Time deadline = absl::InfiniteFuture()) {
@@ -60,14 +60,14 @@ class Connection {
     return response;
   }
 
-  // The same into a message of the caller's. Most of the time of a large lookup goes to allocating
-  // its answers, which a response on a google::protobuf::Arena saves.
+  // Works like Call, but fills the caller's message. Most of the time of a large lookup goes to
+  // allocating its answers, which a response on a google::protobuf::Arena saves.
   absl::Status CallInto(const std::string& method, const Message& request, Message& response,
                         absl::Time deadline = absl::InfiniteFuture()) {
     return Exchange(method, request, response, nullptr, deadline);
   }
 
-  // For a method with a stream of replies, which `receive` gets on the caller's thread. Once a
+  // Calls a method with a stream of replies, which `receive` gets on the caller's thread. Once a
   // reply has come, the call fails if its daemon goes away. Tune is the exception: it starts again
   // on another daemon, and may then repeat answers.
   template <typename Event>

@@ -23,25 +23,25 @@
 
 namespace autotune {
 
-// The version of cuDNN in this process. Add it to ClientOptions::target, so that the answers fit.
+// Returns this process's cuDNN version. Add it to ClientOptions::target, so that the answers fit.
 v1::Library LoadedCudnn();
 
-// An answer as a cuDNN plan, built by the code that measured it. Not thread-safe.
+// Holds an answer as a cuDNN plan, built by the code that measured it. Not thread-safe.
 class ConvolutionPlan {
  public:
-  // NOT_FOUND for a miss, and FAILED_PRECONDITION for an answer under another cuDNN version. The
-  // handle must outlive the plan, and be on the answer's device model.
+  // Returns NOT_FOUND for a miss, and FAILED_PRECONDITION for an answer under another cuDNN
+  // version. The handle must outlive the plan, and be on the answer's device model.
   static absl::StatusOr<ConvolutionPlan> Create(cudnnHandle_t handle, const v1::Problem& problem,
                                                 const v1::Answer& answer);
-  // The same on a host with no GPU, for a device that is described in cuDNN's JSON form. Such a
-  // plan can be inspected, but not launched.
+  // Works like Create on a host with no GPU, for a device that is described in cuDNN's JSON form.
+  // Such a plan can be inspected, but not launched.
   static absl::StatusOr<ConvolutionPlan> CreateFor(const std::string& device_json,
                                                    const v1::Problem& problem,
                                                    const v1::Answer& answer);
 
-  // The execution plan, for a caller's own cudnnBackendExecute. This object owns it.
+  // Returns the execution plan, for a caller's own cudnnBackendExecute. This object owns it.
   cudnnBackendDescriptor_t get() const;
-  // The least that Buffers::workspace must hold.
+  // Returns the least that Buffers::workspace must hold.
   uint64_t workspace_bytes() const;
 
   // Queues one run on the handle's stream.

@@ -21,22 +21,21 @@
 
 namespace autotune {
 
-// The version of cuBLASLt in this process. Add it to ClientOptions::target, so that the answers
-// fit.
+// Returns this process's cuBLASLt version. Add it to ClientOptions::target, so that answers fit.
 v1::Library LoadedCublasLt();
 
-// An answer as a cublasLtMatmulAlgo_t, built and checked by the code that measured it. Not
+// Holds an answer as a cublasLtMatmulAlgo_t, built and checked by the code that measured it. Not
 // thread-safe.
 class MatmulPlan {
  public:
-  // NOT_FOUND for a miss, and FAILED_PRECONDITION for an answer under another cuBLASLt version. The
-  // handle must outlive the plan, and be on the answer's device model.
+  // Returns NOT_FOUND for a miss, and FAILED_PRECONDITION for an answer under another cuBLASLt
+  // version. The handle must outlive the plan, and be on the answer's device model.
   static absl::StatusOr<MatmulPlan> Create(cublasLtHandle_t handle, const v1::Problem& problem,
                                            const v1::Answer& answer);
 
-  // For a caller's own cublasLtMatmul, with descriptors that the problem describes.
+  // Returns the algorithm for a caller's own cublasLtMatmul, whose descriptors match the problem.
   const cublasLtMatmulAlgo_t& algo() const;
-  // The least that Buffers::workspace must hold.
+  // Returns the least that Buffers::workspace must hold.
   uint64_t workspace_bytes() const;
 
   // Queues one run, with alpha 1 and beta 0 or 1. cuBLASLt is column-major, so for a
