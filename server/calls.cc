@@ -22,7 +22,7 @@ absl::Status CheckLimits(int count, const std::string& build_id, const v1::Searc
     if (hint.algo_id() < 0 || hint.algo_id() > INT32_MAX || hint.tuning_knobs_size() > 32)
       return Invalid("a hint's id is out of range, or it has too many knobs");
   }
-  // Each problem's job has a copy.
+  // Each problem's job has its own copy of the search options.
   constexpr size_t kMostSearchBytes = 1 << 20;
   if (std::max(count, 1) * search.ByteSizeLong() > kMostSearchBytes)
     return Invalid("the hints are too many for ", Counted(count, "problem"),

@@ -1,4 +1,4 @@
-// What every call of the API has in common, apart from gRPC.
+// Checks the limits that all calls of the API share, without gRPC. The functions keep no state.
 #ifndef SERVER_CALLS_H_
 #define SERVER_CALLS_H_
 
@@ -14,14 +14,14 @@ namespace autotune {
 
 inline constexpr size_t kMaxBuildIdBytes = 256;
 
-// INVALID_ARGUMENT for a call past the limits.
+// Returns INVALID_ARGUMENT if a call of `count` items is past the limits.
 absl::Status CheckLimits(int count, const std::string& build_id, const v1::SearchOptions& search);
 
-// The members of all the families, in order. With `others`, they must be within a call's limit.
+// Returns all the families' members, in order. With `others` more, they must fit a call's limit.
 absl::StatusOr<std::vector<v1::Problem>> MembersOf(
     const google::protobuf::RepeatedPtrField<v1::Family>& families, size_t others);
 
-// `limit`, or `fallback` for 0. INVALID_ARGUMENT above `most`.
+// Returns `limit`, or `fallback` for 0. A limit outside 0 to `most` is INVALID_ARGUMENT.
 absl::StatusOr<int> LimitOr(int limit, int fallback, int most = 10'000);
 
 }  // namespace autotune

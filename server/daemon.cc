@@ -51,7 +51,7 @@ absl::Status CheckFlags(const DaemonFlags& flags) {
   return flags.cluster.empty() ? absl::OkStatus() : postgres::CheckUrl(flags.cluster);
 }
 
-// They are blocked before any thread starts, so that the main thread alone takes them.
+// Signals are blocked before any thread starts, so that the main thread alone takes them.
 sigset_t TakeOverSignals() {
   sigset_t signals;
   sigemptyset(&signals);

@@ -1,3 +1,4 @@
+// Makes the parts of the daemon, connects them and runs them.
 #ifndef SERVER_DAEMON_H_
 #define SERVER_DAEMON_H_
 
@@ -11,7 +12,7 @@
 
 namespace autotune {
 
-// main.cc says what each is.
+// Holds the command line's flags. main.cc describes each.
 struct DaemonFlags {
   std::string db = "autotuned.db";
   std::string listen = kDefaultAddress;

@@ -21,7 +21,7 @@ struct Flags : DaemonFlags {
   std::string log_format = "text";
 };
 
-// CLI11's TOML, after a byte order mark.
+// Reads CLI11's TOML, skipping any byte order mark.
 struct ConfigFormat : CLI::ConfigTOML {
   std::vector<CLI::ConfigItem> from_config(std::istream& input) const override {
     const std::string text(std::istreambuf_iterator<char>(input), {});

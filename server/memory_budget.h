@@ -10,20 +10,20 @@
 
 namespace autotune {
 
-// The memory that calls keep while they wait, for a job or for their reader. Thread-safe.
+// Limits the memory that calls keep while they wait for a job or for their reader. Thread-safe.
 class MemoryBudget {
  public:
   static constexpr size_t kDefaultBytes = 256 << 20;
-  // So much is never refused, so that small calls go on while large ones use up the budget.
+  // A share this small is never refused, so small calls go on while large ones use up the budget.
   static constexpr size_t kSmallBytes = 16 << 10;
 
   explicit MemoryBudget(size_t limit_bytes = kDefaultBytes) : limit_bytes_(limit_bytes) {}
 
   size_t used_bytes() const { return used_bytes_; }
-  // Whether anything was refused since the last call.
+  // Returns whether any share was refused since the last call.
   bool TakePressure() { return refused_.exchange(false); }
 
-  // A part of the budget, held until it is destroyed. Not thread-safe.
+  // Holds a part of the budget until it is destroyed. Not thread-safe.
   class Share {
    public:
     explicit Share(MemoryBudget& budget) : budget_(budget) {}
@@ -31,7 +31,7 @@ class MemoryBudget {
     Share& operator=(const Share&) = delete;
     ~Share() { budget_.used_bytes_ -= bytes_; }
 
-    // RESOURCE_EXHAUSTED leaves it as it was.
+    // On RESOURCE_EXHAUSTED, the share keeps its size.
     absl::Status Resize(size_t bytes) {
       if (ResizeWithin(bytes, budget_.limit_bytes_)) return absl::OkStatus();
       budget_.refused_ = true;
@@ -39,7 +39,7 @@ class MemoryBudget {
           absl::StrCat("the calls under way hold the ", FormatBytes(budget_.limit_bytes_),
                        " that they may; try again later, or with fewer problems"));
     }
-    // For memory that only makes a call faster.
+    // Resizes within a quarter of the budget. Use it for memory that only makes a call faster.
     bool ResizeIfSpare(size_t bytes) { return ResizeWithin(bytes, budget_.limit_bytes_ / 4); }
 
    private:

@@ -1,3 +1,4 @@
+// Monitor counts what the daemon does, for its statistics and metrics. Thread-safe.
 #ifndef SERVER_MONITOR_H_
 #define SERVER_MONITOR_H_
 
@@ -12,7 +13,6 @@
 
 namespace autotune {
 
-// Counts what the daemon does. Thread-safe.
 class Monitor {
  public:
   static constexpr int kLatencyBuckets = 26;
@@ -24,10 +24,10 @@ class Monitor {
   void CountRefusal();
   void CountFaultyCandidates(int64_t count);
   void CountTuning(v1::DaemonStats::Event event, absl::Duration took);
-  // For a miss that no worker can tune. The first for each device and library is logged.
+  // Counts a miss that no worker can tune. The first for each device and library is logged.
   void CountMissingLibrary(const std::string& device, const v1::Library& library);
 
-  // With the fields that it counts.
+  // Returns statistics in which only the fields that Monitor counts are set.
   v1::DaemonStats Counts() const;
 
  private:

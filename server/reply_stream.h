@@ -1,4 +1,9 @@
-// Calls that wait, for a job or for their reader, without holding a thread.
+// A ReplyStream lets a call wait, for a job or for its reader, without holding a thread. The work
+// stops when the stream is destroyed. Not thread-safe.
+//
+//   v1::TuneEvent event;
+//   ASSIGN_OR_RETURN(const Pulled pulled, stream->Pull(event));
+//   if (pulled == Pulled::kEvent) send(event);  // After kWaiting, pull again on Caller::wake.
 #ifndef SERVER_REPLY_STREAM_H_
 #define SERVER_REPLY_STREAM_H_
 
@@ -11,9 +16,9 @@
 
 namespace autotune {
 
-// The other end of a call. It outlives the call's stream.
+// Caller is the other end of a call. It outlives the call's stream.
 struct Caller {
-  // Has the stream pulled again. Any thread may call it, and it never blocks.
+  // Asks for the stream to be pulled again. Any thread may call it, and it never blocks.
   std::function<void()> wake;
   std::function<bool()> gone;
   MemoryBudget& budget;
@@ -28,19 +33,18 @@ enum class Pulled : uint8_t {
   kEnded,
 };
 
-// The events of one call. The next is asked for only once the reader has taken the last, and the
-// work stops when the stream is destroyed. Not thread-safe.
+// Yields the events of one call. The next is pulled only once the reader has taken the last.
 template <typename Event>
 class ReplyStream {
  public:
   virtual ~ReplyStream() = default;
-  // `event` is empty. An error ends the call.
+  // Fills in `event`, which must be empty, if it returns kEvent. An error ends the call.
   virtual absl::StatusOr<Pulled> Pull(Event& event) = 0;
 };
 template <typename Event>
 using NewStream = absl::StatusOr<std::unique_ptr<ReplyStream<Event>>>;
 
-// For a call that waits for no job. Each time, it sends a few events and says whether more follow.
+// A Refill serves a call that waits for no job. It sends a few events and says if more follow.
 template <typename Event>
 using Send = std::function<void(const Event&)>;
 template <typename Event>

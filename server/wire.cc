@@ -18,7 +18,7 @@ namespace {
 using google::protobuf::io::CodedInputStream;
 using google::protobuf::io::CodedOutputStream;
 
-// The low three bits of a tag. No message of the API has groups.
+// The wire type is the low three bits of a tag. No message of the API has groups.
 enum WireType : uint8_t { kVarint = 0, kFixed64 = 1, kDelimited = 2, kFixed32 = 5 };
 
 constexpr uint32_t DelimitedTag(int number) { return number << 3 | kDelimited; }
@@ -49,7 +49,7 @@ struct EncodedField {
   absl::string_view payload;
 };
 
-// Takes it off the front of `bytes`. Empty if it is malformed.
+// Takes one field off the front of `bytes`. Returns nothing if it is malformed.
 std::optional<EncodedField> TakeField(absl::string_view& bytes) {
   CodedInputStream input(reinterpret_cast<const uint8_t*>(bytes.data()),
                          static_cast<int>(bytes.size()));
@@ -74,11 +74,11 @@ absl::Status ForEachField(absl::string_view bytes,
   return absl::OkStatus();
 }
 
-// What a field takes once it is parsed, apart from the text in it, at most.
+// A parsed field takes at most this much memory, apart from the text in it.
 constexpr size_t kMessageBytes = 200;
 constexpr size_t kStringBytes = 64;
 constexpr size_t kElementBytes = 16;
-// It leaves room for a model of 10,000 convolutions.
+// The limit leaves room for a model of 10,000 convolutions.
 constexpr size_t kMostParsedBytes = 32 << 20;
 
 // No message of the API contains itself, so the depth is bounded.

@@ -1,4 +1,4 @@
-// Requests and replies in their encoded form, where parsing them whole would cost too much.
+// Handles requests and replies in their encoded form, where parsing them whole would cost too much.
 #ifndef SERVER_WIRE_H_
 #define SERVER_WIRE_H_
 
@@ -11,19 +11,19 @@
 
 namespace autotune {
 
-// INVALID_ARGUMENT if it is malformed or has too many items, at any depth. Millions of empty ones
-// fit in a request, and would take far more memory once parsed.
+// Returns INVALID_ARGUMENT if the request is malformed or has too many items, at any depth.
+// Millions of empty items fit in a request, and would take far more memory once parsed.
 absl::Status ParseRequest(absl::string_view bytes, google::protobuf::Message& request);
 
-// The elements of one repeated field of a request, still encoded, to be parsed a few at a time.
-// They point into the bytes that they came from. A copy goes on from the same place.
+// Holds the elements of one repeated field of a request, still encoded, to be parsed in batches.
+// They point into the bytes that they came from. A copy goes on from the same element.
 class EncodedItems {
  public:
   // Parses all but that field into `rest`. Errors are ParseRequest's.
   static absl::StatusOr<EncodedItems> Split(absl::string_view bytes, int field_number,
                                             google::protobuf::Message& rest);
 
-  // How many are left.
+  // Returns how many elements are left.
   int size() const { return size_; }
   absl::string_view Next();
   // Parses the next ones into `items`: as many as are quick to handle, and at least one.
@@ -44,17 +44,17 @@ class EncodedItems {
   int size_ = 0;
 };
 
-// A LookupRequest whose problems are still encoded. They point into the bytes that it came from.
+// Holds a LookupRequest with its problems still encoded. They point into the original bytes.
 struct EncodedLookup {
   // Errors are ParseRequest's.
   static absl::StatusOr<EncodedLookup> Split(absl::string_view bytes);
 
   std::vector<absl::string_view> problems;
-  // The rest of the request.
+  // Holds every other field of the request.
   v1::LookupRequest terms;
 };
 
-// Whether the encoded message sets that field.
+// Returns whether the encoded message sets that field.
 bool HasField(absl::string_view bytes, int field_number);
 
 // Adds an encoded Answer to an encoded LookupResponse.

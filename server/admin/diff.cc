@@ -44,7 +44,7 @@ class KeyMatcher {
     return self;
   }
 
-  // On another device, the same version if it has the problem, else its only one.
+  // Returns the `to` side's result. On another device it tries the same version, then its only one.
   absl::StatusOr<std::optional<tables::Current>> Of(Store& store, const Problem& problem,
                                                     ResultKey key) const {
     (device_ ? key.model : key.version) = device_ ? model_ : version_;
@@ -73,7 +73,7 @@ absl::StatusOr<v1::DiffResponse> Diff(Store& store, const v1::DiffRequest& reque
                    KeyMatcher::For(store, request, *all.mutable_filter()));
   const std::shared_ptr<const RuleSet> rules = store.Rules();
   v1::DiffResponse response;
-  // Both by the size of the change.
+  // Both maps are ordered by the size of the change.
   std::multimap<double, v1::DiffResponse::Change> gains;
   std::multimap<double, v1::DiffResponse::Change> losses;
   double log_sum = 0;

@@ -1,3 +1,4 @@
+// Compares what is served, under the default constraints, on two devices or library versions.
 #ifndef SERVER_ADMIN_DIFF_H_
 #define SERVER_ADMIN_DIFF_H_
 
@@ -7,7 +8,6 @@
 
 namespace autotune {
 
-// Compares what is served, under the default constraints, on two devices or library versions.
 absl::StatusOr<v1::DiffResponse> Diff(Store& store, const v1::DiffRequest& request);
 
 }  // namespace autotune

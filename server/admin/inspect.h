@@ -1,4 +1,4 @@
-// The calls that show an operator what is stored. admin.proto has the contracts.
+// Implements the calls that show an operator what is stored. admin.proto has the contracts.
 
 #ifndef SERVER_ADMIN_INSPECT_H_
 #define SERVER_ADMIN_INSPECT_H_
@@ -16,14 +16,14 @@ absl::StatusOr<v1::ListRulesResponse> ListRules(Store& store, const v1::ListRule
 absl::StatusOr<v1::Explanation> Explain(Store& store, const Fleet& fleet,
                                         const v1::Selector& selector);
 
-// A selector's question, and every result for it, the current one first.
+// Holds the problem that a selector names, and every result for it, the current one first.
 struct Selected {
   ScopedProblem scoped;
   std::vector<Listed> history;
 };
 absl::StatusOr<Selected> Select(Store& store, const Fleet& fleet, const v1::Selector& selector);
 
-// What a lookup with the default constraints would get.
+// Returns the answer that a lookup with the default constraints would get.
 absl::StatusOr<v1::Answer> DefaultAnswer(const v1::TuningResult& result, const RuleSet& rules);
 
 }  // namespace autotune

@@ -1,4 +1,4 @@
-// The calls with which an operator starts and ends jobs. admin.proto has the contracts.
+// Implements the calls with which an operator starts and ends jobs. admin.proto has the contracts.
 #ifndef SERVER_ADMIN_JOBS_H_
 #define SERVER_ADMIN_JOBS_H_
 

@@ -51,7 +51,7 @@ std::vector<Stack> StacksOf(std::vector<v1::Device> stored, const v1::Target& ta
   return all;
 }
 
-// What a program gets under `autotunectl run`, or else what a compiler gets.
+// Sets the times that a program gets under `autotunectl run`, or else those that a compiler gets.
 void SetTimes(const ScopedProblem& scoped, const v1::TuningResult& result,
               const v1::Constraints& constraints, const RuleSet& rules, v1::ModelGain::Call& call) {
   std::vector<v1::Offer> offers;
@@ -110,7 +110,7 @@ class GainBuilder {
 
  private:
   v1::ModelGain gain_;
-  // By the order in the report, each reversed.
+  // The calls are in the report's order: timed ones by time saved, then the rest by FLOPs.
   std::multimap<std::pair<bool, double>, v1::ModelGain::Call, std::greater<>> calls_;
   std::map<std::pair<std::string, std::string>, v1::Library> libraries_;
   double flops_ = 0;

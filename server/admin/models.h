@@ -1,4 +1,5 @@
-// Models, which are lists of calls, and what each gains from the stored answers.
+// Stores models, which are lists of calls, and reports what each gains from the stored answers. The
+// protos have the contracts.
 #ifndef SERVER_ADMIN_MODELS_H_
 #define SERVER_ADMIN_MODELS_H_
 
@@ -9,7 +10,6 @@
 
 namespace autotune {
 
-// Both are as in the protos.
 absl::StatusOr<v1::PutModelResponse> PutModel(Committer& committer, const v1::Model& model);
 absl::StatusOr<Refill<v1::ModelGain>> Report(Store& store, const v1::ReportRequest& request);
 

@@ -9,7 +9,7 @@
 
 namespace autotune {
 
-// None while the cluster cannot be reached.
+// Returns no daemons while the cluster cannot be reached.
 std::vector<v1::DaemonStats> Overview::OtherDaemons() const {
   return link_
       .With([&](postgres::Connection& connection) {

@@ -1,3 +1,4 @@
+// Reports what the daemon and its cluster are doing. The protos have the contracts. Thread-safe.
 #ifndef SERVER_ADMIN_OVERVIEW_H_
 #define SERVER_ADMIN_OVERVIEW_H_
 
@@ -13,7 +14,6 @@
 
 namespace autotune {
 
-// What the daemon and its cluster are doing. The protos have each call's contract. Thread-safe.
 class Overview {
  public:
   Overview(Store& store, ClusterLink& link, const Fleet& fleet, const Scheduler& scheduler,
@@ -25,12 +25,12 @@ class Overview {
         queue_(queue),
         monitor_(monitor) {}
 
-  // It does not wait for PostgreSQL.
+  // Returns this daemon's own statistics, without waiting for PostgreSQL.
   v1::DaemonStats OwnStats() const;
   v1::StatsResponse Stats() const;
   v1::ListDevicesResponse ListDevices() const;
   absl::StatusOr<v1::ListJobsResponse> ListJobs(const v1::ListJobsRequest& request) const;
-  // The jobs for each known model, library and version, as keys with no problem.
+  // Counts the jobs for each known model, library and version. The keys have no problem.
   absl::StatusOr<std::map<ResultKey, int64_t>> ClusterBacklog() const;
 
  private:

@@ -1,4 +1,4 @@
-// The call that removes what is stored. admin.proto has the contracts.
+// Implements the call that removes what is stored. admin.proto has the contract.
 #ifndef SERVER_ADMIN_PRUNE_H_
 #define SERVER_ADMIN_PRUNE_H_
 

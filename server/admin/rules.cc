@@ -15,7 +15,7 @@
 namespace autotune {
 namespace {
 
-// For a denial of every problem: the one library that the target can mean.
+// Returns the one library that the target can mean, for a denial that covers every problem.
 absl::StatusOr<Scope> LibraryScope(const Fleet& fleet, const v1::Target& target) {
   std::vector<std::string> names;
   for (const KernelLibrary& library : KernelLibraries()) names.push_back(library.name);
@@ -49,7 +49,7 @@ absl::Status AttachMeasurement(const Selected& selected, const RuleSet& rules, v
       "only a checked candidate of the problem can be pinned; `show` lists them");
 }
 
-// All but who, when and why.
+// Fills in all of a rule except who set it, when and why.
 absl::StatusOr<v1::Rule> DraftRule(Store& store, const Fleet& fleet,
                                    const v1::SetRuleRequest& request, const RuleSet& rules) {
   const bool pin = request.kind() == v1::Rule::PIN;
@@ -103,7 +103,7 @@ absl::StatusOr<v1::Rule> SetRule(Store& store, Committer& committer, const Fleet
   }
   rule.set_who(request.who());
   rule.set_why(request.why());
-  // It must outrank the one before, whatever the clock of that one's daemon said.
+  // The rule must outrank the one before, whatever the clock of that one's daemon said.
   rule.set_at_unix_us(
       std::max(absl::ToUnixMicros(absl::Now()), known ? earlier->second.at_unix_us() + 1 : 0));
   RETURN_IF_ERROR(Validate(record));

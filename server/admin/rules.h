@@ -1,4 +1,4 @@
-// The call that pins or denies an algorithm. admin.proto has the contracts.
+// Implements the call that pins or denies an algorithm. admin.proto has the contract.
 #ifndef SERVER_ADMIN_RULES_H_
 #define SERVER_ADMIN_RULES_H_
 

@@ -21,7 +21,7 @@ namespace {
 using google::protobuf::util::MessageDifferencer;
 using ImportOutcome = v1::ImportResponse::Outcome;
 
-// Apart from their places in a history.
+// Returns whether two results are equal, apart from their positions in a history.
 bool SameTuning(v1::TuningResult a, v1::TuningResult b) {
   for (v1::TuningResult* result : {&a, &b}) {
     result->clear_id();
@@ -64,7 +64,7 @@ class Exporter {
   }
 
  private:
-  // The results, and then the notes by their prefixes.
+  // An export has the results first, and then the notes by their prefixes.
   static constexpr std::array kParts = {"", kRulePrefix, kForeignPrefix, kModelPrefix};
 
   absl::Status Add(v1::Record record, v1::ExportResponse& chunk) {
@@ -113,7 +113,7 @@ class Exporter {
 
 // A copy of the store, while it is sent.
 struct BackupFile {
-  // Each takes the store's size on disk.
+  // Each copy takes as much disk as the store.
   static constexpr int kMostAtOnce = 4;
   static inline std::atomic<int> count = 0;
 

@@ -1,4 +1,4 @@
-// The calls that move a store's contents in and out. admin.proto has the contracts.
+// Implements the calls that move a store's contents in and out. admin.proto has the contracts.
 
 #ifndef SERVER_ADMIN_TRANSFER_H_
 #define SERVER_ADMIN_TRANSFER_H_

@@ -119,7 +119,7 @@ absl::Status ClusterSync::Step() {
     caught_up_ = true;
   }
   ASSIGN_OR_RETURN(const bool more_demands, queue_.Publish(*connection_, kBatch));
-  // It comes after the writes, so that a daemon whose disk is full offers no devices.
+  // The heartbeat comes after the writes, so that a daemon whose disk is full offers no devices.
   if (heard(cluster::kDevicesChannel) || SteadyNow() >= next_beat_) RETURN_IF_ERROR(Beat());
   const bool progress_due = SteadyNow() >= next_progress_;
   if (progress_due) {

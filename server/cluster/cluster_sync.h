@@ -1,3 +1,5 @@
+// Keeps a daemon in step with its cluster, on a thread of its own. It offers the daemon's records,
+// copies the log, publishes and watches jobs, renews leases, and reconnects after an outage.
 #ifndef SERVER_CLUSTER_CLUSTER_SYNC_H_
 #define SERVER_CLUSTER_CLUSTER_SYNC_H_
 
@@ -16,8 +18,6 @@
 
 namespace autotune {
 
-// Keeps a daemon in step with its cluster, on a thread of its own: offers its records, copies the
-// log, publishes and watches its jobs, renews its leases, and reconnects after an outage.
 class ClusterSync {
  public:
   ClusterSync(ClusterLink& link, Store& store, Fleet& fleet, Scheduler& scheduler,
@@ -29,19 +29,19 @@ class ClusterSync {
         queue_(queue),
         own_stats_(std::move(own_stats)) {}
 
-  // It goes on trying if PostgreSQL is down. The one error is a cluster of a newer format.
+  // Starts the thread, which retries while PostgreSQL is down. Only a newer format is an error.
   absl::Status Start();
 
  private:
   void Loop(const std::stop_token& stop);
-  // A bounded amount of each kind of work, so that none starves the leases.
+  // Does a bounded amount of each kind of work, so that none starves the leases.
   absl::Status Step();
   absl::Status Connect();
   void Disconnect(const absl::Status& why);
   absl::Status CopyLog();
   absl::Status OfferRecords();
   absl::Status Beat();
-  // Looks for all that a notification should have told, and for what none tells.
+  // Looks for the changes whose notification was missed, and for those that have none.
   absl::Status Poll();
 
   ClusterLink& link_;
@@ -55,11 +55,11 @@ class ClusterSync {
   std::optional<UseSync> uses_;
   std::string store_id_;
   int64_t seen_repairs_ = 0;
-  // This release has tried the rows that an earlier one skipped.
+  // True once this release has tried the rows that an earlier one skipped.
   bool retried_skipped_ = false;
-  // The damaged rows that this daemon has offered its copy for.
+  // This daemon has offered its own copy for these damaged rows.
   std::set<int64_t> answered_damage_;
-  // The log is copied and all is offered, as the cluster has been told.
+  // True once the cluster has been told that the log is copied and every record is offered.
   bool caught_up_ = false;
   bool log_has_more_ = false;
   bool may_have_unshared_ = false;

@@ -22,7 +22,7 @@ class UseSync {
 
  private:
   UseCounts& counts_;
-  // How far the store's totals have been offered. It is empty once they all have.
+  // The store's totals have been offered up to this cursor. It is empty once they all have.
   std::optional<int64_t> offered_ = 0;
   int64_t adopted_ = 0;
 };

@@ -41,12 +41,12 @@ absl::StatusOr<std::vector<std::string>> LibraryPaths(const DeviceFlags& flags) 
   return paths;
 }
 
-// The flags, with their library folders searched.
+// Holds the flags, and the paths that a search of their library folders found.
 struct Settings : DeviceFlags {
   std::vector<std::string> library_paths;
 };
 
-// Once for each set of libraries.
+// Adds the device once for each set of libraries.
 absl::Status AddCuda(const std::string& name, const char* mode, const std::string& argument,
                      const Settings& flags, Devices& devices) {
   ASSIGN_OR_RETURN(const std::string worker, CudaWorker());

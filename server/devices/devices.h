@@ -1,4 +1,4 @@
-// Turns the daemon's flags into devices.
+// Opens the devices that the daemon's flags ask for. The caller owns them.
 #ifndef SERVER_DEVICES_DEVICES_H_
 #define SERVER_DEVICES_DEVICES_H_
 
@@ -15,9 +15,9 @@ namespace autotune {
 using Devices = std::vector<std::unique_ptr<RemoteDevice>>;
 
 struct DeviceFlags {
-  // auto, cuda, cuda:N, cpu or none.
+  // The value is auto, cuda, cuda:N, cpu or none.
   std::string device;
-  // Each is "h100" or a file.
+  // Each target is "h100" or a file.
   std::vector<std::string> targets;
   // Each device gets a worker for each. With none, the workers use the system's libraries.
   std::vector<std::string> library_folders;
@@ -25,7 +25,7 @@ struct DeviceFlags {
   bool ignore_load = false;
 };
 
-// INVALID_ARGUMENT is a wrong flag. Other errors say why a device that was asked for does not work.
+// INVALID_ARGUMENT means a wrong flag. Other errors say why a requested device does not work.
 absl::StatusOr<Devices> OpenDevices(const DeviceFlags& given);
 
 }  // namespace autotune

@@ -1,3 +1,5 @@
+// Fleet tracks every device that the daemon knows: its own, the cluster's live and former ones, and
+// those with results in the store. Thread-safe.
 #ifndef SERVER_DEVICES_FLEET_H_
 #define SERVER_DEVICES_FLEET_H_
 
@@ -14,11 +16,9 @@
 
 namespace autotune {
 
-// Whether a key's results are made on such a device.
+// Returns whether `device` has the model, library and version of `key`.
 bool Runs(const v1::Device& device, const ResultKey& key);
 
-// Every device that the daemon knows: its own, the cluster's live and former ones, and the
-// store's. Thread-safe.
 class Fleet {
  public:
   Fleet(const Devices& own, Store& store, const ClusterLink& link)
@@ -28,18 +28,18 @@ class Fleet {
   Reservations& reservations() const { return reservations_; }
   std::vector<CatalogEntry> Entries() const;
 
-  // Where the problem's answer for that target is filed. Errors are Problem's and Catalog's.
+  // Validates the problem and finds its key for `target`. Errors are Problem's and Catalog's.
   absl::StatusOr<ScopedProblem> Ask(const v1::Problem& problem, const v1::Target& target) const;
 
   // FAILED_PRECONDITION says why no device can measure for the key.
   absl::Status CanMeasure(const ResultKey& key) const;
-  // The same for background work, which in a cluster may wait for any device that is known.
+  // Is like CanMeasure for background work, which in a cluster may wait for any known device.
   absl::Status CanQueue(const ResultKey& key) const;
-  // One of the daemon's own that can list the key's candidates.
+  // Returns one of the daemon's own devices that can list the key's candidates.
   absl::StatusOr<RemoteDevice*> ListerFor(const ResultKey& key) const;
 
   void SetClusterDevices(std::vector<v1::Device> devices);
-  // Those that the cluster has ever had, or has had described.
+  // Sets the devices that the cluster has ever had, or that were described to it.
   void SetKnownDevices(std::vector<v1::Device> devices);
 
  private:

@@ -6,8 +6,8 @@
 
 namespace autotune {
 
-// A path that shows this host to have an NVIDIA GPU, found without CUDA; empty if there is none. In
-// a container only its own device files count, since it sees the whole host's bus.
+// Returns a path that shows this host to have an NVIDIA GPU, or "". It does not use CUDA. In a
+// container only its own device files count, since it sees the whole host's bus.
 std::string NvidiaHardware(const std::filesystem::path& root = "/");
 
 }  // namespace autotune

@@ -1,3 +1,5 @@
+// Keeps the scheduler's background work on disk, so that it survives a restart. Errors are the
+// store's. Thread-safe.
 #ifndef SERVER_JOBS_BACKGROUND_JOBS_H_
 #define SERVER_JOBS_BACKGROUND_JOBS_H_
 
@@ -10,18 +12,16 @@
 
 namespace autotune {
 
-// Keeps the scheduler's background work on disk, so that it survives a restart. Errors are the
-// store's. Thread-safe.
 class BackgroundJobs {
  public:
   BackgroundJobs(Database& database, Scheduler& scheduler)
       : database_(database), scheduler_(scheduler) {}
 
-  // Returns the scheduler's word on each job.
+  // Submits the jobs and saves those that are accepted. Returns the scheduler's status for each.
   absl::StatusOr<std::vector<absl::Status>> Add(const std::vector<v1::Job>& jobs);
   // Submits what an earlier run left, as far as the queue has room.
   absl::Status Restore();
-  // Forgets the jobs that have ended. One that a crash keeps finds its result stored.
+  // Forgets the jobs that have ended. If a crash comes first, such a job finds its result stored.
   absl::Status Sweep();
 
  private:

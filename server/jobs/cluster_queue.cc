@@ -9,7 +9,7 @@
 
 namespace autotune {
 
-// What PostgreSQL does not hear of in these three is put right when the lease runs out.
+// If PostgreSQL misses a Start, Finish or PutBack, that is put right when the lease runs out.
 std::optional<StartedJob> ClusterQueue::Start(const std::string& name,
                                               const std::vector<v1::Device>& devices, Takes takes) {
   const std::string holder = link_.daemon() + " " + name;
@@ -23,7 +23,7 @@ std::optional<StartedJob> ClusterQueue::Start(const std::string& name,
     if (scheduler_.Start(claim.job, holder, claim.id)) {
       return StartedJob{claim.job, holder, claim.id, claim.attempt};
     }
-    // Another of this daemon's devices has been at it since an outage.
+    // Another of this daemon's devices has been running the job since an outage.
     link_
         .With([&](postgres::Connection& connection) {
           return cluster::Release(connection, claim.id, holder, link_.lease());
@@ -132,8 +132,8 @@ absl::Status ClusterQueue::Follow(postgres::Connection& connection) {
       continue;
     }
     ended.push_back(watched.id);
-    // Those who asked for an earlier job on this key have gone, and it is nothing to the present
-    // ones.
+    // The callers of an earlier job on this key have gone, and its outcome does not concern the
+    // present ones.
     if (const auto wanted = job_ids_.find(key);
         wanted == job_ids_.end() || wanted->second != watched.id) {
       continue;

@@ -1,3 +1,5 @@
+// ClusterQueue is the job queue in PostgreSQL, which all of a cluster's daemons add to and take
+// from. While PostgreSQL cannot be reached, it falls back on the daemon's own queue.
 #ifndef SERVER_JOBS_CLUSTER_QUEUE_H_
 #define SERVER_JOBS_CLUSTER_QUEUE_H_
 
@@ -10,8 +12,6 @@
 
 namespace autotune {
 
-// The queue in PostgreSQL, which all of a cluster's daemons stream and take from. While that cannot
-// be reached, it is the daemon's own queue.
 class ClusterQueue : public JobQueue {
  public:
   ClusterQueue(Scheduler& scheduler, ClusterLink& link, Store& store)
@@ -25,14 +25,14 @@ class ClusterQueue : public JobQueue {
   v1::ListJobsResponse List(int limit) override;
   QueueLengths Lengths() override;
 
-  // The rest is for the one thread that keeps the daemon in step with the cluster.
+  // The methods below are for the one thread that keeps the daemon in step with the cluster.
 
   // Tells the cluster of up to `limit` changes in what this daemon's callers want. Returns whether
   // there may be more.
   absl::StatusOr<bool> Publish(postgres::Connection& connection, size_t limit);
-  // Passes on the progress and the outcomes of the jobs that they want.
+  // Passes on the progress and the outcomes of the jobs that this daemon's callers want.
   absl::Status Follow(postgres::Connection& connection);
-  // For the jobs that run here. It also learns which of them are cancelled.
+  // Renews the leases of the jobs that run here, and learns which of them are cancelled.
   absl::Status RenewLeases(postgres::Connection& connection);
 
  private:
@@ -40,7 +40,7 @@ class ClusterQueue : public JobQueue {
   ClusterLink& link_;
   Store& store_;
   LocalQueue own_{scheduler_};
-  // The cluster's job that this daemon's callers have joined, for each key that they want.
+  // Maps each key that this daemon's callers want to the cluster's job that they have joined.
   absl::flat_hash_map<ResultKey, int64_t> job_ids_;
   // The cluster may hold outcomes that this daemon has to acknowledge.
   bool had_jobs_ = true;

@@ -64,7 +64,7 @@ class DeviceThread {
     next_look_ = SteadyNow() + pause_;
   }
 
-  // Empty if the job is to be put back.
+  // Returns nothing if the job is to be put back.
   std::optional<absl::StatusOr<Tuned>> Run(const StartedJob& started) {
     if (started.attempt > kMostAttempts) {
       return Tuned{

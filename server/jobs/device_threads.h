@@ -1,3 +1,4 @@
+// Runs queued jobs on the daemon's devices. What the threads are given must outlive them.
 #ifndef SERVER_JOBS_DEVICE_THREADS_H_
 #define SERVER_JOBS_DEVICE_THREADS_H_
 

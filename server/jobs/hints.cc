@@ -10,7 +10,7 @@
 namespace autotune {
 namespace {
 
-// Both over the time of the first that was kept.
+// Both limits are ratios to the time of the first kept measurement.
 constexpr double kCloseToWinner = 1.25;
 constexpr double kWorthConstraining = 2;
 constexpr size_t kMostLeaders = 8;

@@ -1,3 +1,4 @@
+// Chooses hints, which are algorithms that did well on similar problems. It keeps no state.
 #ifndef SERVER_JOBS_HINTS_H_
 #define SERVER_JOBS_HINTS_H_
 
@@ -8,11 +9,11 @@
 
 namespace autotune {
 
-// What is worth trying on a nearby problem, the most preferred first: those close to the winner,
-// and those that would win under some constraints.
+// Returns a result's leaders, the most preferred first: the algorithms close to the winner, and
+// those that would win under some constraints. They are worth trying on a nearby problem.
 std::vector<v1::AlgorithmProto> LeadersOf(const v1::TuningResult& result);
 
-// Adds each that `search` does not have yet, while it has room.
+// Adds each algorithm that `search` does not have yet as a hint, while it has room.
 void AddHints(absl::Span<const v1::AlgorithmProto> algorithms, v1::SearchOptions& search);
 
 // Hints are taken from this many tuned problems. On LightSeq's published sweeps, their 16 nearest

@@ -1,3 +1,5 @@
+// JobQueue gives devices their jobs and shows them to operators. It is one daemon's queue or a
+// cluster's. Either gets its requests from the Scheduler, and answers them there. Thread-safe.
 #ifndef SERVER_JOBS_JOB_QUEUE_H_
 #define SERVER_JOBS_JOB_QUEUE_H_
 
@@ -12,33 +14,30 @@
 
 namespace autotune {
 
-// A job that one device has taken.
 struct StartedJob {
   v1::Job job;
   std::string holder;
-  // Its id in a cluster's queue; 0 if it came from the daemon's own.
+  // This is the job's id in a cluster's queue, or 0 if it came from the daemon's own.
   int64_t claim = 0;
-  // 1, and more if earlier holders died.
+  // Attempts count from 1. There are more if earlier holders died.
   int64_t attempt = 1;
 };
 
-// Where devices get their jobs, and what operators see of them: one daemon's queue, or a cluster's.
-// Either is fed by the requests in the daemon's Scheduler, and answers them there. Thread-safe.
 class JobQueue {
  public:
   virtual ~JobQueue() = default;
 
-  // The next job for one of `devices`, which are the library versions of the device `name`.
+  // Starts the next job for one of `devices`, which are the library versions of the device `name`.
   virtual std::optional<StartedJob> Start(const std::string& name,
                                           const std::vector<v1::Device>& devices, Takes takes) = 0;
-  // Each started job gets one of these two.
+  // Call either Finish or PutBack once for each started job.
   virtual void Finish(const StartedJob& started, absl::StatusOr<Tuned> outcome) = 0;
   virtual void PutBack(const StartedJob& started) = 0;
 
-  // Returns how many. A running job ends at its next measurement.
+  // Returns how many jobs it cancelled. A running job ends at its next measurement.
   virtual absl::StatusOr<int64_t> Cancel(const v1::CancelRequest& request) = 0;
 
-  // The running jobs, then the queued ones in their order.
+  // Lists the running jobs, and then the queued ones in their order.
   virtual v1::ListJobsResponse List(int limit) = 0;
   virtual QueueLengths Lengths() = 0;
 };

@@ -6,7 +6,7 @@
 
 namespace autotune {
 
-// The daemon's own requests, for its own devices.
+// Gives the daemon's own requests to its own devices.
 class LocalQueue : public JobQueue {
  public:
   explicit LocalQueue(Scheduler& scheduler) : scheduler_(scheduler) {}

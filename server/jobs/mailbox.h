@@ -13,15 +13,15 @@
 
 namespace autotune {
 
-// What came of a job.
+// Holds the outcome of a job.
 struct Tuned {
-  // An error is the problem's own.
+  // An error here concerns this problem alone.
   absl::StatusOr<v1::TuningResult> result;
-  // False if the store had it by the time that the job started.
+  // This is false if the store had the result by the time that the job started.
   bool measured = true;
 };
 
-// Where one caller's events wait. Posting never blocks, so a slow caller holds up nobody.
+// Holds one caller's unread events. Posting never blocks, so a slow caller holds up nobody.
 // Thread-safe.
 class Mailbox {
  public:

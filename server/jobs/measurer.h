@@ -18,9 +18,9 @@ namespace autotune {
 class Measurer {
  public:
   struct Options {
-    // The name that results are signed with.
+    // Results are signed with this name.
     std::string daemon;
-    // If it is not empty, every sample is written to a file there.
+    // Unless this is empty, every sample is written to a file in it.
     std::filesystem::path record_folder;
   };
 
@@ -33,13 +33,13 @@ class Measurer {
         monitor_(monitor),
         options_(std::move(options)) {}
 
-  // Searches on `device`, unless there is enough by now, and commits what it finds. The result is
-  // the one that stands, which in a cluster may be another daemon's. A search in which nothing
-  // passed is not stored, since its cause may pass.
+  // Searches on `device`, unless the stored result is enough, and commits what it finds. Returns
+  // the result that stands, which in a cluster may be another daemon's. A search in which nothing
+  // passed is not stored, since its cause may be temporary.
   absl::StatusOr<Tuned> Run(RemoteDevice& device, const v1::Job& job);
 
  private:
-  // With a twin, its leaders are confirmed in place of a sweep.
+  // Given a `twin` (see TwinsOf), it confirms the twin's leaders in place of a sweep.
   absl::StatusOr<v1::TuningResult> Measure(RemoteDevice& device, const ScopedProblem& scoped,
                                            const v1::SearchOptions& search,
                                            const std::optional<v1::TuningResult>& twin);

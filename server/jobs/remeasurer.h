@@ -26,12 +26,12 @@ class Remeasurer {
 
   // Takes up what an earlier run left.
   absl::Status Restore();
-  // For each result that this daemon has measured.
+  // Call it for each result that this daemon measures. It holds a job if the result is noisy.
   absl::Status Note(const v1::TuningResult& result);
 
-  // A held job that `serves` accepts.
+  // Returns the key of a held job that is due and that `serves` accepts.
   std::optional<ResultKey> Due(const std::function<bool(const ResultKey&)>& serves);
-  // Queues it as background work, unless its result has been replaced or removed.
+  // Queues the held job as background work, unless its result has been replaced or removed.
   absl::Status Release(const ResultKey& key);
 
  private:

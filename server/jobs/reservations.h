@@ -1,4 +1,5 @@
-// Which GPUs programs are using. A background job would slow such a program, and be noisy itself.
+// Tracks the GPUs that programs are using. A background job would slow such a program, and be noisy
+// itself. Thread-safe.
 #ifndef SERVER_JOBS_RESERVATIONS_H_
 #define SERVER_JOBS_RESERVATIONS_H_
 
@@ -17,14 +18,14 @@ namespace autotune {
 // Thread-safe.
 class Reservations {
  public:
-  // INVALID_ARGUMENT past the request's limits, and RESOURCE_EXHAUSTED if there are too many
-  // holders.
+  // Returns INVALID_ARGUMENT past the request's limits, and RESOURCE_EXHAUSTED if there are too
+  // many holders.
   absl::StatusOr<v1::ReserveGpusResponse> Reserve(const v1::ReserveGpusRequest& request);
-  // Replaces those that were made at the cluster's other daemons.
+  // Replaces the set of GPUs that were reserved at the cluster's other daemons.
   void SetOthers(std::set<std::string> uuids);
 
   bool Holds(const std::string& uuid) const;
-  // Those that were made at this daemon.
+  // Returns the UUIDs of the GPUs that were reserved at this daemon.
   std::set<std::string> Own() const;
 
  private:

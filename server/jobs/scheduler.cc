@@ -151,7 +151,7 @@ void Scheduler::Report(const ResultKey& key, const v1::Progress& progress) {
   const auto entry = jobs_.find(key);
   if (entry == jobs_.end()) return;
   entry->second.progress = progress;
-  // A crowd hears less often, or telling it would take the cores from the tuning.
+  // Many callers get progress less often, or posting it would take the cores from the tuning.
   constexpr int64_t kCrowd = 50;
   const int64_t callers = std::ssize(entry->second.requests);
   if (callers > kCrowd && SteadyNow() - entry->second.reported_at < absl::Milliseconds(callers))
@@ -169,7 +169,7 @@ bool Scheduler::IsCancelled(const ResultKey& key) const {
 
 void Scheduler::End(Entry entry, absl::StatusOr<Tuned> outcome,
                     const std::function<bool(const Request&)>& ends) {
-  // It may wait long for a slow reader, and no answer needs them.
+  // The outcome may wait long for a slow reader, and no answer needs its failures.
   if (outcome.ok() && outcome->result.ok()) {
     google::protobuf::RepeatedPtrField<v1::Failure>().Swap(outcome->result->mutable_failures());
   }
@@ -192,7 +192,7 @@ void Scheduler::Conclude(Entry entry, const v1::Job& ran, absl::StatusOr<Tuned> 
   std::optional<v1::TuningResult> result;
   if (outcome.ok() && outcome->result.ok()) result = *outcome->result;
   Job& job = entry->second;
-  // Its callers were told when it was cancelled, so these have come since.
+  // A cancelled job's callers were told at once, so any requests that it has came later.
   const bool again = std::exchange(job.cancelled, false);
   job.runner.clear();
   job.claim = 0;

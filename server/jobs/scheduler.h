@@ -1,3 +1,11 @@
+// Scheduler keeps the jobs that were asked of this daemon or run on it: one for each key, however
+// many callers ask. Jobs that a caller waits for go first, and callers take turns. It runs nothing.
+// Thread-safe.
+//
+//   RETURN_IF_ERROR(scheduler.Submit(job, &mailbox, /*index=*/0));
+//   if (auto next = scheduler.Take("cuda:0", serves))  // A device's thread does this.
+//     scheduler.Finish(*next, measurer.Run(device, *next));
+//   scheduler.Leave(&mailbox);  // Call this before the mailbox is destroyed.
 #ifndef SERVER_JOBS_SCHEDULER_H_
 #define SERVER_JOBS_SCHEDULER_H_
 
@@ -19,21 +27,19 @@
 
 namespace autotune {
 
-// The jobs that were asked of this daemon or run on it: one for each question, however many ask it.
-// Jobs that a caller waits for go first, and callers take turns. It runs nothing. Thread-safe.
 class Scheduler {
  public:
-  // Its ids start here, above those of a cluster's queue, if it has one.
+  // In a cluster, the scheduler's job ids start here, above those of the cluster's queue.
   static constexpr int64_t kFirstIdInCluster = 1'000'000'000'000;
 
   // Background work gets nine tenths of `max_jobs`, so that it cannot shut callers out.
   Scheduler(size_t max_jobs, bool clustered)
       : max_jobs_(max_jobs), clustered_(clustered), next_id_(clustered ? kFirstIdInCluster : 1) {}
 
-  // `mailbox` gets one Finish for `index`; null makes it background work. RESOURCE_EXHAUSTED: the
-  // queue is full. UNAVAILABLE: after Stop.
+  // Queues the job. `mailbox` gets one Finish for `index`, and a null one makes it background work.
+  // Returns RESOURCE_EXHAUSTED if the queue is full, and UNAVAILABLE after Stop.
   absl::Status Submit(const v1::Job& job, Mailbox* mailbox, int index);
-  // Nothing more is posted to `mailbox`. Queued jobs that nobody else wants are dropped.
+  // Stops posting to `mailbox`, and drops the queued jobs that nobody else wants.
   void Leave(const Mailbox* mailbox);
 
   // Starts the next job that `serves` accepts.
@@ -44,12 +50,12 @@ class Scheduler {
   bool Start(const v1::Job& job, const std::string& runner, int64_t claim);
   void Report(const ResultKey& key, const v1::Progress& progress);
   bool IsCancelled(const ResultKey& key) const;
-  // Puts a started job back.
+  // Puts a started job back in the queue.
   void Release(const ResultKey& key);
-  // A request that asks for more than `ran` gave stays queued.
+  // Answers the job's requests. One that asks for more than `ran` gave stays queued.
   void Finish(const v1::Job& ran, absl::StatusOr<Tuned> outcome);
-  // The same for a job that ran on another daemon. It leaves alone one that is running here, and
-  // the requests that TakeChanges has not seen, which were no part of that job.
+  // Finishes a job that ran on another daemon. It leaves alone a job that is running here, and the
+  // requests that TakeChanges has not seen, which were no part of that job.
   void FinishRemote(const v1::Job& ran, absl::StatusOr<Tuned> outcome);
 
   // Fails the callers of each queued job for which `obstacle` gives an error.
@@ -60,8 +66,8 @@ class Scheduler {
   void Stop();
   bool stopped() const;
 
-  // For runners with nothing to do: it returns once there may be work that is newer than `seen`,
-  // which is what it returned before.
+  // Blocks an idle runner until there may be new work, or until Stop or the timeout. `seen` is the
+  // value that the previous call returned.
   uint64_t AwaitWork(uint64_t seen, absl::Duration timeout);
   void Wake();
 
@@ -70,38 +76,38 @@ class Scheduler {
   size_t max_jobs() const { return max_jobs_; }
   struct RunningJob {
     v1::JobStatus status;
-    // Its id in the cluster's queue; 0 if it was taken from this one.
+    // This is the job's id in the cluster's queue, or 0 if it was taken from this scheduler.
     int64_t claim;
   };
   std::vector<RunningJob> Running() const;
 
-  // For the cluster's queue: what is wanted now, for up to `limit` keys that have changed.
+  // Returns what callers want for up to `limit` keys that have changed, for the cluster's queue.
   std::vector<Demand> TakeChanges(size_t limit);
   void MarkAllChanged();
-  // For the queue on disk: the keys whose background work has ended since the last call.
+  // Returns the keys whose background work has ended since the last call, for the queue on disk.
   std::vector<ResultKey> TakeEndedBackground();
 
  private:
-  // With the job's id.
+  // Jobs are ordered by their position, and then by their id.
   using Rank = std::pair<QueuePosition, int64_t>;
   struct Asker {
-    // Of the queue, when it first asked.
+    // This was the head of the queue when the caller first asked.
     QueuePosition head;
     std::vector<ResultKey> keys;
   };
   struct Request {
-    // With its search and `replaces` alone.
+    // Only `search` and `replaces` are set.
     v1::Job order;
     Mailbox* mailbox;
     int index;
     int64_t position;
     QueuePosition place;
-    // The cluster has been told of it.
+    // True once the cluster has been told of this request.
     bool published = false;
   };
   struct Job {
     int64_t id = 0;
-    // A v1::Job. As bytes it takes a tenth of the memory.
+    // The v1::Job is kept as bytes, which take a tenth of the memory.
     std::string encoded;
     std::vector<Request> requests;
     int64_t queued_at_unix_s = 0;
@@ -118,7 +124,7 @@ class Scheduler {
   static v1::Job Fullest(const Job& job);
   static v1::JobStatus StatusOf(const Job& job);
   static bool IsBackground(const Job& job);
-  // After any change to a job: ranks it again, or drops it.
+  // Ranks a job again, or drops it. Call it after any change to the job.
   void Update(Entry entry) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   // Answers and removes the requests that `ends` accepts.
   void End(Entry entry, absl::StatusOr<Tuned> outcome,
@@ -137,7 +143,7 @@ class Scheduler {
   std::map<Rank, Entry> queued_ ABSL_GUARDED_BY(mutex_);
   std::map<int64_t, Entry> running_ ABSL_GUARDED_BY(mutex_);
   std::map<const Mailbox*, Asker> askers_ ABSL_GUARDED_BY(mutex_);
-  // By rank, so that the cluster hears of waiting callers first, and of the rest in order.
+  // Changes go by rank, so that the cluster hears of waiting callers first, and the rest in order.
   std::map<Rank, ResultKey> changed_ ABSL_GUARDED_BY(mutex_);
   std::vector<ResultKey> ended_background_ ABSL_GUARDED_BY(mutex_);
 };

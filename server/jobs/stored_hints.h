@@ -1,3 +1,4 @@
+// Finds hints for a search among the results in the store.
 #ifndef SERVER_JOBS_STORED_HINTS_H_
 #define SERVER_JOBS_STORED_HINTS_H_
 

@@ -1,3 +1,5 @@
+// TuningPlan decides which searches the problems of one call get, and in what order. It runs
+// nothing: its caller runs each order and reports back. Not thread-safe.
 #ifndef SERVER_JOBS_TUNING_PLAN_H_
 #define SERVER_JOBS_TUNING_PLAN_H_
 
@@ -13,31 +15,30 @@
 
 namespace autotune {
 
-// The little that a tuning plan needs of a result.
+// Holds the parts of a result that a TuningPlan needs.
 struct ResultSummary {
-  // `answer` is the result's, under the caller's constraints.
+  // `answer` is the one chosen from `result` under the caller's constraints.
   static ResultSummary Of(const v1::TuningResult& result, const v1::Answer& answer);
 
-  // Without its candidates.
+  // Only `coverage` and `repeated_for_noise` are set.
   v1::TuningResult result;
   std::vector<v1::AlgorithmProto> leaders;
-  // Absent if the constraints leave no candidate.
+  // There is no winner if the constraints leave no candidate.
   std::optional<v1::AlgorithmProto> winner;
   double time_us = 0;
 };
 
-// One of a call's distinct problems.
+// A Task is one of a call's distinct problems.
 struct Task {
   const Problem* problem;
   int64_t count = 0;
-  // As the caller asks for it.
+  // This is the search that the caller asks for.
   v1::SearchOptions search;
-  // It wants that search, and may have it.
+  // An open task wants that search, and may have it.
   bool open = false;
   std::optional<ResultSummary> standing;
 };
 
-// Decides which searches the problems of one call get, and in what order. It runs nothing.
 class TuningPlan {
  public:
   struct Order {
@@ -50,30 +51,30 @@ class TuningPlan {
     std::vector<int> settled;
   };
 
-  // Each problem gets its own search.
+  // Makes a plan in which each problem gets its own search.
   static std::unique_ptr<TuningPlan> EachAlone(std::vector<Task> tasks);
-  // As v1::TuneRequest says of `together`, and of `total_budget_s`.
+  // These two implement `together` and `total_budget_s` of v1::TuneRequest.
   static std::unique_ptr<TuningPlan> Together(std::vector<Task> tasks);
   static std::unique_ptr<TuningPlan> WithinBudget(std::vector<Task> tasks, double total_s);
 
   virtual ~TuningPlan() = default;
 
   Step Start();
-  // Once for each order. `standing` is empty if it failed. The time counts from Start.
+  // Call it once for each order. `standing` is empty if the order failed. Time counts from Start.
   Step Finish(int task, std::optional<ResultSummary> standing, double elapsed_s);
 
  protected:
   explicit TuningPlan(std::vector<Task> tasks) : tasks_(std::move(tasks)) {}
 
-  // Called at the start, and whenever no order is under way. If it gives none, all tasks settle.
+  // Gives orders at the start, and whenever none is under way. If it gives none, all tasks settle.
   virtual void Plan(double elapsed_s) = 0;
 
   const Task& task(int index) const { return tasks_[index]; }
   int size() const { return static_cast<int>(tasks_.size()); }
-  // A task settles when its `last` order ends, or when any fails. A short race that leaves the
-  // caller without an answer is followed by the task's own search.
+  // Orders a search. A task settles when its `last` order ends, or when any fails. A short race
+  // that leaves the caller without an answer is followed by the task's own search.
   void Give(int task, v1::SearchOptions search, bool last);
-  // It is then no longer open.
+  // Closes an open task, and reports it as settled in the current step.
   void Settle(int task);
 
  private:

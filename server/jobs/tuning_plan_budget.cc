@@ -9,7 +9,7 @@
 namespace autotune {
 namespace {
 
-// A search with less, or with less than twice what the last one took, would find little more.
+// A search with less time than this, or than twice the last one's, would find little more.
 constexpr double kLeastBudgetS = 0.5;
 
 class OneBudget : public TuningPlan {
@@ -71,7 +71,7 @@ class OneBudget : public TuningPlan {
 
   const double total_s_;
   bool raced_ = false;
-  // Of this pass, the heaviest last.
+  // These tasks still await their turn in this pass, the heaviest last.
   std::vector<int> waiting_;
 };
 

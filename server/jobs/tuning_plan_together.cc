@@ -19,7 +19,7 @@ constexpr size_t kShortestLine = 5;
 constexpr size_t kProblemsPerSearch = 32;
 
 struct Line {
-  // Tasks by their place, which is the root of the size: winners change faster among small sizes.
+  // Tasks are keyed by the root of their size, since winners change faster among small sizes.
   std::multimap<double, int> members;
   size_t searches_left = 2;
 };
@@ -45,7 +45,7 @@ class InLines : public TuningPlan {
     const Problem& problem = *task(index).problem;
     return {&problem.operation(), problem.operation().Variety(problem.proto())};
   }
-  // Null unless it has had more than a short race.
+  // Returns the task's result if it has had more than a short race, and else null.
   const ResultSummary* Searched(int index) const {
     const std::optional<ResultSummary>& standing = task(index).standing;
     return standing && !standing->result.coverage().short_race() ? &*standing : nullptr;
@@ -92,9 +92,9 @@ class InLines : public TuningPlan {
     return searching;
   }
 
-  // Returns whether it has ordered any.
+  // Returns whether it has ordered any search.
   bool SearchNext(Line& line) {
-    // One that failed is no end.
+    // A task that failed cannot serve as an end of the line.
     std::erase_if(line.members, [&](const auto& member) {
       return !task(member.second).open && !task(member.second).standing;
     });
@@ -108,7 +108,7 @@ class InLines : public TuningPlan {
     return !next.empty();
   }
 
-  // None or one. Ends that agree may hide a change between them, so the first middle is always due.
+  // Returns one task at most. Ends that agree may hide a change, so the first middle is always due.
   std::vector<int> MiddleOfWidestChange(const Line& line) const {
     std::vector<Place> searched;
     for (auto place = line.members.begin(); place != line.members.end(); ++place) {

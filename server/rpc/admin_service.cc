@@ -33,7 +33,7 @@ void LogChange(const CallInfo& call, const std::string& change) {
   spdlog::info("{} {}", call.identity.Who(), Printable(change));
 }
 
-// "user 0 pruned 5, asking for PruneRequest { ... }". A call that fails may have done a part.
+// Logs "user 0 pruned 5, asking for PruneRequest { ... }". A failed call may have done a part.
 template <typename Request, typename Response>
 absl::StatusOr<Response> Logged(const CallInfo& call, const Request& request, const char* verb,
                                 int64_t (Response::*count)() const,

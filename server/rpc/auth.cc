@@ -17,7 +17,7 @@
 namespace autotune {
 namespace {
 
-// By Role.
+// The names are indexed by Role.
 constexpr std::array kRoleNames = {"read", "tune", "tune", "admin"};
 constexpr size_t kShortestToken = 16;
 

@@ -1,4 +1,4 @@
-// The way of a call from gRPC to its handler and back.
+// Carries a call from gRPC to its handler and back.
 #ifndef SERVER_RPC_DISPATCHER_H_
 #define SERVER_RPC_DISPATCHER_H_
 
@@ -21,11 +21,11 @@ namespace autotune {
 
 // Each kind of work has threads and a limit of its own, so that none holds up another.
 enum class Work : uint8_t {
-  // Reading and writing the store.
+  // These calls read and write the store.
   kAnswering,
-  // Calls that wait for jobs.
+  // These calls wait for jobs.
   kTuning,
-  // Calls that may wait for a worker's quick listing, and those that wait for its sweep.
+  // These calls may wait for a worker's quick listing, or for its sweep.
   kListing,
   kSweeping,
   kOperating,
@@ -42,7 +42,7 @@ struct CallInfo {
 // Thread-safe.
 class Dispatcher {
  public:
-  // The header in which the daemon's own probe shows `probe_secret`.
+  // The daemon's own probe shows `probe_secret` in this header.
   static constexpr const char* kProbeHeader = "autotuned-probe";
 
   struct UnaryCall {
@@ -55,11 +55,11 @@ class Dispatcher {
     const Bytes* request;
   };
 
-  // How a caller gets its role: by the first of these that is set. With none, it has every role.
+  // The first of these fields that is set decides a caller's role. With none, it has every role.
   struct Gate {
     const Tokens* tokens = nullptr;
     bool names_in_certificates = false;
-    // The daemon's port, on which the users of this host call.
+    // The users of this host call the daemon on this port.
     std::optional<int> local_port;
   };
 
@@ -75,11 +75,11 @@ class Dispatcher {
   StreamReply* Stream(StreamCall call, Role role, Work work, Handle handle) {
     return Dispatch(call, role, work, HandlerOf<Request>(std::move(handle)));
   }
-  // For a small request that takes less time than a change of thread. It stays on gRPC's.
+  // Handles a small request on gRPC's thread, where that is quicker than a change of thread.
   UnaryReply* Inline(UnaryCall call, Role role,
                      const std::function<absl::StatusOr<std::string>(const Identity&)>& handle);
 
-  // Call it now and then. If memory is short, it drops the callers that have stopped reading.
+  // Drops the callers that have stopped reading, if memory is short. Call it periodically.
   void Sweep();
   const std::string& probe_secret() const { return probe_secret_; }
 
@@ -112,7 +112,7 @@ class Dispatcher {
   };
   absl::StatusOr<Admitted> Admit(StreamCall call, Role role, Work work, Handler handle);
   void Forget(OpenCall* call);
-  // It counts a refusal.
+  // Converts the status to gRPC's, and counts it if it is a refusal.
   grpc::Status Conclude(const absl::Status& status);
 
   static constexpr size_t kKindsOfWork = 5;
@@ -126,7 +126,7 @@ class Dispatcher {
   Mutex mutex_;
   std::array<std::map<OpenCall*, std::shared_ptr<OpenCall>>, kKindsOfWork> open_
       ABSL_GUARDED_BY(mutex_);
-  // In the order of Work.
+  // There is one pool for each kind of Work, in that order.
   std::array<ThreadPool, kKindsOfWork> lanes_ = {ThreadPool(6), ThreadPool(4), ThreadPool(4),
                                                  ThreadPool(4), ThreadPool(6)};
 };

@@ -1,4 +1,4 @@
-// The forms in which a handler gives its reply, each as a stream of encoded events.
+// Turns each form in which a handler may give its reply into a stream of encoded events.
 #ifndef SERVER_RPC_ENCODED_STREAMS_H_
 #define SERVER_RPC_ENCODED_STREAMS_H_
 

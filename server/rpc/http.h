@@ -1,3 +1,4 @@
+// Serves a few pages of plain text over HTTP. An idle connection holds no thread.
 #ifndef SERVER_RPC_HTTP_H_
 #define SERVER_RPC_HTTP_H_
 
@@ -12,10 +13,9 @@ struct MHD_Daemon;
 
 namespace autotune {
 
-// Serves a few pages of plain text. An idle connection holds no thread.
 class HttpServer {
  public:
-  // By path. An error is served as 503, with its message. Pages may be asked for side by side.
+  // Maps paths to pages, which may run concurrently. An error is served as 503, with its message.
   using Pages = std::map<std::string, std::function<absl::StatusOr<std::string>()>>;
 
   // Port 0 takes a free one.

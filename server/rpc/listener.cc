@@ -60,7 +60,7 @@ AddressList Resolve(const Endpoint& endpoint, int family) {
   return {error == 0 ? found : nullptr, freeaddrinfo};
 }
 
-// Adds those that it can, and sets the port. Returns false if one is in use.
+// Adds the sockets that it can bind, and sets the port. Returns false if an address is in use.
 bool Bind(const Endpoint& endpoint, int family, Sockets& sockets) {
   const AddressList addresses = Resolve(endpoint, family);
   std::set<std::string> seen;
@@ -120,7 +120,7 @@ Listener::Listener(Sockets sockets, Take take)
 
 Listener::~Listener() {
   thread_.request_stop();
-  // It ends the poll.
+  // Shutting the sockets down ends the thread's poll.
   for (const int fd : sockets_.fds) shutdown(fd, SHUT_RDWR);
   thread_.join();
   for (const int fd : sockets_.fds) close(fd);

@@ -1,4 +1,4 @@
-// Takes connections in gRPC's place, which never accepts again once it has run out of descriptors.
+// Accepts connections for gRPC, which would never accept again once it had run out of descriptors.
 #ifndef SERVER_RPC_LISTENER_H_
 #define SERVER_RPC_LISTENER_H_
 
@@ -14,8 +14,8 @@
 
 namespace autotune {
 
-// Listening sockets for each address of HOST:PORT, IPv4 first, all on one port. Port 0 takes a free
-// one. The caller owns them.
+// Holds a listening socket for each address of HOST:PORT, IPv4 first, all on one port. Port 0 takes
+// a free one. The caller of ListenOn owns them.
 struct Sockets {
   std::vector<int> fds;
   int port = 0;
@@ -25,11 +25,11 @@ absl::StatusOr<Sockets> ListenOn(const std::string& address);
 // Thread-safe.
 class Listener {
  public:
-  // Gets each connection, and owns it. `own` says that it came from ConnectToSelf.
+  // This callback gets each connection, and owns it. `own` says that it came from ConnectToSelf.
   using Take = std::function<void(int listening_fd, int fd, bool own)>;
 
-  // It closes new connections at once while few descriptors are left, and so keeps those for the
-  // store and the workers.
+  // While few descriptors are left, the listener closes new connections at once, to keep those
+  // descriptors for the store and the workers.
   Listener(Sockets sockets, Take take);
   Listener(const Listener&) = delete;
   Listener& operator=(const Listener&) = delete;
@@ -49,7 +49,7 @@ class Listener {
   const Take take_;
   bool refusing_ = false;
   Mutex mutex_;
-  // Both ends of each of ConnectToSelf's connections.
+  // Holds the names of both ends of each of ConnectToSelf's connections.
   std::set<std::string> own_ ABSL_GUARDED_BY(mutex_);
   std::jthread thread_;
 };

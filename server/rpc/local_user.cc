@@ -14,7 +14,7 @@
 namespace autotune {
 namespace {
 
-// As the kernel's tables write an address of IPv6: four words, each in the host's byte order.
+// Writes an IPv6 address as the kernel's tables do: four words, each in the host's byte order.
 std::string HexOf(const std::string& host) {
   std::array<uint32_t, 4> words{};
   const std::string mapped = host.find(':') == std::string::npos ? "::ffff:" + host : host;

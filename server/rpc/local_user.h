@@ -1,4 +1,4 @@
-// Which user of this host is at the other end of a TCP connection.
+// Finds which user of this host is at the other end of a TCP connection.
 #ifndef SERVER_RPC_LOCAL_USER_H_
 #define SERVER_RPC_LOCAL_USER_H_
 
@@ -11,7 +11,7 @@
 namespace autotune {
 
 // `peer` is gRPC's name for the caller's end, such as "ipv4:127.0.0.1:43210", and `port` is ours.
-// Empty if that end is on another host, or has been closed. It takes some milliseconds.
+// Returns nothing if that end is on another host or is closed. It takes some milliseconds.
 std::optional<uid_t> UserAt(absl::string_view peer, int port);
 
 }  // namespace autotune

@@ -16,7 +16,7 @@ using prometheus::MetricType;
 
 class Families {
  public:
-  // Values that follow belong to it.
+  // Starts a metric family, to which the values that follow belong.
   Families& Start(const char* name, MetricType type, const char* help) {
     all.push_back({absl::StrCat("autotuned_", name), help, type});
     return *this;
@@ -44,7 +44,7 @@ ClientMetric::Histogram LatencyOf(const v1::DaemonStats& stats) {
   return histogram;
 }
 
-// It is left out while it is not known, since 0 would tell an autoscaler to stop the nodes.
+// The backlog is left out while unknown, since 0 would tell an autoscaler to stop the nodes.
 void AddBacklog(const Overview& overview, Families& out) {
   const auto counts = overview.ClusterBacklog();
   if (!counts.ok()) return;

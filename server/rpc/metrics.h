@@ -1,3 +1,4 @@
+// Writes the daemon's own counts in Prometheus' text format. docs/operations.md lists them.
 #ifndef SERVER_RPC_METRICS_H_
 #define SERVER_RPC_METRICS_H_
 
@@ -7,7 +8,6 @@
 
 namespace autotune {
 
-// The daemon's own counts, in Prometheus' text format. docs/operations.md lists them.
 std::string MetricsText(const Overview& overview, bool ready);
 
 }  // namespace autotune

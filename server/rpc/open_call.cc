@@ -17,7 +17,7 @@ Bytes BytesOf(std::string text) {
   return {&slice, 1};
 }
 
-// It keeps the call alive for as long as gRPC has it.
+// The reactor keeps the call alive for as long as gRPC has it.
 template <typename Reply>
 class OpenCall::Reactor : public Reply {
  public:

@@ -17,7 +17,7 @@
 
 namespace autotune {
 
-// What the generated raw methods take and return.
+// The generated raw methods take and return these types.
 using Context = grpc::CallbackServerContext;
 using Bytes = grpc::ByteBuffer;
 using UnaryReply = grpc::ServerUnaryReactor;
@@ -25,27 +25,27 @@ using StreamReply = grpc::ServerWriteReactor<Bytes>;
 
 Bytes BytesOf(std::string text);
 
-// A call from its admission to its end. It pulls its stream on a lane's thread, and holds no thread
-// while the stream waits or an event is on its way. Thread-safe.
+// Runs a call from its admission to its end. It pulls the call's stream on a ThreadPool, and holds
+// no thread while the stream waits or an event is on its way. Thread-safe.
 class OpenCall : public std::enable_shared_from_this<OpenCall> {
  public:
   using MakeStream = std::function<NewStream<std::string>(const Caller&)>;
   struct Hooks {
     // Turns the call's status into gRPC's.
     std::function<grpc::Status(const absl::Status&)> conclude;
-    // Called once gRPC has let go of the call.
+    // Runs once gRPC has let go of the call.
     std::function<void(OpenCall*)> closed;
   };
 
   OpenCall(Context& context, ThreadPool& lane, MemoryBudget& budget, const Hooks& hooks);
 
-  // For the request, which the stream may keep.
+  // Reserves memory for the request, which the stream may keep.
   absl::Status Hold(size_t bytes) { return request_memory_.Resize(bytes); }
-  // One of these two starts it. A unary call replies with its stream's first event.
+  // One of these two starts the call. A unary call replies with its stream's first event.
   UnaryReply* StartUnary(MakeStream make_feed, Bytes& response);
   StreamReply* StartStream(MakeStream make_feed);
 
-  // Cancels it if its reader has not taken an event for that long.
+  // Cancels the call if its reader has not taken an event for `patience`.
   void CancelIfStalled(absl::Duration patience);
 
  private:
@@ -74,9 +74,9 @@ class OpenCall : public std::enable_shared_from_this<OpenCall> {
   UnaryReply* unary_ = nullptr;
   StreamReply* writer_ = nullptr;
 
-  // It guards the rest. gRPC may end a call within TryCancel, so it is recursive.
+  // The mutex guards the fields below. It is recursive, as gRPC may end a call within TryCancel.
   std::recursive_mutex mutex_;
-  // Null once gRPC has let go.
+  // The context is null once gRPC has let go of the call.
   Context* context_;
   bool parked_ = false;
   bool woken_ = false;

@@ -21,7 +21,7 @@
 namespace autotune {
 namespace {
 
-// The first object of a PEM text; null if there is none.
+// Returns the first object of a PEM text, or null if there is none.
 template <typename Object>
 std::shared_ptr<Object> FromPem(const std::string& text,
                                 Object* (*read)(BIO*, Object**, pem_password_cb*, void*),
@@ -34,7 +34,7 @@ std::shared_ptr<Object> FromPem(const std::string& text,
   return {read(source.get(), nullptr, no_password, nullptr), release};
 }
 
-// gRPC would say nothing until the first handshake.
+// Checks the TLS files at once, since gRPC would say nothing until the first handshake.
 bool AreSound(const grpc::SslServerCredentialsOptions& options, bool has_roots) {
   const auto& pair = options.pem_key_cert_pairs.at(0);
   const auto certificate = FromPem(pair.cert_chain, PEM_read_bio_X509, X509_free);
@@ -43,7 +43,7 @@ bool AreSound(const grpc::SslServerCredentialsOptions& options, bool has_roots) 
          (!has_roots || FromPem(options.pem_root_certs, PEM_read_bio_X509, X509_free));
 }
 
-// With an empty request.
+// Calls `method` with an empty request.
 grpc::Status CallOn(const std::shared_ptr<grpc::Channel>& channel, const char* method,
                     grpc::ClientContext& context, absl::Duration timeout) {
   context.set_deadline(std::chrono::system_clock::now() + absl::ToChronoMilliseconds(timeout));
@@ -94,7 +94,7 @@ class GrpcServer : public RpcServer {
     grpc::ServerBuilder builder;
     // A connection that never speaks gives its descriptor back.
     builder.AddChannelArgument(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, 20'000);
-    // For connections, and for requests on their way in.
+    // The quota covers connections, and requests on their way in.
     builder.SetResourceQuota(grpc::ResourceQuota().Resize(512 << 20));
     // Either side pings during a long call, to notice a host that has died.
     builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 10'000);

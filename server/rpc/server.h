@@ -1,3 +1,5 @@
+// RpcServer serves the daemon's API over gRPC, with health checks and reflection. The parts in
+// `Served` must outlive it.
 #ifndef SERVER_RPC_SERVER_H_
 #define SERVER_RPC_SERVER_H_
 
@@ -14,15 +16,15 @@ namespace autotune {
 
 inline constexpr int kMaxRequestBytes = 16 << 20;
 
-// Paths of PEM files. Without a certificate there is no TLS.
+// Holds the paths of PEM files. Without a certificate there is no TLS.
 struct TlsFiles {
   std::string certificate;
   std::string key;
-  // Callers must show a certificate that it signed.
+  // Callers must show a certificate that this authority signed.
   std::string client_ca;
 };
 
-// What the calls are passed on to. Each handler gives its own call only the parts that it uses.
+// Calls are passed on to these parts. Each handler gives its call only those that it uses.
 struct Served {
   Answerer& answerer;
   const Overview& overview;
@@ -36,7 +38,6 @@ struct Served {
   std::function<void()> stop;
 };
 
-// The daemon's gRPC face, with health and reflection.
 class RpcServer {
  public:
   // Port 0 takes a free one. With neither `tokens` nor client certificates, a caller's role follows
@@ -54,7 +55,7 @@ class RpcServer {
   virtual void KeepAwake() = 0;
   // Drops the callers that have stopped reading, if memory is short.
   virtual void Sweep() = 0;
-  // For the health services: "devices" follows the second, and the others the first.
+  // Sets the health services' status: "devices" follows `devices`, and the others follow `store`.
   virtual void SetHealth(bool store, bool devices) = 0;
 
   // Makes a real call, on a new connection to the daemon's port. Its status is that of the call,

@@ -1,4 +1,4 @@
-// The two gRPC services. A handler checks, calls one thing and replies.
+// Makes the two gRPC services. A handler checks, calls one thing and replies.
 #ifndef SERVER_RPC_SERVICES_H_
 #define SERVER_RPC_SERVICES_H_
 
@@ -13,7 +13,7 @@ class Service;
 
 namespace autotune {
 
-// A generated service, with each of `Methods` on the callback API and its messages left encoded.
+// `Type` is `Service` with each of `Methods` on the callback API and its messages left encoded.
 template <typename Service, template <typename> class... Methods>
 struct WithMethods {
   using Type = Service;

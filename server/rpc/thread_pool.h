@@ -12,7 +12,7 @@
 
 namespace autotune {
 
-// A fixed number of threads that take tasks in order. Thread-safe.
+// Runs tasks on a fixed number of threads, which take them in order. Thread-safe.
 class ThreadPool {
  public:
   explicit ThreadPool(int threads) {

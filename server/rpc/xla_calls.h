@@ -10,7 +10,7 @@
 
 namespace autotune {
 
-// Its one event is the response.
+// Returns a stream whose one event is the response.
 NewStream<v1::LookupXlaResponse> LookupXla(Answerer& answerer, const Fleet& fleet, Store& store,
                                            Committer& committer, v1::LookupXlaRequest request,
                                            const Caller& caller);

@@ -1,3 +1,4 @@
+// Tunes the equivalent forms of one convolution, like any other problems, and ranks them.
 #ifndef SERVER_SERVING_ADVICE_H_
 #define SERVER_SERVING_ADVICE_H_
 
@@ -6,7 +7,6 @@
 
 namespace autotune {
 
-// Tunes the equivalent forms of one convolution, as any other problems, and ranks them.
 NewStream<v1::AdviseEvent> Advise(Answerer& answerer, const Fleet& fleet,
                                   const v1::AdviseRequest& request, const Caller& caller);
 

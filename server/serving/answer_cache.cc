@@ -62,7 +62,7 @@ absl::StatusOr<std::string> AnswerCache::LookupProblems(const EncodedLookup& req
 
   std::string response;
   size_t copied = 0;
-  // Parsed, they take a hundred times their size, so they are answered in batches.
+  // Parsed problems take a hundred times their size, so they are answered in batches.
   size_t done = 0;
   do {
     terms.clear_problems();

@@ -1,3 +1,5 @@
+// AnswerCache serves Lookup from the bytes of a problem to the bytes of its answer. A hit parses
+// nothing, reads no table, and is never staler than the last acknowledged write. Thread-safe.
 #ifndef SERVER_SERVING_ANSWER_CACHE_H_
 #define SERVER_SERVING_ANSWER_CACHE_H_
 
@@ -13,8 +15,6 @@
 
 namespace autotune {
 
-// Lookup, from the bytes of a problem to the bytes of its answer. A hit parses nothing and reads
-// no table, and is never staler than the last acknowledged write. Thread-safe.
 class AnswerCache {
  public:
   AnswerCache(Answerer& answerer, Store& store, Monitor& monitor)
@@ -25,11 +25,11 @@ class AnswerCache {
                                      const std::function<bool()>& gone = nullptr);
 
  private:
-  // For a request without families.
+  // Answers a request that has no families.
   absl::StatusOr<std::string> LookupProblems(const EncodedLookup& request,
                                              const std::function<bool()>& gone);
 
-  // What an entry's value starts with. The encoded answer follows.
+  // An entry's value starts with a Source, and the encoded answer follows.
   struct Source {
     uint64_t epoch;
     Store::Stamp stamp;

@@ -225,7 +225,7 @@ absl::StatusOr<v1::LookupResponse> Answerer::Lookup(const v1::LookupRequest& req
     if (missing && request.neighbour()) {
       ASSIGN_OR_RETURN(v1::Answer borrowed, Borrow(*known.scoped, terms.constraints));
       if (borrowed.has_algorithm() || !known.lost) known.answer = std::move(borrowed);
-      // A nearer one may be tuned at any time.
+      // The answer is not cached, since a nearer neighbour may be tuned at any time.
       known.origin.stamp.reset();
     }
     if (missing && request.heuristic() && !known.answer.has_algorithm())
@@ -252,7 +252,7 @@ absl::Status Answerer::ListCandidates(const v1::ListCandidatesRequest& request,
   constexpr int kPerMessage = 1000;
   RETURN_IF_ERROR(CheckLimits(1, "", request.search()));
   ASSIGN_OR_RETURN(const ScopedProblem scoped, fleet_.Ask(request.problem(), request.target()));
-  // They are sent afterwards, so that a caller that stops reading keeps no worker from others.
+  // Replies are sent afterwards, so that a caller that stops reading keeps no worker from others.
   std::vector<v1::ListCandidatesResponse> responses(1);
   RETURN_IF_ERROR(List(scoped, request.search(), [&](const Listing& listing) {
     for (const v1::Candidate& candidate : listing.candidates) {

@@ -1,3 +1,10 @@
+// Answerer answers compilers' calls, without gRPC. service.proto gives each call's contract. A
+// problem's own failure is in its answer, and an error status fails the whole call. Thread-safe.
+//
+//   v1::LookupRequest request;
+//   *request.add_problems() = problem;
+//   ASSIGN_OR_RETURN(const v1::LookupResponse response, answerer.Lookup(request));
+//   if (response.answers(0).has_algorithm()) Use(response.answers(0).algorithm());
 #ifndef SERVER_SERVING_ANSWERER_H_
 #define SERVER_SERVING_ANSWERER_H_
 
@@ -21,7 +28,6 @@
 
 namespace autotune {
 
-// Answers compilers, apart from gRPC. service.proto gives each call's contract. Thread-safe.
 class Answerer {
  public:
   Answerer(Store& store, Committer& committer, const Fleet& fleet, Scheduler& scheduler,
@@ -33,11 +39,11 @@ class Answerer {
         background_(background),
         monitor_(monitor) {}
 
-  // For a cache: where an answer came from.
+  // Tells a cache where an answer came from.
   struct Origin {
-    // Empty if the same request must be answered afresh.
+    // The stamp is empty if the same request must be answered afresh.
     std::optional<Store::Stamp> stamp;
-    // In the store; 0 for none.
+    // This is the answer's number in the store, or 0 if it has none.
     int64_t answer = 0;
   };
 
@@ -50,12 +56,12 @@ class Answerer {
                               const std::function<bool()>& gone,
                               const Send<v1::ListCandidatesResponse>& send);
 
-  // The library's own lists, in its order, and then the hints of `search` that it accepts.
+  // Returns the library's own lists, in its order, and then the hints of `search` that it accepts.
   absl::StatusOr<std::vector<v1::Candidate>> Suggestions(const ScopedProblem& scoped,
                                                          v1::SearchOptions search = {});
 
  private:
-  // The parts of a request that hold for all its problems.
+  // Holds the parts of a request that apply to all its problems.
   struct Terms {
     Catalog catalog;
     const v1::Constraints& constraints;
@@ -66,9 +72,9 @@ class Answerer {
     v1::SearchOptions SearchFor(const ScopedProblem& scoped) const;
   };
 
-  // What is known of a problem without any device.
+  // Holds what is known of a problem without using any device.
   struct Known {
-    // Empty if the answer is an error.
+    // This is empty if the problem is invalid or has no scope. The answer then has the error.
     std::optional<ScopedProblem> scoped;
     v1::Answer answer;
     Origin origin;
@@ -76,34 +82,33 @@ class Answerer {
     bool wants_search = false;
     // The answer is the one that this build got before.
     bool frozen = false;
-    // That is why it was not tuned.
+    // The problem was not tuned, because no device could measure it.
     bool had_no_device = false;
-    // Some result is stored, and this call has waited for one.
+    // `has_result` says that a result is stored, and `measured` that this call waited for one.
     bool has_result = false;
     bool measured = false;
-    // Its result was set aside as damaged.
+    // The problem's result was set aside as damaged.
     bool lost = false;
   };
 
-  // It refers to `request`.
+  // The returned Terms refer to `request`, which must outlive them.
   absl::StatusOr<Terms> TermsOf(const v1::LookupRequest& request) const;
   absl::StatusOr<Terms> TermsOf(const v1::TuneRequest& request) const;
-  // It counts the hit or the miss, unless this is `again` for the same asking.
+  // Reads what is stored. It counts the hit or the miss, unless the call is asking `again`.
   absl::StatusOr<Known> Recall(const v1::Problem& description, const Terms& terms,
                                std::optional<ResultSummary>* standing = nullptr,
                                bool again = false);
-  // Tune's stream, in tuning.cc.
+  // Tuning is the stream that Tune returns. It is defined in tuning.cc.
   class Tuning;
   static absl::Status Freeze(const Terms& terms, absl::Span<Known* const> batch);
   absl::Status CanTune(const ScopedProblem& scoped) const;
   absl::Status Queue(const Terms& terms, absl::Span<Known* const> batch);
-  // Those that want a device which is not alive stay queued for it, though their caller is
-  // answered.
+  // Queues the problems that need a device which is not alive, though their caller is answered.
   absl::Status QueueStranded(const Terms& terms, absl::Span<Known* const> batch);
   absl::Status List(const ScopedProblem& scoped, const v1::SearchOptions& search,
                     const std::function<bool(const Listing&)>& take);
   v1::Answer Guess(const ScopedProblem& scoped, const v1::Constraints& constraints);
-  // A miss if no neighbour has a winner that the library accepts.
+  // Returns the nearest neighbour's winner that the library accepts, or else a miss.
   absl::StatusOr<v1::Answer> Borrow(const ScopedProblem& scoped,
                                     const v1::Constraints& constraints);
 

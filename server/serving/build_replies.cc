@@ -7,7 +7,7 @@
 namespace autotune {
 namespace {
 
-// For a caller that did not ask for a tuning, the lack of a device is a plain miss.
+// Returns whether the error is temporary. Unless a tuning was wanted, no device is a plain miss.
 bool MayPass(const v1::Answer& answer, bool wanted_tuning) {
   switch (static_cast<absl::StatusCode>(answer.error_code())) {
     case absl::StatusCode::kAborted:
@@ -24,7 +24,7 @@ bool MayPass(const v1::Answer& answer, bool wanted_tuning) {
   }
 }
 
-// The name is the present caller's, and so is the credit for having waited.
+// Repeats the first reply, but keeps the present caller's name and whether that caller waited.
 void Repeat(v1::Answer first, v1::Answer& answer) {
   const bool waited = answer.source() == v1::SOURCE_MEASURED && answer.id() == first.id();
   if (first.source() == v1::SOURCE_MEASURED || first.source() == v1::SOURCE_STORED)

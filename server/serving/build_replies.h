@@ -1,4 +1,4 @@
-// Within one build, the first reply to a question never changes.
+// Within one build, the first reply for a key and its constraints never changes.
 #ifndef SERVER_SERVING_BUILD_REPLIES_H_
 #define SERVER_SERVING_BUILD_REPLIES_H_
 
@@ -10,7 +10,7 @@
 
 namespace autotune {
 
-// The replies of one call. With an empty build id it does nothing. Errors are the store's.
+// Keeps that promise for one call. With an empty build id it does nothing. Errors are the store's.
 class BuildReplies {
  public:
   // `tunes` says that the caller waits for measurements.

@@ -17,7 +17,7 @@
 
 namespace autotune {
 
-// How a framework's adapter turns results into the offers of one list.
+// Describes how a framework's adapter turns results into the offers of one list.
 struct OfferFormat {
   // A build's reply is stored under this text.
   std::string subject;

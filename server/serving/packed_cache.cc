@@ -15,7 +15,7 @@ namespace {
 // read with that part.
 constexpr size_t kDictionaryBytes = 8 << 10;
 
-// Before each entry's compressed key and value.
+// A Header precedes each entry's compressed key and value.
 struct Header {
   uint16_t packed_bytes;
   uint16_t dictionary_bytes;

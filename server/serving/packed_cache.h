@@ -14,20 +14,20 @@
 
 namespace autotune {
 
-// A cache of bounded size for many small entries that resemble each other, as answers do. They are
+// Caches, in bounded memory, many small entries that resemble each other, as answers do. They are
 // appended to a ring of segments, each compressed against the first entries of its segment. When
 // the ring is full its oldest segment goes, and a hit near that end is written anew. Not
 // thread-safe.
 class PackedCache {
  public:
-  // Of a key and its value together. A larger entry is not kept.
+  // The limit is for a key and its value together. A larger entry is not kept.
   static constexpr size_t kMaxEntryBytes = 8 << 10;
 
-  // Its index takes up to 20 bytes more for each entry. The ring must be under 4 GiB.
+  // The index takes up to 20 bytes more for each entry. The ring must be under 4 GiB.
   PackedCache(size_t segments, size_t segment_bytes)
       : segment_bytes_(segment_bytes), segments_(segments) {}
 
-  // Valid until the next call.
+  // The returned value is valid until the next call.
   std::optional<absl::string_view> Find(absl::string_view key);
   void Put(absl::string_view key, absl::string_view value);
 
@@ -45,9 +45,9 @@ class PackedCache {
   const size_t segment_bytes_;
   std::vector<Segment> segments_;
   size_t newest_ = 0;
-  // From a key's hash to its place in the ring. Of two keys with one hash, the later is kept.
+  // Maps a key's hash to its offset in the ring. Of two keys with one hash, the later is kept.
   absl::flat_hash_map<uint32_t, uint32_t> places_;
-  // With the newest segment's dictionary loaded.
+  // The compressor has the newest segment's dictionary loaded.
   LZ4_stream_t compressor_{};
   std::string unpacked_ = std::string(2 * kMaxEntryBytes, '\0');
 };

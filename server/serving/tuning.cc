@@ -13,10 +13,10 @@
 namespace autotune {
 namespace {
 
-// What a problem takes while it waits for its job, and an answer while it waits for its reader.
+// These estimate the memory of a problem that awaits its job, and of an unread answer.
 constexpr size_t kBytesPerOpenProblem = 6 << 10;
 constexpr size_t kBytesPerEvent = 2 << 10;
-// More than any cluster has devices.
+// The limit is more than any cluster has devices.
 constexpr size_t kMostOpenProblems = 1000;
 // Answers under a build id are written in one transaction, so a larger batch is faster.
 constexpr size_t kLargeBatch = 256;
@@ -102,7 +102,7 @@ class Answerer::Tuning : public ReplyStream<v1::TuneEvent> {
     int index;
     std::shared_ptr<Known> known;
   };
-  // Problems that are planned together. Its task i has the mailbox's index `first` + i.
+  // A Group's problems are planned together. Its task i has the mailbox's index `first` + i.
   struct Group {
     std::vector<std::vector<Asked>> askers;
     // These two are needed only until the tuning plan is made.
@@ -269,8 +269,8 @@ class Answerer::Tuning : public ReplyStream<v1::TuneEvent> {
     return absl::OkStatus();
   }
 
-  // Not before the end, since a job that a caller waits for does not interrupt one that nobody
-  // does.
+  // Queues fuller searches as background work. It runs only at the end, since a job that a caller
+  // waits for does not interrupt a background job.
   absl::Status QueueDeepening() {
     const std::vector<std::shared_ptr<Known>> all = std::exchange(shallow_, {});
     std::vector<Known*> tuned;
@@ -284,12 +284,12 @@ class Answerer::Tuning : public ReplyStream<v1::TuneEvent> {
   const std::string encoded_;
   const Caller& caller_;
   const absl::Time start_ = SteadyNow();
-  // Without its problems.
+  // The request is kept without its problems.
   v1::TuneRequest request_;
   std::optional<Terms> terms_;
   EncodedItems first_pass_;
   EncodedItems second_pass_;
-  // One for each problem of the first pass so far; and how many of those are still to be opened.
+  // These say which problems the first pass put off, and how many of those are still to be opened.
   std::vector<bool> put_off_;
   size_t put_off_count_ = 0;
   Mailbox mailbox_{caller_.wake};
