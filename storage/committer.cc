@@ -9,7 +9,7 @@
 namespace autotune {
 namespace {
 
-// The store's own status, apart from the cluster's.
+// Wraps the store's status, so that it is not taken for an error of the cluster.
 struct Outcome {
   absl::Status status;
 };
@@ -59,7 +59,7 @@ absl::StatusOr<std::optional<v1::TuningResult>> Committer::Standing(const Result
   ASSIGN_OR_RETURN(std::optional<tables::Current> current, store_.Current(key));
   if (!current) return std::nullopt;
   if (!shared.ok() || !current->result.provisional()) return std::move(current->result);
-  // Another daemon may be waiting for it, so it does not wait its turn to be offered.
+  // Another daemon may be waiting for this provisional result, so it is offered at once.
   v1::Record whole;
   RETURN_IF_ERROR(Snapshot::Take(store_, [&](Snapshot& snapshot) -> absl::Status {
     ASSIGN_OR_RETURN(const std::vector<Listed> history, snapshot.History(key));

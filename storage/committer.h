@@ -1,3 +1,10 @@
+// Committer writes records, and decides which one stands (is current) for each subject. The cluster
+// decides if it can be reached, and else the store alone. Either way the store has the outcome when
+// a call returns. Errors are the store's. Thread-safe.
+//
+//   v1::Record record;
+//   *record.mutable_result() = result;
+//   ASSIGN_OR_RETURN(record, committer.Commit(record));  // Another daemon's may have come first.
 #ifndef STORAGE_COMMITTER_H_
 #define STORAGE_COMMITTER_H_
 
@@ -11,8 +18,6 @@
 
 namespace autotune {
 
-// Decides what stands: the cluster if it can be reached, else the store alone. Either way the store
-// has the outcome when a call returns. Errors are the store's. Thread-safe.
 class Committer {
  public:
   Committer(Store& store, ClusterLink& link) : store_(store), link_(link) {}
@@ -21,15 +26,15 @@ class Committer {
   absl::Status Commit(std::vector<v1::Record>& records);
   absl::StatusOr<v1::Record> Commit(v1::Record record);
 
-  // The current result, even if the store's copy of the cluster was behind.
+  // Returns the key's current result, even if the store's copy of the cluster was behind.
   absl::StatusOr<std::optional<v1::TuningResult>> Standing(const ResultKey& key);
 
-  // Records each answer as its build's first, or overwrites it with the one that was. Those that
-  // the cluster cannot vouch for are marked provisional.
+  // Records each answer as its build's first, or overwrites it with the earlier first reply.
+  // Answers that the cluster cannot vouch for are marked provisional.
   absl::Status Freeze(std::vector<BuildReply>& replies);
 
-  // As Commit, but it fails while a cluster is out of reach. An answer's pruning goes by revisions,
-  // so one that arrived late could take what has been tuned since.
+  // Commits, but returns FAILED_PRECONDITION while a cluster is out of reach. An answer's pruning
+  // goes by revisions, so one that arrived late could remove what has been tuned since.
   absl::Status CommitEverywhere(std::vector<v1::Record>& records);
 
   ClusterLink& link() const { return link_; }

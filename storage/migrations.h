@@ -1,7 +1,7 @@
-// Brings a record that an earlier release stored into today's form.
+// Brings a record that an earlier release stored into the current form.
 //
-// This is the only part of storage/ that knows a framework: formats 1 and 2 had a kind of record
-// for XLA's results alone, which is a ForeignResult now.
+// This is the only part of storage/ that knows a framework: formats 1 and 2 have a kind of record
+// for XLA's results alone, which becomes a ForeignResult.
 #ifndef STORAGE_MIGRATIONS_H_
 #define STORAGE_MIGRATIONS_H_
 

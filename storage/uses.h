@@ -1,4 +1,4 @@
-// How often an answer has been served, as the daemons of a cluster tell each other.
+// Uses says how often an answer has been served, as the daemons of a cluster tell each other.
 #ifndef STORAGE_USES_H_
 #define STORAGE_USES_H_
 

@@ -13,7 +13,7 @@ std::string LaneOf(const v1::Device& device, const v1::Library& library) {
 
 std::string JobRow(int64_t id) { return absl::StrCat("autotuned_jobs id=", id); }
 
-// From the columns id and job.
+// Reads a job from the columns id and job.
 std::optional<v1::Job> JobIn(const postgres::Row& row) {
   v1::Job job;
   if (!ReadOrSkip(JobRow(row.Integer(0)), row.Bytes(1), job)) return std::nullopt;

@@ -1,5 +1,5 @@
-// The cluster's job queue. A daemon that wants a job done watches it, and a device that does it
-// holds it under a lease, by PostgreSQL's clock. Errors are postgres::Connection's.
+// Keeps the cluster's job queue. A daemon that wants a job done watches it, and a device that does
+// it holds it under a lease, by PostgreSQL's clock. Errors are postgres::Connection's.
 
 #ifndef STORAGE_POSTGRES_CLUSTER_JOBS_H_
 #define STORAGE_POSTGRES_CLUSTER_JOBS_H_
@@ -27,12 +27,12 @@ absl::StatusOr<std::vector<int64_t>> Publish(postgres::Connection& connection,
 struct Claimed {
   int64_t id;
   v1::Job job;
-  // 1, and more if earlier holders died.
+  // Attempts count from 1. There are more if earlier holders died.
   int64_t attempt;
 };
 
-// The next job that is free, or whose lease has run out, for one of the devices' libraries. One
-// that cannot be read is ended with an error.
+// Claims the next job that is free, or whose lease has run out, for one of the devices' libraries.
+// A job that cannot be read is ended with an error.
 absl::StatusOr<std::optional<Claimed>> Claim(postgres::Connection& connection,
                                              const std::string& holder,
                                              const std::vector<v1::Device>& devices, Takes takes,
@@ -42,7 +42,7 @@ enum class Renewal : uint8_t { kGoOn, kCancelled };
 absl::StatusOr<Renewal> Renew(postgres::Connection& connection, int64_t id,
                               const std::string& holder, const v1::Progress& progress,
                               absl::Duration lease);
-// Both do nothing if the job has another holder by now.
+// Release and Finish do nothing if another holder has taken the job.
 absl::Status Release(postgres::Connection& connection, int64_t id, const std::string& holder,
                      absl::Duration pause = absl::ZeroDuration());
 absl::Status Finish(postgres::Connection& connection, int64_t id, const std::string& holder,
@@ -50,23 +50,23 @@ absl::Status Finish(postgres::Connection& connection, int64_t id, const std::str
 
 struct Watched {
   int64_t id;
-  // Empty if it cannot be read.
+  // The job is empty if it cannot be read.
   std::optional<v1::Job> job;
   v1::Progress progress;
   std::optional<wire::JobOutcome> outcome;
 };
 
-// The daemon's jobs that are running or have ended.
+// Returns the jobs that the daemon watches and that are running or have ended.
 absl::StatusOr<std::vector<Watched>> Watch(postgres::Connection& connection,
                                            const std::string& daemon);
-// The daemon has dealt with these outcomes. One that nobody else awaits is deleted, unless it is
-// a cancellation that a holder has yet to see.
+// Says that the daemon has dealt with these outcomes. One that nobody else awaits is deleted,
+// unless it is a cancellation that a holder has yet to see.
 absl::Status Acknowledge(postgres::Connection& connection, const std::string& daemon,
                          const std::vector<int64_t>& ids);
 
 absl::StatusOr<v1::ListJobsResponse> ListJobs(postgres::Connection& connection, int limit);
 absl::StatusOr<QueueLengths> CountJobs(postgres::Connection& connection);
-// The jobs that are queued or running, by the model, library and version of a key.
+// Counts the jobs that are queued or running, by the model, library and version of their keys.
 absl::StatusOr<std::map<ResultKey, int64_t>> CountJobsByDevice(postgres::Connection& connection);
 absl::StatusOr<int64_t> CancelJobs(postgres::Connection& connection,
                                    const v1::CancelRequest& request);

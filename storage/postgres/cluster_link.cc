@@ -37,7 +37,7 @@ absl::Status ClusterLink::Borrow(const std::function<absl::Status(postgres::Conn
   if (connection != nullptr) {
     const absl::Time start = SteadyNow();
     status = body(*connection);
-    // One that was closed fails at once. After a timeout, the caller has waited long enough.
+    // A closed connection fails at once. After a timeout, the caller has waited long enough.
     if (!absl::IsUnavailable(status) || SteadyNow() - start > absl::Seconds(1)) return status;
   }
   auto fresh = Connect();

@@ -1,3 +1,5 @@
+// ClusterLink owns a daemon's few connections to PostgreSQL, and knows whether they are worth
+// trying. Thread-safe.
 #ifndef STORAGE_POSTGRES_CLUSTER_LINK_H_
 #define STORAGE_POSTGRES_CLUSTER_LINK_H_
 
@@ -16,7 +18,6 @@
 
 namespace autotune {
 
-// A daemon's way to PostgreSQL: a few connections, and whether they are worth trying. Thread-safe.
 class ClusterLink {
  public:
   // An empty `url` stands for a daemon with no cluster, whose link is never up.
@@ -40,7 +41,7 @@ class ClusterLink {
     return result;
   }
 
-  // These two are for whoever keeps the daemon in step with the cluster.
+  // Connect and SetUp are for the thread that keeps the daemon in step with the cluster.
   absl::StatusOr<std::unique_ptr<postgres::Connection>> Connect() const {
     return postgres::Connection::Open(url_);
   }

@@ -15,7 +15,7 @@
 namespace autotune::cluster {
 namespace {
 
-// What CheckRow reads.
+// Selects the columns that CheckRow reads.
 #define AUTOTUNE_ROW_SQL               \
   "SELECT seq, subject, rank, record," \
   " (digest != sha256(int8send(rank) || record))::int::bigint FROM autotuned_records"
@@ -24,9 +24,9 @@ struct CheckedRow {
   int64_t seq;
   std::string subject;
   int64_t rank;
-  // Empty if the row is skipped.
+  // The record is empty if the row is skipped.
   std::optional<v1::Record> record;
-  // It is as its writer made it, so a later release may be able to use it.
+  // True if a skipped row is as its writer made it, so a later release may be able to use it.
   bool newer = false;
 };
 
@@ -65,7 +65,7 @@ CheckedRow CheckRow(const postgres::Row& columns) {
   return row;
 }
 
-// The daemons that hold the record learn of it there, and offer it again.
+// Lists rows as damaged, so that the daemons that hold their records offer them again.
 postgres::Statement NoteDamaged(std::vector<int64_t> seqs) {
   return {
       "INSERT INTO autotuned_damaged SELECT seq, subject, rank, id, record FROM autotuned_records"
@@ -101,7 +101,7 @@ postgres::Statement DeletePruned(const v1::Pruned& pruned) {
           {ResultSubject(KeyOf(pruned)), pruned.through()}};
 }
 
-// What stands for some subjects, and the statements that make the log agree.
+// Tracks the records that stand for some subjects, and the statements that make the log agree.
 class Batch {
  public:
   explicit Batch(std::vector<CheckedRow> latest) {
@@ -114,7 +114,7 @@ class Batch {
     }
   }
 
-  // Returns the one that stands.
+  // Returns the record that stands.
   v1::Record Offer(const v1::Record& record, bool doubted) {
     if (record.has_pruned()) Prune(record.pruned());
     const std::string subject = SubjectOf(record);
@@ -173,7 +173,7 @@ class Batch {
     }
   }
 
-  // The new rows before it go in as one statement, which is several times faster than one each.
+  // Adds a statement. New rows before it go in as one statement, which is several times faster.
   void Then(postgres::Statement statement) {
     if (Columns rows = std::exchange(new_, {}); !rows.subjects.empty()) {
       statements_.push_back({R"sql(
@@ -193,7 +193,7 @@ class Batch {
   };
 
   std::map<std::string, v1::Record> standing_;
-  // Of the subjects whose latest row is of a newer release.
+  // Holds the ranks of the subjects whose latest row is of a newer release.
   std::map<std::string, int64_t> newer_ranks_;
   Columns new_;
   std::vector<postgres::Statement> statements_;

@@ -1,4 +1,4 @@
-// The cluster's live daemons and their devices. Errors are postgres::Connection's.
+// Tracks the cluster's live daemons and their devices. Errors are postgres::Connection's.
 
 #ifndef STORAGE_POSTGRES_CLUSTER_REGISTRY_H_
 #define STORAGE_POSTGRES_CLUSTER_REGISTRY_H_
@@ -18,14 +18,14 @@ absl::Status Heartbeat(postgres::Connection& connection, const v1::DaemonStats& 
                        absl::Duration lease);
 absl::Status Leave(postgres::Connection& connection, const std::string& daemon);
 
-// The kinds of healthy device that the other daemons measure on.
+// Returns the kinds of healthy device that the other daemons measure on.
 absl::StatusOr<std::vector<v1::Device>> LiveDevices(postgres::Connection& connection,
                                                     const std::string& daemon);
 // Notes devices, real or described, for good: jobs may wait for them while none is alive.
 absl::Status Introduce(postgres::Connection& connection, const std::vector<v1::Device>& devices);
 absl::StatusOr<std::vector<v1::Device>> KnownDevices(postgres::Connection& connection);
 
-// The others, as of their last heartbeats.
+// Returns the statistics of the other live daemons, as of their last heartbeats.
 absl::StatusOr<std::vector<v1::DaemonStats>> LiveDaemons(postgres::Connection& connection,
                                                          const std::string& daemon);
 

@@ -9,7 +9,7 @@ namespace {
 
 constexpr int64_t kClusterFormat = 2;
 
-// It does nothing where it has run already, since several daemons may start at once.
+// This script does nothing where it has run already, since several daemons may start at once.
 constexpr const char* kCreate = R"sql(DO $$ BEGIN
   IF to_regclass('autotuned_meta') IS NOT NULL THEN RETURN; END IF;
   CREATE TABLE autotuned_meta (format bigint NOT NULL, id uuid NOT NULL, generation uuid NOT NULL);
@@ -107,7 +107,7 @@ END $$)sql";
 }  // namespace
 
 postgres::Statement Take(Lock lock) {
-  // "ATUN", as in the SQLite file. It returns no row.
+  // The number spells "ATUN", as in the SQLite file. The statement returns no row.
   return {"SELECT WHERE pg_advisory_xact_lock(1096045902, $1::int) IS NULL",
           {static_cast<int64_t>(lock)}};
 }

@@ -1,4 +1,4 @@
-// The uses of each answer, summed over a cluster's daemons. Errors are postgres::Connection's.
+// Sums the uses of each answer over a cluster's daemons. Errors are postgres::Connection's.
 #ifndef STORAGE_POSTGRES_CLUSTER_USES_H_
 #define STORAGE_POSTGRES_CLUSTER_USES_H_
 
@@ -10,14 +10,14 @@
 
 namespace autotune::cluster {
 
-// How counts join those of the cluster: kAdd for uses that it has not heard of, and kAtLeast for
-// a store's totals, of which it may know any part.
+// Says how counts join those of the cluster. kAdd is for uses that it has not heard of, and
+// kAtLeast is for a store's totals, of which it may know any part.
 enum class Merge : uint8_t { kAdd, kAtLeast };
-// Each key must come once.
+// Each key may appear only once in `uses`.
 absl::Status ShareUses(postgres::Connection& connection, const std::vector<Uses>& uses,
                        Merge merge);
 
-// Up to `limit` of the totals that have changed since `cursor`, which it moves on.
+// Returns up to `limit` of the totals that have changed since `cursor`, and advances `cursor`.
 absl::StatusOr<std::vector<Uses>> ChangedUses(postgres::Connection& connection, int64_t& cursor,
                                               int64_t limit);
 

@@ -42,8 +42,8 @@ absl::Status Down(absl::string_view reason) {
 }
 
 absl::Status ErrorOf(const PGresult* result) {
-  // The starts of SQLSTATEs: the connection; a read-only standby; a want of resources; a shutdown
-  // or a timeout; the system. An error of libpq's own has none.
+  // These SQLSTATE prefixes mean an outage: the connection, a read-only standby, a want of
+  // resources, a shutdown or a timeout, and the system. An error of libpq's own has no SQLSTATE.
   constexpr std::array kOutages = {"08", "25006", "53", "57", "58"};
   const absl::string_view state =
       absl::NullSafeStringView(PQresultErrorField(result, PG_DIAG_SQLSTATE));
@@ -77,7 +77,7 @@ Parameter ParameterOf(const std::vector<Element>& elements) {
     const uint32_t big_endian = htobe32(word);
     array.bytes.append(reinterpret_cast<const char*>(&big_endian), sizeof(big_endian));
   };
-  // One dimension, no NULL, the elements' type, their count, and the first index.
+  // The header says: one dimension, no NULL, the elements' type, their count, and the first index.
   for (const size_t word : std::array<size_t, 5>{1, 0, element_type, elements.size(), 1})
     append(word);
   for (const Element& element : elements) {
@@ -88,7 +88,7 @@ Parameter ParameterOf(const std::vector<Element>& elements) {
   return array;
 }
 
-// From the URL, or else from the environment or a service file.
+// Returns a setting from the URL, or else from the environment or a service file.
 std::string Setting(const Options& url, absl::string_view name) {
   const Options defaults(PQconndefaults(), PQconninfoFree);
   for (const PQconninfoOption* option : {url.get(), defaults.get()}) {
@@ -219,7 +219,7 @@ absl::Status Connection::Pump(absl::Duration wait) {
 absl::StatusOr<std::vector<Rows>> Connection::Run(const std::vector<Statement>& statements,
                                                   absl::Duration timeout) {
   PGconn* raw = connection_.get();
-  // It is set for the transaction, since a pooler may give each another session.
+  // The timeout is set for the transaction, since a pooler may give each another session.
   RETURN_IF_ERROR(Send({"SELECT WHERE set_config('statement_timeout', $1::text, true) IS NULL",
                         {absl::ToInt64Milliseconds(timeout)}}));
   for (const Statement& statement : statements) RETURN_IF_ERROR(Send(statement));

@@ -1,4 +1,4 @@
-// An owning wrapper of a PostgreSQL connection. Values reach SQL only as bound parameters.
+// Owns and wraps a PostgreSQL connection. Values reach SQL only as bound parameters.
 
 #ifndef STORAGE_POSTGRES_POSTGRES_H_
 #define STORAGE_POSTGRES_POSTGRES_H_
@@ -16,7 +16,7 @@ struct pg_conn;
 
 namespace autotune::postgres {
 
-// A bigint, a bytea, or an array of either.
+// A Value is a bigint, a bytea, or an array of either.
 using Value = std::variant<int64_t, std::string, std::vector<int64_t>, std::vector<std::string>>;
 
 struct Statement {
@@ -32,8 +32,8 @@ struct Row {
 };
 using Rows = std::vector<Row>;
 
-// INVALID_ARGUMENT, without quoting it, if libpq cannot read the URL, or if it asks to verify the
-// server and there is no root certificate to do it with.
+// Returns INVALID_ARGUMENT if libpq cannot read the URL, or if the URL asks to verify the server
+// and there is no root certificate to do it with. The error does not quote the URL.
 absl::Status CheckUrl(const std::string& url);
 bool HasPassword(const std::string& url);
 
@@ -41,21 +41,21 @@ bool HasPassword(const std::string& url);
 // Either leaves the connection useless. Not thread-safe.
 class Connection {
  public:
-  // For connecting, and for each Run. A server that hangs is a server that is down.
+  // The timeout applies to connecting and to each Run. A server that hangs counts as down.
   static constexpr absl::Duration kTimeout = absl::Seconds(5);
 
   // Of several hosts it takes the first that accepts writes, unless the URL says otherwise.
   static absl::StatusOr<std::unique_ptr<Connection>> Open(const std::string& url);
 
-  // One transaction in one round trip, so that locks are held briefly. Returns each
+  // Runs one transaction in one round trip, so that locks are held briefly, and returns each
   // statement's rows. One that starts with BEGIN stays open until a later Run commits it. The
   // server cancels a statement after `timeout` too, so none outlives its connection.
   absl::StatusOr<std::vector<Rows>> Run(const std::vector<Statement>& statements,
                                         absl::Duration timeout = kTimeout);
-  // The same, with the rows of all the statements joined.
+  // Calls Run, and joins the rows of all the statements.
   absl::StatusOr<Rows> Query(const std::vector<Statement>& statements);
 
-  // The channels that have been notified. It waits up to `wait` if there are none yet.
+  // Returns the channels that have been notified. It waits up to `wait` if there are none yet.
   absl::StatusOr<std::vector<std::string>> Notifications(absl::Duration wait);
 
  private:

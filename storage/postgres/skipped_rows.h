@@ -1,5 +1,5 @@
-// Rows of the cluster that this daemon cannot use. They are passed over, so that they harm nothing
-// else. Thread-safe.
+// Logs and counts the rows of the cluster that this daemon cannot use. They are passed over, so
+// that they harm nothing else. Thread-safe.
 #ifndef STORAGE_POSTGRES_SKIPPED_ROWS_H_
 #define STORAGE_POSTGRES_SKIPPED_ROWS_H_
 
@@ -19,7 +19,7 @@ void SkipRow(const std::string& row, absl::string_view why);
 // Merges `bytes` into `message`, or skips the row and returns false.
 bool ReadOrSkip(const std::string& row, const std::string& bytes,
                 google::protobuf::MessageLite& message);
-// How many this process has skipped.
+// Returns how many rows this process has skipped.
 int64_t SkippedRows();
 
 }  // namespace autotune::cluster

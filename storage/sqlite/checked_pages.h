@@ -11,13 +11,13 @@
 namespace autotune::sqlite {
 
 inline constexpr int kPageBytes = 4096;
-// The database must reserve them, before its first write.
+// The database must reserve these bytes of each page before its first write.
 inline constexpr int kPageChecksumBytes = 8;
 
-// Whether a page that was read unchecked matches its checksum. Pages count from 1.
+// Returns whether a page that was read unchecked matches its checksum. Pages count from 1.
 bool IsSoundPage(const std::string& bytes, int64_t number);
 
-// Its name, for sqlite3_open_v2. A damaged page is read as SQLITE_IOERR_DATA.
+// Returns the file system's name for sqlite3_open_v2. A damaged page reads as SQLITE_IOERR_DATA.
 const char* CheckedPagesVfs();
 
 }  // namespace autotune::sqlite

@@ -163,7 +163,7 @@ absl::Status Database::Repair() {
     idle_readers_.clear();
   }
   const MutexLock write_lock(write_mutex_);
-  // It is copied while the old writer is open, so that an error leaves the daemon as it was.
+  // The store is copied while the old writer is open, so that an error leaves the daemon as it was.
   const int64_t before = repairs_;
   writer_->SetCheckpointOnClose(false);
   absl::Status status = Rebuild();

@@ -1,3 +1,6 @@
+// Database is the sole owner of one SQLite file. Thread-safe. A write is on disk when it returns,
+// and reads do not wait for writes. Errors are sqlite::Connection's and `fault`'s, and none of them
+// means "not found".
 #ifndef STORAGE_SQLITE_DATABASE_H_
 #define STORAGE_SQLITE_DATABASE_H_
 
@@ -19,35 +22,33 @@ class MessageLite;
 
 namespace autotune {
 
-// One SQLite file with one owner. Thread-safe. A write is on disk when it returns, and reads do not
-// wait for writes. Errors are sqlite::Connection's and `fault`'s; none of them means "not found".
 class Database {
  public:
   using Body = std::function<absl::Status(sqlite::Connection&)>;
 
-  // Creates or migrates the file, and owns it until destroyed. FAILED_PRECONDITION: another daemon
-  // owns it, it is another program's, or its format is newer. Such a file is left untouched.
+  // Creates or migrates the file, and owns it until destroyed. It is FAILED_PRECONDITION, and the
+  // file is left untouched, if another daemon owns it, it is another program's or it is newer.
   static absl::StatusOr<std::unique_ptr<Database>> Open(const std::string& path);
   Database(const Database&) = delete;
   Database& operator=(const Database&) = delete;
 
   absl::Status Read(const Body& body);
-  // All of `body` sees one moment.
+  // Runs `body` so that all its reads see one moment.
   absl::Status ReadSnapshot(const Body& body);
-  // One transaction. `committed` runs after it, and before the next write starts.
+  // Runs `body` as one transaction. `committed` runs after it, and before the next write starts.
   absl::Status Write(const Body& body, const std::function<void()>& committed = nullptr);
 
-  // Why it takes no writes. UNAVAILABLE: it is being repaired. FAILED_PRECONDITION: the file was
-  // removed or replaced, and that lasts.
+  // Returns why the database takes no writes, or OK. UNAVAILABLE means that it is being repaired.
+  // FAILED_PRECONDITION means that the file was removed or replaced, which is permanent.
   absl::Status fault() const;
-  // Looks for the second, as each write does.
+  // Checks whether the file was removed or replaced, as each write does.
   void Watch();
 
-  // Call it now and then. If nothing was written since the last call, it moves the log into the
-  // file, where one bad bit cannot cost every later write.
+  // Moves the log into the file, where one bad bit cannot cost every later write, if nothing was
+  // written since the last call. Call it periodically.
   void FoldLogIfIdle();
 
-  // Whether a read or a write has met damage since the last repair.
+  // Returns whether a read or a write has met damage since the last repair.
   bool damaged() const { return damaged_; }
   void NoteDamage() { damaged_ = true; }
   // Sets the file aside, and goes on with a copy of all that is intact in it. It waits for the
@@ -57,7 +58,7 @@ class Database {
 
   const std::string& path() const { return file_->path(); }
   int64_t SizeBytes() const;
-  // How many reads and writes have failed in SQLite.
+  // Returns how many reads and writes have failed in SQLite.
   int64_t errors() const;
 
  private:
@@ -78,22 +79,22 @@ class Database {
   int reading_ ABSL_GUARDED_BY(mutex_) = 0;
   std::condition_variable_any read_ended_;
   absl::Status fault_ ABSL_GUARDED_BY(mutex_);
-  // False while the connections that are open must not be used.
+  // This is false while the connections that are open must not be used.
   bool readable_ ABSL_GUARDED_BY(mutex_) = true;
   int64_t errors_ ABSL_GUARDED_BY(mutex_) = 0;
   std::atomic<bool> damaged_ = false;
   std::atomic<int64_t> repairs_ = 0;
 };
 
-// The format of a store or a backup, 0 if it is blank. Errors are Database::Open's, or DATA_LOSS if
-// it is cut off or is no database.
+// Returns the format of a store or a backup, or 0 if it is blank. Errors are Database::Open's, or
+// DATA_LOSS if the file is cut off or is no database.
 absl::StatusOr<int64_t> FormatOfFile(const std::string& path);
 
 // Moves a store's log into its file, as far as damage allows. The file then needs no log, whenever
 // the power goes.
 void FoldLog(const std::string& path);
 
-// DATA_LOSS if the bytes are no such message.
+// Merges stored bytes into `message`. Returns DATA_LOSS if they are no such message.
 absl::Status MergeStored(absl::string_view bytes, google::protobuf::MessageLite& message);
 
 }  // namespace autotune

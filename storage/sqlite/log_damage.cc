@@ -12,7 +12,7 @@
 namespace autotune::sqlite {
 namespace {
 
-// The -shm file starts with two copies of it.
+// The -shm file starts with two copies of this header.
 struct IndexHeader {
   std::array<uint32_t, 4> before;
   uint32_t committed_frames;

@@ -1,4 +1,4 @@
-// SQLite's write-ahead log, as https://www.sqlite.org/fileformat2.html has it.
+// Describes SQLite's write-ahead log, after https://www.sqlite.org/fileformat2.html.
 #ifndef STORAGE_SQLITE_LOG_FORMAT_H_
 #define STORAGE_SQLITE_LOG_FORMAT_H_
 
@@ -14,7 +14,7 @@ namespace autotune::sqlite {
 
 using Pair = std::array<uint32_t, 2>;
 
-// The words of these two are as they lie in the file.
+// LogHeader and Frame hold their words as they lie in the file.
 struct LogHeader {
   std::array<uint32_t, 4> fields;
   Pair salts;
@@ -22,7 +22,7 @@ struct LogHeader {
 };
 
 struct Frame {
-  // The page's number, and the database's size if this frame ends a transaction.
+  // Holds the page's number, and the database's size if this frame ends a transaction.
   Pair fields;
   Pair salts;
   Pair checksum;

@@ -16,10 +16,10 @@ namespace {
 
 constexpr uint64_t kUsableBytes = kPageBytes - kPageChecksumBytes;
 constexpr char kTableLeaf = 13;
-// Twice the limit of a record.
+// This is twice the size limit of a record.
 constexpr uint64_t kLongestRowBytes = 8 << 20;
 
-// Past its end it gives what there is, and then nothing.
+// Reads bytes in order. Past their end it gives what there is, and then nothing.
 class Cursor {
  public:
   Cursor(absl::string_view bytes, uint64_t at) : rest_(absl::ClippedSubstr(bytes, at)) {}

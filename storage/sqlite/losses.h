@@ -1,4 +1,4 @@
-// The names, in the table `losses`, of what was lost without a trace of its subject.
+// These name the losses, in the table `losses`, that left no trace of their subjects.
 #ifndef STORAGE_SQLITE_LOSSES_H_
 #define STORAGE_SQLITE_LOSSES_H_
 

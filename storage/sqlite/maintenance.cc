@@ -25,7 +25,7 @@ class Checker {
   explicit Checker(sqlite::Connection& connection) : connection_(connection) {}
 
   v1::CheckResponse Run() {
-    // Each row of these is a fault.
+    // Each row that these queries return is a fault.
     for (const char* sql :
          {"SELECT * FROM pragma_integrity_check WHERE integrity_check != 'ok'",
           "SELECT 'the answer for ' || problem || ' has no result' FROM answers a"

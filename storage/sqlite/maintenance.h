@@ -1,4 +1,4 @@
-// Backing up, restoring and checking a store.
+// Backs up, restores and checks a store. Errors are the database's or the file system's.
 
 #ifndef STORAGE_SQLITE_MAINTENANCE_H_
 #define STORAGE_SQLITE_MAINTENANCE_H_
@@ -12,7 +12,7 @@
 
 namespace autotune {
 
-// A compact copy, made beside the store. It has no name, and is gone when the stream is closed.
+// Makes a compact copy beside the store. The copy has no name, and goes when the stream closes.
 absl::StatusOr<std::ifstream> BackUp(Database& database);
 
 // Checks a backup, and puts it in the place of the store at `path`, which no daemon may be using.

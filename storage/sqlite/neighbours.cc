@@ -13,10 +13,10 @@ namespace {
 
 constexpr int64_t kKeysToEitherSide = 2000;
 constexpr size_t kMostResultsRead = 128;
-// By Outline::DistanceTo. It leaves out other data types.
+// The distance is Outline::DistanceTo's. This limit leaves out other data types.
 constexpr double kFarthestNeighbour = 12;
 
-// Both read the index alone.
+// Both queries read the index alone.
 constexpr const char* kKeysAfter =
     "SELECT problem, cache_state FROM answers WHERE model = ? AND library = ? AND version = ? AND "
     "problem > ? ORDER BY problem LIMIT ?";

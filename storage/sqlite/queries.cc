@@ -14,7 +14,7 @@
 namespace autotune {
 namespace {
 
-// Those that an operation's name or a variety's stands for, each between line ends.
+// Returns the varieties that an operation's or a variety's name stands for, between line ends.
 absl::StatusOr<std::string> VarietiesOf(const std::string& wanted) {
   std::vector<std::string> names;
   for (const Operation* operation : Operations()) {
@@ -105,7 +105,7 @@ absl::StatusOr<int64_t> Snapshot::Count(const v1::Filter& filter) {
 absl::Status Snapshot::ForEach(const v1::ListAnswersRequest& page,
                                const std::function<absl::Status(Listed)>& take,
                                const ResultKey* after) {
-  // In the order of ListAnswersRequest.Order.
+  // The entries are in the order of ListAnswersRequest.Order.
   constexpr std::array kOrders = {"",         "name",     "-time_us",
                                   "-speedup", "tuned_at", "-ifnull(u.count, 0)"};
   if (!v1::ListAnswersRequest::Order_IsValid(page.order())) return Invalid("unknown order");

@@ -1,4 +1,4 @@
-// An operator's questions about a store. Each may scan it, beside lookups and writes.
+// Runs an operator's queries on a store. Each may scan it, while lookups and writes go on.
 
 #ifndef STORAGE_SQLITE_QUERIES_H_
 #define STORAGE_SQLITE_QUERIES_H_
@@ -19,14 +19,14 @@ struct Listed {
   int64_t uses;
 };
 
-// Queries that all see one moment. Not thread-safe.
+// All the queries of a Snapshot see one moment. Not thread-safe.
 class Snapshot {
  public:
   static absl::Status Take(Store& store, const std::function<absl::Status(Snapshot&)>& body);
 
-  // INVALID_ARGUMENT for a malformed filter.
+  // Counts the answers that match. Returns INVALID_ARGUMENT for a malformed filter.
   absl::StatusOr<int64_t> Count(const v1::Filter& filter);
-  // Current results, with their failures. A limit of 0 is none. `after` is for going on by key.
+  // Visits current results, with their failures. A limit of 0 is none. `after` resumes by key.
   absl::Status ForEach(const v1::ListAnswersRequest& page,
                        const std::function<absl::Status(Listed)>& take,
                        const ResultKey* after = nullptr);
@@ -34,15 +34,15 @@ class Snapshot {
                            const std::function<absl::Status(v1::Record)>& take,
                            const std::string& after = "");
 
-  // Every result for the key, the current one first and then the newest.
+  // Returns every result for the key, the current one first and then the newest.
   absl::StatusOr<std::vector<Listed>> History(const ResultKey& key);
-  // NOT_FOUND, or INVALID_ARGUMENT if several answers have ids that start so.
+  // Returns NOT_FOUND if no answer's id starts with `prefix`, and INVALID_ARGUMENT if several do.
   absl::StatusOr<ResultKey> KeyOfId(const std::string& prefix);
 
   absl::StatusOr<int64_t> CountAnswers();
   absl::StatusOr<int64_t> CountUnshared();
   absl::StatusOr<int64_t> CountLosses();
-  // How many a pruning of builds or reports would remove.
+  // Returns how many entries a pruning of builds or reports would remove.
   absl::StatusOr<int64_t> CountOlder(const v1::Pruned& pruned);
 
  private:

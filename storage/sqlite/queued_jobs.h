@@ -1,4 +1,4 @@
-// The jobs that a store keeps over a restart, in its table `queue`. Errors are Database's.
+// Keeps jobs over a restart, in the store's table `queue`. Errors are Database's.
 #ifndef STORAGE_SQLITE_QUEUED_JOBS_H_
 #define STORAGE_SQLITE_QUEUED_JOBS_H_
 
@@ -12,10 +12,10 @@
 
 namespace autotune {
 
-// A key may have a job on each.
+// A key may have one job on each shelf.
 enum class Shelf : uint8_t {
   kBackground,
-  // Those that wait for a quiet device.
+  // These jobs wait for a quiet device.
   kHeld,
 };
 
@@ -23,7 +23,7 @@ enum class Shelf : uint8_t {
 // fuller.
 absl::Status SaveJobs(Database& database, Shelf shelf, const std::vector<v1::Job>& jobs);
 absl::Status ForgetJobs(Database& database, Shelf shelf, const std::vector<ResultKey>& keys);
-// In the order in which they were first saved.
+// Gives `take` the jobs in the order in which they were first saved.
 absl::Status LoadJobs(Database& database, Shelf shelf,
                       const std::function<void(const v1::Job&)>& take);
 

@@ -48,7 +48,7 @@ class Salvager {
   }
 
  private:
-  // It returns DATA_LOSS for a row that is not intact.
+  // A Take returns DATA_LOSS for a row that is not intact.
   using Take = sqlite::Connection::OnRow;
 
   // Reads as far as the damage lets it, and returns whether that was to the end.
@@ -128,7 +128,7 @@ class Salvager {
     return Scan(select, [&](const Row& row) { return to_.Run(insert, {row.Bytes(0)}); });
   }
 
-  // The table and its index each have them all.
+  // The table and its index each have all the losses.
   absl::Status CopyLosses() {
     for (const char* select : {"SELECT subject FROM losses NOT INDEXED",
                                "SELECT subject FROM losses ORDER BY subject"}) {
@@ -168,7 +168,7 @@ class Salvager {
   }
 
   absl::Status CopyResults() {
-    // These go last, since an answer cannot consist of them alone.
+    // Beaten results go last, since an answer cannot consist of them alone.
     std::vector<v1::Record> beaten;
     std::vector<ResultKey> missing;
     RETURN_IF_ERROR(CopyTable(
@@ -210,7 +210,7 @@ class Salvager {
         });
   }
 
-  // From the columns record, subject and standing.
+  // Copies a note from the columns record, subject and standing.
   absl::Status CopyNote(const Row& row) {
     v1::Record record;
     if (sealed_) {
@@ -272,7 +272,7 @@ class Salvager {
     });
   }
 
-  // It is in the same cluster, and in none of its logs, so it copies the log anew.
+  // The copy is in the same cluster, but in none of its logs, so it copies the log anew.
   absl::Status CopyPosition() {
     return CopyColumn("SELECT substr(id, 1, instr(id, '/')) FROM cluster LIMIT 1",
                       "INSERT INTO cluster VALUES (?, 0, 0)");

@@ -10,11 +10,11 @@ namespace autotune {
 // Script i takes a store from format version i to i + 1. A released script never changes.
 absl::Span<const char* const> Migrations();
 
-// The first whose pages have checksums. An older store is copied into a new file, and not migrated
-// in place, so the script of this version only ever runs on empty tables.
+// This is the first format whose pages have checksums. An older store is copied into a new file,
+// and not migrated in place, so the script of this version only ever runs on empty tables.
 inline constexpr int64_t kFirstCheckedFormat = 2;
 
-// 0 for a blank file. Errors are Migrate's.
+// Returns the file's format version, or 0 for a blank file. Errors are Migrate's.
 absl::StatusOr<int64_t> FormatOf(sqlite::Connection& connection, size_t latest);
 
 // Brings a new or older store to the last version, in one transaction, and turns WAL on. Another

@@ -1,4 +1,4 @@
-// An owning wrapper of a SQLite connection. Values reach SQL only as bound parameters.
+// Owns and wraps a SQLite connection. Values reach SQL only as bound parameters.
 #ifndef STORAGE_SQLITE_SQLITE_H_
 #define STORAGE_SQLITE_SQLITE_H_
 
@@ -24,24 +24,24 @@ struct Blob {
 };
 using Value = std::variant<int64_t, double, absl::string_view, Blob>;
 
-// Every error of SQLite's own starts with it.
+// Every error of SQLite's own starts with this prefix.
 inline constexpr const char* kErrorPrefix = "SQLite: ";
 
-// Valid during the callback that receives it.
+// A Row is valid only during the callback that receives it.
 class Row {
  public:
   explicit Row(sqlite3_stmt* statement) : statement_(statement) {}
 
   int64_t Integer(int column) const;
-  // Of text or a blob.
+  // Reads a column of text or a blob.
   absl::string_view Bytes(int column) const;
 
  private:
   sqlite3_stmt* statement_;
 };
 
-// Errors: RESOURCE_EXHAUSTED for a full disk, DATA_LOSS for a damaged file, else INTERNAL. Not
-// thread-safe.
+// A full disk is RESOURCE_EXHAUSTED, a damaged file is DATA_LOSS, and any other error is INTERNAL.
+// Not thread-safe.
 class Connection {
  public:
   using OnRow = std::function<absl::Status(const Row&)>;
@@ -55,20 +55,20 @@ class Connection {
   // Runs one statement, which stays prepared for the next time.
   absl::Status Run(const char* sql, absl::Span<const Value> values = {},
                    const OnRow& on_row = nullptr);
-  // The first column of the last row; 0 if there is none.
+  // Returns the first column of the last row, or 0 if there is no row.
   absl::StatusOr<int64_t> Integer(const char* sql, absl::Span<const Value> values = {});
-  // Several statements, without parameters.
+  // Runs several statements, without parameters.
   absl::Status RunScript(const std::string& sql);
   // Commits if `body` succeeds, else rolls back.
   absl::Status Transaction(const std::function<absl::Status()>& body);
 
-  // Whether closing folds the write-ahead log into the file. It starts off.
+  // Sets whether closing folds the write-ahead log into the file. At first it does not.
   void SetCheckpointOnClose(bool enabled);
   // Folds the log into the file and empties it, unless it would have to wait for a reader.
   void TryToFoldLog();
-  // From the file itself, not from its log. Empty if there is no such page. They count from 1.
+  // Reads a page from the file, not its log. Returns "" if there is none. Pages count from 1.
   std::string ReadPage(int64_t number);
-  // For a blank file: gives its pages the size, and the room for a checksum, that kChecked needs.
+  // Gives a blank file's pages the size, and the room for a checksum, that kChecked needs.
   absl::Status LayOutPages();
 
  private:

@@ -1,3 +1,9 @@
+// Store holds the records of one daemon in SQLite. docs/storage.md has the format. Thread safety
+// and errors are Database's, so a miss is an empty value and never an error.
+//
+//   ASSIGN_OR_RETURN(const std::unique_ptr<Store> store, Store::Open("autotuned.db"));
+//   ASSIGN_OR_RETURN(const std::optional<tables::Current> current, store->Current(key));
+//   if (current) Use(current->result);
 #ifndef STORAGE_SQLITE_STORE_H_
 #define STORAGE_SQLITE_STORE_H_
 
@@ -20,8 +26,6 @@
 
 namespace autotune {
 
-// The records of one daemon. docs/storage.md has the format. Thread safety and errors are
-// Database's.
 class Store {
  public:
   // In a `clustered` store, this daemon's own results are provisional until the cluster has them.
@@ -31,25 +35,25 @@ class Store {
   Database& database() { return *database_; }
   bool clustered() const { return clustered_; }
 
-  // Without its failures.
+  // Returns the key's current result, if any, without its failures.
   absl::StatusOr<std::optional<tables::Current>> Current(const ResultKey& key);
-  // At most `limit`, of those whose subjects start with `prefix`. None is withdrawn.
+  // Returns up to `limit` results whose subjects start with `prefix`, leaving out withdrawn ones.
   absl::StatusOr<std::vector<v1::ForeignResult>> ForeignResults(const std::string& prefix,
                                                                 size_t limit);
   std::shared_ptr<const RuleSet> Rules() const;
-  // One entry for each device model and library version with a result; each lists that library.
+  // Returns an entry for each device model and library version with a result, listing that library.
   std::vector<v1::Device> Devices() const;
 
   // Adds records as tables::Add does, and replaces each by the one that stands.
   absl::Status Add(std::vector<v1::Record>& records);
 
-  // Whether the record of that subject was set aside as damaged, and has not come back.
+  // Returns whether the subject's record was set aside as damaged, and has not come back.
   absl::StatusOr<bool> WasLost(const std::string& subject);
-  // DATA_LOSS after a loss that may have taken any answer's latest revision, or a rule, until that
-  // loss is forgotten. A cluster gives such records back by itself.
+  // Returns DATA_LOSS after a loss that may have taken any answer's latest revision, or a rule,
+  // until that loss is forgotten. A cluster gives such records back by itself.
   absl::Status Trustworthy() const;
   absl::Status ForgetLosses();
-  // As Database::Repair.
+  // Calls Database::Repair, and reloads what the store keeps in memory.
   absl::Status Repair();
 
   // Tells whether an answer may have changed since the stamp was taken. Take it before reading.
@@ -58,24 +62,24 @@ class Store {
     uint32_t changes;
   };
   Stamp StampOf(const ResultKey& key) const;
-  // For every answer at once. It changes with the rules and the devices.
+  // The epoch is a stamp for every answer at once. It changes with the rules and the devices.
   uint64_t epoch() const { return epoch_; }
   bool IsCurrent(Stamp stamp) const { return stripes_[stamp.stripe] == stamp.changes; }
   void NextEpoch() { ++epoch_; }
 
   UseCounts& uses() { return uses_; }
 
-  // The rest is for a cluster's copy.
+  // The members below keep the store's copy of a cluster's log.
 
   struct Position {
-    // "CLUSTER/GENERATION"
+    // The log's name is "CLUSTER/GENERATION".
     std::string log;
     int64_t cursor = 0;
-    // The first row that was passed over as one of a newer release; 0 if there is none.
+    // This is the first row that was skipped as one of a newer release, or 0 if there is none.
     int64_t first_skipped = 0;
   };
   absl::StatusOr<Position> CopiedSoFar();
-  // Random, and the same for the store's whole life.
+  // Returns a random id that stays the same for the store's whole life.
   absl::StatusOr<std::string> Identity();
   // Returns how far that log has been copied. For another log than before it starts over, and every
   // record is in doubt until the log shows it. Prunings stay out of another cluster.
@@ -88,7 +92,7 @@ class Store {
     bool doubted = false;
   };
   absl::StatusOr<Offers> Unshared(int limit);
-  // Has the record offered again, since the cluster's copy is damaged. A result goes by its id.
+  // Marks a record to be offered again, as the cluster's copy is damaged. A result goes by its id.
   absl::Status Doubt(const std::string& subject, const std::string& id);
 
   // Takes records that stand in the cluster, in answer to `offered` or from its log up to `copied`.

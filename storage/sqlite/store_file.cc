@@ -35,7 +35,7 @@ bool HasSqlitesLock(int fd) {
   return fcntl(fd, F_OFD_GETLK, &whole) != 0 || whole.l_type != F_UNLCK;
 }
 
-// 0 if there is no such file.
+// Returns 0 if there is no such file.
 ino_t InodeOf(const std::string& path) {
   struct stat facts{};
   return stat(path.c_str(), &facts) == 0 ? facts.st_ino : 0;

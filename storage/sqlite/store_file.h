@@ -14,26 +14,26 @@ namespace autotune {
 // Makes an empty file that only this user can read, for SQLite to fill.
 void CreatePrivate(const std::string& path);
 
-// The path of a store, owned by this process, and the files that SQLite keeps there. It must
+// Owns, for this process, the path of a store and the files that SQLite keeps there. It must
 // outlive every connection to them: closing any descriptor of a file drops SQLite's locks on it.
 // Not thread-safe.
 class StoreFile {
  public:
-  // Creates the file if there is none. FAILED_PRECONDITION if another daemon owns the path, and
-  // INVALID_ARGUMENT if this user may not write there.
+  // Creates the file if there is none. Returns FAILED_PRECONDITION if another daemon owns the path,
+  // and INVALID_ARGUMENT if this user may not write there.
   static absl::StatusOr<std::unique_ptr<StoreFile>> Own(const std::string& path);
   StoreFile(const StoreFile&) = delete;
   StoreFile& operator=(const StoreFile&) = delete;
   ~StoreFile();
 
-  // Absolute, and through no link.
+  // The path is absolute, and goes through no link.
   const std::string& path() const { return path_; }
-  // Where a file is made that is to replace the store. It removes what is there.
+  // Returns the path at which to make a replacement for the store, and removes what is there.
   std::string FreshPath() const;
 
   // Notes what the store and its log look like. Call it after each write.
   void Remember();
-  // What has happened to them since.
+  // State says what has happened to the store and its log since Remember.
   enum class State : uint8_t { kInPlace, kLogRemoved, kRemoved, kReplaced, kOverwritten };
   State Look() const;
   // Moves the log out of the way of a file that is no longer the store, which it would corrupt.
@@ -61,7 +61,7 @@ class StoreFile {
   std::string FreeName(const std::string& label) const;
 
   const std::string path_;
-  // The first holds the path, whatever is renamed over it. Format 1's daemons know only the second.
+  // `path_lock_` holds the path, whatever is renamed over it. Format 1's daemons lock only `file_`.
   int path_lock_ = -1;
   int file_ = -1;
   Looks known_;

@@ -15,7 +15,7 @@ using sqlite::Blob;
 using sqlite::Connection;
 using sqlite::Row;
 
-// 0 if there is none.
+// Returns the number of the key's answer, or 0 if there is none.
 absl::StatusOr<int64_t> AnswerOf(Connection& connection, const ResultKey& key) {
   return connection.Integer(
       "SELECT id FROM answers WHERE model = ? AND library = ? AND version = ? AND problem = ? AND "
@@ -112,7 +112,7 @@ absl::Status PutResult(Connection& connection, const ResultKey& key, v1::Record 
   failures.mutable_failures()->Swap(result.mutable_failures());
   result.clear_revision();
   result.clear_provisional();
-  // A known one keeps its row, since the order of rows is that in which they are offered.
+  // A known result keeps its row, since the order of rows is that in which they are offered.
   RETURN_IF_ERROR(connection.Run(
       "INSERT OR REPLACE INTO results VALUES ((SELECT row FROM results INDEXED BY results_by_answer"
       " WHERE answer = ?1 AND id = ?2), ?1, ?2, ?3, ?4, ?5, ?6, ?7)",

@@ -1,4 +1,5 @@
-// How often each of a store's answers has been served.
+// Counts how often each of a store's answers has been served. In a cluster, the file holds the
+// totals of all daemons. Thread safety and errors are Database's.
 #ifndef STORAGE_SQLITE_USE_COUNTS_H_
 #define STORAGE_SQLITE_USE_COUNTS_H_
 
@@ -15,8 +16,6 @@
 
 namespace autotune {
 
-// In a cluster, the file holds the totals of all daemons. Thread safety and errors are
-// Database's.
 class UseCounts {
  public:
   UseCounts(Database& database, bool clustered) : database_(database), clustered_(clustered) {}
@@ -27,14 +26,14 @@ class UseCounts {
   // Drops what is in memory, for a store whose answers have new numbers.
   void Forget();
 
-  // The rest is for a cluster's copy.
+  // The methods below exchange counts with a cluster.
 
   // Saves, and returns up to `limit` answers' uses that it has not returned before.
   absl::StatusOr<std::vector<Uses>> TakeUnshared(size_t limit);
-  // The totals of up to `limit` answers after number `cursor`, which it moves on. They leave out
-  // what TakeUnshared has yet to return.
+  // Returns the totals of up to `limit` answers after number `cursor`, and advances `cursor`. They
+  // leave out what TakeUnshared has yet to return.
   absl::StatusOr<std::vector<Uses>> Totals(int64_t& cursor, int64_t limit);
-  // Raises its totals to the cluster's.
+  // Raises the store's totals to the cluster's.
   absl::Status Adopt(const std::vector<Uses>& totals);
 
  private:
@@ -46,7 +45,7 @@ class UseCounts {
   const bool clustered_;
   Mutex mutex_;
   Pages unsaved_ ABSL_GUARDED_BY(mutex_);
-  // By answer.
+  // The key is the answer's number.
   absl::flat_hash_map<int64_t, int64_t> unshared_ ABSL_GUARDED_BY(mutex_);
 };
 
