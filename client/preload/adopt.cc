@@ -8,7 +8,7 @@
 
 namespace autotune::preload {
 
-// Returns whether it did. The Python package calls it once.
+// Returns whether PyTorch got the functions. The Python package calls this once.
 extern "C" [[gnu::visibility("default")]] bool AutotunedAdoptTorch() noexcept try {
   const std::unique_ptr<Imports> imports = Imports::Of("libtorch_cuda.so");
   if (imports == nullptr) return false;
@@ -16,7 +16,7 @@ extern "C" [[gnu::visibility("default")]] bool AutotunedAdoptTorch() noexcept tr
     void* const ours = OwnFunctionFor(name.c_str(), real);
     return ours == nullptr || imports->Rebind(name, ours);
   };
-  // A note is begun by one of these two. They come last, so that no note misses a later change.
+  // These two functions begin a note. They are rebound last, so that no note misses a later change.
   const auto begins_note = [](std::string_view name) {
     return name == "cudnnBackendCreateDescriptor" || name == "cublasSetWorkspace_v2";
   };

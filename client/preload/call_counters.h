@@ -1,6 +1,6 @@
-// How often each distinct call of a run was made, in a file that all its processes map. Counting
-// takes no lock, so it is safe with threads and `fork`, and the counts of a process that is killed
-// are kept.
+// Counts the launches of each distinct call of a run, in a file that all its processes map.
+// Counting takes no lock, so it is safe with threads and `fork`, and the counts of a process that
+// is killed are kept.
 #ifndef CLIENT_PRELOAD_CALL_COUNTERS_H_
 #define CLIENT_PRELOAD_CALL_COUNTERS_H_
 
@@ -16,21 +16,21 @@ namespace autotune::preload {
 struct CallCounters {
   using Counter = std::atomic<int64_t>;
 
-  // The launches of one call, by what ran.
+  // A row counts the launches of one call, by the offer that ran or else under `by_library`.
   struct alignas(64) Row {
     std::array<Counter, Reply::kMostOffers> by_offer;
     Counter by_library;
-    // How many plans of an f32 convolution have run on tensor cores.
+    // This counts the plans of an f32 convolution that have run on tensor cores.
     Counter on_tensor_cores;
   };
-  // The last row is for all the calls that find no other.
+  // The last row is shared by all the calls that get no row of their own.
   static constexpr int64_t kRows = 1 << 16;
 
-  // Both return null on a failure, with errno set. A tally lasts as long as the process.
+  // Both return null on a failure, with errno set. The mapping lasts as long as the process.
   static CallCounters* Create(const std::string& path);
   static CallCounters* Open(const std::string& path);
 
-  // How long a process waits for a reply from `run`.
+  // A process waits this long for a reply from `run`.
   std::atomic<int64_t> patience_s;
   std::array<Row, kRows> rows;
 };

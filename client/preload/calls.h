@@ -1,4 +1,4 @@
-// How the preloaded library describes a call to itself, and what it keeps of the launcher's reply.
+// These plain structs hold a call as the preloaded library sees it, and the reply of `run` to it.
 //
 // A description is the key under which the library remembers a call, so the structs have no padding
 // and equal ones have equal bytes. protocol.h turns them into the messages of run.proto.
@@ -11,23 +11,23 @@
 
 namespace autotune::preload {
 
-// Names the folder of a run, which holds these two. Without it the library does nothing.
+// This variable names a run's folder, which holds these two files. Without it the library is idle.
 inline constexpr const char* kFolderVariable = "AUTOTUNED_RUN";
 inline constexpr const char* kSocketName = "socket";
 inline constexpr const char* kCallCountersName = "counters";
 
 // NOLINTBEGIN(performance-enum-size): see above.
 
-// As v1::DataType numbers them.
+// The numbers are those of v1::DataType.
 enum Type : int32_t { kNoType, kF16, kBf16, kF32, kF64, kS8, kS32, kF8e4m3, kF8e5m2, kC64, kC128 };
 
-// Why a call must run as the program made it, as wire::LibraryCall::Reason numbers them.
+// Says why a call must run as the program made it. The numbers are wire::LibraryCall::Reason's.
 enum Reason : int32_t {
   kNoReason,
-  // No problem describes it.
+  // No problem describes the call.
   kUnknownForm,
   kOwnAlgorithm,
-  // Pedantic or emulated arithmetic, or NVIDIA_TF32_OVERRIDE.
+  // The arithmetic is pedantic or emulated, or NVIDIA_TF32_OVERRIDE changes it.
   kSpecialMath,
   kFewerMultiprocessors,
   kNoSplitK,
@@ -48,15 +48,15 @@ struct Tensor {
   bool operator==(const Tensor&) const = default;
 };
 
-// A graph of one convolution. What a lower rank leaves over is 0.
+// Describes a cuDNN graph of one convolution. Array entries that its rank does not use are 0.
 struct ConvCall {
-  // The spatial dimensions. With 0, it is a graph that no problem describes.
+  // The rank counts spatial dimensions. It is 0 for a graph that no problem describes.
   int64_t rank;
-  // As v1::Convolution::Direction.
+  // The numbers are those of v1::Convolution::Direction.
   int64_t direction;
   int64_t compute;
   int64_t reversed;
-  // At most 32.
+  // This is the least alignment of the three tensors, capped at 32.
   int64_t alignment_bytes;
   Tensor x, w, y;
   std::array<int64_t, 3> pad_low, pad_high, stride, dilation;
@@ -71,50 +71,50 @@ struct Matrix {
   uint16_t scaled;
 };
 
-// As v1::Matmul, and then as v1::ProgramCall.
+// Describes a matmul. The fields mean what they do in v1::Matmul and v1::ProgramCall.
 struct MatmulCall {
   int64_t m, n, k;
   Matrix a, b, c, d;
-  // With 0, it is a call that no problem describes.
+  // The batch is 0 for a call that no problem describes.
   int32_t batch;
   Type compute, scale, bias;
-  // As v1::Matmul::Epilogue.
+  // The numbers are those of v1::Matmul::Epilogue.
   uint8_t epilogue;
   uint8_t tf32, accumulate, fast_accumulation, row_wise_scales, device_scalars, amax;
   uint8_t reduction_mask;
-  // At most 256.
+  // The alignment is capped at 256.
   int64_t alignment_bytes;
   uint64_t workspace_bytes;
 };
 
-// What holds for a call of either kind.
+// Holds the facts that convolutions and matmuls have in common.
 struct Context {
   Library library;
   Reason reason;
-  // As in v1::ProgramCall.
+  // These mean what they do in v1::ProgramCall.
   int32_t deterministic, times_suggestions;
 };
 
 struct Gpu {
-  // It ends with a zero byte, and is empty if the driver does not say.
+  // The name ends with a zero byte, and is empty if the driver does not describe the GPU.
   std::array<char, 256> name;
   std::array<char, 16> uuid;
   int64_t compute_capability, multiprocessors, l2_bytes, memory_bytes;
 };
 
-// The parts of a wire::LibraryCall.
+// Holds the parts of a wire::LibraryCall.
 struct Request {
-  // Such as 91900.
+  // The version is the library's own number, such as 91900.
   int64_t library_version;
   Context context;
-  // The one of the other library is all zeros.
+  // Only the call of `context.library` is filled in. The other is all zeros.
   ConvCall conv;
   MatmulCall matmul;
   Gpu gpu;
   bool may_wait;
 };
 
-// These three are as in wire::LibraryReply.
+// Knob, Offer and Reply mirror wire::LibraryReply.
 struct Knob {
   int64_t number, value, bytes;
 };

@@ -11,11 +11,11 @@
 namespace autotune::preload {
 namespace {
 
-// In the order of Type, from kF16.
+// The order is that of Type, from kF16 on.
 constexpr std::array kCudaTypes = {CUDA_R_16F, CUDA_R_16BF, CUDA_R_32F,     CUDA_R_64F,
                                    CUDA_R_8I,  CUDA_R_32I,  CUDA_R_8F_E4M3, CUDA_R_8F_E5M2,
                                    CUDA_C_32F, CUDA_C_64F};
-// In the order of v1::Matmul::Epilogue.
+// The order is that of v1::Matmul::Epilogue.
 constexpr auto kEpilogues = std::to_array<uint32_t>(
     {CUBLASLT_EPILOGUE_DEFAULT, CUBLASLT_EPILOGUE_BIAS, CUBLASLT_EPILOGUE_RELU,
      CUBLASLT_EPILOGUE_RELU_BIAS, CUBLASLT_EPILOGUE_RELU_AUX, CUBLASLT_EPILOGUE_RELU_AUX_BIAS,
@@ -23,7 +23,7 @@ constexpr auto kEpilogues = std::to_array<uint32_t>(
      CUBLASLT_EPILOGUE_GELU_AUX_BIAS, CUBLASLT_EPILOGUE_BGRADA, CUBLASLT_EPILOGUE_BGRADB,
      CUBLASLT_EPILOGUE_DRELU, CUBLASLT_EPILOGUE_DRELU_BGRAD, CUBLASLT_EPILOGUE_DGELU,
      CUBLASLT_EPILOGUE_DGELU_BGRAD});
-// The bit that every epilogue with an auxiliary tensor has.
+// Every epilogue with an auxiliary tensor has this bit.
 constexpr uint32_t kAuxBit = 128;
 
 constexpr Description kUnknown{{}, kUnknownForm};
@@ -46,7 +46,7 @@ bool IsZero(const void* scalar, Type type) {
                              [](char byte) { return byte == 0; });
 }
 
-// Returns whether it is plain arithmetic, as opposed to pedantic, emulated or narrowed.
+// Returns whether the arithmetic is plain, as opposed to pedantic, emulated or narrowed.
 bool SetCompute(int32_t compute, MatmulCall& call) {
   const bool f32 = call.a.type == kF32 || call.a.type == kC64;
   call.tf32 = f32 && compute == CUBLAS_COMPUTE_32F_FAST_TF32 ? 1 : 0;
@@ -69,7 +69,7 @@ bool SetCompute(int32_t compute, MatmulCall& call) {
   }
 }
 
-// What is left to find out once the types, the sizes and the pointer mode are known.
+// Completes the description of a call whose types, sizes and pointer mode are filled in.
 Description Conclude(MatmulCall call, const void* alpha, const void* beta,
                      std::initializer_list<const void*> a_b_c_d) {
   const auto* data = a_b_c_d.begin();
@@ -108,9 +108,9 @@ class LtReader {
     return Attribute<T>(lt_.get_layout, layout, attribute);
   }
 
-  // It has no type unless it is laid out by rows or columns, and batched by a stride.
+  // The matrix has no type unless it is laid out by rows or columns, and batched by a stride.
   Matrix MatrixOf(cublasLtMatrixLayout_t layout, bool batched) const {
-    // CUBLASLT_MATRIX_LAYOUT_BATCH_MODE, which the headers name from 12.9 on.
+    // This is CUBLASLT_MATRIX_LAYOUT_BATCH_MODE, which the headers name from 12.9 on.
     constexpr auto kBatchMode = static_cast<cublasLtMatrixLayoutAttribute_t>(8);
     const int32_t order = Of(layout, CUBLASLT_MATRIX_LAYOUT_ORDER);
     const bool plain = order <= CUBLASLT_ORDER_ROW && Of(layout, kBatchMode) == 0;
@@ -159,8 +159,8 @@ class LtReader {
     call.d.scaled = is_set(CUBLASLT_MATMUL_DESC_D_SCALE_POINTER);
     call.amax = is_set(CUBLASLT_MATMUL_DESC_AMAX_D_POINTER);
     call.fast_accumulation = Of<uint8_t>(CUBLASLT_MATMUL_DESC_FAST_ACCUM);
-    // The scale modes of A, B, C and D, which the headers name from 12.8 on, and the value for a
-    // vector of scales.
+    // The scale modes of A, B, C and D start at kFirstMode, and kOuterVector means a vector of
+    // scales. The headers name the modes from 12.8 on.
     constexpr int kFirstMode = 31;
     constexpr int32_t kOuterVector = 3;
     const auto mode = [&](int operand) {
@@ -181,7 +181,7 @@ class LtReader {
                            : call.batch > 1 && (is_set(39) || is_set(40));
   }
 
-  // CUBLASLT_MATMUL_DESC_BATCH_INVARIANCE_FLAGS, apart from the bit that stands for the default.
+  // Reads CUBLASLT_MATMUL_DESC_BATCH_INVARIANCE_FLAGS, without the bit that stands for the default.
   bool AsksForBatchInvariance() const {
     return lt_.major > 12 && (Of(static_cast<cublasLtMatmulDescAttributes_t>(41)) & ~0x8000) != 0;
   }

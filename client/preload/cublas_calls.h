@@ -1,4 +1,4 @@
-// Matmuls as programs hand them to cuBLAS and cuBLASLt, and how each is described to `run`.
+// Holds the arguments of a program's cuBLAS and cuBLASLt matmuls, and describes each to `run`.
 #ifndef AUTOTUNE_CLIENT_PRELOAD_CUBLAS_CALLS_H_
 #define AUTOTUNE_CLIENT_PRELOAD_CUBLAS_CALLS_H_
 
@@ -10,13 +10,13 @@
 
 namespace autotune::preload {
 
-// With a reason, `call` may be all zeros.
+// If there is a reason to leave the call alone, `call` may be all zeros.
 struct Description {
   MatmulCall call;
   Reason reason;
 };
 
-// The arguments of cublasLtMatmul, in their order, apart from the algorithm.
+// Holds the arguments of cublasLtMatmul, in their order, apart from the algorithm.
 struct LtCall {
   // `reduction_mask` has the schemes that the program allows.
   Description Describe(const Lt& lt, uint32_t reduction_mask) const;
@@ -43,7 +43,7 @@ struct LtCall {
   cudaStream_t stream;
 };
 
-// What cuBLASLt needs in order to make a classic call.
+// Holds the descriptors that cuBLASLt needs in order to run a classic call.
 struct GemmDescriptors {
   // A later release of the library reads more bytes than this header gives a descriptor.
   template <typename Opaque>
@@ -55,7 +55,7 @@ struct GemmDescriptors {
   Padded<cublasLtMatrixLayoutOpaque_t> a, b, c;
 };
 
-// A classic call, in the terms of cublasGemmStridedBatchedEx, and then the state of its handle.
+// Holds a classic call, such as cublasSgemm, as the arguments of cublasGemmStridedBatchedEx.
 struct GemmCall {
   struct Operand {
     const void* data;
@@ -65,10 +65,10 @@ struct GemmCall {
     cublasOperation_t operation = CUBLAS_OP_N;
   };
 
-  // It also reads the stream, and forgets a workspace that was given for another.
+  // Also reads the handle's stream, and forgets a workspace that was given for another stream.
   Description Describe(const Blas& blas);
 
-  // Returns whether cuBLASLt made them. `described` is what Describe gave.
+  // Returns whether cuBLASLt made the descriptors. `described` is the result of Describe.
   bool MakeDescriptors(const Lt& lt, const MatmulCall& described, GemmDescriptors& made) const;
   // cuBLASLt does not change the descriptors, so threads can share them.
   LtCall AsLtCall(GemmDescriptors& descriptors) const;
@@ -81,7 +81,7 @@ struct GemmCall {
   cublasComputeType_t compute;
   cublasGemmAlgo_t algorithm;
 
-  // cuBLAS has no getter for these three.
+  // This is the state of the handle that cublasSetWorkspace set, for which cuBLAS has no getter.
   struct Workspace {
     void* data;
     size_t bytes;

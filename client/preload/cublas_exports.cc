@@ -40,13 +40,13 @@ namespace autotune::preload {
   })
 // NOLINTEND(bugprone-macro-parentheses)
 
-// How every classic call starts. Pointers to any type are passed alike.
+// Every classic call starts with these parameters. Pointers to any type are passed alike.
 #define AUTOTUNED_START                                                                       \
   cublasHandle_t handle, cublasOperation_t op_a, cublasOperation_t op_b, int m, int n, int k, \
       const void *alpha
 #define AUTOTUNED_STARTED handle, op_a, op_b, m, n, k, alpha
 
-// The three calls for one type of element.
+// Defines the three calls for one type of element.
 #define AUTOTUNED_TYPED(gemm, strided, batched, type, compute)                                \
   AUTOTUNED_GEMM(gemm,                                                                        \
                  (AUTOTUNED_START, const void* a, int lda, const void* b, int ldb,            \

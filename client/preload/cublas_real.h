@@ -1,5 +1,5 @@
-// The real cuBLAS and cuBLASLt of one major version, for the preloaded library's own use. A process
-// may have both 12 and 13.
+// Holds the real cuBLAS and cuBLASLt functions of one major version, for the preloaded library's
+// own use. A process may have both 12 and 13.
 #ifndef AUTOTUNE_CLIENT_PRELOAD_CUBLAS_REAL_H_
 #define AUTOTUNE_CLIENT_PRELOAD_CUBLAS_REAL_H_
 
@@ -10,7 +10,7 @@
 
 #include "client/preload/loader.h"
 
-// A member that holds the function of that name.
+// Declares a member that points to the real function `name`, or is null if that is not found.
 #define AUTOTUNED_MEMBER(member, name) \
   decltype(&(name)) member = reinterpret_cast<decltype(&(name))>(RealFunction(#name, soname))
 
@@ -42,13 +42,13 @@ struct Blas {
   AUTOTUNED_MEMBER(get_pointer_mode, cublasGetPointerMode_v2);
   AUTOTUNED_MEMBER(get_math_mode, cublasGetMathMode);
   AUTOTUNED_MEMBER(get_sm_count_target, cublasGetSmCountTarget);
-  // Its handles can be given to `lt`, which is the copy of cuBLASLt that it uses itself.
+  // This is true if `lt` is the cuBLASLt that this cuBLAS uses itself, and so takes its handles.
   bool shares_handles = lt.matmul != nullptr && get_sm_count_target != nullptr &&
                         FunctionFor(reinterpret_cast<void*>(get_stream), "cublasLtMatmul",
                                     lt.soname) == reinterpret_cast<void*>(lt.matmul);
 };
 
-// The first call of each must come after the program has loaded the library.
+// The first call of LtOf or BlasOf must come after the program has loaded the library.
 template <int Major>
 const Lt& LtOf() {
   return *Kept<const Lt>(
@@ -61,7 +61,7 @@ const Blas& BlasOf() {
       [] { return new Blas{Major == 12 ? "libcublas.so.12" : "libcublas.so.13", LtOf<Major>()}; });
 }
 
-// One attribute of a descriptor. It is `otherwise` if this version of the library lacks it.
+// Returns one attribute of a descriptor, or `otherwise` if this version of the library lacks it.
 template <typename T>
 T Attribute(auto get, auto descriptor, auto attribute, T otherwise = {}) {
   size_t written = 0;

@@ -14,7 +14,7 @@
 namespace autotune::preload {
 namespace {
 
-// All that decides how a call runs.
+// The key holds all that decides how a call runs.
 struct Key {
   MatmulCall call;
   Context context;
@@ -27,13 +27,13 @@ struct Plan {
   CallCounters::Row* row = nullptr;
   std::atomic<bool> serves = false;
   cublasLtMatmulAlgo_t algorithm;
-  // For a classic call that is served.
+  // The descriptors are needed only for a classic call that is served.
   std::unique_ptr<GemmDescriptors> descriptors;
 };
 
-// What the program allowed when it was given an algorithm.
+// Records what the program allowed when the heuristic gave it an algorithm.
 struct Allowance {
-  // It took the heuristic's one suggestion, and so has no wish of its own.
+  // This is true if the program took the heuristic's one suggestion, and so made no choice itself.
   bool suggested;
   uint8_t reduction_mask;
 };
@@ -46,7 +46,7 @@ struct Suggestion {
   cublasLtMatmulAlgo_t algorithm;
   std::array<int64_t, 3> sizes;
 };
-// The strictest of all the times that it was suggested.
+// Each entry is the strictest allowance under which that algorithm was suggested.
 using Allowances = SharedMap<Suggestion, Allowance>;
 
 // Most programs ask the heuristic just before each matmul.
@@ -78,7 +78,7 @@ bool Build(const Lt& lt, cublasLtHandle_t handle, const MatmulCall& call, const 
                                 CudaTypeOf(call.c.type), CudaTypeOf(call.d.type),
                                 static_cast<int>(offer.id), &algorithm) == CUBLAS_STATUS_SUCCESS;
   for (const Knob& knob : offer.knobs) {
-    // A narrower attribute is the start of this.
+    // A narrower attribute is read from the first bytes of this value.
     const auto value = static_cast<int32_t>(knob.value);
     if (knob.bytes == 0) {
       std::memcpy(reinterpret_cast<char*>(&algorithm) + knob.number * sizeof(value), &value,
@@ -92,8 +92,8 @@ bool Build(const Lt& lt, cublasLtHandle_t handle, const MatmulCall& call, const 
   return good;
 }
 
-// Whether the algorithm can run every call with this description. AlgoCheck alone sees no pointer
-// and no workspace.
+// Returns whether the algorithm can run every call with this description. AlgoCheck alone sees no
+// pointer and no workspace.
 bool Fits(const Lt& lt, const LtCall& call, const MatmulCall& described,
           const cublasLtMatmulAlgo_t& algorithm) {
   cublasLtMatmulHeuristicResult_t result{};
@@ -239,7 +239,7 @@ void NoteSuggestions(const Lt& lt, cublasLtMatrixLayout_t a, cublasLtMatrixLayou
           CUBLASLT_REDUCTION_SCHEME_MASK)};
   const std::array<int64_t, 3> sizes = SizesOf(lt, a, d);
   Allowances::With([&](auto& allowances) {
-    // To forget an allowance only leaves a call alone.
+    // Forgetting an allowance is safe, since its call is then left alone.
     if (std::ssize(allowances) >= CallCounters::kRows) allowances.clear();
     for (const cublasLtMatmulHeuristicResult_t& result : std::span(results, count)) {
       Allowance& strictest = allowances.try_emplace({result.algo, sizes}, allowance).first->second;

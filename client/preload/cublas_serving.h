@@ -16,16 +16,16 @@ std::optional<cublasStatus_t> ServeMatmul(const Lt& lt, const LtCall& call,
                                           const cublasLtMatmulAlgo_t* own) noexcept;
 std::optional<cublasStatus_t> ServeGemm(const Blas& blas, GemmCall call) noexcept;
 
-// For a batch that is given by arrays of pointers, which is never served.
+// Counts a batch that is given by arrays of pointers. Such a call is never served.
 void CountPointerBatch(const Blas& blas) noexcept;
 
-// A matmul does not carry the preference that its algorithm was suggested under. `most` is how
-// many suggestions the program asked for.
+// Records the preference under which cuBLASLt suggested `results`, since a later matmul does not
+// carry it. `most` is how many suggestions the program asked for.
 void NoteSuggestions(const Lt& lt, cublasLtMatrixLayout_t a, cublasLtMatrixLayout_t d,
                      cublasLtMatmulPreference_t preference, int most,
                      const cublasLtMatmulHeuristicResult_t* results, int count) noexcept;
 
-// For each time that a handle is given a workspace, or loses it.
+// Call these whenever a handle is given a workspace, or loses it.
 void NoteWorkspace(const Blas& blas, cublasHandle_t handle, void* data, size_t bytes) noexcept;
 void ForgetHandle(cublasHandle_t handle) noexcept;
 

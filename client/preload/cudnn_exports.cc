@@ -1,5 +1,5 @@
-// The cuDNN functions that a program gets in place of the real ones. Each calls the real one, and
-// notes what it sees. Only the results of a heuristic are ever changed.
+// Defines the cuDNN functions that a program gets in place of the real ones. Each calls the real
+// one and notes what it sees. They change only a heuristic's results, and refuse needless trials.
 #include <atomic>
 
 #include "client/preload/cudnn_notes.h"
@@ -13,7 +13,7 @@
 namespace autotune::preload {
 namespace {
 
-// All that decides which offers a graph gets.
+// The key holds all that decides which offers a graph gets.
 struct GraphKey {
   ConvCall call;
   Context context;
@@ -23,19 +23,19 @@ struct GraphKey {
 using Notes = SharedMap<const void*, std::shared_ptr<Note>>;
 using Replies = SharedMap<GraphKey, std::shared_ptr<const Reply>>;
 
-// Set for good once a note may have been lost. No note is used after that.
+// This is set for good once a note may have been lost. No note is used after that.
 std::atomic<bool> given_up = false;
 
 // A program times its plans on one variant pack, and then makes a new one for the real launch.
 thread_local struct {
   const void* pack;
   uint64_t round;
-  // The first plan of the round was the daemon's answer, and it has run.
+  // This is true if the round's first plan was the daemon's answer, and it has run.
   bool answered;
 } trials;
 
-// The graph whose results were last replaced. Its list of fallbacks, which comes next, is left
-// empty.
+// This is the graph whose results were last replaced. Its list of fallbacks, which the program asks
+// for next, is left empty.
 thread_local const void* spared_graph = nullptr;
 
 // No exception may reach the program.
@@ -115,7 +115,7 @@ void NoteHeuristic(cudnnBackendDescriptor_t descriptor, Note& note, bool from_to
   made.patch = patch;
 }
 
-// Empty if cuDNN's own call is still to be made.
+// Returns the heuristic's patched results, or nothing if cuDNN's own call is still to be made.
 std::optional<cudnnStatus_t> GetResults(cudnnBackendDescriptor_t heuristic, int64_t room,
                                         int64_t* count, cudnnBackendDescriptor_t* configs) {
   const std::shared_ptr<const Note> note = Notes::Find(heuristic);
@@ -182,7 +182,7 @@ LaunchKind CountLaunch(cudnnBackendDescriptor_t plan, const void* pack) {
 }  // namespace
 
 #define ROUTE_OF(name) RouteFor(__builtin_return_address(0), #name, "libcudnn.so.9")
-// The function that the program would have called.
+// OWN is the function that the program would have called.
 #define OWN(name) reinterpret_cast<decltype(&(name))>(route.function)
 
 #pragma GCC visibility push(default)
@@ -201,7 +201,7 @@ cudnnStatus_t OnCreateDescriptor(cudnnBackendDescriptorType_t type,
 
 cudnnStatus_t OnDestroyDescriptor(cudnnBackendDescriptor_t descriptor) {
   const Route route = ROUTE_OF(cudnnBackendDestroyDescriptor);
-  // What the note keeps alive outlasts the descriptor.
+  // What the note keeps alive must outlast the descriptor.
   std::shared_ptr<const Note> note;
   IfNoting(route, [&] { note = Notes::Take(descriptor); });
   if (trials.pack == descriptor) trials = {};

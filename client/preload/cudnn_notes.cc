@@ -22,12 +22,12 @@ struct Direction {
         CUDNN_ATTR_OPERATION_CONVOLUTION_##prefix##_##w,          \
         CUDNN_ATTR_OPERATION_CONVOLUTION_##prefix##_##y           \
   }
-// In the order of ConvCall's directions.
+// The order is that of ConvCall::direction.
 constexpr std::array kDirections = {AUTOTUNED_DIRECTION(FORWARD, FORWARD, X, W, Y),
                                     AUTOTUNED_DIRECTION(BACKWARD_DATA, BWD_DATA, DX, W, DY),
                                     AUTOTUNED_DIRECTION(BACKWARD_FILTER, BWD_FILTER, X, DW, DY)};
 
-// Any other must be 0, as it is by default.
+// Any attribute that is not listed here must be 0, as it is by default.
 constexpr std::array kUnderstood = {
     CUDNN_ATTR_TENSOR_UNIQUE_ID,         CUDNN_ATTR_TENSOR_DATA_TYPE,
     CUDNN_ATTR_TENSOR_DIMENSIONS,        CUDNN_ATTR_TENSOR_STRIDES,
@@ -37,7 +37,7 @@ constexpr std::array kUnderstood = {
     CUDNN_ATTR_CONVOLUTION_DILATIONS,    CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES,
     CUDNN_ATTR_OPERATIONGRAPH_HANDLE,    CUDNN_ATTR_ENGINEHEUR_MODE};
 
-// Null for a descriptor of another kind.
+// Returns null for a descriptor that is not a convolution operation.
 const Direction* DirectionOf(cudnnBackendDescriptorType_t type) {
   const auto* found = std::ranges::find(kDirections, type, &Direction::operation);
   return found == kDirections.end() ? nullptr : found;
@@ -56,7 +56,7 @@ Type TypeOfCudnn(int64_t type) {
   return found == kTypes.end() ? kNoType : static_cast<Type>(kF16 + (found - kTypes.begin()));
 }
 
-// Null unless it is there, and beyond doubt.
+// Returns the one note under `attribute`, or null if there is not just one, or either is doubtful.
 const Note* PartOf(const Note& note, Attribute attribute) {
   const auto found = note.parts.find(attribute);
   if (note.doubtful || found == note.parts.end() || found->second.size() != 1) return nullptr;

@@ -1,4 +1,5 @@
-// What a program has set on cuDNN's descriptors, which cuDNN does not let anyone read back.
+// Records what a program sets on cuDNN's backend descriptors, since cuDNN does not let anyone read
+// it back. Each descriptor that has a part in a convolution's plan gets one Note.
 #ifndef CLIENT_PRELOAD_CUDNN_NOTES_H_
 #define CLIENT_PRELOAD_CUDNN_NOTES_H_
 
@@ -17,52 +18,54 @@ namespace autotune::preload {
 
 class HeuristicPatch;
 
-// As with its descriptor, one thread at a time changes it.
+// A note is not thread-safe. As with its descriptor, only one thread at a time may change it.
 struct Note {
   using Attribute = cudnnBackendAttributeName_t;
 
-  // Null for a kind of descriptor that has no part in a convolution's plan.
+  // Returns a new note, or null if that type of descriptor has no part in a convolution's plan.
   static std::shared_ptr<Note> For(cudnnBackendDescriptorType_t type);
 
-  // For an attribute that holds no descriptors.
+  // Records an attribute whose values are not descriptors.
   void SetValues(Attribute attribute, cudnnBackendAttributeType_t tag, int64_t count,
                  const void* values);
-  // Null stands for a descriptor that has no note.
+  // Records an attribute whose values are descriptors. A descriptor with no note is given as null.
   void SetParts(Attribute attribute, std::vector<std::shared_ptr<const Note>> notes);
   int64_t Number(Attribute attribute, int64_t otherwise) const;
 
   cudnnBackendDescriptorType_t type;
   std::map<Attribute, std::vector<int64_t>> numbers;
   std::map<Attribute, std::vector<std::shared_ptr<const Note>>> parts;
-  // It has a setting that no problem can express.
+  // This is true if the descriptor has a setting that no problem can express.
   bool doubtful = false;
 
-  // The rest is known of a finalized graph with a convolution, and passes to what is made from it.
+  // A graph with a convolution gets this when it is finalized. The heuristics, engines, configs and
+  // plans that are made from the graph each get a copy.
   struct Convolution {
     ConvCall call;
     cudnnBackendDescriptor_t graph;
     cudnnHandle_t handle;
-    // Set once the program has asked a heuristic about the graph.
+    // The row is set once the program has asked a heuristic about the graph, or has made a plan.
     CallCounters::Row* row = nullptr;
-    // The program times the plans that it makes, and then picks one.
+    // This is true if the program times its plans and then picks one, as `cudnn.benchmark` does.
     bool on_trial = false;
-    // The index of the offer that a config or a plan was made from, or -1.
+    // This is the index of the offer that a config or a plan was made from, or -1 if none was.
     int64_t offer = -1;
-    // What that config was made of, which cuDNN may still point to.
+    // The patch owns the engine and the knobs of an offer's config, which cuDNN may still point to.
     std::shared_ptr<const HeuristicPatch> patch;
   };
   std::optional<Convolution> convolution;
-  // Of a heuristic: the program gets none of its own results.
+  // On a heuristic, this is true if the program must get none of cuDNN's own results.
   bool hides_results = false;
-  // Of a plan.
+  // On a plan, this points to the counter of its launches.
   CallCounters::Counter* counter = nullptr;
-  // It runs f32 on tensor cores, which has not been counted yet.
+  // This is true if the plan runs f32 on tensor cores, until a launch has counted that in its row.
   std::atomic<bool> shows_tf32 = false;
-  // The round of trials in which it first ran, or 0.
+  // This is the round of the program's trials in which the plan first ran, or 0 if there is none.
   std::atomic<uint64_t> trial_round = 0;
 };
 
-// Empty for a graph with no convolution. One that has more, or is in doubt, gives a rank of 0.
+// Returns the graph's convolution, or nothing if it has none. The rank is 0 if the graph has other
+// operations too, or a setting that no problem can express.
 std::optional<ConvCall> CallOfGraph(const Note& graph);
 
 }  // namespace autotune::preload

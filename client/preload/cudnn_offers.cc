@@ -30,7 +30,7 @@ std::vector<OwnDescriptor> ResultsOf(cudnnBackendDescriptor_t heuristic) {
   return configs;
 }
 
-// Null if cuDNN does not give it.
+// Returns null if cuDNN does not give the config's engine.
 OwnDescriptor EngineOf(cudnnBackendDescriptor_t config) {
   OwnDescriptor engine = MakeDescriptor(CUDNN_BACKEND_ENGINE_DESCRIPTOR);
   void* raw = engine.get();
@@ -50,7 +50,7 @@ bool HasNote(cudnnBackendDescriptor_t config, cudnnBackendNumericalNote_t note) 
          std::ranges::count(notes | std::views::take(count), note) > 0;
 }
 
-// Whether every program can run the config, whatever its settings and its free memory.
+// Returns whether every program can run the config, whatever its settings and its free memory.
 bool IsAlwaysUsable(cudnnBackendDescriptor_t config, bool f32) {
   int64_t bytes = 0;
   int64_t count = 1;
@@ -60,7 +60,7 @@ bool IsAlwaysUsable(cudnnBackendDescriptor_t config, bool f32) {
          !(f32 && UsesTensorCores(config));
 }
 
-// The id and the knobs of one of cuDNN's own configs.
+// Returns the id and the knobs of one of cuDNN's own configs.
 std::optional<Offer> OfferOf(cudnnBackendDescriptor_t config) {
   constexpr size_t kMostKnobs = 32;
   Offer offer{};
@@ -117,8 +117,7 @@ HeuristicPatch::HeuristicPatch(const Reply& reply, bool f32, cudnnBackendDescrip
 
 void HeuristicPatch::SpareTrials(cudnnBackendDescriptor_t heuristic) {
   if (entries_.empty() || entries_.front().place != 0) return;
-  // A program that forbids TF32 would pass over the offers, and be left with nothing to choose
-  // from.
+  // A program that forbids TF32 would pass over the offers, and have nothing left to choose from.
   if (f32_ && !has_offer_without_tf32_ && !TorchAllowsTf32()) return;
   replaces_results_ = std::ranges::any_of(entries_, [&](const Entry& entry) {
     const OwnDescriptor config = MakeDescriptor(CUDNN_BACKEND_ENGINECFG_DESCRIPTOR);
@@ -151,7 +150,7 @@ void HeuristicPatch::Add(const Offer& offer, int64_t index, size_t after_own) {
       return;
     }
   }
-  // The program asks how many there are before it gives them room, so the count must be sure.
+  // The program asks for the count before it gives configs to fill, so each entry is tried here.
   if (entry.Configure(MakeDescriptor(CUDNN_BACKEND_ENGINECFG_DESCRIPTOR).get()))
     entries_.push_back(std::move(entry));
 }

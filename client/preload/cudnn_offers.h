@@ -1,4 +1,4 @@
-// The daemon's convolution offers, and how they join the results of one of cuDNN's heuristics.
+// Inserts the daemon's convolution offers among the results of one of cuDNN's heuristics.
 #ifndef CLIENT_PRELOAD_CUDNN_OFFERS_H_
 #define CLIENT_PRELOAD_CUDNN_OFFERS_H_
 
@@ -13,31 +13,31 @@ namespace autotune::preload {
 
 bool UsesTensorCores(cudnnBackendDescriptor_t config);
 
-// The offers that cuDNN accepts for one graph, each with its place among a heuristic's results.
+// Holds the offers that cuDNN accepts for one graph, each with its place in a heuristic's results.
 class HeuristicPatch {
  public:
-  // `heuristic` must be finalized, and for `graph`, whose data is f32 if `f32`.
+  // `heuristic` must be finalized, and be for `graph`. `f32` says whether the graph's data is f32.
   HeuristicPatch(const Reply& reply, bool f32, cudnnBackendDescriptor_t graph,
                  cudnnBackendDescriptor_t heuristic);
 
   size_t size() const { return entries_.size(); }
 
-  // For a program that would time all the results. It leaves of cuDNN's own only the first that no
-  // setting and no lack of memory can rule out, or none if an offer is like that. It does nothing
-  // if there is no offer, or no such result.
+  // Shortens the list for a program that would time every result. Of cuDNN's own results, it keeps
+  // only the first that no setting and no lack of memory can rule out, or none if an offer is that
+  // safe. It does nothing if there is no offer, or no such result.
   void SpareTrials(cudnnBackendDescriptor_t heuristic);
-  // The program then gets none of the heuristic's results.
+  // Returns whether the program must get only this patch's entries, and none from the heuristic.
   bool replaces_results() const { return replaces_results_; }
 
-  // Fills some of the program's empty configs. For each of those it returns the index of its offer,
-  // or -1 for one of cuDNN's own. On a failure it returns no entries.
+  // Fills the program's empty configs at this patch's places. For each config that it fills, it
+  // returns the offer's index, or -1 for a result of cuDNN's own. On a failure the vector is empty.
   std::vector<std::optional<int64_t>> Fill(std::span<cudnnBackendDescriptor_t const> configs) const;
 
  private:
   struct Entry {
     bool Configure(cudnnBackendDescriptor_t config) const;
 
-    // -1 for a result of cuDNN's own.
+    // This is the offer's index in the reply, or -1 for a result of cuDNN's own.
     int64_t offer;
     size_t place;
     OwnDescriptor engine;

@@ -1,4 +1,4 @@
-// The real cuDNN, for the preloaded library's own use.
+// Calls the real cuDNN, for the preloaded library's own use.
 #ifndef CLIENT_PRELOAD_CUDNN_REAL_H_
 #define CLIENT_PRELOAD_CUDNN_REAL_H_
 
@@ -15,7 +15,7 @@ namespace autotune::preload {
 struct DestroyDescriptor {
   void operator()(void* raw) const { REAL_CUDNN(cudnnBackendDestroyDescriptor)(raw); }
 };
-// Null if cuDNN did not make it.
+// Owns a descriptor. It is null if cuDNN failed to make one.
 using OwnDescriptor = std::unique_ptr<void, DestroyDescriptor>;
 
 inline OwnDescriptor MakeDescriptor(cudnnBackendDescriptorType_t type) {
@@ -24,7 +24,7 @@ inline OwnDescriptor MakeDescriptor(cudnnBackendDescriptorType_t type) {
   return OwnDescriptor(raw);
 }
 
-// These three return whether cuDNN did it.
+// Set, Get and Finalize return whether cuDNN succeeded.
 inline bool Set(void* descriptor, cudnnBackendAttributeName_t attribute,
                 cudnnBackendAttributeType_t tag, const auto* values, int64_t count = 1) {
   return descriptor != nullptr && REAL_CUDNN(cudnnBackendSetAttribute)(
@@ -32,7 +32,7 @@ inline bool Set(void* descriptor, cudnnBackendAttributeName_t attribute,
                                       static_cast<const void*>(values)) == CUDNN_STATUS_SUCCESS;
 }
 
-// `count` is the room, and then how many there are.
+// `count` is the room in `values` on entry, and the number of values on return.
 inline bool Get(void* descriptor, cudnnBackendAttributeName_t attribute,
                 cudnnBackendAttributeType_t tag, auto* values, int64_t& count) {
   return REAL_CUDNN(cudnnBackendGetAttribute)(descriptor, attribute, tag, count, &count,

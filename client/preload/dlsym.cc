@@ -1,5 +1,5 @@
-// The dlsym that a program gets in place of the C library's. A program that opens cuBLAS or cuDNN
-// itself would otherwise pass this library by.
+// Defines the dlsym that a program gets in place of the C library's. A program that opens cuBLAS or
+// cuDNN itself would otherwise bypass this library.
 #include <dlfcn.h>
 
 #include <cstdlib>
@@ -12,10 +12,10 @@
 namespace autotune::preload {
 namespace {
 
-// As it was when the process started.
+// This is LD_PRELOAD as it was when the process started.
 const char* const kPreloaded = std::getenv("LD_PRELOAD");
 
-// Another preloaded library keeps its turn.
+// Returns the next dlsym in the chain, so that another preloaded library keeps its turn.
 Dlsym NextDlsym() {
   return reinterpret_cast<Dlsym>(Kept<void>([] { return SystemDlsym()(RTLD_NEXT, "dlsym"); }));
 }
@@ -29,7 +29,7 @@ bool WantsRealFunctions(const std::string& caller) {
           std::string_view(kPreloaded).find(file) != std::string_view::npos);
 }
 
-// Null where the caller should get what it would have got.
+// Returns our function for `name`, or null if the caller should get the usual result of dlsym.
 [[gnu::noinline]] void* Substitute(void* handle, const char* name, const void* caller) noexcept
     try {
   const std::string_view wanted = name;

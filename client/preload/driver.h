@@ -1,4 +1,5 @@
-// Questions to the CUDA driver that the process has loaded. Nothing here links or loads it.
+// Queries the CUDA driver that the process has loaded, and never links or loads it. All functions
+// are thread-safe. If a query fails, CurrentGpu returns 0 and DescribeGpu returns all zeros.
 #ifndef AUTOTUNE_CLIENT_PRELOAD_DRIVER_H_
 #define AUTOTUNE_CLIENT_PRELOAD_DRIVER_H_
 
@@ -8,10 +9,10 @@
 
 namespace autotune::preload {
 
-// The ordinal of the GPU that a call of this thread runs on.
+// Returns the ordinal of the GPU that this thread's calls run on.
 int CurrentGpu();
 Gpu DescribeGpu(CUdevice device);
-// False in doubt.
+// Returns true only if the driver confirms that `stream` is not capturing a CUDA graph.
 bool IsOutsideCapture(CUstream stream);
 
 }  // namespace autotune::preload

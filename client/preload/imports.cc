@@ -39,7 +39,7 @@ std::span<const ElfW(Phdr)> SegmentsOf(const link_map& object) {
 
 std::unique_ptr<Imports> Imports::Of(const char* library) {
   auto imports = std::make_unique<Imports>();
-  // It is never closed, so the names and the slots stay.
+  // The handle is never closed, so the names and the slots stay valid.
   void* const handle = dlopen(library, RTLD_LAZY | RTLD_NOLOAD);
   link_map* object = nullptr;
   if (handle == nullptr || dlinfo(handle, RTLD_DI_LINKMAP, static_cast<void*>(&object)) != 0) {

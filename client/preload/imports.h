@@ -1,4 +1,4 @@
-// The functions that a loaded library imports, as the loader has bound them.
+// Lists and rebinds the functions that a loaded library imports.
 
 #ifndef CLIENT_PRELOAD_IMPORTS_H_
 #define CLIENT_PRELOAD_IMPORTS_H_
@@ -10,13 +10,13 @@
 
 namespace autotune::preload {
 
-// Only those whose names start with "cu".
+// Holds only the imports whose names start with "cu".
 class Imports {
  public:
-  // Null if the library is not loaded, or is bound lazily, so that the loader would undo Rebind.
+  // Returns null if the library is not loaded, or is bound lazily, which would undo Rebind.
   static std::unique_ptr<Imports> Of(const char* library);
 
-  // Returns whether the library imports the name, and now calls `function` for it.
+  // Makes the library call `function` for `name`. Returns false if it has no such import, or fails.
   bool Rebind(std::string_view name, void* function) const;
 
   struct Slot {
@@ -27,7 +27,7 @@ class Imports {
 
  private:
   std::multimap<std::string_view, Slot> slots_;
-  // The pages that the loader made read-only once it had bound them.
+  // The loader made the pages in this range read-only once it had bound them.
   uintptr_t sealed_begin_ = 0;
   uintptr_t sealed_end_ = 0;
 };

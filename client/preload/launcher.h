@@ -1,4 +1,4 @@
-// How the library reaches `autotunectl run`, which launched the program.
+// Connects the preloaded library to `autotunectl run`, which launched the program. Thread-safe.
 #ifndef AUTOTUNE_CLIENT_PRELOAD_LAUNCHER_H_
 #define AUTOTUNE_CLIENT_PRELOAD_LAUNCHER_H_
 
@@ -9,12 +9,11 @@
 
 namespace autotune::preload {
 
-// Null outside a run.
+// Returns the run's counters, or null if the process is not part of a run.
 CallCounters* RunCallCounters();
 
-// Fills in the request's GPU, and whether a call on `stream` may wait, and sends it. If `run`
-// does not reply, the reply has no offers and the last row of the counters, and so have all later
-// ones.
+// Fills in the request's GPU and whether a call on `stream` may wait, and sends it. If `run` does
+// not reply, this call and all later ones return no offers and the last row of the counters.
 Reply AskRun(Request request, CUstream stream);
 
 }  // namespace autotune::preload

@@ -32,7 +32,7 @@ std::vector<std::string> LoadedPaths() {
   return paths;
 }
 
-// Whether the object that holds the address gives its symbols versions.
+// Returns whether the object that holds the address gives its symbols versions.
 bool HasVersions(const void* address) {
   Dl_info info{};
   link_map* object = nullptr;
@@ -45,7 +45,7 @@ bool HasVersions(const void* address) {
 // Another library that stands in front of the real one keeps its turn. Null if there is none.
 void* Interposed(const char* name, const char* soname, std::string_view library) {
   void* function = SystemDlsym()(RTLD_NEXT, name);
-  // Nothing comes next where this library was loaded late.
+  // RTLD_NEXT finds nothing if this library was loaded late.
   if (function == nullptr) function = SystemDlsym()(RTLD_DEFAULT, name);
   // The loader binds a caller to a symbol of the same version, or of none.
   if (function != nullptr && library != soname && HasVersions(function))
@@ -60,7 +60,7 @@ std::string_view LibraryOf(const char* soname) { return {soname, std::strcspn(so
 Dlsym SystemDlsym() {
   return reinterpret_cast<Dlsym>(Kept<void>([] {
     void* found = nullptr;
-    // The versions that dlsym has had on x86-64 and on Arm.
+    // These are the versions that dlsym has had on x86-64 and on Arm.
     for (const char* version : {"GLIBC_2.34", "GLIBC_2.2.5", "GLIBC_2.17"}) {
       if (found == nullptr) found = dlvsym(RTLD_NEXT, "dlsym", version);
     }
@@ -74,7 +74,7 @@ void* RealFunction(const char* name, const char* soname) {
   // Python loads its libraries out of the reach of RTLD_NEXT.
   for (const std::string& path : LoadedPaths()) {
     if (function != nullptr || !IsNamed(path, library)) continue;
-    // It is never closed, so the function stays.
+    // The handle is never closed, so the function stays valid.
     if (void* loaded = dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD))
       function = library == soname ? SystemDlsym()(loaded, name) : dlvsym(loaded, name, soname);
   }
@@ -89,7 +89,7 @@ void* FunctionFor(const void* caller, const char* name, const char* soname) {
   if (function == nullptr) function = dlvsym(RTLD_NEXT, name, soname);
   const std::string path = ObjectAt(caller);
   if (function == nullptr && !path.empty()) {
-    // It is never closed, so no other library takes the caller's addresses.
+    // The handle is never closed, so no other library takes the caller's addresses.
     if (void* loaded = dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD))
       function = dlvsym(loaded, name, soname);
   }

@@ -20,8 +20,8 @@
 
 namespace autotune::preload {
 
-// The first pointer other than null that a `Make` gave. A static variable would hold a lock while
-// `make` waits for the loader's, and a library that is being loaded may call us.
+// Returns the first non-null pointer that a `Make` gave. A plain static variable could deadlock: it
+// holds a lock while `make` waits for the loader's, and a library that is being loaded may call us.
 template <typename T, typename Make>
 T* Kept(const Make& make) {
   static constinit std::atomic<T*> kept = nullptr;
@@ -32,26 +32,25 @@ T* Kept(const Make& make) {
 }
 
 using Dlsym = void* (*)(void* handle, const char* name);
-// The C library's own. This calls nothing that a sanitizer intercepts.
+// Returns the C library's own dlsym. This calls nothing that a sanitizer intercepts.
 Dlsym SystemDlsym();
 
-// From the first copy of the library that the process has loaded, or null. cuDNN's and cuBLAS's
-// symbols have the soname as their version. Any other library is named without one, such as
-// "libcuda".
+// Returns the function from the first loaded copy of the library, or null. Give cuDNN and cuBLAS by
+// their sonames, which are their symbols' versions, and any other library as in "libcuda".
 void* RealFunction(const char* name, const char* soname);
 
-// What the loader would have bound the code at `caller` to. A wheel may bring its own copy of a
-// library, so it can differ from RealFunction.
+// Returns the function that the loader would have bound the code at `caller` to. A wheel may bring
+// its own copy of a library, so the result can differ from RealFunction's.
 void* FunctionFor(const void* caller, const char* name, const char* soname);
 
-// Our export that stands in front of `real`, which has that name. Null if there is none.
+// Returns our export that stands in front of the function `real` of that name, or else null.
 void* OwnFunctionFor(const char* name, const void* real);
 
-// The path of the program or library that holds the address. Empty if none does.
+// Returns the path of the program or library that holds the address, or "" if none does.
 std::string ObjectAt(const void* address);
 
-// Whether the file is one of NVIDIA's libraries. They make calls of their own, with no promise
-// that another algorithm would do.
+// Returns whether the file is one of NVIDIA's libraries. They make calls of their own, with no
+// promise that another algorithm would do.
 bool IsNvidias(std::string_view path);
 
 }  // namespace autotune::preload

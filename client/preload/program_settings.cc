@@ -24,8 +24,8 @@ bool IsOneOf(const char* name, std::initializer_list<std::string_view> values) {
 bool IsOn(const char* name) { return IsOneOf(name, {"1", "true", "True", "TRUE"}); }
 
 ProgramSettings OfEnvironment() {
-  // TensorFlow's switch and Transformer Engine's, and the two values that cuBLAS's manual gives for
-  // reproducible results.
+  // These are TensorFlow's switch, Transformer Engine's, and the two values that cuBLAS's manual
+  // gives for reproducible results.
   const bool deterministic = IsOn("TF_DETERMINISTIC_OPS") ||
                              IsOneOf("NVTE_ALLOW_NONDETERMINISTIC_ALGO", {"0"}) ||
                              IsOneOf("CUBLAS_WORKSPACE_CONFIG", {":4096:8", ":16:8"});
@@ -39,7 +39,7 @@ ProgramSettings OfEnvironment() {
           .emulates_f64 = IsOn("CUBLAS_EMULATE_DOUBLE_PRECISION")};
 }
 
-// at::globalContext(), and three of its getters.
+// Holds at::globalContext(), and three of its getters.
 struct Torch {
   using Getter = bool (*)(const void* context);
 
@@ -47,7 +47,7 @@ struct Torch {
   Getter deterministic_algorithms, deterministic_cudnn, benchmark_cudnn;
 };
 
-// Null if the process has no PyTorch.
+// Returns null if the process has no PyTorch.
 const Torch* FindTorch() {
   const auto find = [](const char* name) { return RealFunction(name, "libtorch_cpu"); };
   const auto context = reinterpret_cast<const void* (*)()>(find("_ZN2at13globalContextEv"));
@@ -81,9 +81,8 @@ ProgramSettings CurrentSettings() {
   return settings;
 }
 
-// Where the switch is not found, the program is taken to forbid TF32.
 bool TorchAllowsTf32() {
-  // at::Context::allowTF32CuDNN, for at::Float32Op::CONV.
+  // The symbol is at::Context::allowTF32CuDNN, and the argument 1 is at::Float32Op::CONV.
   using Getter = bool(const void* context, std::optional<int32_t> operation);
   Getter* const allows = AUTOTUNED_REAL(
       Getter, "_ZNK2at7Context14allowTF32CuDNNESt8optionalINS_9Float32OpEE", "libtorch_cpu");

@@ -8,7 +8,7 @@
 
 namespace autotune::preload {
 
-// Returns a wire::RunRequest.
+// Returns the request as a wire::RunRequest in JSON.
 std::string Encode(const Request& request);
 // Reads a wire::RunReply. It throws if that holds no reply to a library call.
 Reply DecodeReply(const std::string& json);

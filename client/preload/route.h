@@ -1,11 +1,11 @@
-// Where a call to one of our exports has to go.
+// Decides where a call to one of the preloaded library's exports has to go.
 #ifndef AUTOTUNE_CLIENT_PRELOAD_ROUTE_H_
 #define AUTOTUNE_CLIENT_PRELOAD_ROUTE_H_
 
 namespace autotune::preload {
 
 struct Route {
-  // The function that the caller would have got without this library.
+  // This is the function that the caller would have got without this library.
   void* function;
   // The call is ours to look at: the process is part of a run, the caller is not one of NVIDIA's
   // libraries, and it uses the copy of the library that RealFunction finds.

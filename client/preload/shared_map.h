@@ -1,5 +1,5 @@
-// A map that any thread may use, and that a child of `fork` finds unlocked. There is one for each
-// pair of types. It is never destroyed, since programs make calls as they exit.
+// SharedMap is a process-wide map that any thread may use, and that a child of `fork` finds
+// unlocked. Each pair of types has one. It is never destroyed, as programs make calls at exit.
 #ifndef AUTOTUNE_CLIENT_PRELOAD_SHARED_MAP_H_
 #define AUTOTUNE_CLIENT_PRELOAD_SHARED_MAP_H_
 
@@ -18,7 +18,7 @@ namespace autotune::preload {
 template <typename Key, typename Value>
 class SharedMap {
  public:
-  // Value{} if there is none.
+  // Returns Value{} if the key is absent.
   static Value Find(const Key& key) {
     return With([&](Values& values) {
       const auto found = values.find(key);
@@ -26,8 +26,7 @@ class SharedMap {
     });
   }
 
-  // Both return the value before. It is destroyed outside the lock, since that may call a
-  // library.
+  // Both return the old value, so that its destructor, which may call a library, runs unlocked.
   static Value Put(const Key& key, Value value) {
     return With([&](Values& values) { return std::exchange(values[key], std::move(value)); });
   }
