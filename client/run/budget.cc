@@ -6,9 +6,9 @@
 namespace autotune::run {
 namespace {
 
-// A search that is shorter finds little more than the library's own suggestions.
+// A shorter search than this finds little more than the library's own suggestions.
 constexpr double kShortestS = 1;
-// At the start, it expects at least this many more problems.
+// At the start, at least this many more problems are expected.
 constexpr double kExpectedProblems = 12;
 
 // Only the ratios matter, so the figures are those of any recent GPU, roughly.

@@ -15,7 +15,7 @@
 namespace autotune::run {
 namespace {
 
-// As `autotuned --libraries` takes it: the one above all of NVIDIA's wheels, or the library's own.
+// Returns the folder for `--libraries`: the one above all NVIDIA's wheels, or the library's own.
 std::string LibraryFolderOf(pid_t process, bool cudnn) {
   const RE2 mapping(absl::StrCat(R"( (/.*?)(?:/nvidia/\w+/lib)?/lib)", cudnn ? "cudnn" : "cublasLt",
                                  R"(\.so[.\d]*$)"));
@@ -51,7 +51,7 @@ std::vector<SeenCall::Reading> ReadingsOf(const wire::LibraryCall& request) {
   return readings;
 }
 
-// It names no device if the driver did not describe the GPU.
+// The target names no device if the driver did not describe the GPU.
 v1::Target TargetOf(v1::Device gpu) {
   v1::Target target;
   if (gpu.name().empty() || gpu.libraries_size() != 1) return target;

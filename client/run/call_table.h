@@ -1,5 +1,11 @@
-// The distinct calls that the processes of a run have made, and what each was offered. Equal calls
-// get equal replies, so the ranks of one run agree even without a build id.
+// CallTable answers the library calls of a run's processes, and remembers what each was offered.
+// Equal calls get equal replies, so the ranks of one run agree even without a build id. It is
+// thread-safe, and its arguments must outlive it. If the daemon fails, a reply has no offers.
+//
+//   CallTable table(counters, daemon, tuner, options, notes);
+//   wire::LibraryReply reply = table.Answer(request, pid);
+//   // The program launches the call, and counts that in counters.rows[reply.row()].
+//   Outcome outcome = OutcomeOf(counters, table.calls());
 #ifndef AUTOTUNE_CLIENT_RUN_CALL_TABLE_H_
 #define AUTOTUNE_CLIENT_RUN_CALL_TABLE_H_
 
@@ -22,42 +28,40 @@
 namespace autotune::run {
 
 struct SeenCall {
-  // One problem that the call may be.
+  // A reading is one problem that the call may stand for, with the daemon's offers for it.
   struct Reading {
     Problem problem;
     v1::OfferList list;
-    // It was tuned during this run, perhaps with less than the full budget.
+    // This is true if the problem was tuned during this run, perhaps with less than a full budget.
     bool tuned_now = false;
   };
 
   v1::Target target;
-  // Why it gets no offers, in words that follow "left alone since". Empty if it may.
+  // Says why the call gets no offers, in words that follow "left alone since", or is empty.
   std::string left_alone;
-  // None for a call that no problem describes. A convolution in f32 has two, the first with TF32.
+  // A call that no problem describes has no reading. An f32 convolution has two, with TF32 first.
   std::vector<Reading> readings;
-  // For each offer of the reply: its reading, and its place in that list.
+  // Each offer of the reply has the index of its reading here, and its place in that one's list.
   std::vector<std::pair<int, int>> offers;
 };
 
-// By their rows in the counters.
+// A call's index is its row in the counters.
 using SeenCalls = std::vector<std::shared_ptr<const SeenCall>>;
 
-// What the launches so far show of the program's setting for TF32 in convolutions. Empty if they
-// show nothing yet.
+// Returns whether the program allows TF32 in convolutions, or nothing until its launches show it.
 std::optional<bool> AllowsTf32(const preload::CallCounters& counters, const SeenCalls& calls);
 
-// Thread-safe.
 class CallTable {
  public:
   CallTable(const preload::CallCounters& counters, DaemonLink& daemon, MissTuner& tuner,
             const RunOptions& options, Notes& notes)
       : counters_(counters), daemon_(daemon), tuner_(tuner), options_(options), notes_(notes) {}
 
-  // Under `--tune`, it may take as long as a tuning.
+  // Returns the call's offers and its row. Under `--tune`, it may block for as long as a tuning.
   wire::LibraryReply Answer(const wire::LibraryCall& request, pid_t from);
 
   SeenCalls calls() const;
-  // The UUIDs of the GPUs on which a process that is still alive has made a call.
+  // Returns the UUIDs of the GPUs on which a process that is still alive has made a call.
   std::set<std::string> GpusInUse();
 
  private:
@@ -74,7 +78,7 @@ class CallTable {
   Notes& notes_;
   mutable Mutex mutex_;
   SeenCalls calls_ ABSL_GUARDED_BY(mutex_);
-  // By the bytes of the request, without what differs between ranks.
+  // The key is the serialized request, without the fields that differ between ranks.
   std::map<std::string, std::shared_future<wire::LibraryReply>> replies_ ABSL_GUARDED_BY(mutex_);
   std::set<std::pair<pid_t, std::string>> gpu_users_ ABSL_GUARDED_BY(mutex_);
 };

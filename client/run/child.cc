@@ -39,7 +39,7 @@ bool IsPending(int number) {
   return sigpending(&pending) == 0 && sigismember(&pending, number) == 1;
 }
 
-// For a signal that is held back.
+// Raises a signal that is blocked, and blocks it again.
 void RaiseOnce(int number) {
   sigset_t only;
   sigemptyset(&only);
@@ -59,7 +59,7 @@ Child::Child(std::vector<std::string> command) : command_(std::move(command)) {
   }
   for (int number = SIGRTMIN; number <= SIGRTMAX; ++number) sigaddset(&held_, number);
   pthread_sigmask(SIG_BLOCK, &held_, &mask_);
-  // If it were ignored, there would be no status to wait for.
+  // If SIGCHLD were ignored, there would be no status to wait for.
   const struct sigaction standard{};
   sigaction(SIGCHLD, &standard, &on_child_);
   // Under `ulimit -f`, a write of ours should fail and no more.
@@ -127,7 +127,7 @@ void EndOnSignal(int wait_status) {
   sigset_t ending;
   sigemptyset(&ending);
   for (const int number : kEndingSignals) sigaddset(&ending, number);
-  // Those that are pending were meant for the program, and may be what ended it.
+  // Pending signals are dropped. They were meant for the program, and may be what ended it.
   for (const timespec at_once{}; sigtimedwait(&ending, nullptr, &at_once) > 0;) {
   }
   std::thread([ending, wait_status] {
@@ -141,7 +141,7 @@ void EndAs(int wait_status) {
   std::fflush(nullptr);
   if (WIFEXITED(wait_status)) _exit(WEXITSTATUS(wait_status));
   const int number = WTERMSIG(wait_status);
-  // Our core would take the place of the program's.
+  // A core dump of this process would overwrite the program's.
   prctl(PR_SET_DUMPABLE, 0);
   std::signal(number, SIG_DFL);
   RaiseOnce(number);

@@ -1,4 +1,5 @@
-// A user's program, run so that nobody can tell that it has a parent of ours.
+// Runs a user's program, and passes its signals and exit status through as if it ran alone. Make
+// the Child before any thread starts, since its constructor blocks the signals that it passes on.
 
 #ifndef CLIENT_RUN_CHILD_H_
 #define CLIENT_RUN_CHILD_H_
@@ -13,13 +14,12 @@ namespace autotune::run {
 
 using Environment = std::map<std::string, std::string>;
 
-// Make it before any thread starts: it holds back the signals that it will pass on.
 class Child {
  public:
   explicit Child(std::vector<std::string> command);
 
-  // Becomes the program. As in a shell, the status is 127 if there is none, and 126 if it cannot
-  // be run.
+  // Replaces this process with the program. As in a shell, the exit status is 127 if the program is
+  // not found, and 126 if it cannot be run.
   [[noreturn]] void Replace() const;
 
   // Runs the program with these variables added, and returns its status as waitpid gives it. The
@@ -32,16 +32,16 @@ class Child {
 
   std::vector<std::string> command_;
   sigset_t held_{};
-  // As they were at the start.
+  // These hold the signal mask and the actions from before the constructor, for the program.
   sigset_t mask_{};
   struct sigaction on_child_{};
   struct sigaction on_file_too_large_{};
 };
 
-// For the time after Child::Run. A signal that would have ended the program then calls EndAs.
+// Call this after Child::Run. From then on, SIGHUP, SIGINT, SIGQUIT or SIGTERM calls EndAs.
 void EndOnSignal(int wait_status);
 
-// With the same exit status, or by the same signal.
+// Ends this process as the program ended: with the same exit status, or by the same signal.
 [[noreturn]] void EndAs(int wait_status);
 
 }  // namespace autotune::run

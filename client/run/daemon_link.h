@@ -1,4 +1,4 @@
-// A run's calls to the daemon. One that hangs or has gone costs the run one short wait.
+// Makes a run's calls to the daemon. A daemon that hangs or has gone costs the run one short wait.
 #ifndef AUTOTUNE_CLIENT_RUN_DAEMON_LINK_H_
 #define AUTOTUNE_CLIENT_RUN_DAEMON_LINK_H_
 
@@ -16,20 +16,20 @@ class DaemonLink {
  public:
   explicit DaemonLink(Connection& connection) : connection_(connection) {}
 
-  // Whether the daemon answers a call that costs it nothing. Once it has not, this fails at once
-  // for a while, and then asks with little patience.
+  // Checks that the daemon answers a cheap call. After a failure, this fails at once for 30
+  // seconds, and then asks with a shorter deadline.
   absl::Status Reach();
-  // Why the daemon was given up, until Reach succeeds again.
+  // Returns why the daemon was given up, or OK if it was not or Reach has succeeded since.
   absl::Status fault() const;
 
-  // For a call that the daemon answers at once. It fails at once while there is a fault.
+  // Makes a call that the daemon answers quickly. It fails at once while there is a fault.
   template <typename Response>
   absl::StatusOr<Response> Ask(const std::string& method, const Connection::Message& request) {
     RETURN_IF_ERROR(fault());
     return Send<Response>(method, request, kShortPatience);
   }
 
-  // For a call that may take the daemon some seconds.
+  // Makes a call that may take the daemon some seconds.
   template <typename Response>
   absl::StatusOr<Response> Call(const std::string& method, const Connection::Message& request) {
     RETURN_IF_ERROR(Reach());

@@ -1,4 +1,6 @@
-// The private folder through which the processes of one run reach `autotunectl run`.
+// Folder is the private directory through which a run's processes reach `autotunectl run`. It holds
+// the counters and a socket, and is removed with the object. A program's descendants may outlive
+// it, so it is on no path that code is loaded from.
 
 #ifndef CLIENT_RUN_FOLDER_H_
 #define CLIENT_RUN_FOLDER_H_
@@ -14,11 +16,9 @@
 
 namespace autotune::run {
 
-// It holds the counters and a socket, and is removed with this object. A program's descendants may
-// outlive it, so it is on no path that code is loaded from.
 class Folder {
  public:
-  // Gets a request and the process that sent it, and returns the reply.
+  // A handler gets a request and the process that sent it, and returns the reply.
   using Handler = std::function<std::string(const std::string&, pid_t)>;
 
   static absl::StatusOr<std::unique_ptr<Folder>> Create();
@@ -30,7 +30,7 @@ class Folder {
 
   const std::string& path() const { return path_; }
   preload::CallCounters& counters() const { return *counters_; }
-  // What a program needs in order to take part.
+  // Returns the environment variables that a program needs in order to take part in the run.
   Environment Variables() const;
 
  private:

@@ -16,7 +16,7 @@
 
 namespace autotune::run {
 
-// It is another program than this one, so that `pkill autotunectl` does not reach it.
+// The helper is `cat` and not a fork of this program, so `pkill autotunectl` does not reach it.
 void GroupSignals::Start() {
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) return;

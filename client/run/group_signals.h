@@ -1,4 +1,4 @@
-// Tells a signal to the whole process group from one to this process alone.
+// Tells a signal that was sent to the whole process group from one sent to this process alone.
 #ifndef CLIENT_RUN_GROUP_SIGNALS_H_
 #define CLIENT_RUN_GROUP_SIGNALS_H_
 
@@ -8,8 +8,8 @@
 
 namespace autotune::run {
 
-// A signal does not say whom it was sent to. So an idle process of the group holds back the same
-// signals as the thread that made it, and keeps those that reach it pending.
+// A signal does not say whom it was sent to. So this class keeps an idle helper process in the
+// group, which inherits the blocked signals of the thread that made it, and leaves them pending.
 class GroupSignals {
  public:
   GroupSignals() { Start(); }
@@ -17,10 +17,10 @@ class GroupSignals {
   GroupSignals& operator=(const GroupSignals&) = delete;
   ~GroupSignals() { Stop(); }
 
-  // Whether that signal has reached it since it was last asked about that one. False if it could
-  // not be started.
+  // Returns whether the signal has reached the helper since the last call for that signal. It
+  // returns false if the helper could not be started.
   bool Got(int signal);
-  // For when no signal has come: whatever has reached it was not for the group.
+  // Discards the helper's signals. If this process got none, they were not sent to the group.
   void Forget();
 
  private:
@@ -29,7 +29,7 @@ class GroupSignals {
   void Collect();
 
   pid_t process_ = 0;
-  // It ends when this is closed.
+  // The helper ends when this pipe is closed.
   int input_ = -1;
   uint64_t unasked_ = 0;
 };

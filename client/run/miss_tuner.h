@@ -1,4 +1,4 @@
-// `run --tune`: has a problem tuned while the program that needs it waits.
+// Implements `run --tune`: it has a problem tuned while the program that needs it waits.
 #ifndef AUTOTUNE_CLIENT_RUN_MISS_TUNER_H_
 #define AUTOTUNE_CLIENT_RUN_MISS_TUNER_H_
 
@@ -24,25 +24,25 @@ class MissTuner {
             Notes& notes)
       : connection_(std::move(connection)), daemon_(daemon), options_(options), notes_(notes) {}
 
-  // Returns whether the problem is tuned now. It returns early if the budget runs out, the daemon
+  // Returns whether the problem has been tuned. It returns early if the budget runs out, the daemon
   // fails, or Stop is called. A problem is sent once, however many callers wait for it.
   bool Tune(const v1::Target& target, const Problem& problem);
-  // Lets all callers go, and holds no more.
+  // Releases all waiting callers, and makes later calls of Tune return false at once.
   void Stop();
 
-  // Such as "held for 12s to tune 3 problems". Empty if it has held nothing.
+  // Returns a text like "held for 12s to tune 3 problems", or "" if no caller was held.
   std::string Summary() const;
 
  private:
-  // It outlives the tuner, since a call to the daemon cannot be cancelled.
+  // This state may outlive the tuner, since a call to the daemon cannot be cancelled.
   struct Shared {
     std::mutex mutex;
     std::condition_variable changed;
-    // By target and problem. Empty while the daemon is at it.
+    // The key is the target and the problem. The value is empty while the tuning runs.
     std::map<std::string, std::optional<absl::Status>> outcomes;
   };
 
-  // Both need the lock.
+  // The caller of these two must hold shared_->mutex.
   absl::Duration Left() const;
   bool Begin(const std::string& key, const v1::Target& target, const Problem& problem);
 
@@ -51,10 +51,10 @@ class MissTuner {
   const RunOptions& options_;
   Notes& notes_;
   const std::shared_ptr<Shared> shared_ = std::make_shared<Shared>();
-  // The rest is under that lock too.
+  // shared_->mutex also guards the members below.
   BudgetShares shares_;
   bool stopped_ = false;
-  // The time during which any caller was held.
+  // These measure the time during which at least one caller was held.
   int held_callers_ = 0;
   absl::Time held_since_;
   absl::Duration held_for_;

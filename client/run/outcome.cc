@@ -10,19 +10,19 @@
 namespace autotune::run {
 namespace {
 
-// The launches of one call that ran in one way.
+// Counts the launches of one call that ran in one way.
 struct Launches {
   const SeenCall* call;
-  // Null for a call that no problem describes.
+  // The reading is null for a call that no problem describes.
   const SeenCall::Reading* reading;
-  // Null if the library's own pick ran.
+  // The offer is null if the library's own pick ran.
   const v1::Offer* ran;
   int64_t count;
 
   double Flops() const {
     return reading != nullptr ? reading->problem.Flops() * static_cast<double>(count) : 0;
   }
-  // The one that says most about the call. Null if it is not tuned.
+  // Returns the offer that ran, or else the first one, or null if the call is not tuned.
   const v1::Offer* Offer() const {
     if (ran != nullptr) return ran;
     const bool tuned = call->left_alone.empty() && !reading->list.offers().empty();
@@ -77,7 +77,7 @@ class OutcomeBuilder {
   }
 
  private:
-  // Returns how a report should show them.
+  // Adds the launches to the totals, and returns how a report should show them.
   v1::Served::Call Count(const Launches& launches) {
     v1::Served::Call served;
     served.set_count(launches.count);
@@ -156,9 +156,9 @@ class OutcomeBuilder {
   }
 
   Outcome outcome_;
-  // Calls that the model leaves out, by the reason.
+  // This counts the calls that the model leaves out, by the reason.
   std::map<std::string, int64_t> uncovered_;
-  // Where the outcome has each thing.
+  // These maps find an existing entry of `outcome_` by its key.
   std::map<std::string, size_t> asked_;
   std::map<std::string, int> indices_;
   std::map<std::string, v1::Served*> scopes_;

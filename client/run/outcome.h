@@ -1,4 +1,4 @@
-// What a run has come to, from what its processes have counted.
+// Sums up a run from the launches that its processes have counted.
 #ifndef AUTOTUNE_CLIENT_RUN_OUTCOME_H_
 #define AUTOTUNE_CLIENT_RUN_OUTCOME_H_
 
@@ -13,12 +13,12 @@
 
 namespace autotune::run {
 
-// A problem that the daemon was asked about, and that the program has run.
+// Holds a problem that the daemon was asked about, and that the program has run.
 struct Asked {
   enum State : uint8_t { kMissed, kTuned, kBrieflyTuned };
 
   v1::Target target;
-  // With its count. For a hit it is the problem whose result was used.
+  // The problem carries its launch count. For a hit, it is the problem whose result was used.
   v1::Problem problem;
   State state;
 };
@@ -28,13 +28,13 @@ struct Outcome {
   int64_t answered = 0;
   int64_t default_best = 0;
   int64_t not_tuned = 0;
-  // By the reason.
+  // The key is the reason.
   std::map<std::string, int64_t> left_alone;
 
-  // Over the calls whose times the daemon knows: without us, and as they ran.
+  // These sum the launches whose times the daemon knows: with the defaults, and as they ran.
   double default_time_us = 0;
   double time_us = 0;
-  // Without a name. In both, the calls with the most FLOPs in all come first.
+  // OutcomeOf leaves the model unnamed. In both, the calls with the most total FLOPs come first.
   v1::Model model;
   std::vector<Asked> asked;
 
@@ -43,8 +43,7 @@ struct Outcome {
 
 Outcome OutcomeOf(const preload::CallCounters& counters, const SeenCalls& calls);
 
-// "212 calls seen, 200 answered, 12 not tuned yet; expected gain 1.25x in the tuned kernels
-// (...)"
+// Returns a text like "212 calls seen, 200 answered, 12 not tuned yet; expected gain 1.25x ...".
 std::string SummaryOf(const Outcome& outcome);
 
 }  // namespace autotune::run

@@ -1,4 +1,4 @@
-// How long a daemon's queue will take.
+// Estimates how long a daemon's queue will take, from its statistics alone. Thread-safe.
 #ifndef AUTOTUNE_CLIENT_RUN_QUEUE_TIME_H_
 #define AUTOTUNE_CLIENT_RUN_QUEUE_TIME_H_
 
@@ -8,8 +8,8 @@
 
 namespace autotune::run {
 
-// "about 2m10s", by the mean of the tunings so far and the number of devices. Before any tuning
-// it is "at most" what `budget_s` for each job comes to. Empty if there is no job, or no device.
+// Returns a text like "about 2m10s", from the mean tuning time and the number of devices. Before
+// any tuning it says "at most", and counts `budget_s` a job. With no job or device, it returns "".
 std::string QueueTime(const v1::StatsResponse& stats, double budget_s);
 
 }  // namespace autotune::run

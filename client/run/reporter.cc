@@ -9,10 +9,9 @@ namespace autotune::run {
 namespace {
 
 constexpr absl::Duration kReportPeriod = absl::Seconds(5);
-// For a use that has been reported before, and for the model.
+// A use that has been reported before, and the model, are reported again only this often.
 constexpr absl::Duration kRepeatPeriod = absl::Hours(1);
-// Of one call to the daemon. It is also the most misses of one report, and the rest wait for the
-// next.
+// This limits the problems of one call, and the misses of one report. Other misses wait their turn.
 constexpr size_t kMostProblems = 1000;
 
 std::string KeyOf(const Asked& asked) {

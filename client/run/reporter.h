@@ -1,5 +1,6 @@
-// Tells the daemon what a program does, while it runs: which GPUs it is using, which answers it
-// runs on, and which problems it has missed. A program may run for weeks, or be killed.
+// Tells the daemon which GPUs a program uses, which answers it runs on, and which problems it
+// misses. It reports as the program runs, since that may take weeks or be killed. Call a Reporter
+// from one thread, and keep its arguments alive. A failed report does not fail the run.
 #ifndef AUTOTUNE_CLIENT_RUN_REPORTER_H_
 #define AUTOTUNE_CLIENT_RUN_REPORTER_H_
 
@@ -23,10 +24,10 @@ class Reporter {
 
   // Reports every few seconds, on a thread of its own.
   void Start();
-  // Ends that, frees the GPUs, and reports the rest.
+  // Stops the thread, releases the reserved GPUs, and sends the last report.
   Outcome Finish();
 
-  // The misses that the daemon has queued. Call it after Finish.
+  // Returns how many misses the daemon has queued. Call it after Finish.
   int64_t queued() const { return queued_; }
 
  private:
@@ -36,7 +37,7 @@ class Reporter {
   };
 
   void Loop(const std::stop_token& stop);
-  // Returns whether the daemon holds them.
+  // Reserves just these GPUs for the program, and returns whether it is safe to report misses.
   bool Reserve(const std::set<std::string>& gpus);
   void ReportProblems(const Outcome& outcome);
   absl::Status Send(const std::vector<const Asked*>& batch);
@@ -49,7 +50,7 @@ class Reporter {
   Notes& notes_;
   const std::string holder_ = NewResultId();
   std::set<std::string> reserved_;
-  // By target and problem.
+  // The key is the target and the problem.
   std::map<std::string, Reported> reported_;
   int64_t queued_ = 0;
   std::jthread thread_;

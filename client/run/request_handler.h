@@ -1,4 +1,5 @@
-// Answers what the processes of a run send to its socket. run.proto has the protocol.
+// Answers what the processes of a run send to its socket, in the protocol of run.proto. A handler
+// is thread-safe, and its arguments must outlive it. An error is returned inside the reply.
 #ifndef CLIENT_RUN_REQUEST_HANDLER_H_
 #define CLIENT_RUN_REQUEST_HANDLER_H_
 
@@ -11,7 +12,6 @@
 
 namespace autotune::run {
 
-// Thread-safe.
 class RequestHandler {
  public:
   RequestHandler(const RunOptions& options, CallTable& calls, XlaRelay& xla, Notes& notes)

@@ -1,4 +1,4 @@
-// What the user has asked of a run, and how the run speaks to the user.
+// Holds what the user has asked of a run, and prints the run's notes to the user.
 #ifndef CLIENT_RUN_RUN_OPTIONS_H_
 #define CLIENT_RUN_RUN_OPTIONS_H_
 
@@ -13,15 +13,15 @@
 namespace autotune::run {
 
 struct RunOptions {
-  // For `report`.
+  // `report` shows the run under this name.
   std::string name;
   v1::CacheState cache_state = v1::CACHE_COLD;
   v1::Constraints constraints;
   std::string build_id;
   v1::SearchOptions search;
-  // Without it, the run only reads from the daemon.
+  // If this is false, the run only reads from the daemon.
   bool writes = true;
-  // With it, the program is held at each miss, for so long in all.
+  // If this is set, the program is held at each miss, for at most this long in all.
   std::optional<double> tuning_budget_s;
 };
 
@@ -30,7 +30,7 @@ class Notes {
  public:
   explicit Notes(std::function<void(const std::string&)> print) : print_(std::move(print)) {}
 
-  // It is printed once, however many processes give cause for it.
+  // Prints the note once, however many processes give cause for it.
   void Say(const std::string& note) {
     const MutexLock lock(mutex_);
     if (said_.insert(note).second) print_(note);

@@ -18,7 +18,7 @@ class XlaRelay {
 
   // A request to queue its misses is put off until QueueMisses.
   absl::Status Lookup(v1::LookupXlaRequest request, v1::LookupXlaResponse& response);
-  // It does nothing in a run that only reads.
+  // Does nothing in a run that only reads.
   absl::Status Push(const v1::PushXlaRequest& request, v1::PushXlaResponse& response);
   void Count(const wire::XlaCompilation& compilation);
 
