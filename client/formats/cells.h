@@ -1,4 +1,4 @@
-// Values as people type them and spreadsheets save them.
+// Parses values as people type them and spreadsheets save them. All functions are thread-safe.
 #ifndef AUTOTUNE_CLIENT_FORMATS_CELLS_H_
 #define AUTOTUNE_CLIENT_FORMATS_CELLS_H_
 
@@ -10,10 +10,10 @@
 
 namespace autotune {
 
-// Without the spaces around it, no-break ones included.
+// Returns the text without the spaces around it, no-break ones included.
 std::string Trimmed(absl::string_view text);
 
-// A name in any case, with spaces or hyphens for underscores, as "stride_h".
+// Returns the name in lower case, with underscores for spaces and hyphens, as in "stride_h".
 std::string Normalized(absl::string_view name);
 
 // Takes "1024", "1024.0", "1,024" and "1.024E+03". `decimal_mark` is the one that the text's source

@@ -86,7 +86,7 @@ Cells ColumnsOf(Cells cells) {
   return cells;
 }
 
-// The first row that names three fields.
+// Returns the first row that names three fields.
 std::optional<Header> FindHeader(absl::string_view head) {
   std::optional<Header> header;
   for (const char delimiter : {',', ';', '\t'}) {
@@ -97,7 +97,7 @@ std::optional<Header> FindHeader(absl::string_view head) {
       const auto known = [&](ProblemKind kind) {
         return std::ranges::count_if(columns, std::bind_front(IsField, kind));
       };
-      // Both have n and k, and a table of matmuls may call its types A, B, C and D.
+      // Convolutions and matmuls both have n and k, and a matmul's types may be A, B, C and D.
       const bool has_m =
           std::ranges::count(columns, "m") > 0 && std::ranges::count(columns, "h") == 0;
       const ProblemKind kind =
@@ -120,7 +120,7 @@ bool IsRemark(const std::string& column) {
   return column.starts_with('#') || std::ranges::count(kRemarks, column) > 0;
 }
 
-// Whether a column that is no field may yet say something about the problem, as "Op(A)" does.
+// Returns whether a column that is no field may still describe the problem, as "Op(A)" does.
 bool MayDescribeProblem(const std::string& column) {
   static const RE2 kWords(
       R"(^([a-or-z]|[abcd]_?t|t[ab]|ld.|mode|dir|pass|act)$|^op(_?[ab]$|\()|type|precision|trans|layout|)"

@@ -8,7 +8,7 @@
 
 namespace autotune {
 
-// Whether a header of fields stands near the start, with commas, semicolons or tabs.
+// Returns whether a header of fields stands near the start, with commas, semicolons or tabs.
 bool IsCsv(absl::string_view head);
 
 // A bad header fails the file. A bad row fails alone.

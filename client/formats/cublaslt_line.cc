@@ -53,7 +53,7 @@ constexpr auto kLtEpilogues = std::to_array<CudaEnumerator<v1::Matmul::Epilogue>
 constexpr auto kLtScalarsOnDevice =
     std::to_array<CudaEnumerator<bool>>({{"MODE_HOST", "0", false}, {"MODE_DEVICE", "1", true}});
 
-// What a setting that no problem can express is, by a part of its "key=value". The first counts.
+// These name the settings that no problem can express, by a part of "key=value". The first wins.
 constexpr auto kUntunable =
     std::to_array<Named<const char*>>({{"pointerMode", "its alpha is a vector"},
                                        {"OUTER_VEC", "only one of A and B has row-wise scales"},
@@ -86,7 +86,7 @@ class Pairs {
     }
   }
 
-  // Empty if it is absent.
+  // Returns "" if the key is absent.
   absl::string_view Take(absl::string_view key) {
     const auto pair = std::ranges::find(pairs_, key, &Named<absl::string_view>::first);
     if (pair == pairs_.end()) return {};
@@ -116,7 +116,7 @@ class Pairs {
     return fallback;
   }
 
-  // 0 if it is absent.
+  // Returns 0 if the key is absent.
   uint64_t Pointer(absl::string_view key) {
     const absl::string_view text = Take(key);
     uint64_t address = 0;
@@ -125,7 +125,7 @@ class Pairs {
     return address;
   }
 
-  // Takes the key only if its value ends so, or is 0.
+  // Takes the key only if its value ends with `ending`, or is 0.
   void TakeDefault(absl::string_view key, absl::string_view ending) {
     std::erase_if(pairs_, [&](const Named<absl::string_view>& pair) {
       return pair.first == key && (pair.second == "0" || absl::EndsWith(pair.second, ending));
@@ -158,7 +158,7 @@ struct Extent {
   bool operator==(const Extent&) const = default;
 };
 
-// Of op(X).
+// Fills in `matrix`, and returns the extent of op(X).
 Extent ReadLayout(Pairs layout, v1::Matmul::Matrix& matrix) {
   matrix.set_type(layout.Choice("type", kCudaTypes));
   matrix.set_order(layout.Choice("order", kLtOrders, v1::Matmul::COLUMN_MAJOR));

@@ -1,5 +1,5 @@
-// The enums of CUDA and cuBLAS as logs and error messages print them: by name, with or without its
-// prefix, or by number.
+// Reads the enums of CUDA and cuBLAS as logs and error messages print them: by name, with or
+// without the prefix, or by number.
 #ifndef CLIENT_FORMATS_CUDA_ENUMS_H_
 #define CLIENT_FORMATS_CUDA_ENUMS_H_
 
@@ -30,7 +30,7 @@ std::optional<Value> CudaEnumValue(const std::array<CudaEnumerator<Value>, kCoun
   return std::nullopt;
 }
 
-// From library_types.h.
+// The names and numbers come from library_types.h.
 inline constexpr auto kCudaTypes =
     std::to_array<CudaEnumerator<v1::DataType>>({{"R_16F", "2", v1::F16},
                                                  {"R_16BF", "14", v1::BF16},
@@ -47,7 +47,7 @@ struct ComputeType {
   v1::DataType type;
   bool tf32;
 };
-// From cublas_api.h.
+// The names and numbers come from cublas_api.h.
 inline constexpr auto kCublasComputeTypes =
     std::to_array<CudaEnumerator<ComputeType>>({{"COMPUTE_16F", "64", {v1::F16, false}},
                                                 {"COMPUTE_32F", "68", {v1::F32, false}},

@@ -16,7 +16,7 @@
 namespace autotune {
 namespace {
 
-// Such as 16,777,216 and 512,256,128.
+// Returns whether the text may be one number or a list, as 16,777,216 and 512,256,128 may.
 bool IsGroupsOrList(absl::string_view text) {
   static const RE2 kGroupsOrList(R"([1-9]\d{0,2}(,[1-9]\d\d){2,})");
   return RE2::FullMatch(std::string(text), kGroupsOrList);

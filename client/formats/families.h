@@ -1,3 +1,4 @@
+// Reads families of problems, in which a size is a range or a list. All functions are thread-safe.
 #ifndef CLIENT_FORMATS_FAMILIES_H_
 #define CLIENT_FORMATS_FAMILIES_H_
 
@@ -13,15 +14,15 @@
 
 namespace autotune {
 
-// Whether a cell or a flag is a range or a list. "128,256" is one number, as a spreadsheet groups
-// its digits, and "128,256," or "64,128,256" is a list.
+// Returns whether a cell or a flag is a range or a list. "128,256" is one number, as a spreadsheet
+// groups its digits, but "128,256," and "64,128,256" are lists.
 bool IsSeveralSizes(absl::string_view text, char decimal_mark = '.');
 
-// One input, or one for each member if some sizes are ranges or lists.
+// Returns one input, or one for each member of the family. An error is in an input's `problem`.
 std::vector<Input> InputsFromFields(ProblemKind kind, const Fields& fields,
                                     const Defaults& defaults, char decimal_mark = '.');
 
-// For a Problem in JSON with a string such as "1..512" in place of a size. Empty if it has none.
+// Parses a Problem in JSON that has a string such as "1..512" for a size, or else returns nothing.
 std::optional<absl::StatusOr<v1::Family>> FamilyFromJson(const std::string& json);
 
 }  // namespace autotune

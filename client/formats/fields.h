@@ -1,4 +1,5 @@
-// Problems from named fields. CSV columns and command-line flags are both this one table.
+// Builds problems from named fields. One table defines both the CSV columns and the command-line
+// flags. All functions are thread-safe, and an error means that the input is not a valid problem.
 #ifndef AUTOTUNE_CLIENT_FORMATS_FIELDS_H_
 #define AUTOTUNE_CLIENT_FORMATS_FIELDS_H_
 
@@ -22,18 +23,18 @@ struct FieldSpec {
 };
 absl::Span<const FieldSpec> FieldsOf(ProblemKind kind);
 
-// Fills in what an input leaves out.
+// The defaults fill in what an input leaves out.
 struct Defaults {
   std::string dtype = "f32";
   std::string layout = "nhwc";
   std::string direction = "forward";
-  // Replaces the batch size of every convolution.
+  // If set, this replaces the batch size of every convolution.
   std::optional<int64_t> conv_batch;
 
   absl::Status Check() const;
 };
 
-// Trimmed text by field name. An empty value counts as absent.
+// Maps a field's name to its trimmed text. An empty value counts as absent.
 using Fields = std::map<std::string, std::string>;
 
 absl::StatusOr<Problem> ProblemFromFields(ProblemKind kind, const Fields& fields,

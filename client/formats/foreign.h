@@ -7,8 +7,8 @@
 
 namespace autotune {
 
-// What a file is, and what to do with it, if it is of a well-known kind that holds no problems for
-// us. Empty otherwise.
+// Recognizes well-known kinds of file that hold no problems. Returns what the file is and what to
+// do with it, or "" for any other file.
 std::string ForeignKind(absl::string_view head);
 
 }  // namespace autotune

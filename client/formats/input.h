@@ -1,3 +1,5 @@
+// An Input is one row, library call or key that a reader found in a file. It is a plain value. A
+// bad row is an Input too, with the error in `problem`, so that the reading can go on.
 #ifndef CLIENT_FORMATS_INPUT_H_
 #define CLIENT_FORMATS_INPUT_H_
 
@@ -12,41 +14,40 @@
 
 namespace autotune {
 
-// One row, library call or key of a file.
 struct Input {
   enum Kind : uint8_t {
     kProblem,
-    // One of XLA's keys that is no library call. It has no problem.
+    // The input is one of XLA's keys that is no library call. It has no problem.
     kFusion,
-    // A file of a folder that is in no known format. `problem` says so.
+    // The input is a file of a folder that is in no known format. `problem` says so.
     kForeignFile,
-    // Work of a model that no problem covers. `name` says what.
+    // The input is work of a model that no problem covers. `name` says what.
     kRemark,
-    // At the end of HLO that has dots which are no library calls. `count` and `flops` are theirs.
+    // The input follows HLO with dots that are no library calls. `count` and `flops` sum them.
     kDots,
-    // Something that the reader has assumed or passed over. `problem` says what.
+    // The input is something that the reader has assumed or passed over. `problem` says what.
     kNote,
   };
 
-  // Also for a bad one, if it has a name.
+  // A bad input keeps its name too, if it has one.
   std::string name;
   // An error names the file, the line and the cause.
   absl::StatusOr<Problem> problem = absl::InvalidArgumentError("it is a fusion");
   Kind kind = kProblem;
-  // These three are for XLA's files. "misses.log:7"
+  // These three are set for XLA's files. `where` is a place such as "misses.log:7".
   std::string where;
   std::optional<v1::XlaKey> xla_key;
   std::optional<v1::EncodedXlaResult> xla_result;
-  // The model that makes the call, and how often it does.
+  // These say which model makes the call, and how often.
   std::optional<std::string> model;
   std::optional<int64_t> count;
-  // A range or a list of sizes gave it.
+  // This is true if the input came from a range or a list of sizes.
   bool in_family = false;
   double flops = 0;
-  // It is a call that a program made, and no row that somebody wrote.
+  // This is true for a call that a program made, and false for a row that somebody wrote.
   bool is_call = false;
 
-  // The valid problem, with those two.
+  // Returns the problem, which must be valid, with `model` and `count` filled in.
   v1::Problem Tagged() const {
     v1::Problem tagged = problem->proto();
     if (model) tagged.set_model(*model);

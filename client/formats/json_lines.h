@@ -1,4 +1,4 @@
-// Protos as JSON, one to a line.
+// Reads problems and XLA's keys as JSON, one to a line. It keeps no state between calls.
 #ifndef AUTOTUNE_CLIENT_FORMATS_JSON_LINES_H_
 #define AUTOTUNE_CLIENT_FORMATS_JSON_LINES_H_
 

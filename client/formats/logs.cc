@@ -61,7 +61,7 @@ class MissedKey {
 
  private:
   const InputSink& sink_;
-  // Empty between keys.
+  // The place is empty between keys.
   std::string where_;
   std::string text_;
 };

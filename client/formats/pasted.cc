@@ -12,7 +12,7 @@ bool Has(absl::string_view text, const RE2& pattern) {
   return RE2::PartialMatch({text.data(), text.size()}, pattern);
 }
 
-// Whether it is a string of JSON or Python. An instruction may have such strings within it.
+// Returns whether the line is a JSON or Python string. An instruction may contain such strings.
 bool IsEscaped(absl::string_view line) {
   static const RE2 kSigns(
       R"(custom_call_target=\\"|backend_config="\{\\\\"|^\s*".*",?\s*$)"

@@ -58,7 +58,7 @@ absl::Status ReadAny(TextFile& file, const Defaults& defaults, const InputSink& 
       "CSV with a header such as n,c,h,w,k,r,s or m,n,k");
 }
 
-// In order, without hidden files and folders.
+// Returns the files below the folder in sorted order, without hidden files and folders.
 absl::StatusOr<std::vector<std::string>> FilesIn(const std::string& folder) {
   namespace fs = std::filesystem;
   std::vector<std::string> files;

@@ -1,4 +1,5 @@
-// Exports: one autotune.v1.Record as JSON on each line.
+// Reads an export, which has one autotune.v1.Record as JSON on each line. The sink runs on the
+// caller's thread, and gets a bad line as an error in place of the record.
 
 #ifndef CLIENT_FORMATS_RECORDS_H_
 #define CLIENT_FORMATS_RECORDS_H_
@@ -11,11 +12,11 @@
 
 namespace autotune {
 
-// Takes "file:line", and the record or why the line is none. An error from it stops the reading.
+// The sink gets "file:line" and the record. An error from the sink stops the reading.
 using RecordSink =
     std::function<absl::Status(const std::string& where, absl::StatusOr<v1::Record> record)>;
 
-// "-" is standard input.
+// The path "-" means standard input.
 absl::Status ReadRecords(const std::string& path, const RecordSink& sink);
 
 }  // namespace autotune

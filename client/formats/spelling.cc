@@ -102,7 +102,7 @@ std::string FlagsOf(const Problem& problem) {
     return read.ok() && read->key() == problem.key();
   };
   if (!is_the_same()) return "";
-  // Those that change nothing are left out. The more particular ones come later in the table.
+  // Flags that change nothing are left out. The more particular ones come later in the table.
   std::string flags;
   const absl::Span<const FieldSpec> specs = FieldsOf(kind);
   for (auto spec = specs.rbegin(); spec != specs.rend(); ++spec) {

@@ -10,7 +10,7 @@
 
 namespace autotune {
 
-// A stream read line by line, in bounded memory. It may be a pipe.
+// Reads a stream line by line, in bounded memory. The stream may be a pipe, and is not owned.
 class TextFile {
  public:
   static constexpr size_t kHeadBytes = 256 << 10;
@@ -19,18 +19,18 @@ class TextFile {
   // `name` is for messages. A UTF-8 byte order mark is dropped.
   TextFile(std::istream& stream, absl::string_view name);
 
-  // The first kHeadBytes, to tell the format by. Valid until the first line is read.
+  // Returns the first kHeadBytes, to tell the format by. They are valid until a line is read.
   absl::string_view Head() const { return buffer_; }
 
-  // The next line, without its LF, CRLF or CR; false at the end. Valid until the next call.
+  // Sets `line`, without its LF, CRLF or CR, until the next call. Returns false at the end.
   absl::StatusOr<bool> ReadLine(absl::string_view& line);
 
-  // Up to `most` bytes; none at the end. Valid until the next call.
+  // Returns up to `most` bytes, or none at the end. They are valid until the next call.
   absl::string_view ReadBytes(size_t most);
 
   const std::string& name() const { return name_; }
   int64_t line_number() const { return line_number_; }
-  // "convs.csv:7"
+  // Returns a place such as "convs.csv:7".
   std::string Where(int64_t line) const;
   std::string Where() const { return Where(line_number_); }
 

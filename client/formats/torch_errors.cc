@@ -30,7 +30,7 @@ absl::Status CutOff(absl::string_view what) {
   return Invalid("PyTorch's message lacks ", what, "; is it cut off?");
 }
 
-// The first group of `pattern`; empty if it does not match.
+// Returns the first group of `pattern`, or "" if it does not match.
 std::string Find(const std::string& text, const std::string& pattern) {
   std::string found;
   RE2::PartialMatch(text, RE2(pattern, RE2::Latin1), &found);
@@ -107,7 +107,7 @@ class LtMessage {
   absl::Status status_;
 };
 
-// The numbers after "`name` =".
+// Returns the numbers after "`name` =".
 absl::StatusOr<std::vector<int64_t>> ListIn(const std::string& text, const char* name,
                                             size_t least) {
   std::vector<int64_t> values;
@@ -219,7 +219,7 @@ absl::StatusOr<Problem> ConvolutionIn(const std::string& message, const Defaults
   return problem;
 }
 
-// Of the next message; npos if there is none.
+// Returns where the next message starts, or npos if there is none.
 size_t StartOfMessage(absl::string_view text, size_t from = 0) {
   static const RE2 kStart(
       R"(when calling cublasLtMatmul with |when calling `cublas\w*[gG]emm|ConvolutionParams *(?:$|[\r\n]|\\n| +(?:memory_format|data_type) =))",

@@ -1,4 +1,4 @@
-// The messages with which PyTorch reports a failed matmul or convolution.
+// Reads the messages with which PyTorch reports a failed matmul or convolution.
 #ifndef CLIENT_FORMATS_TORCH_ERRORS_H_
 #define CLIENT_FORMATS_TORCH_ERRORS_H_
 
@@ -11,7 +11,7 @@
 
 namespace autotune {
 
-// Whether the text has the start of one.
+// Returns whether the text has the start of such a message.
 bool IsTorchError(absl::string_view text);
 
 class TorchErrorReader {
@@ -19,7 +19,7 @@ class TorchErrorReader {
   TorchErrorReader(const TextFile& file, const Defaults& defaults, const InputSink& sink)
       : file_(file), defaults_(defaults), sink_(sink) {}
 
-  // It is, or is part of, the file's present line.
+  // `line` must be the file's current line, or a part of it.
   absl::Status AddLine(absl::string_view line);
   // Ends the message that is open. More lines may follow.
   absl::Status Finish();
@@ -28,7 +28,7 @@ class TorchErrorReader {
   const TextFile& file_;
   const Defaults& defaults_;
   const InputSink& sink_;
-  // The message so far, which may span lines, and where it starts.
+  // These hold the open message, which may span lines, and the place where it starts.
   std::string text_;
   std::string where_;
 };

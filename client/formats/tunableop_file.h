@@ -1,4 +1,4 @@
-// The files of PyTorch's TunableOp: its untuned calls, and its results.
+// Reads the files of PyTorch's TunableOp: its untuned calls, and its results.
 
 #ifndef CLIENT_FORMATS_TUNABLEOP_FILE_H_
 #define CLIENT_FORMATS_TUNABLEOP_FILE_H_

@@ -1,4 +1,4 @@
-// The files of XLA's newer cache.
+// Reads the files of XLA's newer cache.
 #ifndef CLIENT_FORMATS_XLA_CACHE_FILE_H_
 #define CLIENT_FORMATS_XLA_CACHE_FILE_H_
 
@@ -8,9 +8,9 @@
 
 namespace autotune {
 
-// One entry of a cache folder, or a whole cache in binary or as text.
+// Returns whether the file is one entry of a cache folder, or a whole cache in binary or as text.
 bool IsXlaCache(absl::string_view head);
-// Their keys are fingerprints, so each input counts as a fusion. The text form is refused.
+// The cache's keys are fingerprints, so each input counts as a fusion. The text form is refused.
 absl::Status ReadXlaCache(TextFile& file, const InputSink& sink);
 
 }  // namespace autotune

@@ -15,7 +15,7 @@ namespace {
 
 constexpr absl::string_view kOpcode = " custom-call(";
 
-// Where the instruction starts, in the text before its opcode: at its name, or else at its shape.
+// Returns where the instruction starts in the text before its opcode: at its name, or its shape.
 size_t StartOfCall(absl::string_view before) {
   static const RE2 kName(R"(((?:ROOT +)?%?[\w.\-]+ += +)$)", RE2::Latin1);
   constexpr size_t kLongestName = 300;

@@ -1,4 +1,4 @@
-// HLO text, and XLA's keys, as inputs.
+// Turns HLO text and XLA's keys into inputs.
 #ifndef AUTOTUNE_CLIENT_FORMATS_XLA_INPUTS_H_
 #define AUTOTUNE_CLIENT_FORMATS_XLA_INPUTS_H_
 
@@ -12,7 +12,7 @@
 
 namespace autotune {
 
-// `where` goes before an error.
+// `where` is the key's place in its file, and prefixes any error.
 Input InputOfKey(v1::XlaKey key, const std::string& where);
 
 bool IsHlo(absl::string_view head);
@@ -23,9 +23,9 @@ class HloReader {
  public:
   HloReader(const TextFile& file, const InputSink& sink);
 
-  // It is, or is part of, the file's present line.
+  // `line` must be the file's current line, or a part of it.
   absl::Status AddLine(absl::string_view line);
-  // Something else comes next, so the call that is open ends here.
+  // Ends the open call. Call it when text of another kind comes next.
   absl::Status Break() { return Located(scanner_.Finish()); }
   absl::Status Finish();
 

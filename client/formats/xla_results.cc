@@ -24,11 +24,11 @@ namespace {
 namespace io = google::protobuf::io;
 
 constexpr size_t kMaxEntryBytes = 2 * xla::ModuleScanner::kMaxCallBytes;
-// Field 1 as a number, and field 4 as a message.
+// These are the tags of field 1 as a number, and of field 4 as a message.
 constexpr uint32_t kVersionTag = 0x08;
 constexpr uint32_t kEntryTag = 0x22;
 
-// It ends early if an entry passes the limit, since the tokenizer would hold a string of any size.
+// The source ends early if an entry passes the limit, as the tokenizer would hold any long string.
 struct ByteSource : io::CopyingInputStream {
   explicit ByteSource(TextFile& source) : file(source) {}
 
@@ -84,7 +84,7 @@ absl::Status ReadBinary(TextFile& file, const InputSink& sink) {
   }
 }
 
-// It splits the text into entries and their results without knowing a result's fields.
+// Splits the text into entries and their results, without knowing a result's fields.
 class TextResults {
  public:
   explicit TextResults(TextFile& file)
@@ -140,7 +140,7 @@ class TextResults {
     return parser.ParseFromString(key_text, &key) && !Failed();
   }
 
-  // Up to the brace that closes the block. Tokens that touched still do.
+  // Copies up to the brace that closes the block. Adjacent tokens stay adjacent.
   bool CopyBlock(std::string& text) {
     for (int depth = 1;
          tokens_.current().type != io::Tokenizer::TYPE_END && depth <= xla::kMaxNesting;

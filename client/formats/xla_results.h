@@ -1,4 +1,5 @@
-// XLA's autotune-results files, text and binary, read and written an entry at a time.
+// Reads and writes XLA's autotune-results files, text and binary, an entry at a time. The functions
+// keep no state between calls.
 #ifndef AUTOTUNE_CLIENT_FORMATS_XLA_RESULTS_H_
 #define AUTOTUNE_CLIENT_FORMATS_XLA_RESULTS_H_
 
