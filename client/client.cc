@@ -42,7 +42,7 @@ class CachingClient : public Client {
   struct Entry {
     v1::Answer answer;
     absl::Time expiry;
-    // It came from Tune, so no fuller search is due.
+    // This is true if the answer came from Tune, so that no fuller search is due.
     bool tuned;
   };
   struct Wanted {
@@ -82,7 +82,7 @@ class CachingClient : public Client {
       return;
     Entry entry{*one.answer, SteadyNow() + options_.cache_lifetime, tune};
     if (entry.answer.source() == v1::SOURCE_MEASURED) entry.answer.set_source(v1::SOURCE_STORED);
-    // Parsed, it takes about this much.
+    // A parsed answer takes about three times its encoded size.
     const size_t bytes = 3 * entry.answer.ByteSizeLong();
     const MutexLock lock(mutex_);
     cache_.Put(one.problem->SerializeAsString(), std::move(entry), bytes);

@@ -26,7 +26,7 @@ using Lite = google::protobuf::MessageLite;
 using Stub = grpc::TemplatedGenericStub<Lite, Lite>;
 
 constexpr absl::Duration kPatience = absl::Seconds(10);
-// Longer than gRPC's first wait before it connects again.
+// The pause is longer than gRPC's first wait before it connects again.
 constexpr absl::Duration kPause = absl::Milliseconds(150);
 
 // Waits for one step of a call at a time, on the caller's thread.
@@ -158,7 +158,7 @@ class GrpcConnection : public Connection {
       const bool had_heard = std::exchange(heard, false);
       status = on_event ? ReadStream(stub, context, path, request, response, take)
                         : CallOnce(stub, context, path, request, response);
-      // gRPC cancels a call that reaches a daemon while it shuts down. No handler ends one so.
+      // gRPC cancels a call that reaches a daemon as it shuts down. No handler returns CANCELLED.
       if (status.error_code() == grpc::CANCELLED && !heard)
         status = {grpc::UNAVAILABLE, "it is shutting down"};
       const bool unreachable = status.error_code() == grpc::UNAVAILABLE;

@@ -10,7 +10,7 @@
 
 namespace autotune {
 
-// An export in memory. It answers as the daemon that wrote it would have.
+// Holds an export file in memory, and answers lookups as the daemon that wrote it would have.
 class Exported {
  public:
   // Any bad line fails the file, since that line could be a denial.

@@ -1,4 +1,4 @@
-// The device model of a GPU, from the driver's figures.
+// Names the device model of a GPU, from the figures that the CUDA driver gives.
 #ifndef AUTOTUNE_CLIENT_GPU_MODEL_H_
 #define AUTOTUNE_CLIENT_GPU_MODEL_H_
 
@@ -11,7 +11,7 @@
 
 namespace autotune {
 
-// Empty if the driver did not describe the GPU.
+// Returns "" if the driver did not describe the GPU.
 inline std::string GpuModel(const preload::Gpu& gpu) {
   v1::Device device;
   device.set_name(Printable({gpu.name.data(), strnlen(gpu.name.data(), gpu.name.size())}));

@@ -9,11 +9,11 @@
 
 namespace autotune {
 
-// Of the GPU that this thread's calls run on. Empty if the driver does not say.
+// Returns the model of the GPU that this thread's calls run on, or "" if the driver does not say.
 inline std::string CurrentModel() { return GpuModel(preload::DescribeGpu(preload::CurrentGpu())); }
 
-// The problem in canonical form, if `answer` has an algorithm for it under the `loaded` library,
-// and on that device model.
+// Returns the problem in canonical form. It fails unless `answer` has an algorithm for that
+// problem, under the `loaded` library and on the device `model`.
 inline absl::StatusOr<Problem> AnsweredProblem(const v1::Problem& description,
                                                const v1::Answer& answer, const v1::Library& loaded,
                                                const std::string& model) {

@@ -38,12 +38,12 @@ class AnswerTable {
                 {"notes"}}};
   Footnotes footnotes_;
   std::set<std::pair<std::string, std::string>> shown_;
-  // How many problems have each error, and each source.
+  // These count the problems that have each error, and each source.
   std::map<std::string, int64_t> errors_;
   std::map<std::string, int64_t> sources_;
   std::string device_;
   std::set<std::string> libraries_;
-  // Over every call that has both times.
+  // These sum over every call that has both a default time and a tuned time.
   int64_t timed_ = 0;
   bool weighted_ = false;
   double default_time_us_ = 0;

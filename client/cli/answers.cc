@@ -19,10 +19,10 @@ namespace autotune::cli {
 namespace {
 
 constexpr size_t kBatchSize = 1000;
-// The daemon's limit, for problems that are to be planned as a whole.
+// This is the daemon's limit on a call, and so on the problems that can be planned as a whole.
 constexpr size_t kLargestBatch = 10'000;
 
-// The inputs of one call. Answers come in any order, and are reported in the inputs'.
+// Holds the inputs of one call. Answers come in any order, and are reported in input order.
 class Batch {
  public:
   explicit Batch(AnswerTable& report) : report_(report) {}
@@ -77,7 +77,7 @@ class Batch {
   AnswerTable& report_;
   std::vector<Input> inputs_;
   std::vector<std::optional<v1::Answer>> answers_;
-  // For each problem of the request, the inputs that it stands for; and its index by name and key.
+  // These give the inputs behind each problem of the request, and its index by name and key.
   std::vector<std::vector<size_t>> asked_;
   std::map<std::pair<std::string, std::string>, size_t> index_of_;
   bool has_family_ = false;

@@ -15,7 +15,7 @@ namespace autotune::cli {
 
 enum class Tone : uint8_t { kPlain, kBold, kDim, kGood, kDoubtful, kBad };
 
-// On a terminal that has it, unless NO_COLOR is set.
+// Returns whether `fd` is a terminal that has colour, and NO_COLOR is unset or empty.
 inline bool WantsColour(int fd = STDOUT_FILENO) {
   return isatty(fd) != 0 && absl::NullSafeStringView(std::getenv("NO_COLOR")).empty() &&
          absl::NullSafeStringView(std::getenv("TERM")) != "dumb";

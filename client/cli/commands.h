@@ -16,7 +16,7 @@ absl::StatusOr<bool> Candidates(const Options& options);
 absl::StatusOr<bool> Tune(const Options& options);
 absl::StatusOr<bool> Lookup(const Options& options);
 absl::StatusOr<bool> Advise(const Options& options);
-// It ends this process as the program ends, unless the usage is wrong.
+// Ends this process as the program ends. It returns only if the run cannot begin.
 absl::StatusOr<bool> RunProgram(const Options& options);
 
 absl::StatusOr<bool> XlaPull(const Options& options);
@@ -26,7 +26,7 @@ absl::StatusOr<bool> XlaConfig(const Options& options);
 absl::StatusOr<bool> Top(const Options& options);
 absl::StatusOr<bool> Stats(const Options& options);
 absl::StatusOr<bool> Jobs(const Options& options);
-// Shows progress until no job is left that `counts`. At the start there are about `expected`.
+// Shows progress until no job is left for which `counts` is true. About `expected` are at first.
 absl::Status AwaitJobs(const Options& options, int64_t expected,
                        const std::function<bool(const v1::JobStatus&)>& counts);
 absl::StatusOr<bool> List(const Options& options);

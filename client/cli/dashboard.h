@@ -7,12 +7,12 @@
 
 namespace autotune::cli {
 
-// What `stats` prints and `top` shows, as printable lines of at most `width` columns. `history`
-// goes below the counts.
+// Returns what `stats` prints and `top` shows, as printable lines of at most `width` columns.
+// `history` goes below the counts.
 std::string RenderDashboard(const v1::StatsResponse& stats, int width,
                             const std::string& history = "", bool colour = false);
 
-// "racing 120/3312, best 41.0 us"
+// Returns a text like "racing 120/3312, best 41.0 us".
 std::string ProgressText(const v1::Progress& progress);
 
 }  // namespace autotune::cli

@@ -6,8 +6,8 @@
 
 namespace autotune::cli {
 
-// For the help of a command such as "xla pull", or "" for the program's own. They lack the
-// program's name.
+// Returns the examples for the help of a command such as "xla pull", without the program's name.
+// The command "" stands for the program itself.
 std::vector<std::string> ExamplesOf(const std::string& command);
 
 }  // namespace autotune::cli

@@ -26,7 +26,7 @@ bool IsNoFile(const std::string& word) {
   return word != "-" && !std::filesystem::exists(word, ignored);
 }
 
-// The ids of the answers with that name. NOT_FOUND suggests another.
+// Returns the ids of the answers with that name. A NOT_FOUND error suggests another name.
 absl::StatusOr<std::vector<std::string>> IdsNamed(const Options& options, const std::string& name,
                                                   const v1::Target& target) {
   v1::ListAnswersRequest request;
@@ -36,7 +36,7 @@ absl::StatusOr<std::vector<std::string>> IdsNamed(const Options& options, const 
     *request.mutable_filter()->mutable_library() = target.libraries(0);
   std::vector<std::string> ids;
   std::vector<std::string> others;
-  // The second time is for a name to suggest.
+  // The second pass looks for a name to suggest.
   for (const std::string& part : {IsUtf8(name) ? name : Printable(name), std::string()}) {
     request.mutable_filter()->set_name(part);
     ASSIGN_OR_RETURN(const auto found,

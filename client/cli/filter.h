@@ -1,4 +1,4 @@
-// How an operator names stored answers and algorithms.
+// Parses the ways in which an operator names stored answers and algorithms.
 
 #ifndef CLIENT_CLI_FILTER_H_
 #define CLIENT_CLI_FILTER_H_
@@ -12,15 +12,15 @@
 
 namespace autotune::cli {
 
-// "90m", "12h", "30d" or "2w", in seconds. A bare number is refused, since it could mean days.
+// Parses "90m", "12h", "30d" or "2w" into seconds. A bare number is refused, as it may mean days.
 absl::StatusOr<int64_t> ParseAge(absl::string_view text);
 
 absl::StatusOr<v1::Filter> FilterOf(const Options& options);
 
-// "23:2=1,14=3", as `show` prints it. "23" alone sets `any_knobs`.
+// Parses an algorithm as `show` prints it, such as "23:2=1,14=3". "23" alone sets `any_knobs`.
 absl::Status ParseAlgorithm(absl::string_view text, v1::SetRuleRequest& request);
 
-// What to do where several answers have the name that is given.
+// Says what to do when several answers have the given name.
 enum class Namesakes : uint8_t { kEach, kRefuse };
 
 // Calls `act` for each id, name or problem of the command line. One that fails for its own reasons

@@ -1,4 +1,4 @@
-// The commands and their flags.
+// Declares the commands and their flags.
 
 #ifndef CLIENT_CLI_FLAGS_H_
 #define CLIENT_CLI_FLAGS_H_
@@ -14,7 +14,7 @@ namespace autotune::cli {
 
 using Command = std::function<absl::StatusOr<bool>(const Options&)>;
 
-// Parsing with `app` then fills in `options`.
+// Returns the function of each subcommand that it adds. Parsing with `app` fills in `options`.
 std::map<CLI::App*, Command> AddCommands(CLI::App& app, Options& options);
 
 }  // namespace autotune::cli

@@ -11,17 +11,17 @@
 
 namespace autotune::cli {
 
-// How the load has gone while `top` has watched, as one small chart for each measure.
+// Records the load while `top` watches, and draws one small chart for each measure.
 class History {
  public:
   void Add(const v1::StatsResponse& stats, absl::Time now);
-  // The newest is at the right. Without `blocks` it keeps to ASCII.
+  // Draws the newest sample at the right. Without `blocks`, it keeps to ASCII.
   std::string Render(int width, bool blocks) const;
 
  private:
   struct Sample {
     absl::Time time;
-    // Hits, misses and tunings, as counts or as rates; then the queue's length.
+    // The values are hits, misses and tunings, as counts or as rates, and then the queue's length.
     std::array<double, 4> values;
   };
 

@@ -9,7 +9,7 @@
 
 namespace autotune::cli {
 
-// Each part of an algorithm's description, with what it means.
+// Returns each part of an algorithm's description, paired with its meaning.
 std::vector<std::pair<std::string, std::string>> KnobsInWords(absl::string_view description);
 
 }  // namespace autotune::cli

@@ -18,7 +18,7 @@
 namespace autotune::cli {
 namespace {
 
-// It says itself what is wrong, on standard error.
+// This script prints its own errors on standard error.
 constexpr const char* kLister = R"(import importlib.util, runpy, sys
 if not importlib.util.find_spec("autotuned"):
     sys.exit(f"{sys.executable} lacks the autotuned package; docs/pytorch.md says how to install it")

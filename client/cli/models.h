@@ -1,4 +1,4 @@
-// Models as inputs: where their problems come from, and how the daemon learns of them.
+// Reads the problems of a model, and tells the daemon about the model.
 
 #ifndef CLIENT_CLI_MODELS_H_
 #define CLIENT_CLI_MODELS_H_
@@ -11,7 +11,7 @@
 
 namespace autotune::cli {
 
-// The inputs of `model SOURCE`, each with the model's name.
+// Passes the inputs of `model SOURCE` to the sink, each with the model's name.
 absl::Status ReadModel(const Options& options, const InputSink& sink);
 
 // Gathers the inputs that name a model.
@@ -22,7 +22,7 @@ class Models {
 
  private:
   std::map<std::string, v1::Model> models_;
-  // By the model and the key. A log repeats its calls.
+  // The key is the model and the problem's key, since a log repeats its calls.
   std::map<std::pair<std::string, std::string>, v1::Problem*> calls_;
 };
 

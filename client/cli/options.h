@@ -1,4 +1,4 @@
-// The command line as it was typed, and the requests that it stands for.
+// Holds the command line as it was typed, and builds the requests that it stands for.
 #ifndef AUTOTUNE_CLIENT_CLI_OPTIONS_H_
 #define AUTOTUNE_CLIENT_CLI_OPTIONS_H_
 
@@ -33,17 +33,17 @@ struct ModelOptions {
   std::string source;
   std::string name;
   std::string python = "python3";
-  // For the Python package, which reads the model.
+  // These are passed to the Python package, which reads the model.
   std::vector<std::string> arguments;
 };
 
-// flags.cc says what each is.
+// The help texts in flags.cc say what each option means.
 struct Options {
   ConnectionOptions connection = ConnectionOptions::FromEnvironment();
   bool json = false;
 
   std::vector<std::string> files;
-  // Set when the problem is given by flags.
+  // The kind is set when the problem is given by flags.
   std::optional<ProblemKind> kind;
   Fields fields;
   Defaults defaults;
@@ -107,18 +107,18 @@ struct Options {
   bool replace = false;
 };
 
-// "4096", "32MiB", "1.5 GB". K, M and G alone are powers of 1,024.
+// Parses "4096", "32MiB" or "1.5 GB". K, M and G alone are powers of 1,024.
 absl::StatusOr<uint64_t> ParseBytes(absl::string_view text);
-// "60" (seconds), "500ms", "2m".
+// Parses "60" (seconds), "500ms" or "2m".
 absl::StatusOr<double> ParseSeconds(absl::string_view text);
-// The same, above 0. An error names the flag.
+// Parses as ParseSeconds does, but the time must be above 0. An error names the flag.
 absl::StatusOr<double> ParseBudget(const char* flag, absl::string_view text);
 
 absl::StatusOr<v1::Target> TargetOf(const Options& options);
 absl::StatusOr<v1::Constraints> ConstraintsOf(const Options& options);
 absl::StatusOr<v1::SearchOptions> SearchOf(const Options& options);
 
-// Sets those of the three that `Request` has, and its build id.
+// Returns a `Request` with the target, search, constraints and build id, as far as it has them.
 template <typename Request>
 absl::StatusOr<Request> RequestOf(const Options& options) {
   Request request;
@@ -134,8 +134,8 @@ absl::StatusOr<Request> RequestOf(const Options& options) {
   return request;
 }
 
-// The problem of the flags, or those of the files or the model. What is skipped is noted on
-// standard error, and so are a model's remarks.
+// ReadInputs passes the problem of the flags, or those of the files or the model, to the sink. It
+// notes on standard error what it skips, and a model's remarks.
 enum class Fusions : uint8_t { kSkip, kKeep };
 absl::Status ReadInputs(const Options& options, const InputSink& sink,
                         Fusions fusions = Fusions::kSkip, const InputSink& remarks = nullptr);
@@ -151,7 +151,7 @@ absl::StatusOr<Response> CallAdmin(const Options& options, const char* method,
   return connection->Call<Response>(absl::StrCat("Admin/", method), request);
 }
 
-// "login@host"
+// Returns "login@host".
 std::string UserName();
 
 }  // namespace autotune::cli

@@ -14,59 +14,59 @@
 
 namespace autotune::cli {
 
-// Of the terminal on `fd`; else $COLUMNS, or 100.
+// Returns the width of the terminal on `fd`, or else $COLUMNS, or else 100.
 int TerminalWidth(int fd);
 
 void Print(absl::string_view text);
 void Print(const Table& table);
 void PrintJson(const google::protobuf::Message& message);
-// With more `"name":value` members before the message's own, of which there must be some.
+// Prints `members`, as in `"name":value`, before the message's own. Neither may be empty.
 void PrintJson(const std::string& members, const google::protobuf::Message& message);
 void PrintParagraph(const std::string& text, Tone tone = Tone::kPlain);
-// To the file, which appears whole, or to standard output if `path` is empty or "-".
+// Writes the file atomically, or to standard output if `path` is empty or "-".
 absl::Status WriteOut(const std::string& path, absl::string_view text);
-// One printable line on standard error.
+// Prints the message as one printable line on standard error.
 void Complain(absl::string_view message);
 
-// An input that could not be read or answered, in the form of an answer.
+// Returns the answer that stands for an input that could not be read or answered.
 v1::Answer FailedAnswer(const Input& input, const absl::Status& error);
 
-// Complains and, with `json`, prints that answer.
+// Prints the error on standard error and, with `json`, prints its FailedAnswer too.
 void ReportFailure(bool json, const Input& input, const absl::Status& error);
 
-// Whether a call about one valid problem failed for a reason that the next would meet too.
+// Returns whether a call about one valid problem failed for a reason that the next would meet too.
 bool ConcernsEveryProblem(const absl::Status& status);
 
-// The members `name` and `key` of a valid input.
+// Returns the JSON members `name` and `key` of a valid input.
 std::string IdentityJson(const Input& input);
 
-// The input's name or, if it has none, its shape.
+// Returns the input's name or, if it has none, its shape.
 std::string Label(const Input& input);
 
-// "cudnn 9.19.0"
+// Returns a text like "cudnn 9.19.0".
 std::string LibraryText(const v1::Library& library);
 
 std::string Label(const v1::Problem& problem);
-// "stored"
+// Returns a word like "stored".
 std::string SourceWord(v1::Source source);
-// "1.25x", or "0.0031x".
+// Returns a text like "1.25x" or "0.0031x".
 std::string SpeedupText(double speedup);
-// It has a colour where it is more than noise.
+// The cell has a colour if the speedup or the slowdown is more than noise.
 Table::Cell SpeedupCell(double speedup);
-// Blank if the answer has no such time.
+// These three are blank if the answer has no such time.
 std::string TimeText(const v1::Answer& answer);
 std::string DefaultTimeText(const v1::Answer& answer);
 Table::Cell GainCell(const v1::Answer& answer);
-// "slower than the library's first pick, at 8.00 us"; empty unless the answer is, beyond noise.
+// Returns "slower than the library's first pick, at 8.00 us" if so beyond noise, or else "".
 std::string LossText(const v1::Answer& answer);
-// "45s", "12m", "3h", "20d"
+// Returns a text like "45s", "12m", "3h" or "20d".
 std::string AgeText(int64_t since_unix_s);
-// "2026-12-25 17:08 UTC"
+// Returns a text like "2026-12-25 17:08 UTC".
 std::string DateText(int64_t unix_s);
-// `cells` characters, of which `part` in `whole` are "#".
+// Returns `cells` characters, of which the share `part` / `whole` are "#" and the others `rest`.
 std::string Bar(double part, double whole, int cells, char rest);
 
-// What is to be said of some rows of a table, each remark once and under a number.
+// Collects remarks on the rows of a table, and prints each remark once, under a number.
 class Footnotes {
  public:
   // Returns the cell for a row with these remarks.
@@ -76,7 +76,7 @@ class Footnotes {
  private:
   std::vector<std::string> remarks_;
 };
-// What qualifies an answer, in sentences.
+// Returns the caveats of an answer, each as a sentence.
 std::vector<std::string> CaveatsOf(const v1::Answer& answer);
 
 void PrintRule(const v1::Rule& rule);

@@ -8,7 +8,7 @@
 
 namespace autotune::cli {
 
-// One line on standard error, if that is a terminal. It is erased at the end.
+// Shows progress on one line of standard error, if that is a terminal, and erases it at the end.
 class ProgressBar {
  public:
   ProgressBar();
@@ -17,7 +17,7 @@ class ProgressBar {
   ~ProgressBar() { Clear(); }
 
   void Show(int64_t done, int64_t total, const std::string& label, const v1::Progress& progress);
-  // Call it before printing anything else.
+  // Erases the line. Call it before printing anything else.
   void Clear();
 
  private:

@@ -1,4 +1,4 @@
-// What models gain, as one HTML page that loads nothing.
+// Renders what models gain as one self-contained HTML page.
 
 #ifndef CLIENT_CLI_REPORT_PAGE_H_
 #define CLIENT_CLI_REPORT_PAGE_H_
@@ -14,9 +14,9 @@ inline constexpr const char* kKernelTimesCaveat =
     "These are kernel times of convolutions and matmuls, each weighted by how often the model "
     "makes the call. They are not end-to-end times.";
 
-// "NVIDIA H100 ..., with cudnn 9.19.0"
+// Returns a text like "NVIDIA H100 ..., with cudnn 9.19.0".
 std::string PlatformText(const v1::ModelGain& gain);
-// "1.12x: 9.00 ms by default, 8.04 ms tuned.", and what is not tuned.
+// Returns a text like "1.12x: 9.00 ms by default, 8.04 ms tuned.", and says what is not tuned.
 std::string GainText(const v1::ModelGain& gain);
 
 std::string ReportPage(const std::vector<v1::ModelGain>& gains);

@@ -22,7 +22,7 @@ constexpr double kDefaultTuningBudgetS = 600;
 
 void Say(const std::string& note) { Complain("autotuned: " + note); }
 
-// The script or the module, if there is one. Other arguments may be secrets.
+// Returns the name of the script or module, or else of the program. Other arguments may be secrets.
 std::string NameOfProgram(const std::vector<std::string>& command) {
   if (command.empty()) return "python";
   std::string name = command[0];
@@ -52,7 +52,7 @@ absl::Status CheckAddressSpace() {
   return absl::ResourceExhaustedError("`ulimit -v` leaves too little memory");
 }
 
-// An error is wrong usage.
+// An error means that the usage is wrong.
 absl::StatusOr<run::RunOptions> RunOptionsOf(const Options& options) {
   run::RunOptions run_options;
   run_options.name =
@@ -72,10 +72,10 @@ absl::StatusOr<run::RunOptions> RunOptionsOf(const Options& options) {
   return run_options;
 }
 
-// All of a run but the program itself.
+// Owns every part of a run except the program itself.
 class Session {
  public:
-  // After an error the program runs without us.
+  // If this fails, the program runs without answers.
   static absl::StatusOr<std::unique_ptr<Session>> Begin(const Options& options,
                                                         run::RunOptions run_options) {
     RETURN_IF_ERROR(CheckAddressSpace());
@@ -91,7 +91,7 @@ class Session {
       : options_(std::move(run_options)),
         connection_(std::move(connection)),
         folder_(std::move(folder)) {
-    // It is longer than the run ever waits for the daemon.
+    // This is longer than the run ever waits for the daemon.
     constexpr int64_t kPatienceS = 30;
     folder_->counters().patience_s =
         kPatienceS + std::llround(std::min(options_.tuning_budget_s.value_or(0), 1e9));

@@ -83,14 +83,14 @@ void PrintOrigin(const v1::Explanation& explanation) {
       Tone::kDim);
 }
 
-// Fastest first.
+// Lists the candidates, fastest first.
 Table CandidateTable(const v1::Explanation& explanation) {
   const v1::Answer& answer = explanation.answer();
   const auto is_served = [&](const v1::Measurement& each) {
     return answer.has_algorithm() &&
            AlgorithmKey(each.candidate().algorithm()) == AlgorithmKey(answer.algorithm());
   };
-  // With why each cannot be served.
+  // Each row comes with the reason why it cannot be served, if there is one.
   std::vector<std::pair<v1::Measurement, std::string>> rows;
   rows.reserve(explanation.result().kept_size());
   for (int i = 0; i < explanation.result().kept_size(); ++i)

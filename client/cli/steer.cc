@@ -22,7 +22,7 @@ absl::StatusOr<v1::Filter> RequiredFilter(const Options& options) {
   return filter;
 }
 
-// Until no background job is left for a version that the retuning goes to.
+// Waits until no background job is left for a version that the retuning goes to.
 absl::Status AwaitRetuning(const Options& options, const v1::RetuneResponse& retuning) {
   return AwaitJobs(options, retuning.queued(), [&](const v1::JobStatus& status) {
     return status.background() && std::ranges::any_of(retuning.moves(), [&](const auto& move) {
@@ -32,7 +32,7 @@ absl::Status AwaitRetuning(const Options& options, const v1::RetuneResponse& ret
   });
 }
 
-// Since each daemon of the cluster started.
+// Returns how many tunings have failed since each daemon of the cluster started.
 absl::StatusOr<int64_t> FailedTunings(const Options& options) {
   ASSIGN_OR_RETURN(const auto stats,
                    CallAdmin<v1::StatsResponse>(options, "Stats", v1::StatsRequest()));

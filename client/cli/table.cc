@@ -48,7 +48,7 @@ void Table::Add(std::vector<Cell> cells, const std::string& note) {
   rows_.push_back({std::move(cells), WithPlainModels(Printable(note))});
 }
 
-// 0 for a column that is not beside the others.
+// The width is 0 for a column that is left out, or that goes under its row.
 std::vector<int> Table::Widths(int width) const {
   std::vector<int> widths(columns_.size());
   for (size_t i = 0; i < columns_.size(); ++i) {
@@ -75,7 +75,7 @@ std::vector<int> Table::Widths(int width) const {
   narrow(kText, 2 * kNarrowestText);
   narrow(kBrief, 0);
   narrow(kText, kNarrowestText);
-  // A column that went may have left room.
+  // A column that was dropped may have left room.
   for (const Style style : {kText, kBrief}) {
     for (size_t i = 0; i < columns_.size(); ++i) {
       if (columns_[i].style == style && widths[i] > 0)

@@ -10,19 +10,19 @@
 
 namespace autotune::cli {
 
-// Aligned text that fits a width. Every cell is made printable, and a column with nothing in it is
-// left out.
+// Lays out aligned text to fit a width. Every cell is made printable, and an empty column is left
+// out.
 class Table {
  public:
-  // Where the table is too wide, the last three give way first, and then the text is cut.
+  // If the table is too wide, the last three styles give way first, and then kText is cut.
   enum Style : uint8_t {
     kText,
     kNumber,
-    // Text that goes under its row, whole.
+    // This text moves under its row, whole.
     kDetail,
-    // A number that is left out.
+    // This number is left out.
     kExtra,
-    // Text that is cut, and at last left out.
+    // This text is cut, and at last left out.
     kBrief,
   };
   struct Column {
@@ -62,7 +62,7 @@ class Table {
   std::vector<Row> rows_;
 };
 
-// Printable text, broken at spaces into indented lines.
+// Breaks printable text at spaces into indented lines.
 std::string Wrapped(const std::string& text, int indent, int width);
 
 }  // namespace autotune::cli

@@ -15,7 +15,7 @@
 #include "client/cli/history.h"
 #include "client/cli/table.h"
 
-// It comes last, since it defines macros such as OK.
+// ncurses is included last, since it defines macros such as OK.
 #define NCURSES_NOMACROS
 #include <curses.h>
 

@@ -87,7 +87,7 @@ class Outcomes {
   Table table_{{{"call"}, {"source"}, {"result", Table::kBrief}}};
 };
 
-// A results file, or a cache folder.
+// Writes a results file or a cache folder.
 class Destination {
  public:
   // `entries` is as in v1::XlaFormat.
@@ -114,7 +114,7 @@ class Destination {
   absl::Status Commit() { return file_ == nullptr ? absl::OkStatus() : file_->Commit(); }
 
  private:
-  // The first for a key stands, which is the daemon's own if it has one.
+  // The first entry for a key wins, which is the daemon's own if it has one.
   absl::Status AddEntry(const v1::LookupXlaResponse::Entry& entry) {
     static const RE2 kPath(R"(([0-9a-f]{16})/[0-9a-f]{32}\.pb)");
     std::string device;
@@ -222,7 +222,7 @@ absl::StatusOr<bool> XlaPull(const Options& options) {
   ASSIGN_OR_RETURN(const auto connection, Connect(options));
   Destination destination;
   RETURN_IF_ERROR(destination.Open(options.out, request.format().entries()));
-  // Its device and version are those of the input's keys.
+  // This key holds the device and the version of the input's keys.
   v1::XlaKey like;
   like.set_version(options.key_version);
   Outcomes outcomes(options.json);
