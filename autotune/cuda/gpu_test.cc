@@ -76,19 +76,19 @@ TEST_P(GpuForm, TheLibrarysFirstChoicePassesTheCheckAndIsTimed) {
 TEST_F(Gpu, TheCheckCatchesFaultsOnTheDevice) {
   const Problem problem = ProblemOf("m=1 n=8 k=11528 dtype=f16 output_dtype=f32");
   const Backend::Hardware hardware = Must(backend->Acquire());
-  const auto bench = Must(verify::Verifier::Create(problem, *hardware.device));
+  const auto verifier = Must(verify::Verifier::Create(problem, *hardware.device));
   const auto kind = [&](const Problem& computed, int64_t stray_offset) {
     const v1::Candidate candidate = Suggestions(computed).at(0);
     const auto planner = Must(backend->Open(computed, LibraryOf(computed)));
     const auto plan = Must(planner->Build(candidate.algorithm()));
-    return Must(bench->Check(candidate,
-                             [&](const Buffers& buffers) {
-                               Must(plan->Launch(buffers));
-                               if (stray_offset == 0) return absl::OkStatus();
-                               return hardware.device->Set(
-                                   static_cast<uint8_t*>(buffers.tensors[kOut]) + stray_offset, 0,
-                                   1);
-                             }))
+    return Must(verifier->Check(candidate,
+                                [&](const Buffers& buffers) {
+                                  Must(plan->Launch(buffers));
+                                  if (stray_offset == 0) return absl::OkStatus();
+                                  return hardware.device->Set(
+                                      static_cast<uint8_t*>(buffers.tensors[kOut]) + stray_offset,
+                                      0, 1);
+                                }))
         .value_or(v1::Failure())
         .kind();
   };

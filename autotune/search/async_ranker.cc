@@ -12,9 +12,9 @@ constexpr size_t kFewestTried = 5;
 // Fewer candidates are soon tried in any order. A CPU has no more, so its kernels keep its cores.
 constexpr size_t kFewestOpen = 64;
 // Ranking may take this share of the screen's time, on one core.
-constexpr double kGuideShare = 0.05;
+constexpr double kRankingShare = 0.05;
 // A ranking waits for one more new time per this many tried, as one alone then changes little.
-constexpr size_t kTriedPerNews = 256;
+constexpr size_t kTriedPerUpdate = 256;
 
 }  // namespace
 
@@ -52,12 +52,12 @@ CandidateState* AsyncRanker::Propose() {
 // sixteenth of the screen.
 bool AsyncRanker::IsWorthRanking() const {
   if (tried_ < kFewestTried || open_ < kFewestOpen ||
-      update_.tried.size() <= tried_ / kTriedPerNews)
+      update_.tried.size() <= tried_ / kTriedPerUpdate)
     return false;
   const double elapsed_s = profiler_.ElapsedSeconds();
   const double whole_s = std::min(
       deadline_s_, elapsed_s * static_cast<double>(states_.size()) / static_cast<double>(tried_));
-  return spent_s_ <= kGuideShare * whole_s * std::pow(elapsed_s / whole_s, 0.25);
+  return spent_s_ <= kRankingShare * whole_s * std::pow(elapsed_s / whole_s, 0.25);
 }
 
 void AsyncRanker::Start(const CandidateState& state) {

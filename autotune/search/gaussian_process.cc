@@ -126,7 +126,8 @@ void GaussianProcess::Add(const Points& points) {
   for (const auto& column : fresh.colwise()) variances_ -= column.cwiseAbs2();
 }
 
-Eigen::VectorXf GaussianProcess::Hopes(const Eigen::VectorXf& speeds, float deviations) const {
+Eigen::VectorXf GaussianProcess::UpperBounds(const Eigen::VectorXf& speeds,
+                                             float deviations) const {
   const Index count = speeds.size();
   const Eigen::VectorXf solved =
       factor_.topLeftCorner(count, count).triangularView<Eigen::Lower>().solve(speeds);

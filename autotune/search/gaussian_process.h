@@ -35,7 +35,7 @@ class GaussianProcess {
 
   // Returns a score for each config of the pool: its expected speed plus that many deviations.
   // `speeds` belong to the first points added. The other points only lower the variance near them.
-  Eigen::VectorXf Hopes(const Eigen::VectorXf& speeds, float deviations) const;
+  Eigen::VectorXf UpperBounds(const Eigen::VectorXf& speeds, float deviations) const;
 
  private:
   Eigen::VectorXf Covariances(const Eigen::Ref<const Points>& points,

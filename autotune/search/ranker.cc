@@ -24,7 +24,7 @@ constexpr double kRefitGrowth = 1.0 / 6;
 constexpr size_t kFewestBetweenFits = 3;
 
 // The luckiest of the pool lies about this many deviations above its expected speed: sqrt(2 ln n).
-constexpr float kHopedDeviations = 4;
+constexpr float kBoundDeviations = 4;
 // Few callers accept a nondeterministic candidate, or one that rounds its partial sums.
 constexpr float kUnusualHandicap = 1;
 
@@ -49,8 +49,8 @@ class ProcessRanker : public Ranker {
     fresh.push_back(update.running);
     Study(fresh);
 
-    const Eigen::VectorXf scores = process_->Hopes(
-        SpeedsOf(absl::MakeSpan(studied_).first(studied_.size() - 1)), kHopedDeviations);
+    const Eigen::VectorXf scores = process_->UpperBounds(
+        SpeedsOf(absl::MakeSpan(studied_).first(studied_.size() - 1)), kBoundDeviations);
     Ranking ranking{.cost_s = cost_s_ + 2 * kSecondsPerProduct * Times(pool_, studied_)};
     for (int i = 0; i < std::ssize(pool_); ++i) {
       const Row& row = rows_[pool_[i]];

@@ -67,20 +67,20 @@ Verifier::Verifier(const Problem& problem, Device& device)
       plan_(PlanCheck(contraction_, device.ReferenceTerms())) {}
 
 absl::StatusOr<std::unique_ptr<Verifier>> Verifier::Create(const Problem& problem, Device& device) {
-  std::unique_ptr<Verifier> bench(new Verifier(problem, device));
+  std::unique_ptr<Verifier> verifier(new Verifier(problem, device));
   for (int slot = 0; slot < kSlotCount; ++slot) {
-    const std::optional<Tensor>& tensor = bench->contraction_.tensors[slot];
+    const std::optional<Tensor>& tensor = verifier->contraction_.tensors[slot];
     if (!tensor) continue;
     const int64_t alignment = IsScale(static_cast<Slot>(slot)) || slot == kAmax
                                   ? Device::kAlignment
-                                  : bench->contraction_.alignment_bytes;
-    ASSIGN_OR_RETURN(bench->tensors_[slot], bench->Allocate(tensor->Bytes(), alignment));
+                                  : verifier->contraction_.alignment_bytes;
+    ASSIGN_OR_RETURN(verifier->tensors_[slot], verifier->Allocate(tensor->Bytes(), alignment));
   }
-  const View table = bench->Table();
-  ASSIGN_OR_RETURN(bench->table_,
-                   bench->Allocate(Tensor{table, Count(table.sizes)}.Bytes(), Device::kAlignment));
-  ASSIGN_OR_RETURN(bench->findings_, device.Allocate(sizeof(Findings)));
-  return bench;
+  const View table = verifier->Table();
+  ASSIGN_OR_RETURN(verifier->table_, verifier->Allocate(Tensor{table, Count(table.sizes)}.Bytes(),
+                                                        Device::kAlignment));
+  ASSIGN_OR_RETURN(verifier->findings_, device.Allocate(sizeof(Findings)));
+  return verifier;
 }
 
 absl::StatusOr<Verifier::Guarded> Verifier::Allocate(int64_t bytes, int64_t alignment) {

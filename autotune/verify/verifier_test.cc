@@ -149,10 +149,10 @@ TEST(Verifier, AlignsPointersNoBetterThanPromised) {
 
 TEST(Verifier, GivesALargeWorkspaceBackWhenASmallOneWillDo) {
   HostDevice device(1 << 30);
-  const auto bench = Must(Verifier::Create(ProblemOf("m=4 n=4 k=4"), device));
-  Must(bench->ForTiming(900 << 20));
+  const auto verifier = Must(Verifier::Create(ProblemOf("m=4 n=4 k=4"), device));
+  Must(verifier->ForTiming(900 << 20));
   EXPECT_FALSE(device.Allocate(900 << 20).ok());
-  Must(bench->ForTiming(1024));
+  Must(verifier->ForTiming(1024));
   EXPECT_TRUE(device.Allocate(900 << 20).ok());
 }
 

@@ -22,10 +22,10 @@ absl::StatusOr<std::unique_ptr<Session>> Session::Open(Backend& backend, const P
   // Cores are left for the thread that measures, and for the daemon.
   session->builder_ =
       std::make_unique<PlanBuilder>(*session->planner_, std::clamp(AvailableCores() - 2, 1, 32));
-  auto bench = verify::Verifier::Create(problem, *hardware.device);
-  if (absl::IsResourceExhausted(bench.status()))
-    return At("too big for the device", bench.status());
-  ASSIGN_OR_RETURN(session->bench_, std::move(bench));
+  auto verifier = verify::Verifier::Create(problem, *hardware.device);
+  if (absl::IsResourceExhausted(verifier.status()))
+    return At("too big for the device", verifier.status());
+  ASSIGN_OR_RETURN(session->verifier_, std::move(verifier));
   return session;
 }
 
@@ -72,7 +72,7 @@ absl::StatusOr<std::vector<absl::StatusOr<Timing>>> Session::Measure(
     trial_of_job.push_back(i);
   }
 
-  Timer::Conditions conditions{.tensor_bytes = bench_->TensorBytes(),
+  Timer::Conditions conditions{.tensor_bytes = verifier_->TensorBytes(),
                                .cache_state = cache_state_,
                                .pattern = request.pattern(),
                                .leader_us = request.leader_us()};
@@ -86,7 +86,7 @@ absl::StatusOr<std::vector<absl::StatusOr<Timing>>> Session::Measure(
   absl::StatusOr<std::vector<Buffers>> copies;
   while (!jobs.empty()) {
     const auto largest = std::ranges::max_element(jobs, {}, &Timer::Job::workspace_bytes);
-    copies = bench_->ForTiming(largest->workspace_bytes, wanted);
+    copies = verifier_->ForTiming(largest->workspace_bytes, wanted);
     if (!absl::IsResourceExhausted(copies.status())) break;
     const auto trial = trial_of_job.begin() + (largest - jobs.begin());
     timings[*trial] = copies.status();
@@ -110,8 +110,8 @@ absl::StatusOr<std::vector<absl::StatusOr<Timing>>> Session::Measure(
 
 absl::StatusOr<verify::Verifier::Verdict> Session::Check(const v1::Candidate& candidate) {
   ASSIGN_OR_RETURN(Built* const built, Find(candidate.algorithm()));
-  return bench_->Check(candidate,
-                       [&](const Buffers& buffers) { return (*built->plan)->Launch(buffers); });
+  return verifier_->Check(candidate,
+                          [&](const Buffers& buffers) { return (*built->plan)->Launch(buffers); });
 }
 
 }  // namespace autotune

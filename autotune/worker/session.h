@@ -55,7 +55,7 @@ class Session {
   v1::CacheState cache_state_ = v1::CACHE_COLD;
   std::unique_ptr<Planner> planner_;
   std::unique_ptr<PlanBuilder> builder_;
-  std::unique_ptr<verify::Verifier> bench_;
+  std::unique_ptr<verify::Verifier> verifier_;
   absl::node_hash_map<std::string, Built> built_;
   size_t most_built_ = 0;
 };

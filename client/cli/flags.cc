@@ -404,16 +404,16 @@ std::map<CLI::App*, Command> AddCommands(CLI::App& app, Options& options) {
   app.fallthrough()->require_subcommand(1);
   app.set_version_flag("--version", AUTOTUNE_VERSION);
   app.add_flag("--json", options.json, "Print one JSON object per line");
-  CommandBuilder declarer(app, options);
-  declarer.Connection();
-  declarer.Tuning();
-  declarer.Running();
-  declarer.Xla();
-  declarer.Seeing();
-  declarer.Steering();
-  declarer.Store();
+  CommandBuilder builder(app, options);
+  builder.Connection();
+  builder.Tuning();
+  builder.Running();
+  builder.Xla();
+  builder.Seeing();
+  builder.Steering();
+  builder.Store();
   AddExamples(app, "");
-  return declarer.commands;
+  return builder.commands;
 }
 
 }  // namespace autotune::cli

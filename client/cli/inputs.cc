@@ -74,13 +74,13 @@ absl::Status ReadInputs(const Options& options, const InputSink& sink, Fusions f
     return Invalid("give either files, or conv or matmul with a shape, or a model; see --help");
   }
   if (options.kind) return ReadFlags(options, sink);
-  RowCounts account;
+  RowCounts counts;
   const auto take = [&](Input input) {
-    account.from_programs |= input.is_call;
+    counts.from_programs |= input.is_call;
     switch (input.kind) {
       case Input::kDots:
-        account.dots += input.count.value_or(0);
-        account.dot_flops += input.flops;
+        counts.dots += input.count.value_or(0);
+        counts.dot_flops += input.flops;
         return absl::OkStatus();
       case Input::kRemark:
         Complain("not covered: " + input.name);
@@ -91,20 +91,20 @@ absl::Status ReadInputs(const Options& options, const InputSink& sink, Fusions f
                               input.problem.status().message()));
         return absl::OkStatus();
       case Input::kFusion:
-        ++(fusions == Fusions::kSkip ? account.fusions : account.read);
+        ++(fusions == Fusions::kSkip ? counts.fusions : counts.read);
         return fusions == Fusions::kSkip ? absl::OkStatus() : sink(std::move(input));
       case Input::kProblem:
         break;
     }
-    if (input.problem.ok()) account.call_flops += input.problem->Flops();
+    if (input.problem.ok()) counts.call_flops += input.problem->Flops();
     // XLA's own result for a key can be shared, even where its problem cannot be tuned.
-    ++(input.problem.ok() || (fusions == Fusions::kKeep && input.xla_key) ? account.read
-                                                                          : account.bad);
+    ++(input.problem.ok() || (fusions == Fusions::kKeep && input.xla_key) ? counts.read
+                                                                          : counts.bad);
     return sink(std::move(input));
   };
   RETURN_IF_ERROR(whole_model ? ReadModel(options, take)
                               : ReadProblemFiles(options.files, options.defaults, take));
-  account.Tell();
+  counts.Tell();
   return absl::OkStatus();
 }
 

@@ -82,7 +82,7 @@ absl::StatusOr<Dispatcher::Admitted> Dispatcher::Admit(StreamCall call, Role rol
                                                        Handler handle) {
   const auto kind = static_cast<size_t>(work);
   ASSIGN_OR_RETURN(Identity identity, Identify(*call.context, role));
-  auto open = std::make_shared<OpenCall>(*call.context, lanes_.at(kind), budget_, hooks_);
+  auto open = std::make_shared<OpenCall>(*call.context, pools_.at(kind), budget_, hooks_);
   RETURN_IF_ERROR(open->Hold(call.request->Length()));
   ASSIGN_OR_RETURN(std::string request, TakeRequest(*call.request));
   const MutexLock lock(mutex_);
@@ -137,7 +137,7 @@ UnaryReply* Dispatcher::Dispatch(UnaryCall call, Role role, Work work, Handler h
   absl::StatusOr<Admitted> admitted =
       Admit({call.context, call.request}, role, work, std::move(handle));
   if (admitted.ok())
-    return admitted->call->StartUnary(std::move(admitted->make_feed), *call.response);
+    return admitted->call->StartUnary(std::move(admitted->make_stream), *call.response);
   UnaryReply* reply = call.context->DefaultReactor();
   reply->Finish(Conclude(admitted.status()));
   return reply;
@@ -145,7 +145,7 @@ UnaryReply* Dispatcher::Dispatch(UnaryCall call, Role role, Work work, Handler h
 
 StreamReply* Dispatcher::Dispatch(StreamCall call, Role role, Work work, Handler handle) {
   absl::StatusOr<Admitted> admitted = Admit(call, role, work, std::move(handle));
-  return admitted.ok() ? admitted->call->StartStream(std::move(admitted->make_feed))
+  return admitted.ok() ? admitted->call->StartStream(std::move(admitted->make_stream))
                        : new Refusal(Conclude(admitted.status()));
 }
 

@@ -108,7 +108,7 @@ class Dispatcher {
   absl::StatusOr<Identity> Identify(const Context& context, Role role) const;
   struct Admitted {
     std::shared_ptr<OpenCall> call;
-    OpenCall::MakeStream make_feed;
+    OpenCall::MakeStream make_stream;
   };
   absl::StatusOr<Admitted> Admit(StreamCall call, Role role, Work work, Handler handle);
   void Forget(OpenCall* call);
@@ -127,7 +127,7 @@ class Dispatcher {
   std::array<std::map<OpenCall*, std::shared_ptr<OpenCall>>, kKindsOfWork> open_
       ABSL_GUARDED_BY(mutex_);
   // There is one pool for each kind of Work, in that order.
-  std::array<ThreadPool, kKindsOfWork> lanes_ = {ThreadPool(6), ThreadPool(4), ThreadPool(4),
+  std::array<ThreadPool, kKindsOfWork> pools_ = {ThreadPool(6), ThreadPool(4), ThreadPool(4),
                                                  ThreadPool(4), ThreadPool(6)};
 };
 

@@ -52,24 +52,24 @@ class OpenCall::Writer : public Reactor<StreamReply> {
   }
 };
 
-OpenCall::OpenCall(Context& context, ThreadPool& lane, MemoryBudget& budget, const Hooks& hooks)
-    : lane_(lane),
+OpenCall::OpenCall(Context& context, ThreadPool& pool, MemoryBudget& budget, const Hooks& hooks)
+    : pool_(pool),
       hooks_(hooks),
       caller_{[this] { Wake(); }, [this] { return gone_.load(); }, budget},
       request_memory_(budget),
       event_memory_(budget),
       context_(&context) {}
 
-UnaryReply* OpenCall::StartUnary(MakeStream make_feed, Bytes& response) {
-  make_feed_ = std::move(make_feed);
+UnaryReply* OpenCall::StartUnary(MakeStream make_stream, Bytes& response) {
+  make_stream_ = std::move(make_stream);
   response_ = &response;
   unary_ = new Reactor<UnaryReply>(shared_from_this());
   Schedule();
   return unary_;
 }
 
-StreamReply* OpenCall::StartStream(MakeStream make_feed) {
-  make_feed_ = std::move(make_feed);
+StreamReply* OpenCall::StartStream(MakeStream make_stream) {
+  make_stream_ = std::move(make_stream);
   writer_ = new Writer(shared_from_this());
   Schedule();
   return writer_;
@@ -82,7 +82,7 @@ void OpenCall::Wake() {
 }
 
 void OpenCall::Schedule() {
-  lane_.Post([self = shared_from_this()] { self->Run(); });
+  pool_.Post([self = shared_from_this()] { self->Run(); });
 }
 
 void OpenCall::SetSending(bool sending) {
@@ -99,7 +99,7 @@ absl::StatusOr<Pulled> OpenCall::Advance(std::string& event) {
   if (gone_) return CallerGone();
   try {
     if (stream_ == nullptr) {
-      ASSIGN_OR_RETURN(stream_, std::exchange(make_feed_, nullptr)(caller_));
+      ASSIGN_OR_RETURN(stream_, std::exchange(make_stream_, nullptr)(caller_));
     }
     ASSIGN_OR_RETURN(const Pulled pulled, stream_->Pull(event));
     RETURN_IF_ERROR(event_memory_.Resize(event.size()));
@@ -130,7 +130,7 @@ void OpenCall::Run() {
   if (has_event) (writer_ != nullptr ? event_ : *response_) = BytesOf(std::move(event));
   if (has_event && writer_ != nullptr) return writer_->StartWrite(&event_);
   stream_.reset();
-  make_feed_ = nullptr;
+  make_stream_ = nullptr;
   request_memory_.ResizeIfSpare(0);
   const grpc::Status status = hooks_.conclude(pulled.status());
   writer_ != nullptr ? writer_->Finish(status) : unary_->Finish(status);

@@ -37,13 +37,13 @@ class OpenCall : public std::enable_shared_from_this<OpenCall> {
     std::function<void(OpenCall*)> closed;
   };
 
-  OpenCall(Context& context, ThreadPool& lane, MemoryBudget& budget, const Hooks& hooks);
+  OpenCall(Context& context, ThreadPool& pool, MemoryBudget& budget, const Hooks& hooks);
 
   // Reserves memory for the request, which the stream may keep.
   absl::Status Hold(size_t bytes) { return request_memory_.Resize(bytes); }
   // One of these two starts the call. A unary call replies with its stream's first event.
-  UnaryReply* StartUnary(MakeStream make_feed, Bytes& response);
-  StreamReply* StartStream(MakeStream make_feed);
+  UnaryReply* StartUnary(MakeStream make_stream, Bytes& response);
+  StreamReply* StartStream(MakeStream make_stream);
 
   // Cancels the call if its reader has not taken an event for `patience`.
   void CancelIfStalled(absl::Duration patience);
@@ -59,13 +59,13 @@ class OpenCall : public std::enable_shared_from_this<OpenCall> {
   absl::StatusOr<Pulled> Advance(std::string& event);
   void SetSending(bool sending);
 
-  ThreadPool& lane_;
+  ThreadPool& pool_;
   const Hooks& hooks_;
   const Caller caller_;
   std::atomic<bool> gone_ = false;
 
   // Only the one task that runs at a time touches these.
-  MakeStream make_feed_;
+  MakeStream make_stream_;
   MemoryBudget::Share request_memory_;
   MemoryBudget::Share event_memory_;
   std::unique_ptr<ReplyStream<std::string>> stream_;
