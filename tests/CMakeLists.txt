@@ -8,6 +8,9 @@ autotune_program(client_test SOURCES client_test.cc DEPS autotune_client autotun
 target_compile_options(client_test PRIVATE -O0)
 set_target_properties(client_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY bin)
 
+autotune_program(faulty_worker SOURCES support/faulty_worker.cc DEPS autotune_testing autotune_worker)
+set_target_properties(faulty_worker PROPERTIES RUNTIME_OUTPUT_DIRECTORY bin)
+
 if(AUTOTUNE_HAS_CUDA)
   add_subdirectory(rehearsal)
   autotune_program(matmuls

@@ -5,8 +5,6 @@ autotune_library(autotune_supervisor
   DEPS autotune_channel autotune_search)
 
 if(AUTOTUNE_TESTS)
-  autotune_program(faulty_worker SOURCES faulty_worker.cc DEPS autotune_testing autotune_worker)
-  set_target_properties(faulty_worker PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
   autotune_test(supervisor_test
     SOURCES build_ahead_test.cc memory_guard_test.cc quarantine_test.cc remote_profiler_test.cc
     DEPS autotune_supervisor)
