@@ -67,11 +67,13 @@ def test_whoever_changes_the_store_is_logged(daemon, tmp_path):
     daemon.ctl("prune", "--match", "matmul")
     daemon.ctl("import", "--replace", "-", input=records)
     daemon.ctl("backup", tmp_path / "backup.db")
+    daemon.ctl("tune", "--effort", "quick", "model", "-", "--name", "net", input="m,n,k\n8,8,8\n")
     who = f"info user {os.geteuid()} "
     assert [line.partition(who)[2] for line in daemon.log.splitlines() if who in line] == [
         'pruned 1, asking for PruneRequest { answers { text: "matmul" } }',
         "imported 1 record, replacing those in conflict",
         "takes a backup",
+        'stored 1 call as the model "net", in place of any earlier one',
     ]
 
 

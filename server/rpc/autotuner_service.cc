@@ -1,5 +1,8 @@
+#include <spdlog/spdlog.h>
+
 #include "absl/cleanup/cleanup.h"
 #include "autotune/base/clock.h"
+#include "autotune/base/text.h"
 #include "autotune/v1/service.grpc.pb.h"
 #include "server/admin/models.h"
 #include "server/rpc/services.h"
@@ -136,8 +139,16 @@ class AutotunerService : public AutotunerBase {
 
   UnaryReply* PutModel(Context* context, const Bytes* request, Bytes* response) override {
     return dispatcher_.Unary<v1::Model>(
-        {context, request, response}, Role::kTune, Work::kAnswering,
-        std::bind_front(autotune::PutModel, std::ref(served_.committer)));
+        {context, request, response}, Role::kTune, Work::kOperating,
+        [this](const CallInfo& call, const v1::Model& model) {
+          auto stored = autotune::PutModel(served_.committer, model);
+          if (stored.ok()) {
+            spdlog::info("{} stored {} as the model {}, in place of any earlier one",
+                         call.identity.Who(), Counted(model.calls_size(), "call"),
+                         Quoted(model.name()));
+          }
+          return stored;
+        });
   }
 
  private:

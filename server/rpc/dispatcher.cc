@@ -58,7 +58,7 @@ Dispatcher::Dispatcher(const Gate& gate, Monitor& monitor, size_t memory_bytes)
       monitor_(monitor),
       budget_(memory_bytes) {}
 
-absl::StatusOr<Identity> Dispatcher::Identify(const Context& context, Role role) const {
+absl::StatusOr<Identity> Dispatcher::Identify(const Context& context, Role role, Work work) const {
   Identity identity;
   if (const absl::string_view secret = HeaderOf(context, kProbeHeader);
       !secret.empty() && Digest(secret) == Digest(probe_secret_)) {
@@ -71,8 +71,9 @@ absl::StatusOr<Identity> Dispatcher::Identify(const Context& context, Role role)
     const std::vector<grpc::string_ref> names = context.auth_context()->GetPeerIdentity();
     if (!names.empty()) identity.name = Printable({names[0].data(), names[0].size()});
   } else if (gate_.local_port) {
-    identity = LocalIdentity(role > Role::kTune ? UserAt(context.peer(), *gate_.local_port)
-                                                : std::nullopt);
+    // Asking the kernel would slow every lookup, so it is done only for the role or for the log.
+    const bool asks = role > Role::kTune || work == Work::kOperating;
+    identity = LocalIdentity(asks ? UserAt(context.peer(), *gate_.local_port) : std::nullopt);
   }
   RETURN_IF_ERROR(identity.Require(role));
   return identity;
@@ -81,7 +82,7 @@ absl::StatusOr<Identity> Dispatcher::Identify(const Context& context, Role role)
 absl::StatusOr<Dispatcher::Admitted> Dispatcher::Admit(StreamCall call, Role role, Work work,
                                                        Handler handle) {
   const auto kind = static_cast<size_t>(work);
-  ASSIGN_OR_RETURN(Identity identity, Identify(*call.context, role));
+  ASSIGN_OR_RETURN(Identity identity, Identify(*call.context, role, work));
   auto open = std::make_shared<OpenCall>(*call.context, pools_.at(kind), budget_, hooks_);
   RETURN_IF_ERROR(open->Hold(call.request->Length()));
   ASSIGN_OR_RETURN(std::string request, TakeRequest(*call.request));
@@ -125,7 +126,7 @@ grpc::Status Dispatcher::Conclude(const absl::Status& status) {
 UnaryReply* Dispatcher::Inline(
     UnaryCall call, Role role,
     const std::function<absl::StatusOr<std::string>(const Identity&)>& handle) {
-  const absl::StatusOr<Identity> identity = Identify(*call.context, role);
+  const absl::StatusOr<Identity> identity = Identify(*call.context, role, Work::kAnswering);
   absl::StatusOr<std::string> response = identity.ok() ? handle(*identity) : identity.status();
   if (response.ok()) *call.response = BytesOf(std::move(*response));
   UnaryReply* reply = call.context->DefaultReactor();

@@ -105,7 +105,7 @@ class Dispatcher {
 
   UnaryReply* Dispatch(UnaryCall call, Role role, Work work, Handler handle);
   StreamReply* Dispatch(StreamCall call, Role role, Work work, Handler handle);
-  absl::StatusOr<Identity> Identify(const Context& context, Role role) const;
+  absl::StatusOr<Identity> Identify(const Context& context, Role role, Work work) const;
   struct Admitted {
     std::shared_ptr<OpenCall> call;
     OpenCall::MakeStream make_stream;
