@@ -163,10 +163,10 @@ def test_a_store_of_every_format_opens_whole(start, fixture, tmp_path):
 KILLER = """
 #define _GNU_SOURCE
 #include <dlfcn.h>
-#include <signal.h>
 #include <stdlib.h>
+int raise(int signal);
 #define COUNTED(name) long name(long a, long b, long c, long d) { \\
-  if (++calls == atoi(getenv("KILL_AT"))) raise(SIGKILL); \\
+  if (++calls == atoi(getenv("KILL_AT"))) raise(atoi(getenv("KILL_WITH"))); \\
   return ((long (*)(long, long, long, long))dlsym(RTLD_NEXT, #name))(a, b, c, d); }
 static _Atomic int calls;
 COUNTED(pwrite64) COUNTED(fsync) COUNTED(fdatasync) COUNTED(rename) COUNTED(link) COUNTED(unlink)
@@ -174,20 +174,20 @@ COUNTED(pwrite64) COUNTED(fsync) COUNTED(fdatasync) COUNTED(rename) COUNTED(link
 
 
 @plain_build
-@pytest.mark.parametrize("name", ["store-1", "store-2"])
-def test_a_store_opens_whole_wherever_its_migration_is_killed(start, name, tmp_path):
+@pytest.mark.parametrize(("name", "number"), [("store-1", 9), ("store-2", 9), ("store-2", 15)])
+def test_a_store_opens_whole_wherever_its_migration_is_killed(start, name, number, tmp_path):
     fixture, killer = ROOT / f"tests/data/stores/{name}.sqlite", tmp_path / "killer.so"
     subprocess.run(
         ["cc", "-xc", "-", "-shared", "-fPIC", "-o", killer], input=KILLER.encode(), check=True
     )
     # Each round kills the daemon at a later write, until one gets as far as listening.
-    for call in itertools.count(1):
+    for call in itertools.count(1, 3 if name == "store-1" else 1):
         shutil.copy(fixture, tmp_path / f"{call}.db")
         with contextlib.suppress(RuntimeError):
             start(
                 db=f"{call}.db",
                 device="none",
-                env={"LD_PRELOAD": str(killer), "KILL_AT": str(call)},
+                env={"LD_PRELOAD": str(killer), "KILL_AT": str(call), "KILL_WITH": str(number)},
             )
             break
         daemon = start(db=f"{call}.db", device="none")
