@@ -102,7 +102,11 @@ def python(request, tmp_path_factory):
             "user.email=test@example.com",
         ]
         run("git", "init", "--bare", folder / "repository")
-        run(*git, "add", ROOT / "client/python", ROOT / "protos", ROOT / "devices")
+        run(
+            *git,
+            "add",
+            *(ROOT / part for part in ("autotune", "client/python", "devices", "protos")),
+        )
         run(*git, "commit", "-m", "test")
         source = f"git+file://{folder}/repository#subdirectory=client/python"
     run(folder / "bin/pip", "install", source)

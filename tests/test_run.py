@@ -119,7 +119,7 @@ def test_a_daemon_that_hangs_is_waited_for_once(daemon):
     code = f"""
 import autotuned_hook, os, signal, time
 os.kill({daemon.process.pid}, signal.SIGSTOP)
-ask = lambda: autotuned_hook._ask({{"xla": "LookupXla", "request": {{}}}})["code"]
+ask = lambda: autotuned_hook._ask({{"lookup_xla": {{}}}})["error_code"]
 print(ask())
 os.kill({daemon.process.pid}, signal.SIGCONT)
 print(*(ask() for rank in range(7)))
@@ -137,11 +137,11 @@ def send(data):
     caller.connect(os.environ["AUTOTUNED_RUN"] + "/socket")
     caller.sendall(data)
     return caller
-slow = send(b'{"xla": "Terms",')
-deep = send(b'{"xla": "PushXla", "request": {"x":' + b"[" * 200000 + b"]" * 200000 + b"}}")
+slow = send(b'{"get_options":')
+deep = send(b'{"push_xla": {"reports":' + b"[" * 200000 + b"]" * 200000 + b"}}")
 deep.shutdown(socket.SHUT_WR)
 deep.recv(1)
-slow.sendall(b'"request": {}}')
+slow.sendall(b'true}')
 slow.shutdown(socket.SHUT_WR)
 print(slow.recv(100).decode())
 """
