@@ -47,3 +47,8 @@ def test_a_name_is_found_whatever_other_names_contain_it(daemon):
     lines = [copy(100_000 + number, f"p{number}") for number in range(10_000)]
     daemon.ctl("import", "-", input="\n".join([*lines, copy(999_999, "p")]))
     assert "1.0.999999" in daemon.ctl("show", "p").stdout
+
+
+def test_a_total_budget_that_cannot_be_kept_says_so(daemon):
+    sizes = ["matmul", "--m", "1..60", "--n", 512, "--k", 512]
+    assert "over the total budget" in daemon.ctl("tune", "--total-budget", "1ms", *sizes).stderr

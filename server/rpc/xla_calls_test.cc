@@ -80,6 +80,22 @@ TEST_F(XlaLookupTest, ABuildKeepsItsMissThroughAReportAndAMeasurement) {
   EXPECT_TRUE(Ask(anything + "build_id: 'c'").has_xla_result());
 }
 
+TEST_F(XlaLookupTest, ReportedFusionsThatAreCutOffEndInAnError) {
+  std::vector<v1::Record> records(kMaxProblemsPerCall + 1);
+  for (size_t i = 0; i < records.size(); ++i) {
+    *records[i].mutable_foreign() =
+        Proto<v1::ForeignResult>("kind: 'fusion' scope: 'd' version: '0|'");
+    records[i].mutable_foreign()->set_key(absl::StrCat("{", i, "}"));
+  }
+  Must(committer.Commit(records));
+  const auto request =
+      Proto<v1::LookupXlaRequest>("module_key { device: 'd' } reported_fusions: true");
+  TestCaller waiting;
+  const auto stream = Must(LookupXla(answerer, fleet, *store, committer, request, waiting.caller));
+  EXPECT_THAT(Must(waiting.Next(*stream)).entries().rbegin()->answer().error(),
+              HasSubstr("only the first 10000"));
+}
+
 TEST_F(XlaLookupTest, AMeasuredProgramIsPreferredUnlessTheBuildHasHadAnother) {
   const auto push = [&](const std::string& more) {
     Must(PushXla(committer,

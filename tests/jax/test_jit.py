@@ -231,6 +231,21 @@ def test_run_serves_a_program_that_knows_nothing_of_it(gpu):
     assert gpu.run("tuned(strict=True)(conv)(x, w).block_until_ready()").with_(answer) == [True]
 
 
+def test_run_gives_jax_the_answers_for_a_warm_cache(gpu):
+    gpu.tune(LAYER, "--cache", "warm")
+    program = "jax.jit(conv)(x, w).block_until_ready()"
+    assert ALL_ANSWERED in gpu.run(program, "--no-queue", "--cache", "warm").notes[-1]
+    assert ALL_ANSWERED not in gpu.run(program, "--no-queue").notes[-1]
+
+
+def test_without_a_temporary_folder_it_is_jax_jit_with_one_warning(gpu):
+    code = (
+        "import tempfile; tempfile.tempdir = '/dev/full'; tuned()(conv)(x, w).block_until_ready()"
+    )
+    assert len(gpu.alone(code).launches) > 0
+    assert gpu.stderr.count("NotADirectoryError") == 1
+
+
 def test_the_flax_example_learns_and_is_answered(gpu):
     example = ROOT / "client/python/examples/train_flax.py"
     first, *_, last = map(float, re.findall(r"loss (\S+)", on_the_cpu(example).stdout))

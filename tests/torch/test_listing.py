@@ -160,6 +160,15 @@ def test_an_onnx_file_gives_its_nodes(tmp_path):
     assert "cut off" in listed(tmp_path / "cut.onnx", status=2).stderr
 
 
+def test_a_name_in_an_onnx_file_cannot_steer_the_terminal(tmp_path):
+    model = onnx.parser.parse_model(GRAPH)
+    model.graph.input[0].type.tensor_type.shape.dim[2].dim_param = "e\x1b[2J"
+    onnx.save(model, tmp_path / "net.onnx")
+    said = listed(tmp_path / "net.onnx", "--dim", "N=3", status=2).stderr
+    assert "[2J" in said
+    assert "\x1b" not in said
+
+
 def test_an_exported_transformer_loses_no_matmul():
     from huggingface_hub import hf_hub_download
 
