@@ -18,8 +18,8 @@ VARYING_LINE = re.compile(
     rf"^(\[\d|#|Time against|workspace| *\d+ (B|KiB) |(data |{KERNEL})| {{8}}).*", re.MULTILINE
 )
 VARYING = re.compile(
-    rf"CPU .*? threads|onednn [\d.]+|measured by .*? UTC|by \S+@.*? UTC|\d+ of \d+ candidates|Denied \S+"
-    rf"|[\d.]+ (us|ms|s|B|[KM]iB)\b|\d+\.\d+x?|\b\d+s\b|\b[0-9a-f]{{8,16}}\b|\d+-\d+-\d+ [\d:.]+"
+    r"CPU .*? threads|onednn [\d.]+|measured by .*? UTC|by \S+@.*? UTC|\d+ of \d+ candidates|Denied \S+"
+    r"|[\d.]+ (us|ms|s|B|[KM]iB)\b|\d+\.\d+x?|\b\d+s\b|\b[0-9a-f]{8,16}\b|\d+-\d+-\d+ [\d:.]+"
     r"|\b(notes|workspace|TFLOP/s|meaning|description|age|uses)\b"
 )
 
