@@ -11,8 +11,10 @@
 #include "client/preload/loader.h"
 
 // Declares a member that points to the real function `name`, or is null if that is not found.
+// NOLINTBEGIN(bugprone-macro-parentheses): `member` is a name that is being declared.
 #define AUTOTUNED_MEMBER(member, name) \
   decltype(&(name)) member = reinterpret_cast<decltype(&(name))>(RealFunction(#name, soname))
+// NOLINTEND(bugprone-macro-parentheses)
 
 namespace autotune::preload {
 

@@ -255,8 +255,7 @@ void NoteWorkspace(const Blas& blas, cublasHandle_t handle, void* data, size_t b
   cudaStream_t stream = nullptr;
   if (data != nullptr && blas.get_stream(handle, &stream) != CUBLAS_STATUS_SUCCESS) data = nullptr;
   Workspaces::Put(handle, {data, bytes, stream});
-} catch (
-    ...) {  // NOLINT(bugprone-empty-catch): only a new entry can fail, and none means no workspace.
+} catch (...) {  // NOLINT(bugprone-empty-catch): a handle with no entry has no workspace.
 }
 
 void ForgetHandle(cublasHandle_t handle) noexcept { Workspaces::Take(handle); }
