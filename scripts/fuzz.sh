@@ -13,11 +13,12 @@ mkdir -p "$out"
 # Clang instruments the readers and the problem model. The rest comes from the plain build.
 flags=(-std=c++20 -O1 -g1 -DNDEBUG -w "-fsanitize=fuzzer,address,undefined" -fno-sanitize-recover=all -I . -I include
   -isystem build/generated)
-for unit in build/{autotune/{problem,torch,xla},client/formats}/CMakeFiles/autotune_*.dir/Unity/*.cxx client/formats/fuzz.cc; do
+for unit in build/{autotune/{problem,frameworks/{torch,xla}},client/formats}/CMakeFiles/autotune_*.dir/Unity/*.cxx client/formats/fuzz.cc; do
+  [[ $unit != *_adapter.dir/* ]] || continue
   printf '%s\0' -c "$unit" -o "$out/$(tr / - <<<"$unit").o"
 done | xargs -0 -n 4 -P "$(nproc)" ccache clang++-22 "${flags[@]}"
 read -ra libraries < <(pkg-config --libs absl_flat_hash_map absl_statusor absl_time libcrypto libutf8proc protobuf re2)
-clang++-22 "${flags[@]}" "$out"/*.o build/autotune/search/libautotune_search.a build/autotune/base/libautotune_base.a build/protos/libautotune_protos.a \
+clang++-22 "${flags[@]}" "$out"/*.o build/autotune/base/libautotune_base.a build/protos/libautotune_protos.a \
   "${libraries[@]}" -lcsv -lfarmhash -o "$out/fuzz"
 
 declare -A seeds=([cache]=tests/data/xla/cache [hlo]=tests/data/xla/hlo [log]=tests/data/field [results]=tests/data/results [tunableop]=tests/data/tunableop)
