@@ -1,7 +1,7 @@
 # Inside the daemon. It sees no library and no kernel.
 autotune_library(autotune_supervisor
   SOURCES build_ahead.cc candidate_stream.cc cuda_files.cc memory_guard.cc process.cc quarantine.cc
-          remote_device.cc remote_profiler.cc
+          remote_device.cc remote_profiler.cc spawn.cc
   DEPS autotune_channel autotune_search)
 
 if(AUTOTUNE_TESTS)

@@ -1,7 +1,5 @@
 #include "autotune/supervisor/process.h"
 
-#include <fcntl.h>
-#include <spawn.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -15,7 +13,6 @@
 #include <thread>
 #include <utility>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 #include "absl/time/clock.h"
@@ -66,37 +63,6 @@ std::vector<std::string> WorkerEnvironment(const std::string& library_path) {
   return environment;
 }
 
-std::vector<char*> Pointers(const std::vector<std::string>& words) {
-  std::vector<char*> pointers(words.size() + 1);
-  for (size_t i = 0; i < words.size(); ++i) pointers[i] = const_cast<char*>(words[i].c_str());
-  return pointers;
-}
-
-// Starts the command, and returns 0 or an errno value.
-int Spawn(const Command& command, const std::vector<std::string>& environment, int worker_end,
-          pid_t& pid) {
-  posix_spawn_file_actions_t actions;
-  posix_spawnattr_t attributes;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawnattr_init(&attributes);
-  const absl::Cleanup destroy = [&] {
-    posix_spawn_file_actions_destroy(&actions);
-    posix_spawnattr_destroy(&attributes);
-  };
-  posix_spawn_file_actions_adddup2(&actions, worker_end, kWorkerFd);
-  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
-  posix_spawn_file_actions_addclosefrom_np(&actions, kWorkerFd + 1);
-  // In a group of its own, a worker does not get the terminal's Ctrl-C, and so be blamed for it.
-  sigset_t none;
-  sigemptyset(&none);
-  posix_spawnattr_setsigmask(&attributes, &none);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK);
-
-  return posix_spawn(&pid, command[0].c_str(), &actions, &attributes, Pointers(command).data(),
-                     Pointers(environment).data());
-}
-
 }  // namespace
 
 std::string SiblingProgram(const std::string& name) {
@@ -141,14 +107,10 @@ absl::Status WorkerProcess::Start() {
     return absl::UnavailableError(absl::StrCat("cannot make a socket: ", std::strerror(errno)));
   }
   auto channel = std::make_unique<Channel>(ends[0]);
-  pid_t pid = 0;
-  const int error = Spawn(command_, environment_, ends[1], pid);
+  const absl::StatusOr<pid_t> pid =
+      Spawn(command_, environment_, {{ends[1], kWorkerFd}, {STDERR_FILENO, STDOUT_FILENO}});
   close(ends[1]);
-  if (error != 0) {
-    return absl::UnavailableError(
-        absl::StrCat("cannot start ", command_[0], ": ", std::strerror(error)));
-  }
-  pid_ = pid;
+  ASSIGN_OR_RETURN(pid_, pid);
   channel_ = std::move(channel);
   return Vouch();
 }

@@ -14,13 +14,11 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "autotune/supervisor/spawn.h"
 #include "autotune/v1/worker.pb.h"
 #include "autotune/worker/channel.h"
 
 namespace autotune {
-
-// A Command is a program and its arguments.
-using Command = std::vector<std::string>;
 
 // Returns the path of the program `name` in the folder of the running one.
 std::string SiblingProgram(const std::string& name);
