@@ -2,7 +2,7 @@
 autotune_library(autotune_daemon
   SOURCES admin/diff.cc admin/inspect.cc admin/jobs.cc admin/models.cc admin/overview.cc
           admin/prune.cc admin/rules.cc admin/transfer.cc calls.cc cluster/cluster_sync.cc cluster/use_sync.cc devices/devices.cc
-          devices/fleet.cc devices/nvidia_hardware.cc
+          devices/fleet.cc devices/nvidia_hardware.cc devices/open_devices.cc
           jobs/background_jobs.cc jobs/tuning_plan.cc jobs/tuning_plan_budget.cc jobs/tuning_plan_together.cc
           jobs/cluster_queue.cc jobs/device_threads.cc jobs/hints.cc
           jobs/local_queue.cc jobs/measurer.cc jobs/remeasurer.cc jobs/reservations.cc jobs/scheduler.cc jobs/stored_hints.cc monitor.cc

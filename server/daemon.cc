@@ -147,7 +147,9 @@ absl::Status RunDaemon(const DaemonFlags& flags) {
   if (!flags.tokens.empty()) RETURN_IF_ERROR(tokens.Load(flags.tokens));
   const sigset_t signals = TakeOverSignals();
   TakeAllDescriptors();
-  ASSIGN_OR_RETURN(const Devices devices, OpenDevices(flags.devices));
+  Devices devices;
+  ASSIGN_OR_RETURN(const WorkerSetup setup, SetupOf(flags.devices));
+  RETURN_IF_ERROR(OpenDevices(flags.devices, setup, devices).status());
   ClusterLink link(flags.cluster, NewDaemonName(), absl::Seconds(flags.lease_s));
   ASSIGN_OR_RETURN(const std::unique_ptr<Store> store, OpenStore(flags.db, link.configured()));
   Committer committer(*store, link);
@@ -176,10 +178,11 @@ absl::Status RunDaemon(const DaemonFlags& flags) {
   if (link.configured()) RETURN_IF_ERROR(sync.Start());
 
   // The server goes first, and calls `stop` as it goes. That lets the devices' threads end.
-  std::vector<std::jthread> device_threads;
+  DeviceThreads device_threads(devices, queue, scheduler, measurer, remeasurer,
+                               fleet.reservations());
   const auto stop = [&] {
     scheduler.Stop();
-    for (const auto& device : devices) device->Cancel();
+    devices.ForEach(&RemoteDevice::Cancel);
   };
   const Served served{answerer, overview,   fleet,   *store, committer,
                       queue,    background, monitor, stop};
@@ -194,17 +197,17 @@ absl::Status RunDaemon(const DaemonFlags& flags) {
     metrics = *std::move(started);
     spdlog::info("metrics on {}:{}", Printable(*HostOf(flags.metrics)), metrics->port());
   }
-  device_threads =
-      StartDeviceThreads(devices, queue, scheduler, measurer, remeasurer, fleet.reservations());
+  device_threads.Start();
   spdlog::info("listening on {}:{}", Printable(*HostOf(flags.listen)), server->port());
 
   const auto set_health = [&](bool store_serves) {
-    server->SetHealth(store_serves, std::ranges::all_of(devices, [](const auto& device) {
+    server->SetHealth(store_serves, std::ranges::all_of(devices.List(), [](const auto& device) {
                         return device->fault().ok();
                       }));
   };
   KeepHouse(flags, signals, tokens, *store, set_health, [&] {
-    for (const auto& device : devices) device->StopIdleWorkers(absl::Seconds(flags.idle_timeout_s));
+    devices.ForEach(
+        [&](RemoteDevice& device) { device.StopIdleWorkers(absl::Seconds(flags.idle_timeout_s)); });
     server->KeepAwake();
     server->Sweep();
     scheduler.FailStranded([&](const ResultKey& key) { return fleet.CanMeasure(key); });

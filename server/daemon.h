@@ -7,7 +7,7 @@
 
 #include "absl/status/status.h"
 #include "autotune/base/address.h"
-#include "server/devices/devices.h"
+#include "server/devices/open_devices.h"
 #include "server/rpc/server.h"
 
 namespace autotune {

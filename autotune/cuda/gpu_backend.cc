@@ -58,18 +58,20 @@ class GpuBackend : public Backend {
  public:
   explicit GpuBackend(int count) : count_(count) {}
 
-  int DeviceCount() const override { return count_; }
-
   absl::StatusOr<v1::Device> Describe() override {
     ASSIGN_OR_RETURN(v1::Device device, DescribeGpu());
     RETURN_IF_ERROR(CreateLtHandle());
     return WithLibraries(std::move(device), cudnn::CudaOrdinal{0});
   }
 
-  std::string Uuid() const override {
-    cudaDeviceProp properties{};
-    if (cudaGetDeviceProperties(&properties, 0) != cudaSuccess) return "";
-    return absl::BytesToHexString({properties.uuid.bytes, sizeof(properties.uuid.bytes)});
+  std::vector<std::string> Uuids() const override {
+    std::vector<std::string> uuids(count_);
+    for (int ordinal = 0; ordinal < count_; ++ordinal) {
+      if (cudaDeviceProp properties{}; cudaGetDeviceProperties(&properties, ordinal) == cudaSuccess)
+        uuids[ordinal] =
+            absl::BytesToHexString({properties.uuid.bytes, sizeof(properties.uuid.bytes)});
+    }
+    return uuids;
   }
 
   absl::StatusOr<Hardware> Acquire() override {

@@ -1,4 +1,4 @@
-// The daemon starts this worker with "gpu N", "target h100|FILE", or no argument to count the GPUs.
+// The daemon starts this worker with "gpu N", "target h100|FILE", or no argument to list the GPUs.
 #include <optional>
 #include <string>
 #include <vector>

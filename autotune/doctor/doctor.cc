@@ -84,11 +84,12 @@ class Examination {
   }
 
   absl::Status Open() {
-    ASSIGN_OR_RETURN(const std::string worker, CudaWorker());
+    const Variables environment = WorkerEnvironment(options_.library_path);
+    ASSIGN_OR_RETURN(const std::string worker, CudaWorker(environment));
     ASSIGN_OR_RETURN(device_,
                      RemoteDevice::Open({.name = absl::StrCat("cuda:", options_.gpu),
                                          .command = {worker, "gpu", absl::StrCat(options_.gpu)},
-                                         .library_path = options_.library_path,
+                                         .environment = environment,
                                          .start_timeout = kStartTimeout}));
     *report_.mutable_device() = device_->description();
     Add(Driver(report_.device()));

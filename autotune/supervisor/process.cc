@@ -28,7 +28,9 @@ constexpr absl::Duration kWatchPeriod = absl::Milliseconds(50);
 
 absl::Status ShuttingDown() { return absl::CancelledError("the daemon is shutting down"); }
 
-std::vector<std::string> WorkerEnvironment(const std::string& library_path) {
+}  // namespace
+
+Variables WorkerEnvironment(const std::string& library_path) {
   constexpr std::array kPassed = {"PATH=",
                                   "HOME=",
                                   "TMPDIR=",
@@ -48,7 +50,7 @@ std::vector<std::string> WorkerEnvironment(const std::string& library_path) {
                                   "TSAN_",
                                   "UBSAN_",
                                   "AUTOTUNE_SOURCE_DIR="};
-  std::vector<std::string> environment;
+  Variables environment;
   std::string path = library_path;
   for (char** next = environ; *next != nullptr; ++next) {
     absl::string_view entry = *next;
@@ -63,15 +65,13 @@ std::vector<std::string> WorkerEnvironment(const std::string& library_path) {
   return environment;
 }
 
-}  // namespace
-
 std::string SiblingProgram(const std::string& name) {
   std::error_code ignored;
   return std::filesystem::read_symlink("/proc/self/exe", ignored).replace_filename(name);
 }
 
-WorkerProcess::WorkerProcess(Command command, const std::string& library_path)
-    : command_(std::move(command)), environment_(WorkerEnvironment(library_path)) {}
+WorkerProcess::WorkerProcess(Command command, Variables environment)
+    : command_(std::move(command)), environment_(std::move(environment)) {}
 
 absl::StatusOr<v1::Device> WorkerProcess::Describe(absl::Duration timeout) {
   wire::Request request;

@@ -23,11 +23,13 @@ namespace autotune {
 // Returns the path of the program `name` in the folder of the running one.
 std::string SiblingProgram(const std::string& name);
 
+// Returns the part of this process's environment that the loader and a worker's libraries read,
+// which holds no secret. `library_path` goes before LD_LIBRARY_PATH.
+Variables WorkerEnvironment(const std::string& library_path = "");
+
 class WorkerProcess {
  public:
-  // `library_path` goes before LD_LIBRARY_PATH. Of the rest of the environment a worker gets only
-  // what the loader and its libraries read, and so no secret.
-  explicit WorkerProcess(Command command, const std::string& library_path = "");
+  explicit WorkerProcess(Command command, Variables environment = WorkerEnvironment());
   WorkerProcess(const WorkerProcess&) = delete;
   WorkerProcess& operator=(const WorkerProcess&) = delete;
   ~WorkerProcess() { Stop(); }
@@ -62,7 +64,7 @@ class WorkerProcess {
   absl::Status Vouch();
 
   const Command command_;
-  const std::vector<std::string> environment_;
+  const Variables environment_;
   std::optional<v1::Device> expected_;
   absl::Duration start_timeout_;
   absl::Time next_memory_check_ = absl::InfinitePast();

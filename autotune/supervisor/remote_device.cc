@@ -19,13 +19,13 @@ constexpr absl::Duration kQuickPatience = absl::Seconds(10);
 
 }  // namespace
 
-absl::StatusOr<int> CountDevices(Command command, const std::string& library_path) {
+absl::StatusOr<std::vector<std::string>> ListGpus(Command command, Variables environment) {
   wire::Request request;
-  request.mutable_count();
+  request.mutable_list_gpus();
   ASSIGN_OR_RETURN(
       const wire::Reply reply,
-      WorkerProcess(std::move(command), library_path).Ask(request, absl::Seconds(120)));
-  return reply.device_count();
+      WorkerProcess(std::move(command), std::move(environment)).Ask(request, absl::Seconds(120)));
+  return std::vector(reply.gpu_uuids().begin(), reply.gpu_uuids().end());
 }
 
 RemoteDevice::RemoteDevice(Options options) : options_(std::move(options)) {

@@ -25,8 +25,8 @@
 
 namespace autotune {
 
-// Asks a worker how many devices of its kind the host has. The error says why it has none.
-absl::StatusOr<int> CountDevices(Command command, const std::string& library_path);
+// Asks a worker for the UUID of each GPU that it can see. The error says why it sees none.
+absl::StatusOr<std::vector<std::string>> ListGpus(Command command, Variables environment);
 
 class RemoteDevice {
  public:
@@ -37,8 +37,7 @@ class RemoteDevice {
     // A described GPU does not measure.
     bool measures = true;
     absl::Duration hang_timeout = absl::Seconds(10);
-    // These folders go before the workers' LD_LIBRARY_PATH.
-    std::string library_path;
+    Variables environment = WorkerEnvironment();
     // If set, no sample counts as disturbed.
     bool ignore_load = false;
     // A worker has this long to start and answer.
@@ -62,6 +61,7 @@ class RemoteDevice {
   const std::string& name() const { return options_.name; }
   bool measures() const { return options_.measures; }
   bool heeds_load() const { return !options_.ignore_load; }
+  const Variables& environment() const { return options_.environment; }
   const v1::Device& description() const { return description_; }
   // Returns a GPU's UUID in hexadecimal. It is empty for another device.
   const std::string& uuid() const { return uuid_; }
@@ -97,7 +97,7 @@ class RemoteDevice {
   enum Role : uint8_t { kRunner, kLister, kQuickQueries, kSweepQueries, kRoleCount };
   struct Worker {
     Worker(Role own_role, const Options& options)
-        : role(own_role), process(options.command, options.library_path) {}
+        : role(own_role), process(options.command, options.environment) {}
 
     const Role role;
     Mutex mutex;

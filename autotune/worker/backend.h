@@ -72,10 +72,9 @@ class Backend {
 
   // Describes the device, and proves that its libraries work.
   virtual absl::StatusOr<v1::Device> Describe() = 0;
-  // Returns the device's UUID in hexadecimal, or an empty string if it has none.
-  virtual std::string Uuid() const { return ""; }
-  // Returns how many devices of this kind the host has.
-  virtual int DeviceCount() const { return 1; }
+  // Returns the UUID of each GPU that the process can see, in hexadecimal. The backend uses the
+  // first.
+  virtual std::vector<std::string> Uuids() const { return {}; }
 
   // Takes hold of the device, for the life of the backend. Listing does not need it.
   virtual absl::StatusOr<Hardware> Acquire() = 0;

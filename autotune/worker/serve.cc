@@ -65,11 +65,12 @@ class Worker {
   absl::Status Handle(const wire::Request& request, wire::Reply& reply) {
     if (request.has_describe()) {
       ASSIGN_OR_RETURN(*reply.mutable_device(), backend_.Describe());
-      reply.set_uuid(backend_.Uuid());
+      if (const std::vector<std::string> uuids = backend_.Uuids(); !uuids.empty())
+        reply.set_uuid(uuids[0]);
       return absl::OkStatus();
     }
-    if (request.has_count()) {
-      reply.set_device_count(backend_.DeviceCount());
+    if (request.has_list_gpus()) {
+      for (const std::string& uuid : backend_.Uuids()) reply.add_gpu_uuids(uuid);
       return absl::OkStatus();
     }
     if (request.has_inspect()) {

@@ -10,13 +10,12 @@ namespace autotune::cli {
 
 absl::StatusOr<bool> Describe(const Options& options) {
   const bool real = options.device.empty();
-  RemoteDevice::Options asked{.name = "the GPU", .measures = real};
-  ASSIGN_OR_RETURN(const std::string worker, CudaWorker());
+  ASSIGN_OR_RETURN(const std::string library_path, LibraryPathOf(options.library_folder));
+  RemoteDevice::Options asked{
+      .name = "the GPU", .measures = real, .environment = WorkerEnvironment(library_path)};
+  ASSIGN_OR_RETURN(const std::string worker, CudaWorker(asked.environment));
   asked.command = {worker, real ? "gpu" : "target",
                    real ? absl::StrCat(options.gpu) : options.device};
-  if (!options.library_folder.empty()) {
-    ASSIGN_OR_RETURN(asked.library_path, LibraryPathOf(options.library_folder));
-  }
   const auto device = RemoteDevice::Open(std::move(asked));
   if (!device.ok())
     return At(real ? absl::StrCat("GPU ", options.gpu) : Printable(options.device),

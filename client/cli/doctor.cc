@@ -32,9 +32,7 @@ void PrintFinding(const v1::Finding& finding) {
 
 absl::StatusOr<bool> Doctor(const Options& options) {
   doctor::Options asked{.gpu = options.gpu};
-  if (!options.library_folder.empty()) {
-    ASSIGN_OR_RETURN(asked.library_path, LibraryPathOf(options.library_folder));
-  }
+  ASSIGN_OR_RETURN(asked.library_path, LibraryPathOf(options.library_folder));
   if (!options.budget.empty()) {
     ASSIGN_OR_RETURN(asked.budget_s, ParseSeconds(options.budget));
     if (asked.budget_s <= 0 || asked.budget_s > doctor::kLargestBudgetS) {

@@ -24,7 +24,7 @@ v1::DaemonStats Overview::OwnStats() const {
   stats.set_version(AUTOTUNE_VERSION);
   if (link_.configured())
     stats.set_cluster(link_.up() ? v1::DaemonStats::CONNECTED : v1::DaemonStats::DISCONNECTED);
-  for (const auto& device : fleet_.own()) {
+  for (RemoteDevice* device : fleet_.own()) {
     v1::DaemonStats::Instance& instance = *stats.add_instances();
     instance.set_name(device->name());
     *instance.mutable_device() = device->description();
@@ -75,7 +75,7 @@ v1::StatsResponse Overview::Stats() const {
 v1::ListDevicesResponse Overview::ListDevices() const {
   std::vector<CatalogEntry> entries = fleet_.Entries();
   std::multimap<std::string, std::string> faults;
-  for (const auto& device : fleet_.own()) {
+  for (RemoteDevice* device : fleet_.own()) {
     if (const absl::Status fault = device->fault(); !fault.ok())
       faults.emplace(ModelOf(device->description()), fault.message());
   }

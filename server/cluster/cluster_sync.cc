@@ -65,7 +65,7 @@ absl::Status ClusterSync::Connect() {
   uses_.emplace(store_.uses());
   answered_damage_.clear();
   std::vector<v1::Device> own;
-  for (const auto& device : fleet_.own()) own.push_back(device->description());
+  for (RemoteDevice* device : fleet_.own()) own.push_back(device->description());
   if (!own.empty()) RETURN_IF_ERROR(cluster::Introduce(*connection_, own));
   knows_devices_ = false;
   scheduler_.MarkAllChanged();

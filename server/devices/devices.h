@@ -1,32 +1,34 @@
-// Opens the devices that the daemon's flags ask for. The caller owns them.
+// Holds the daemon's own devices. A device has one entry for each set of library versions.
 #ifndef SERVER_DEVICES_DEVICES_H_
 #define SERVER_DEVICES_DEVICES_H_
 
+#include <functional>
 #include <memory>
-#include <string>
 #include <vector>
 
-#include "absl/status/statusor.h"
-#include "absl/time/time.h"
+#include "autotune/base/mutex.h"
 #include "autotune/supervisor/remote_device.h"
 
 namespace autotune {
 
-using Devices = std::vector<std::unique_ptr<RemoteDevice>>;
+// A pointer to an entry is valid as long as the list is. Thread-safe.
+class Devices {
+ public:
+  // Returns the new entry or, in its place, one that has the same name and description.
+  RemoteDevice* Add(std::unique_ptr<RemoteDevice> device);
+  // Takes an entry out of use. A job that is running on it goes on.
+  void Retire(const RemoteDevice* device);
 
-struct DeviceFlags {
-  // The value is auto, cuda, cuda:N, cpu or none.
-  std::string device;
-  // Each target is "h100" or a file.
-  std::vector<std::string> targets;
-  // Each device gets a worker for each. With none, the workers use the system's libraries.
-  std::vector<std::string> library_folders;
-  absl::Duration hang_timeout;
-  bool ignore_load = false;
+  // Returns the entries that are in use.
+  std::vector<RemoteDevice*> List() const;
+  // Visits the retired entries too.
+  void ForEach(const std::function<void(RemoteDevice&)>& visit) const;
+
+ private:
+  mutable Mutex mutex_;
+  std::vector<std::unique_ptr<RemoteDevice>> all_ ABSL_GUARDED_BY(mutex_);
+  std::vector<RemoteDevice*> in_use_ ABSL_GUARDED_BY(mutex_);
 };
-
-// INVALID_ARGUMENT means a wrong flag. Other errors say why a requested device does not work.
-absl::StatusOr<Devices> OpenDevices(const DeviceFlags& given);
 
 }  // namespace autotune
 

@@ -22,7 +22,7 @@ bool Runs(const v1::Device& device, const ResultKey& key) {
 
 std::vector<CatalogEntry> Fleet::Entries() const {
   std::vector<CatalogEntry> entries;
-  for (const auto& device : own_) {
+  for (RemoteDevice* device : own()) {
     entries.push_back({device->description(),
                        device->measures() ? v1::DeviceStatus::TUNES : v1::DeviceStatus::DEVICELESS,
                        device->name()});
@@ -58,7 +58,7 @@ absl::StatusOr<ScopedProblem> Fleet::Ask(const v1::Problem& problem,
 
 absl::Status Fleet::CanMeasure(const ResultKey& key) const {
   absl::Status fault;
-  for (const auto& device : own_) {
+  for (RemoteDevice* device : own()) {
     if (!device->measures() || !Runs(device->description(), key)) continue;
     fault = device->fault();
     if (fault.ok()) return fault;
@@ -84,9 +84,9 @@ absl::Status Fleet::CanQueue(const ResultKey& key) const {
 
 absl::StatusOr<RemoteDevice*> Fleet::ListerFor(const ResultKey& key) const {
   RemoteDevice* lister = nullptr;
-  for (const auto& device : own_) {
+  for (RemoteDevice* device : own()) {
     if (Runs(device->description(), key) && (lister == nullptr || !lister->fault().ok()))
-      lister = device.get();
+      lister = device;
   }
   if (lister == nullptr) return NoDevice("this daemon cannot list candidates", key);
   return lister;

@@ -24,7 +24,7 @@ class Fleet {
   Fleet(const Devices& own, Store& store, const ClusterLink& link)
       : own_(own), store_(store), link_(link) {}
 
-  const Devices& own() const { return own_; }
+  std::vector<RemoteDevice*> own() const { return own_.List(); }
   Reservations& reservations() const { return reservations_; }
   std::vector<CatalogEntry> Entries() const;
 

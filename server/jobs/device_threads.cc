@@ -3,7 +3,6 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
-#include <map>
 
 #include "autotune/base/clock.h"
 #include "autotune/base/status.h"
@@ -17,9 +16,11 @@ constexpr int64_t kMostAttempts = 5;
 
 class DeviceThread {
  public:
-  DeviceThread(std::vector<RemoteDevice*> versions, JobQueue& queue, Scheduler& scheduler,
-               Measurer& measurer, Remeasurer& remeasurer, const Reservations& reservations)
-      : versions_(std::move(versions)),
+  DeviceThread(const Devices& devices, const RemoteDevice& first, JobQueue& queue,
+               Scheduler& scheduler, Measurer& measurer, Remeasurer& remeasurer,
+               const Reservations& reservations)
+      : devices_(devices),
+        first_(first),
         queue_(queue),
         scheduler_(scheduler),
         measurer_(measurer),
@@ -29,6 +30,9 @@ class DeviceThread {
   void operator()() {
     for (uint64_t seen = 0; !scheduler_.stopped();) {
       seen = scheduler_.AwaitWork(seen, absl::Seconds(1));
+      versions_ = devices_.List();
+      std::erase_if(versions_,
+                    [&](const RemoteDevice* device) { return device->name() != first_.name(); });
       for (RemoteDevice* device : versions_) {
         if (!device->fault().ok() && device->Ready().ok())
           spdlog::info("{}: its worker starts again", device->name());
@@ -42,7 +46,7 @@ class DeviceThread {
   }
 
  private:
-  bool Reserved() const { return reservations_.Holds(versions_[0]->uuid()); }
+  bool Reserved() const { return reservations_.Holds(first_.uuid()); }
 
   RemoteDevice* DeviceFor(const ResultKey& key) const {
     const auto found = std::ranges::find_if(
@@ -86,7 +90,7 @@ class DeviceThread {
       if (device->fault().ok()) healthy.push_back(device->description());
     }
     const std::optional<StartedJob> started =
-        queue_.Start(versions_[0]->name(), healthy, Reserved() ? Takes::kWaitedFor : Takes::kAll);
+        queue_.Start(first_.name(), healthy, Reserved() ? Takes::kWaitedFor : Takes::kAll);
     if (!started) return false;
     if (std::optional<absl::StatusOr<Tuned>> outcome = Run(*started)) {
       queue_.Finish(*started, *std::move(outcome));
@@ -96,6 +100,8 @@ class DeviceThread {
     return true;
   }
 
+  const Devices& devices_;
+  const RemoteDevice& first_;
   std::vector<RemoteDevice*> versions_;
   JobQueue& queue_;
   Scheduler& scheduler_;
@@ -108,20 +114,14 @@ class DeviceThread {
 
 }  // namespace
 
-std::vector<std::jthread> StartDeviceThreads(const Devices& devices, JobQueue& queue,
-                                             Scheduler& scheduler, Measurer& measurer,
-                                             Remeasurer& remeasurer,
-                                             const Reservations& reservations) {
-  std::map<std::string, std::vector<RemoteDevice*>> instances;
-  for (const auto& device : devices) {
-    if (device->measures()) instances[device->name()].push_back(device.get());
+void DeviceThreads::Start() {
+  const MutexLock lock(mutex_);
+  for (const RemoteDevice* device : devices_.List()) {
+    if (!device->measures()) continue;
+    threads_.try_emplace(device->name(), DeviceThread(devices_, *device, queue_, scheduler_,
+                                                      measurer_, remeasurer_, reservations_));
   }
-  std::vector<std::jthread> threads;
-  threads.reserve(instances.size());
-  for (const auto& [name, versions] : instances)
-    threads.emplace_back(
-        DeviceThread(versions, queue, scheduler, measurer, remeasurer, reservations));
-  return threads;
+  scheduler_.Wake();
 }
 
 }  // namespace autotune

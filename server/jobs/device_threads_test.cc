@@ -31,12 +31,12 @@ class DeviceThreadTest : public ::testing::Test {
  protected:
   DeviceThreadTest() {
     std::filesystem::create_symlink(SiblingProgram("faulty_worker"), worker);
-    rig.devices.push_back(Must(RemoteDevice::Open({"cpu", {worker, "fine"}})));
+    rig.devices.Add(Must(RemoteDevice::Open({"cpu", {worker, "fine"}})));
     rig.StartDevices(queue);
   }
   void TearDown() override {
     rig.scheduler.Stop();
-    rig.threads.clear();
+    rig.threads.reset();
   }
 
   Rig rig;

@@ -110,7 +110,7 @@ TEST(Answerer, AGuessWhoseWorkerDoesNotStartIsNotFrozen) {
   const std::string link = folder / "worker";
   std::filesystem::create_symlink(SiblingProgram("faulty_worker"), link);
   Rig rig;
-  rig.devices.push_back(Must(RemoteDevice::Open({"cpu", {link, "fine"}})));
+  rig.devices.Add(Must(RemoteDevice::Open({"cpu", {link, "fine"}})));
   const std::string request = MatmulOf(1) + "build_id: 'b' heuristic: true";
   std::filesystem::rename(link, folder / "away");
   EXPECT_THAT(rig.LookupOne(request).error(), HasSubstr("unhealthy"));

@@ -2,7 +2,7 @@
 #ifndef AUTOTUNE_TESTS_SUPPORT_RIG_H_
 #define AUTOTUNE_TESTS_SUPPORT_RIG_H_
 
-#include <thread>
+#include <optional>
 
 #include "autotune/base/clock.h"
 #include "server/jobs/cluster_queue.h"
@@ -13,15 +13,6 @@
 
 namespace autotune {
 
-// One device, if `worker` is not empty. It is a program beside the test, and its arguments.
-inline Devices DevicesOf(Command worker) {
-  Devices devices;
-  if (worker.empty()) return devices;
-  worker[0] = SiblingProgram(worker[0]);
-  devices.push_back(Must(RemoteDevice::Open({"cpu", std::move(worker)})));
-  return devices;
-}
-
 inline bool Eventually(const std::function<bool()>& holds) {
   for (const absl::Time end = SteadyNow() + absl::Seconds(30); !holds();) {
     if (SteadyNow() > end) return false;
@@ -31,16 +22,21 @@ inline bool Eventually(const std::function<bool()>& holds) {
 }
 
 struct Rig {
+  // There is one device if `worker` is not empty. It is a program beside the test, and its
+  // arguments.
   explicit Rig(Command worker = {}, const std::string& url = "", const std::string& name = "test")
-      : devices(DevicesOf(std::move(worker))), link(url, name, absl::Seconds(2)) {}
+      : link(url, name, absl::Seconds(2)) {
+    if (worker.empty()) return;
+    worker[0] = SiblingProgram(worker[0]);
+    devices.Add(Must(RemoteDevice::Open({"cpu", std::move(worker)})));
+  }
   Rig(const Rig&) = delete;
   Rig& operator=(const Rig&) = delete;
   ~Rig() { scheduler.Stop(); }
 
   // Until then, jobs stay queued.
   void StartDevices(JobQueue& queue) {
-    threads =
-        StartDeviceThreads(devices, queue, scheduler, measurer, remeasurer, fleet.reservations());
+    threads.emplace(devices, queue, scheduler, measurer, remeasurer, fleet.reservations()).Start();
   }
 
   // The answers in the order that they came, by the index of their problems.
@@ -75,7 +71,7 @@ struct Rig {
   Remeasurer remeasurer{store->database(), committer, scheduler};
   Answerer answerer{*store, committer, fleet, scheduler, background, monitor};
   Measurer measurer{*store, committer, scheduler, remeasurer, monitor, {link.daemon()}};
-  std::vector<std::jthread> threads;
+  std::optional<DeviceThreads> threads;
 };
 
 }  // namespace autotune
