@@ -40,7 +40,7 @@ install(DIRECTORY include/autotuned/ DESTINATION ${includes} COMPONENT dev)
 install(DIRECTORY protos/autotune/v1 ${PROJECT_BINARY_DIR}/generated/autotune/v1
   DESTINATION ${includes}/autotune COMPONENT dev
   FILES_MATCHING PATTERN *.proto PATTERN *.pb.h
-  PATTERN *.grpc.pb.h EXCLUDE PATTERN internal.* EXCLUDE PATTERN run.* EXCLUDE PATTERN worker.* EXCLUDE)
+  PATTERN *.grpc.pb.h EXCLUDE PATTERN internal.* EXCLUDE PATTERN private.* EXCLUDE PATTERN run.* EXCLUDE PATTERN worker.* EXCLUDE)
 install(EXPORT autotuned NAMESPACE autotuned:: FILE targets.cmake DESTINATION ${package} COMPONENT dev)
 write_basic_package_version_file(autotuned-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES cmake/autotuned-config.cmake ${PROJECT_BINARY_DIR}/autotuned-config-version.cmake

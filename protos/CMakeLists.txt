@@ -12,7 +12,7 @@ foreach(proto IN LISTS protos)
     VERBATIM)
   list(APPEND sources ${stem}.cc)
 endforeach()
-foreach(name admin service)
+foreach(name admin private service)
   set(stem ${generated}/autotune/v1/${name}.grpc.pb)
   add_custom_command(
     OUTPUT ${stem}.cc ${stem}.h

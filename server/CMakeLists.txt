@@ -6,6 +6,7 @@ autotune_library(autotune_daemon
           jobs/background_jobs.cc jobs/tuning_plan.cc jobs/tuning_plan_budget.cc jobs/tuning_plan_together.cc
           jobs/cluster_queue.cc jobs/device_threads.cc jobs/hints.cc
           jobs/local_queue.cc jobs/measurer.cc jobs/remeasurer.cc jobs/reservations.cc jobs/scheduler.cc jobs/stored_hints.cc monitor.cc
+          private/lifetime.cc private/on_demand_devices.cc
           rpc/auth.cc rpc/local_user.cc serving/advice.cc serving/answer_cache.cc serving/answerer.cc
           serving/build_replies.cc serving/offers.cc serving/packed_cache.cc serving/tuning.cc
           rpc/torch_calls.cc rpc/xla_calls.cc serving/foreign_results.cc wire.cc
@@ -14,7 +15,8 @@ target_compile_definitions(autotune_daemon PUBLIC AUTOTUNE_VERSION="${PROJECT_VE
 
 autotune_program(autotuned
   SOURCES daemon.cc logging.cc main.cc rpc/admin_service.cc rpc/autotuner_service.cc
-          rpc/dispatcher.cc rpc/http.cc rpc/listener.cc rpc/metrics.cc rpc/open_call.cc rpc/server.cc
+          rpc/dispatcher.cc rpc/http.cc rpc/listener.cc rpc/metrics.cc rpc/open_call.cc
+          rpc/private_service.cc rpc/server.cc
   DEPS autotune_daemon autotune_services CLI11::CLI11 PkgConfig::microhttpd
        prometheus-cpp::core ${GRPC_REFLECTION_LIBRARY})
 add_dependencies(autotuned autotuned-cpu-worker)

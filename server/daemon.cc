@@ -8,9 +8,11 @@
 
 #include <algorithm>
 #include <csignal>
+#include <filesystem>
 
 #include "absl/cleanup/cleanup.h"
 #include "autotune/base/clock.h"
+#include "autotune/base/private_folder.h"
 #include "autotune/records/records.h"
 #include "server/cluster/cluster_sync.h"
 #include "server/jobs/device_threads.h"
@@ -145,13 +147,20 @@ absl::Status RunDaemon(const DaemonFlags& flags) {
   RETURN_IF_ERROR(CheckFlags(flags));
   Tokens tokens;
   if (!flags.tokens.empty()) RETURN_IF_ERROR(tokens.Load(flags.tokens));
+  const bool is_private = !flags.private_folder.empty();
+  if (is_private) RETURN_IF_ERROR(BecomePrivateDaemon(flags.private_folder));
   const sigset_t signals = TakeOverSignals();
   TakeAllDescriptors();
   Devices devices;
-  ASSIGN_OR_RETURN(const WorkerSetup setup, SetupOf(flags.devices));
-  RETURN_IF_ERROR(OpenDevices(flags.devices, setup, devices).status());
+  if (!is_private) {
+    ASSIGN_OR_RETURN(const WorkerSetup setup, SetupOf(flags.devices));
+    RETURN_IF_ERROR(OpenDevices(flags.devices, setup, devices).status());
+  }
   ClusterLink link(flags.cluster, NewDaemonName(), absl::Seconds(flags.lease_s));
-  ASSIGN_OR_RETURN(const std::unique_ptr<Store> store, OpenStore(flags.db, link.configured()));
+  ASSIGN_OR_RETURN(
+      const std::unique_ptr<Store> store,
+      OpenStore(is_private ? std::filesystem::absolute(kPrivateStore).string() : flags.db,
+                link.configured()));
   Committer committer(*store, link);
   Fleet fleet(devices, *store, link);
   Monitor monitor;
@@ -184,12 +193,20 @@ absl::Status RunDaemon(const DaemonFlags& flags) {
     scheduler.Stop();
     devices.ForEach(&RemoteDevice::Cancel);
   };
+  OnDemandDevices on_demand(flags.devices, devices, [&] {
+    // A request that names no device may now mean another.
+    store->NextEpoch();
+    device_threads.Start();
+  });
+  IdleExit idle_exit(absl::Seconds(flags.exit_after_s));
   const Served served{answerer, overview,   fleet,   *store, committer,
                       queue,    background, monitor, stop};
-  ASSIGN_OR_RETURN(
-      const std::unique_ptr<RpcServer> server,
-      RpcServer::Start(served, flags.listen, flags.tls, flags.tokens.empty() ? nullptr : &tokens,
-                       flags.insecure, flags.call_memory_mib << 20));
+  ASSIGN_OR_RETURN(const std::unique_ptr<RpcServer> server,
+                   is_private ? RpcServer::StartPrivate(served, {on_demand, idle_exit},
+                                                        kPrivateSocket, flags.call_memory_mib << 20)
+                              : RpcServer::Start(served, flags.listen, flags.tls,
+                                                 flags.tokens.empty() ? nullptr : &tokens,
+                                                 flags.insecure, flags.call_memory_mib << 20));
   std::unique_ptr<HttpServer> metrics;
   if (!flags.metrics.empty()) {
     auto started = HttpServer::Start(flags.metrics, PagesOf(overview, *server, *store));
@@ -198,7 +215,10 @@ absl::Status RunDaemon(const DaemonFlags& flags) {
     spdlog::info("metrics on {}:{}", Printable(*HostOf(flags.metrics)), metrics->port());
   }
   device_threads.Start();
-  spdlog::info("listening on {}:{}", Printable(*HostOf(flags.listen)), server->port());
+  spdlog::info(
+      "listening on {}",
+      Printable(is_private ? absl::StrCat("unix:", flags.private_folder, "/", kPrivateSocket)
+                           : absl::StrCat(*HostOf(flags.listen), ":", server->port())));
 
   const auto set_health = [&](bool store_serves) {
     server->SetHealth(store_serves, std::ranges::all_of(devices.List(), [](const auto& device) {
@@ -212,6 +232,10 @@ absl::Status RunDaemon(const DaemonFlags& flags) {
     server->Sweep();
     scheduler.FailStranded([&](const ResultKey& key) { return fleet.CanMeasure(key); });
     LogError(background.Sweep());
+    if (!is_private) return;
+    const v1::DaemonStats counts = monitor.Counts();
+    idle_exit.Check(!scheduler.Running().empty(),
+                    counts.hits() + counts.misses() + counts.tunings() + counts.failed_tunings());
   });
   spdlog::info("shutting down");
   return absl::OkStatus();

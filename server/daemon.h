@@ -28,6 +28,8 @@ struct DaemonFlags {
   std::string tokens;
   bool insecure = false;
   bool insecure_metrics = false;
+  std::string private_folder;
+  double exit_after_s = 300;
 };
 
 // Serves until SIGTERM or SIGINT. SIGHUP reads the tokens again. INVALID_ARGUMENT is a wrong flag.

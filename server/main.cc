@@ -68,6 +68,21 @@ void AddSecurityFlags(CLI::App& app, Flags& flags) {
   app.add_flag("--insecure-metrics", flags.insecure_metrics, "The same, for the metrics alone");
 }
 
+// Call it once the flags that a private daemon does not take have been added.
+void AddPrivateFlags(CLI::App& app, Flags& flags) {
+  CLI::Option* const folder =
+      app.add_option("--private", flags.private_folder,
+                     "Serve this user alone, from this folder; autotunectl gives it")
+          ->type_name("DIR")
+          ->configurable(false);
+  for (const char* name : {"--db", "--restore", "--listen", "--metrics", "--cluster", "--libraries",
+                           "--tls-cert", "--tokens"})
+    folder->excludes(name);
+  app.add_option("--exit-after", flags.exit_after_s, "Seconds until an idle private daemon exits")
+      ->check(CLI::Range(1.0, 1e9))
+      ->needs(folder);
+}
+
 void AddFlags(CLI::App& app, Flags& flags) {
   app.option_defaults()->always_capture_default();
   app.set_version_flag("--version", AUTOTUNE_VERSION);
@@ -94,6 +109,7 @@ void AddFlags(CLI::App& app, Flags& flags) {
       ->check(CLI::Range(1.0, 3600.0));
   AddDeviceFlags(app, flags);
   AddSecurityFlags(app, flags);
+  AddPrivateFlags(app, flags);
   TakesOneOf(app.add_option("--log-level", flags.log_level, "The least that is logged"),
              {"debug", "info", "warn", "error"});
   TakesOneOf(app.add_option("--log-format", flags.log_format, "Of the log on standard error"),

@@ -1,5 +1,5 @@
 autotune_library(autotune_base
-  SOURCES atomic_file.cc digest.cc json.cc parallel.cc text.cc
+  SOURCES atomic_file.cc digest.cc json.cc parallel.cc private_folder.cc text.cc
   DEPS absl::cleanup absl::flat_hash_map absl::flat_hash_set absl::status absl::statusor
        absl::str_format absl::strings absl::synchronization absl::time PkgConfig::utf8proc
        OpenSSL::Crypto protobuf::libprotobuf Threads::Threads)

@@ -1,6 +1,7 @@
 #include "server/rpc/dispatcher.h"
 
 #include <grpc/grpc_security_constants.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <new>
@@ -74,6 +75,8 @@ absl::StatusOr<Identity> Dispatcher::Identify(const Context& context, Role role,
     // Asking the kernel would slow every lookup, so it is done only for the role or for the log.
     const bool asks = role > Role::kTune || work == Work::kOperating;
     identity = LocalIdentity(asks ? UserAt(context.peer(), *gate_.local_port) : std::nullopt);
+  } else if (gate_.only_own_user) {
+    identity = LocalIdentity(geteuid());
   }
   RETURN_IF_ERROR(identity.Require(role));
   return identity;

@@ -61,6 +61,8 @@ class Dispatcher {
     bool names_in_certificates = false;
     // The users of this host call the daemon on this port.
     std::optional<int> local_port;
+    // No other user can reach the daemon's socket.
+    bool only_own_user = false;
   };
 
   Dispatcher(const Gate& gate, Monitor& monitor, size_t memory_bytes);

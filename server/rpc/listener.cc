@@ -7,6 +7,8 @@
 #include <spdlog/spdlog.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -111,6 +113,22 @@ absl::StatusOr<Sockets> ListenOn(const std::string& address) {
   for (const int fd : sockets.fds) close(fd);
   return absl::UnavailableError(
       absl::StrCat(Quoted(address), ": it is in use, or is no address of this host"));
+}
+
+absl::StatusOr<Sockets> ListenOnPath(const std::string& path) {
+  sockaddr_un address{AF_UNIX, {}};
+  path.copy(address.sun_path, sizeof(address.sun_path) - 1);
+  unlink(address.sun_path);
+  const int fd = socket(AF_UNIX, SOCK_STREAM | kSocketFlags, 0);
+  // Nobody can connect between bind and listen.
+  if (bind(fd, reinterpret_cast<sockaddr*>(&address), sizeof(address)) == 0 &&
+      chmod(address.sun_path, S_IRUSR | S_IWUSR) == 0 && listen(fd, SOMAXCONN) == 0) {
+    return Sockets{{fd}};
+  }
+  const absl::Status failure = absl::UnavailableError(
+      absl::StrCat("cannot listen on ", Quoted(path), ": ", std::strerror(errno)));
+  close(fd);
+  return failure;
 }
 
 Listener::Listener(Sockets sockets, Take take)

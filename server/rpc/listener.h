@@ -21,6 +21,8 @@ struct Sockets {
   int port = 0;
 };
 absl::StatusOr<Sockets> ListenOn(const std::string& address);
+// Replaces any file at `path` with a Unix socket that only this process's user can connect to.
+absl::StatusOr<Sockets> ListenOnPath(const std::string& path);
 
 // Thread-safe.
 class Listener {

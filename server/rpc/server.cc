@@ -88,6 +88,11 @@ class GrpcServer : public RpcServer {
     server_->Shutdown(std::chrono::system_clock::now() + std::chrono::seconds(2));
   }
 
+  // Call it before Listen.
+  void AddPrivateService(const PrivateParts& parts) {
+    private_ = MakePrivateService(parts, dispatcher_);
+  }
+
   bool Listen(Sockets sockets, const std::shared_ptr<grpc::ServerCredentials>& credentials) {
     grpc::EnableDefaultHealthCheckService(true);
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
@@ -107,6 +112,7 @@ class GrpcServer : public RpcServer {
     probes_ = builder.experimental().AddExternalConnectionAcceptor(
         kFromFd, grpc::InsecureServerCredentials());
     builder.RegisterService(autotuner_.get()).RegisterService(admin_.get());
+    if (private_ != nullptr) builder.RegisterService(private_.get());
     server_ = builder.BuildAndStart();
     if (server_ == nullptr) return false;
     SetHealth(true, true);
@@ -157,6 +163,7 @@ class GrpcServer : public RpcServer {
   Dispatcher dispatcher_;
   const std::unique_ptr<grpc::Service> autotuner_ = MakeAutotunerService(served_, dispatcher_);
   const std::unique_ptr<grpc::Service> admin_ = MakeAdminService(served_, dispatcher_);
+  std::unique_ptr<grpc::Service> private_;
   std::unique_ptr<Acceptor> callers_;
   std::unique_ptr<Acceptor> probes_;
   std::unique_ptr<grpc::Server> server_;
@@ -180,6 +187,18 @@ absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(const Served& served
   if (!open) gate.local_port = sockets->port;
   auto server = std::make_unique<GrpcServer>(served, gate, call_memory_bytes);
   if (server->Listen(*std::move(sockets), credentials)) return server;
+  return absl::InternalError("gRPC does not start");
+}
+
+absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::StartPrivate(const Served& served,
+                                                                   const PrivateParts& parts,
+                                                                   const std::string& path,
+                                                                   size_t call_memory_bytes) {
+  ASSIGN_OR_RETURN(Sockets sockets, ListenOnPath(path));
+  auto server = std::make_unique<GrpcServer>(served, Dispatcher::Gate{.only_own_user = true},
+                                             call_memory_bytes);
+  server->AddPrivateService(parts);
+  if (server->Listen(std::move(sockets), grpc::InsecureServerCredentials())) return server;
   return absl::InternalError("gRPC does not start");
 }
 

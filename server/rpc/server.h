@@ -9,6 +9,8 @@
 
 #include "absl/status/statusor.h"
 #include "server/admin/overview.h"
+#include "server/private/lifetime.h"
+#include "server/private/on_demand_devices.h"
 #include "server/rpc/auth.h"
 #include "server/serving/answerer.h"
 
@@ -38,6 +40,12 @@ struct Served {
   std::function<void()> stop;
 };
 
+// Only a private daemon has these parts.
+struct PrivateParts {
+  OnDemandDevices& devices;
+  IdleExit& idle_exit;
+};
+
 class RpcServer {
  public:
   // Port 0 takes a free one. With neither `tokens` nor client certificates, a caller's role follows
@@ -46,6 +54,12 @@ class RpcServer {
                                                           const std::string& address,
                                                           const TlsFiles& tls, const Tokens* tokens,
                                                           bool open, size_t call_memory_bytes);
+  // Listens on a Unix socket at `path` that only this process's user can reach. Only such a server
+  // lets a caller choose the libraries that its workers load.
+  static absl::StatusOr<std::unique_ptr<RpcServer>> StartPrivate(const Served& served,
+                                                                 const PrivateParts& parts,
+                                                                 const std::string& path,
+                                                                 size_t call_memory_bytes);
   // Reports unhealthy, calls Served::stop, and gives calls a moment to finish.
   virtual ~RpcServer() = default;
 

@@ -1,4 +1,4 @@
-// Makes the two gRPC services. A handler checks, calls one thing and replies.
+// Makes the gRPC services. A handler checks, calls one thing and replies.
 #ifndef SERVER_RPC_SERVICES_H_
 #define SERVER_RPC_SERVICES_H_
 
@@ -23,6 +23,8 @@ struct WithMethods<Service, First, Rest...> : WithMethods<First<Service>, Rest..
 
 std::unique_ptr<grpc::Service> MakeAutotunerService(const Served& served, Dispatcher& dispatcher);
 std::unique_ptr<grpc::Service> MakeAdminService(const Served& served, Dispatcher& dispatcher);
+std::unique_ptr<grpc::Service> MakePrivateService(const PrivateParts& parts,
+                                                  Dispatcher& dispatcher);
 
 }  // namespace autotune
 
