@@ -126,7 +126,7 @@ class GrpcConnection : public Connection {
     ASSIGN_OR_RETURN(const auto credentials, CredentialsOf(options_));
     for (const absl::string_view part : absl::StrSplit(options_.addresses, ',')) {
       const std::string address(absl::StripAsciiWhitespace(part));
-      RETURN_IF_ERROR(HostOf(address).status());
+      if (!address.starts_with("unix:/")) RETURN_IF_ERROR(HostOf(address).status());
       channels_.push_back(grpc::CreateCustomChannel(address, credentials, Arguments()));
     }
     return absl::OkStatus();

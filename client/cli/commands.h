@@ -10,6 +10,7 @@ namespace autotune::cli {
 
 absl::StatusOr<bool> Doctor(const Options& options);
 absl::StatusOr<bool> Describe(const Options& options);
+absl::StatusOr<bool> Stop(const Options& options);
 absl::StatusOr<bool> Devices(const Options& options);
 absl::StatusOr<bool> Problems(const Options& options);
 absl::StatusOr<bool> Candidates(const Options& options);

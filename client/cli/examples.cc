@@ -18,6 +18,7 @@ std::vector<std::string> ExamplesOf(const std::string& command) {
       {"lookup", {"lookup layers.csv --dtype f16 --heuristic --queue"}},
       {"advise", {"advise conv --n 32 --c 3 --k 64 --h 224 --w 224 --r 7 --s 7"}},
       {"run", {"run -- python train.py --epochs 3"}},
+      {"stop", {"stop"}},
       {"xla", {"xla pull module.hlo --out cache/ --jax 0.12.1 --tune"}},
       {"xla pull", {"xla pull module.hlo --out cache/ --jax 0.12.1 --tune"}},
       {"xla push", {"xla push results.textproto --library cublaslt=13.1.0"}},

@@ -169,7 +169,9 @@ class CommandBuilder {
     ConnectionOptions& connection = options_.connection;
     app_.add_option("--server", connection.addresses,
                     "HOST:PORT, or several with commas (AUTOTUNED_SERVER)")
+        ->each([&named = options_.names_server](const std::string& /*address*/) { named = true; })
         ->capture_default_str();
+    options_.names_server = !absl::NullSafeStringView(std::getenv("AUTOTUNED_SERVER")).empty();
     app_.add_option("--token-file", connection.token_file,
                     "Holds a bearer token (AUTOTUNED_TOKEN_FILE, or AUTOTUNED_TOKEN itself)");
     app_.add_flag("--tls", connection.tls,
@@ -242,6 +244,7 @@ class CommandBuilder {
         ->needs(tune);
     run.add_flag("--no-queue", options_.no_queue, "Only read from the daemon")->excludes(tune);
     run.add_flag("--attach", options_.attach, "For the Python package")->group("");
+    Add("stop", Stop, "End the private daemon that tune or run started for you");
   }
 
   void Xla() {

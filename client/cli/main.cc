@@ -2,6 +2,7 @@
 #include <cstdio>
 
 #include "autotune/base/command_line.h"
+#include "client/cli/daemon_choice.h"
 #include "client/cli/flags.h"
 #include "client/cli/output.h"
 
@@ -10,8 +11,24 @@ namespace {
 
 enum ExitStatus : uint8_t { kAnswered = 0, kMissed = 1, kUsage = 2, kNoDaemon = 3 };
 
-ExitStatus Run(const Command& command, const Options& options) {
-  const absl::StatusOr<bool> complete = command(options);
+absl::Status ChooseDaemonFor(const std::string& command, Options& options) {
+  const auto is_among = [&](std::initializer_list<absl::string_view> names) {
+    return std::ranges::count(names, command) > 0;
+  };
+  // `run` chooses for itself, since it goes on without a daemon.
+  if (is_among({"doctor", "describe", "problems", "run", "share", "stop"})) return absl::OkStatus();
+  if (command == "tune") RETURN_IF_ERROR(ChooseOrStartDaemon(options));
+  const bool looks_up =
+      command == "lookup" && (options.heuristic || options.neighbour || options.queue);
+  return ChooseDaemon(is_among({"tune", "candidates", "advise"}) || looks_up ? DaemonNeed::kTarget
+                      : is_among({"devices", "retune"})                      ? DaemonNeed::kDevices
+                                                                             : DaemonNeed::kAnswers,
+                      options);
+}
+
+ExitStatus Run(const std::string& name, const Command& command, Options& options) {
+  const absl::Status chosen = ChooseDaemonFor(name, options);
+  const absl::StatusOr<bool> complete = chosen.ok() ? command(options) : chosen;
   if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
     Complain("cannot write to standard output");
     return kMissed;
@@ -19,7 +36,11 @@ ExitStatus Run(const Command& command, const Options& options) {
   if (complete.ok()) return *complete ? kAnswered : kMissed;
   Complain(complete.status().message());
   if (absl::IsInvalidArgument(complete.status())) return kUsage;
-  return absl::IsUnavailable(complete.status()) ? kNoDaemon : kMissed;
+  if (!absl::IsUnavailable(complete.status())) return kMissed;
+  if (chosen.ok() && !options.names_server && !options.uses_private_daemon && name != "share" &&
+      name != "stop")
+    Complain("`tune` and `run` start a private daemon, and --server names another.");
+  return kNoDaemon;
 }
 
 // Moves the words after `run ... --` into the options. Returns how many are left.
@@ -54,5 +75,5 @@ int main(int argc, char** argv) {
   }
   const auto given =
       std::ranges::find_if(commands, [](const auto& command) { return command.first->parsed(); });
-  return cli::Run(given->second, options);
+  return cli::Run(given->first->get_name(), given->second, options);
 }

@@ -40,6 +40,9 @@ struct ModelOptions {
 // The help texts in flags.cc say what each option means.
 struct Options {
   ConnectionOptions connection = ConnectionOptions::FromEnvironment();
+  // It is true with --server or AUTOTUNED_SERVER.
+  bool names_server = false;
+  bool uses_private_daemon = false;
   bool json = false;
 
   std::vector<std::string> files;
@@ -105,6 +108,7 @@ struct Options {
   bool dry_run = false;
   bool wait = false;
   bool replace = false;
+  bool keep_faster = false;
 };
 
 // Parses "4096", "32MiB" or "1.5 GB". K, M and G alone are powers of 1,024.

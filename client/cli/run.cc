@@ -8,6 +8,7 @@
 #include "autotune/base/atomic_file.h"
 #include "autotune/problem/search_options.h"
 #include "client/cli/commands.h"
+#include "client/cli/daemon_choice.h"
 #include "client/cli/output.h"
 #include "client/run/child.h"
 #include "client/run/folder.h"
@@ -76,9 +77,11 @@ absl::StatusOr<run::RunOptions> RunOptionsOf(const Options& options) {
 class Session {
  public:
   // If this fails, the program runs without answers.
-  static absl::StatusOr<std::unique_ptr<Session>> Begin(const Options& options,
+  static absl::StatusOr<std::unique_ptr<Session>> Begin(Options options,
                                                         run::RunOptions run_options) {
     RETURN_IF_ERROR(CheckAddressSpace());
+    RETURN_IF_ERROR(ChooseOrStartDaemon(options));
+    run_options.private_daemon = options.uses_private_daemon;
     ASSIGN_OR_RETURN(std::shared_ptr<Connection> connection, Connect(options));
     RETURN_IF_ERROR(run::DaemonLink(*connection).Reach());
     ASSIGN_OR_RETURN(std::unique_ptr<run::Folder> folder, run::Folder::Create());
@@ -137,10 +140,11 @@ class Session {
   run::Notes notes_{Say};
   run::DaemonLink daemon_{*connection_};
   run::MissTuner tuner_{connection_, daemon_, options_, notes_};
-  run::CallTable calls_{folder_->counters(), daemon_, tuner_, options_, notes_};
-  run::XlaRelay xla_{daemon_, options_};
+  run::ProgramWorkers workers_{*connection_, options_, notes_};
+  run::CallTable calls_{folder_->counters(), daemon_, tuner_, workers_, options_, notes_};
+  run::XlaRelay xla_{daemon_, workers_, options_};
   run::RequestHandler handler_{options_, calls_, xla_, notes_};
-  run::Reporter reporter_{folder_->counters(), calls_, daemon_, options_, notes_};
+  run::Reporter reporter_{folder_->counters(), calls_, daemon_, workers_, options_, notes_};
 };
 
 // Prints the variables, and ends at the first byte of standard input, or at its end.

@@ -15,7 +15,7 @@ endforeach()
 
 autotune_library(autotune_run
   SOURCES budget.cc call_table.cc child.cc daemon_link.cc request_handler.cc folder.cc miss_tuner.cc outcome.cc
-          queue_time.cc reporter.cc translate.cc group_signals.cc xla_relay.cc
+          program_workers.cc queue_time.cc reporter.cc translate.cc group_signals.cc xla_relay.cc
   DEPS autotune_client autotune_supervisor autotune_call_counters)
 
 autotune_test(run_test SOURCES budget_test.cc outcome_test.cc translate_test.cc DEPS autotune_run)

@@ -157,6 +157,10 @@ absl::Status CallTable::LookUp(const wire::LibraryCall& request, const v1::Targe
   // This lookup has no build id, since the build would keep the miss.
   if (options_.tuning_budget_s && request.may_wait()) {
     ASSIGN_OR_RETURN(reading.list, daemon_.Ask<v1::OfferList>("LookupOffers", lookup));
+    if (reading.list.offers().empty() && workers_.enabled()) {
+      workers_.Start();
+      ASSIGN_OR_RETURN(reading.list, daemon_.Ask<v1::OfferList>("LookupOffers", lookup));
+    }
     reading.tuned_now = reading.list.offers().empty() && reading.list.cannot_tune().empty() &&
                         IsWorthHolding(reading.problem) && tuner_.Tune(target, reading.problem);
     if (!reading.tuned_now && options_.build_id.empty()) return absl::OkStatus();
@@ -172,6 +176,8 @@ wire::LibraryReply CallTable::AnswerFirst(const wire::LibraryCall& request, pid_
   call->target.set_cache_state(options_.cache_state);
   call->readings = ReadingsOf(request);
   call->left_alone = WhyLeftAlone(request, *call);
+  if (call->left_alone.empty())
+    workers_.Note(from, request.gpu_uuid(), call->target.libraries(0).SerializeAsString());
   wire::LibraryReply reply;
   for (int i = 0; call->left_alone.empty() && i < std::ssize(call->readings); ++i) {
     SeenCall::Reading& reading = call->readings[i];
@@ -182,8 +188,10 @@ wire::LibraryReply CallTable::AnswerFirst(const wire::LibraryCall& request, pid_
       reply.clear_offers();
       break;
     }
-    if (reading.list.offers().empty() && !reading.list.cannot_tune().empty() && options_.writes)
+    if (reading.list.offers().empty() && !reading.list.cannot_tune().empty() && options_.writes &&
+        !workers_.enabled()) {
       notes_.Say(HowToStartAWorker(call->target, from));
+    }
     if (reading.list.offers().empty() && !options_.build_id.empty()) {
       notes_.Say(
           "under a build id a miss stays a miss, so take a new id once the misses are tuned");

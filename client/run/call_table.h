@@ -2,7 +2,7 @@
 // Equal calls get equal replies, so the ranks of one run agree even without a build id. It is
 // thread-safe, and its arguments must outlive it. If the daemon fails, a reply has no offers.
 //
-//   CallTable table(counters, daemon, tuner, options, notes);
+//   CallTable table(counters, daemon, tuner, workers, options, notes);
 //   wire::LibraryReply reply = table.Answer(request, pid);
 //   // The program launches the call, and counts that in counters.rows[reply.row()].
 //   Outcome outcome = OutcomeOf(counters, table.calls());
@@ -23,6 +23,7 @@
 #include "client/preload/call_counters.h"
 #include "client/run/daemon_link.h"
 #include "client/run/miss_tuner.h"
+#include "client/run/program_workers.h"
 #include "client/run/run_options.h"
 
 namespace autotune::run {
@@ -54,8 +55,13 @@ std::optional<bool> AllowsTf32(const preload::CallCounters& counters, const Seen
 class CallTable {
  public:
   CallTable(const preload::CallCounters& counters, DaemonLink& daemon, MissTuner& tuner,
-            const RunOptions& options, Notes& notes)
-      : counters_(counters), daemon_(daemon), tuner_(tuner), options_(options), notes_(notes) {}
+            ProgramWorkers& workers, const RunOptions& options, Notes& notes)
+      : counters_(counters),
+        daemon_(daemon),
+        tuner_(tuner),
+        workers_(workers),
+        options_(options),
+        notes_(notes) {}
 
   // Returns the call's offers and its row. Under `--tune`, it may block for as long as a tuning.
   wire::LibraryReply Answer(const wire::LibraryCall& request, pid_t from);
@@ -74,6 +80,7 @@ class CallTable {
   const preload::CallCounters& counters_;
   DaemonLink& daemon_;
   MissTuner& tuner_;
+  ProgramWorkers& workers_;
   const RunOptions& options_;
   Notes& notes_;
   mutable Mutex mutex_;

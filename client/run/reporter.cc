@@ -41,7 +41,7 @@ void Reporter::Loop(const std::stop_token& stop) {
     const bool safe = (due || gpus != reserved_) && Reserve(gpus);
     if (!due || !safe) continue;
     const Outcome outcome = OutcomeOf(counters_, calls_.calls());
-    ReportProblems(outcome);
+    ReportProblems(outcome, false);
     if (SteadyNow() < next_model) continue;
     next_model = SteadyNow() + kRepeatPeriod;
     ReportModel(outcome);
@@ -82,12 +82,17 @@ absl::Status Reporter::Send(const std::vector<const Asked*>& batch) {
   return absl::OkStatus();
 }
 
-void Reporter::ReportProblems(const Outcome& outcome) {
+void Reporter::ReportProblems(const Outcome& outcome, bool ended) {
   // The misses go first, so that they are tuned first.
   std::map<std::pair<Asked::State, std::string>, std::vector<const Asked*>> batches;
   for (const Asked& asked : outcome.asked) {
     const Reported& before = reported_[KeyOf(asked)];
     if (asked.problem.count() == before.count || SteadyNow() < before.at + kRepeatPeriod) continue;
+    // A private daemon has only the program's own GPUs, so its work waits for the program's end.
+    if (asked.state != Asked::kTuned && workers_.enabled()) {
+      if (!ended) continue;
+      workers_.Start();
+    }
     std::vector<const Asked*>& batch = batches[{asked.state, asked.target.SerializeAsString()}];
     if (asked.state != Asked::kMissed || batch.size() < kMostProblems) batch.push_back(&asked);
   }
@@ -117,7 +122,7 @@ Outcome Reporter::Finish() {
   Outcome outcome = OutcomeOf(counters_, calls_.calls());
   outcome.model.set_name(options_.name);
   Reserve({});
-  ReportProblems(outcome);
+  ReportProblems(outcome, true);
   ReportModel(outcome);
   return outcome;
 }

@@ -19,8 +19,13 @@ namespace autotune::run {
 class Reporter {
  public:
   Reporter(const preload::CallCounters& counters, CallTable& calls, DaemonLink& daemon,
-           const RunOptions& options, Notes& notes)
-      : counters_(counters), calls_(calls), daemon_(daemon), options_(options), notes_(notes) {}
+           ProgramWorkers& workers, const RunOptions& options, Notes& notes)
+      : counters_(counters),
+        calls_(calls),
+        daemon_(daemon),
+        workers_(workers),
+        options_(options),
+        notes_(notes) {}
 
   // Reports every few seconds, on a thread of its own.
   void Start();
@@ -39,13 +44,14 @@ class Reporter {
   void Loop(const std::stop_token& stop);
   // Reserves just these GPUs for the program, and returns whether it is safe to report misses.
   bool Reserve(const std::set<std::string>& gpus);
-  void ReportProblems(const Outcome& outcome);
+  void ReportProblems(const Outcome& outcome, bool ended);
   absl::Status Send(const std::vector<const Asked*>& batch);
   void ReportModel(const Outcome& outcome);
 
   const preload::CallCounters& counters_;
   CallTable& calls_;
   DaemonLink& daemon_;
+  ProgramWorkers& workers_;
   const RunOptions& options_;
   Notes& notes_;
   const std::string holder_ = NewResultId();

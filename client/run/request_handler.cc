@@ -35,7 +35,7 @@ absl::Status RequestHandler::Handle(const wire::RunRequest& request, pid_t from,
       reply.set_has_build_id(!options_.build_id.empty());
       break;
     case wire::RunRequest::kLookupXla:
-      return xla_.Lookup(request.lookup_xla(), *reply.mutable_lookup_xla());
+      return xla_.Lookup(request.lookup_xla(), from, *reply.mutable_lookup_xla());
     case wire::RunRequest::kPushXla:
       return xla_.Push(request.push_xla(), *reply.mutable_push_xla());
     case wire::RunRequest::kXlaCompiled:

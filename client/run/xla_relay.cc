@@ -1,5 +1,6 @@
 #include "client/run/xla_relay.h"
 
+#include <algorithm>
 #include <set>
 
 #include "absl/strings/str_format.h"
@@ -7,7 +8,8 @@
 
 namespace autotune::run {
 
-absl::Status XlaRelay::Lookup(v1::LookupXlaRequest request, v1::LookupXlaResponse& response) {
+absl::Status XlaRelay::Lookup(v1::LookupXlaRequest request, pid_t from,
+                              v1::LookupXlaResponse& response) {
   request.mutable_target()->set_cache_state(options_.cache_state);
   *request.mutable_constraints() = options_.constraints;
   if (request.queue() && options_.writes) {
@@ -17,6 +19,10 @@ absl::Status XlaRelay::Lookup(v1::LookupXlaRequest request, v1::LookupXlaRespons
   request.set_queue(false);
   request.set_build_id(options_.build_id);
   ASSIGN_OR_RETURN(response, daemon_.Call<v1::LookupXlaResponse>("LookupXla", request));
+  const auto lacks_our_answer = [](const auto& entry) {
+    return !entry.answer().has_algorithm() && !entry.answer().key().empty();
+  };
+  if (std::ranges::any_of(response.entries(), lacks_our_answer)) workers_.Note(from, "", "XLA's");
   return absl::OkStatus();
 }
 
@@ -37,6 +43,7 @@ void XlaRelay::Count(const wire::XlaCompilation& compilation) {
 absl::StatusOr<int> XlaRelay::QueueMisses() {
   const MutexLock lock(mutex_);
   std::set<std::string> queued;
+  if (!to_queue_.empty()) workers_.Start();
   for (v1::LookupXlaRequest& request : to_queue_) {
     *request.mutable_search() = options_.search;
     ASSIGN_OR_RETURN(const auto reply, daemon_.Call<v1::LookupXlaResponse>("LookupXla", request));

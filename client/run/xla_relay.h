@@ -7,6 +7,7 @@
 
 #include "autotune/v1/run.pb.h"
 #include "client/run/daemon_link.h"
+#include "client/run/program_workers.h"
 #include "client/run/run_options.h"
 
 namespace autotune::run {
@@ -14,10 +15,11 @@ namespace autotune::run {
 // Thread-safe.
 class XlaRelay {
  public:
-  XlaRelay(DaemonLink& daemon, const RunOptions& options) : daemon_(daemon), options_(options) {}
+  XlaRelay(DaemonLink& daemon, ProgramWorkers& workers, const RunOptions& options)
+      : daemon_(daemon), workers_(workers), options_(options) {}
 
   // A request to queue its misses is put off until QueueMisses.
-  absl::Status Lookup(v1::LookupXlaRequest request, v1::LookupXlaResponse& response);
+  absl::Status Lookup(v1::LookupXlaRequest request, pid_t from, v1::LookupXlaResponse& response);
   // Does nothing in a run that only reads.
   absl::Status Push(const v1::PushXlaRequest& request, v1::PushXlaResponse& response);
   void Count(const wire::XlaCompilation& compilation);
@@ -31,6 +33,7 @@ class XlaRelay {
 
  private:
   DaemonLink& daemon_;
+  ProgramWorkers& workers_;
   const RunOptions& options_;
   mutable Mutex mutex_;
   std::vector<v1::LookupXlaRequest> to_queue_ ABSL_GUARDED_BY(mutex_);

@@ -23,7 +23,8 @@
 namespace autotune {
 
 struct ConnectionOptions {
-  // An address is HOST:PORT. With several, separated by commas, the first that answers is used.
+  // An address is HOST:PORT or unix:/PATH. With several, separated by commas, the first that
+  // answers is used.
   std::string addresses = "127.0.0.1:7717";
   // Give the token that the daemon asks for, or a file that holds it. The file wins over the token.
   std::string token;
