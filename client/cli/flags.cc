@@ -155,6 +155,14 @@ void AddFilterFlags(CLI::App& command, Options& options) {
   add("--max-speedup", filter.max_speedup, "Over the default");
 }
 
+void AddConflictFlags(CLI::App& command, Options& options) {
+  command.add_flag("--replace", options.replace, "A conflicting result becomes the next revision");
+  command
+      .add_flag("--keep-faster", options.keep_faster,
+                "It does so only if it is faster than the stored one")
+      ->excludes("--replace");
+}
+
 void AddExamples(CLI::App& command, const std::string& path) {
   SetExamples(command, "autotunectl", ExamplesOf(path));
   for (CLI::App* each : command.get_subcommands({}))
@@ -353,8 +361,7 @@ class CommandBuilder {
         ->check(CLI::IsMember({1, 2, 4, 8, 16, 32, 64, 128, 256}));
     CLI::App& import_lines = Add("import", Import, "Add an export, and report its conflicts");
     import_lines.add_option("FILE", options_.files, "- is standard input")->required();
-    import_lines.add_flag("--replace", options_.replace,
-                          "A conflicting result becomes the next revision");
+    AddConflictFlags(import_lines, options_);
     Add("backup", Backup, "Copy the store while it is in use")
         .add_option("FILE,--out", options_.out, "On this host")
         ->required();

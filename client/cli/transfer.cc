@@ -21,6 +21,7 @@ class Importer {
   Importer(const Options& options, Connection& connection)
       : json_(options.json), connection_(connection) {
     request_.set_replace(options.replace);
+    request_.set_keep_faster(options.keep_faster);
   }
 
   absl::Status Add(const std::string& where, absl::StatusOr<v1::Record> record) {
@@ -55,9 +56,10 @@ class Importer {
 
   bool Finish() {
     if (!json_) {
-      PrintParagraph(absl::StrCat(counts_[Outcome::ADDED], " added, ", counts_[Outcome::UNCHANGED],
-                                  " unchanged, ", counts_[Outcome::CONFLICT], " in conflict, ",
-                                  counts_[Outcome::INVALID], " invalid."));
+      PrintParagraph(absl::StrCat(
+          counts_[Outcome::ADDED], " added, ", counts_[Outcome::UNCHANGED], " unchanged, ",
+          request_.keep_faster() ? absl::StrCat(counts_[Outcome::NOT_FASTER], " no faster, ") : "",
+          counts_[Outcome::CONFLICT], " in conflict, ", counts_[Outcome::INVALID], " invalid."));
     }
     return counts_[Outcome::CONFLICT] + counts_[Outcome::INVALID] == 0;
   }

@@ -10,9 +10,6 @@
 namespace autotune {
 namespace {
 
-// Two tunings of one kernel differ by about this much.
-constexpr double kNoticeable = 1.02;
-
 // Finds the key on the `to` side.
 class KeyMatcher {
  public:

@@ -8,6 +8,9 @@
 
 namespace autotune {
 
+// Two tunings of one kernel differ by about this much.
+inline constexpr double kNoticeable = 1.02;
+
 absl::StatusOr<v1::DiffResponse> Diff(Store& store, const v1::DiffRequest& request);
 
 }  // namespace autotune

@@ -8,8 +8,12 @@
 #include <set>
 
 #include "autotune/base/status.h"
+#include "autotune/base/text.h"
 #include "autotune/frameworks/frameworks.h"
+#include "autotune/problem/algorithm.h"
 #include "autotune/records/records.h"
+#include "server/admin/diff.h"
+#include "server/admin/inspect.h"
 #include "server/calls.h"
 #include "server/wire.h"
 #include "storage/sqlite/maintenance.h"
@@ -32,14 +36,50 @@ bool SameTuning(v1::TuningResult a, v1::TuningResult b) {
   return MessageDifferencer::Equals(a, b);
 }
 
-void Conflict(const v1::Record& standing, ImportOutcome& outcome) {
+// Returns a text like "12.3 us (23:2=1, noisy)".
+std::string TimeAndAlgorithm(const v1::Answer& answer) {
+  if (!answer.has_time_us()) return "no usable algorithm";
+  return absl::StrCat(FormatTime(answer.time_us()), " (", AlgorithmKey(answer.algorithm()),
+                      answer.coverage().noisy() ? ", noisy)" : ")");
+}
+
+// Two hosts time one algorithm differently, so only another algorithm can be faster.
+bool IsBetter(const v1::Answer& offered, const v1::Answer& stored) {
+  if (!offered.has_time_us() || offered.coverage().noisy()) return false;
+  return !stored.has_time_us() || stored.coverage().noisy() ||
+         (AlgorithmKey(offered.algorithm()) != AlgorithmKey(stored.algorithm()) &&
+          stored.time_us() > kNoticeable * offered.time_us());
+}
+
+// Holds what a lookup would get from each of two results for one problem.
+struct Rivals {
+  v1::Answer offered;
+  v1::Answer stored;
+};
+
+absl::StatusOr<Rivals> RivalsOf(const v1::TuningResult& offered, const v1::TuningResult& stored,
+                                const RuleSet& rules) {
+  Rivals rivals;
+  ASSIGN_OR_RETURN(rivals.offered, DefaultAnswer(offered, rules));
+  ASSIGN_OR_RETURN(rivals.stored, DefaultAnswer(stored, rules));
+  return rivals;
+}
+
+absl::Status Conflict(const v1::Record& offered, const v1::Record& standing, const RuleSet& rules,
+                      ImportOutcome& outcome) {
   outcome.set_kind(ImportOutcome::CONFLICT);
-  outcome.set_reason(standing.has_result()
-                         ? absl::StrCat("the store has another result, ", standing.result().id(),
-                                        ", for ", standing.result().problem().key())
-                     : standing.has_rule()  ? "the store has a later rule on the same subject"
-                     : standing.has_model() ? "the store has a later model of that name"
-                                            : "the store has another report for the key");
+  if (!standing.has_result()) {
+    outcome.set_reason(standing.has_rule()    ? "the store has a later rule on the same subject"
+                       : standing.has_model() ? "the store has a later model of that name"
+                                              : "the store has another report for the key");
+    return absl::OkStatus();
+  }
+  ASSIGN_OR_RETURN(const Rivals rivals, RivalsOf(offered.result(), standing.result(), rules));
+  outcome.set_reason(absl::StrCat("the store has another result, ", standing.result().id(),
+                                  ", with ", TimeAndAlgorithm(rivals.stored),
+                                  " against this one's ", TimeAndAlgorithm(rivals.offered),
+                                  ", for ", standing.result().problem().key()));
+  return absl::OkStatus();
 }
 
 // Each chunk has a snapshot of its own: one held for a stalled caller would make the store's log
@@ -127,7 +167,8 @@ struct BackupFile {
 };
 
 // Sets the outcome, unless the record is to be offered.
-absl::Status Screen(Snapshot& snapshot, bool replace, v1::Record& record, ImportOutcome& outcome) {
+absl::Status Screen(Snapshot& snapshot, const RuleSet& rules, const v1::ImportRequest& request,
+                    v1::Record& record, ImportOutcome& outcome) {
   if (!record.has_result()) {
     return snapshot.ForEachNote(SubjectOf(record), [&](const v1::Record& stored) {
       if (MessageDifferencer::Equals(stored, record)) outcome.set_kind(ImportOutcome::UNCHANGED);
@@ -143,6 +184,15 @@ absl::Status Screen(Snapshot& snapshot, bool replace, v1::Record& record, Import
       std::ranges::any_of(history, [&](const Listed& l) { return SameTuning(l.result, result); });
   const bool id_taken =
       std::ranges::any_of(history, [&](const Listed& l) { return l.result.id() == result.id(); });
+  bool replace = request.replace();
+  if (request.keep_faster() && !replace && !had) {
+    ASSIGN_OR_RETURN(const Rivals rivals, RivalsOf(result, current, rules));
+    replace = IsBetter(rivals.offered, rivals.stored);
+    if (!replace) {
+      outcome.set_kind(ImportOutcome::NOT_FASTER);
+      return absl::OkStatus();
+    }
+  }
   if (replace ? SameTuning(current, result) : had) {
     outcome.set_kind(ImportOutcome::UNCHANGED);
   } else if (replace) {
@@ -151,7 +201,7 @@ absl::Status Screen(Snapshot& snapshot, bool replace, v1::Record& record, Import
   } else if (id_taken) {
     v1::Record standing;
     *standing.mutable_result() = current;
-    Conflict(standing, outcome);
+    return Conflict(record, standing, rules, outcome);
   }
   return absl::OkStatus();
 }
@@ -160,6 +210,7 @@ absl::Status ImportSome(Store& store, Committer& committer, v1::ImportRequest& r
                         v1::ImportResponse& response) {
   std::vector<v1::Record> offered;
   std::vector<ImportOutcome*> open;
+  const std::shared_ptr<const RuleSet> rules = store.Rules();
   RETURN_IF_ERROR(Snapshot::Take(store, [&](Snapshot& snapshot) {
     for (v1::Record& record : *request.mutable_records()) {
       ImportOutcome& outcome = *response.add_outcomes();
@@ -169,7 +220,7 @@ absl::Status ImportSome(Store& store, Committer& committer, v1::ImportRequest& r
         continue;
       }
       Seal(record);
-      RETURN_IF_ERROR(Screen(snapshot, request.replace(), record, outcome));
+      RETURN_IF_ERROR(Screen(snapshot, *rules, request, record, outcome));
       if (outcome.kind() != ImportOutcome::KIND_UNSPECIFIED) continue;
       offered.push_back(std::move(record));
       open.push_back(&outcome);
@@ -183,7 +234,7 @@ absl::Status ImportSome(Store& store, Committer& committer, v1::ImportRequest& r
                                 : MessageDifferencer::Equals(offered[i], standing[i])) {
       open[i]->set_kind(ImportOutcome::ADDED);
     } else {
-      Conflict(standing[i], *open[i]);
+      RETURN_IF_ERROR(Conflict(offered[i], standing[i], *rules, *open[i]));
     }
   }
   return absl::OkStatus();

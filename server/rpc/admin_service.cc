@@ -129,9 +129,12 @@ class AdminService : public AdminBase {
                          : std::ranges::count(done->outcomes(), v1::ImportResponse::Outcome::ADDED,
                                               &v1::ImportResponse::Outcome::kind);
           const bool replaces = HasField(asked, v1::ImportRequest::kReplaceFieldNumber);
+          const bool keeps_faster = HasField(asked, v1::ImportRequest::kKeepFasterFieldNumber);
           LogChange(call, absl::StrCat(done.ok() ? "imported " + Counted(added, "record")
                                                  : "failed to import",
-                                       replaces ? ", replacing those in conflict" : ""));
+                                       replaces       ? ", replacing those in conflict"
+                                       : keeps_faster ? ", replacing slower ones"
+                                                      : ""));
           return done;
         });
   }
