@@ -43,6 +43,7 @@ absl::StatusOr<bool> Prune(const Options& options);
 
 absl::StatusOr<bool> Export(const Options& options);
 absl::StatusOr<bool> Import(const Options& options);
+absl::StatusOr<bool> Share(const Options& options);
 absl::StatusOr<bool> Backup(const Options& options);
 absl::StatusOr<bool> Check(const Options& options);
 

@@ -43,10 +43,8 @@ bool MeansAnotherDaemon(const Options& options) {
          !connection.key_file.empty() || ListensAtDefaultAddress();
 }
 
-void Say(const std::string& note) { Complain("autotuned: " + note); }
-
 absl::Status Use(const PrivateDaemon& daemon, Options& options) {
-  ASSIGN_OR_RETURN(std::string address, daemon.Reach(Say));
+  ASSIGN_OR_RETURN(std::string address, daemon.Reach());
   options.connection = {.addresses = std::move(address)};
   options.uses_private_daemon = true;
   return absl::OkStatus();

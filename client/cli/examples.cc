@@ -41,7 +41,8 @@ std::vector<std::string> ExamplesOf(const std::string& command) {
       {"cancel", {"cancel 17 18", "cancel --background"}},
       {"prune", {"prune --library cudnn=9.10.2 --dry-run", "prune builds --older-than 30d"}},
       {"export", {"export answers.jsonl", "export --format tunableop --torch 2.16.0 results.csv"}},
-      {"import", {"import answers.jsonl"}},
+      {"import", {"import answers.jsonl --keep-faster"}},
+      {"share", {"share --server tuner.example.com:7717 --keep-faster"}},
       {"backup", {"backup answers-backup.db"}},
       {"check", {"check"}},
   };

@@ -362,6 +362,8 @@ class CommandBuilder {
     CLI::App& import_lines = Add("import", Import, "Add an export, and report its conflicts");
     import_lines.add_option("FILE", options_.files, "- is standard input")->required();
     AddConflictFlags(import_lines, options_);
+    Add("share", Share, "Import your private store into the daemon that --server names",
+        {AddFilterFlags, AddConflictFlags});
     Add("backup", Backup, "Copy the store while it is in use")
         .add_option("FILE,--out", options_.out, "On this host")
         ->required();

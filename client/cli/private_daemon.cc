@@ -25,6 +25,7 @@
 #include "autotune/supervisor/process.h"
 #include "autotune/v1/private.pb.h"
 #include "autotuned/connection.h"
+#include "client/cli/output.h"
 
 namespace autotune::cli {
 namespace {
@@ -172,8 +173,7 @@ absl::Status PrivateDaemon::End(const std::string& socket) const {
   return FileLock::Take(PathOf(kDaemonLock), LOCK_EX, kPatience).status();
 }
 
-absl::StatusOr<std::string> PrivateDaemon::Reach(
-    const std::function<void(const std::string&)>& say) const {
+absl::StatusOr<std::string> PrivateDaemon::Reach() const {
   RETURN_IF_ERROR(MakeFolder());
   ASSIGN_OR_RETURN(const std::string socket, SocketPath());
   ASSIGN_OR_RETURN(FileLock caller, FileLock::Take(PathOf(kCallersLock), LOCK_SH, kPatience));
@@ -186,7 +186,7 @@ absl::StatusOr<std::string> PrivateDaemon::Reach(
     if (state == State::kOutdated) RETURN_IF_ERROR(End(socket));
     if (state != State::kServing) {
       RETURN_IF_ERROR(Launch(socket));
-      say(absl::StrCat(state == State::kGone ? "started" : "upgraded",
+      Complain(absl::StrCat("autotuned: ", state == State::kGone ? "started" : "upgraded",
                        " your private daemon, with its store in ", Printable(folder_)));
     }
   }

@@ -3,7 +3,6 @@
 #ifndef CLIENT_CLI_PRIVATE_DAEMON_H_
 #define CLIENT_CLI_PRIVATE_DAEMON_H_
 
-#include <functional>
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -19,8 +18,8 @@ class PrivateDaemon {
   bool HasStore() const;
 
   // Returns the daemon's address. It starts one if none runs, or in place of one that is older than
-  // this program or has been uninstalled, and then passes one line for the user to `say`.
-  absl::StatusOr<std::string> Reach(const std::function<void(const std::string&)>& say) const;
+  // this program or has been uninstalled, and then says so on standard error.
+  absl::StatusOr<std::string> Reach() const;
   // Returns once the daemon has ended, with whether one was running.
   absl::StatusOr<bool> Stop() const;
 

@@ -1,4 +1,4 @@
-// The commands that move or check a whole store: export, import, backup and check.
+// The commands that move or check a whole store: export, import, share, backup and check.
 
 #include <map>
 
@@ -9,6 +9,7 @@
 #include "client/cli/commands.h"
 #include "client/cli/filter.h"
 #include "client/cli/output.h"
+#include "client/cli/private_daemon.h"
 #include "client/formats/records.h"
 
 namespace autotune::cli {
@@ -158,6 +159,28 @@ absl::StatusOr<bool> Import(const Options& options) {
     const absl::Status read = ReadRecords(path, std::bind_front(&Importer::Add, &importer));
     RETURN_IF_ERROR(read.ok() ? importer.Flush() : read);
   }
+  return importer.Finish();
+}
+
+absl::StatusOr<bool> Share(const Options& options) {
+  v1::ExportRequest request;
+  ASSIGN_OR_RETURN(*request.mutable_filter(), FilterOf(options));
+  ASSIGN_OR_RETURN(const PrivateDaemon own, PrivateDaemon::Locate());
+  if (!own.HasStore())
+    return absl::NotFoundError("you have no private store in " + Printable(own.folder()));
+  ASSIGN_OR_RETURN(const std::string address, own.Reach());
+  ASSIGN_OR_RETURN(const auto source, Connection::Create({.addresses = address}));
+  ASSIGN_OR_RETURN(const auto connection, Connect(options));
+  Importer importer(options, *connection);
+  absl::Status sent;
+  int64_t number = 0;
+  RETURN_IF_ERROR(source->Stream<v1::ExportResponse>(
+      "Admin/Export", request, [&](const v1::ExportResponse& chunk) {
+        for (const v1::Record& record : chunk.records()) {
+          if (sent.ok()) sent = importer.Add(absl::StrCat("record ", ++number), record);
+        }
+      }));
+  RETURN_IF_ERROR(sent.ok() ? importer.Flush() : sent);
   return importer.Finish();
 }
 
