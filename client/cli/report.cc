@@ -37,6 +37,11 @@ void PrintGain(const v1::ModelGain& gain, int most_calls) {
   if (gain.calls_size() > most_calls)
     PrintParagraph(
         absl::StrCat("... and ", gain.calls_size() - most_calls, " more; --limit shows them"));
+  for (int i = 0; i < std::min(most_calls, gain.slowdowns_size()); ++i)
+    PrintParagraph("Slower: " + SlowdownText(gain.slowdowns(i)), Tone::kDoubtful);
+  if (gain.slowdowns_size() > most_calls)
+    PrintParagraph(
+        absl::StrCat("... and ", gain.slowdowns_size() - most_calls, " more got slower"));
   for (const std::string& remark : gain.not_covered()) PrintParagraph("Not covered: " + remark);
   Print("\n");
 }

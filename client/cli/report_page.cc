@@ -91,6 +91,12 @@ std::string Section(const v1::ModelGain& gain) {
                   "<details><summary>Every call, with the time of one</summary><table>"
                   "<tr><th>Call<th>Count<th>Default<th>Tuned<th>Algorithm\n",
                   rows, "</table></details>\n");
+  if (!gain.slowdowns().empty()) {
+    html += "<h3>Slower since an upgrade</h3><ul>";
+    for (const v1::ModelGain::Slowdown& slowdown : gain.slowdowns())
+      absl::StrAppend(&html, "<li>", Escaped(SlowdownText(slowdown)));
+    html += "</ul>";
+  }
   if (!gain.not_covered().empty()) {
     html += "<h3>Not covered</h3><ul>";
     for (const std::string& remark : gain.not_covered())
@@ -120,6 +126,12 @@ std::string GainText(const v1::ModelGain& gain) {
                                                      "its %d problems, with %.1f%% of their FLOPs.",
                                                      untuned, gain.calls_size(),
                                                      100 * (1 - gain.tuned_flops_share())));
+}
+
+std::string SlowdownText(const v1::ModelGain::Slowdown& slowdown) {
+  return absl::StrCat(slowdown.call(), " takes ", FormatTime(slowdown.time_us()), ", and took ",
+                      FormatTime(slowdown.earlier_time_us()), " with ",
+                      LibraryText(slowdown.earlier_library()), ".");
 }
 
 std::string ReportPage(const std::vector<v1::ModelGain>& gains) {

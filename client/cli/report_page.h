@@ -18,6 +18,7 @@ inline constexpr const char* kKernelTimesCaveat =
 std::string PlatformText(const v1::ModelGain& gain);
 // Returns a text like "1.12x: 9.00 ms by default, 8.04 ms tuned.", and says what is not tuned.
 std::string GainText(const v1::ModelGain& gain);
+std::string SlowdownText(const v1::ModelGain::Slowdown& slowdown);
 
 std::string ReportPage(const std::vector<v1::ModelGain>& gains);
 

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <map>
 
 #include "autotune/base/status.h"
+#include "autotune/problem/device.h"
 #include "server/admin/inspect.h"
 
 namespace autotune {
@@ -59,7 +61,62 @@ class KeyMatcher {
   std::string version_;
 };
 
+// Returns the stored versions that came before the library's on that device, the latest first.
+std::vector<std::string> EarlierVersions(Store& store, const std::string& model,
+                                         const v1::Library& library) {
+  const auto later = [](const std::string& a, const std::string& b) {
+    return strverscmp(a.c_str(), b.c_str()) > 0;
+  };
+  std::vector<std::string> versions;
+  for (const v1::Device& device : store.Devices()) {
+    const v1::Library* const had = FindLibrary(device, library.name());
+    if (had != nullptr && ModelOf(device) == model && later(library.version(), had->version()))
+      versions.push_back(had->version());
+  }
+  std::ranges::sort(versions, later);
+  return versions;
+}
+
+// Returns nothing if the key has no result, or a noisy one.
+absl::StatusOr<std::optional<double>> QuietTime(Store& store, const ResultKey& key,
+                                                const RuleSet& rules) {
+  ASSIGN_OR_RETURN(const std::optional<tables::Current> stored, store.Current(key));
+  if (!stored || stored->result.coverage().noisy()) return std::nullopt;
+  ASSIGN_OR_RETURN(const v1::Answer answer, DefaultAnswer(stored->result, rules));
+  return answer.has_time_us() ? std::optional(answer.time_us()) : std::nullopt;
+}
+
 }  // namespace
+
+absl::Status AddSlowdowns(Store& store, v1::CacheState cache_state, v1::ModelGain& gain) {
+  const std::shared_ptr<const RuleSet> rules = store.Rules();
+  std::multimap<double, v1::ModelGain::Slowdown, std::greater<>> by_time_lost;
+  for (const v1::Library& library : gain.libraries()) {
+    const std::vector<std::string> versions = EarlierVersions(store, gain.device(), library);
+    if (versions.empty()) continue;
+    for (const v1::ModelGain::Call& call : gain.calls()) {
+      ResultKey key{call.key(), gain.device(), library.name(), library.version(), cache_state};
+      ASSIGN_OR_RETURN(const std::optional<double> now_us, QuietTime(store, key, *rules));
+      std::optional<double> earlier_us;
+      for (size_t i = 0; now_us && !earlier_us && i < versions.size(); ++i) {
+        key.version = versions[i];
+        ASSIGN_OR_RETURN(earlier_us, QuietTime(store, key, *rules));
+      }
+      if (!now_us || !earlier_us || *now_us <= kNoticeable * *earlier_us) continue;
+      v1::ModelGain::Slowdown slowdown;
+      slowdown.set_call(call.name().empty() ? call.summary() : call.name());
+      slowdown.set_key(call.key());
+      slowdown.mutable_earlier_library()->set_name(key.library);
+      slowdown.mutable_earlier_library()->set_version(key.version);
+      slowdown.set_earlier_time_us(*earlier_us);
+      slowdown.set_time_us(*now_us);
+      by_time_lost.emplace(static_cast<double>(call.count()) * (*now_us - *earlier_us),
+                           std::move(slowdown));
+    }
+  }
+  for (auto& [lost_us, slowdown] : by_time_lost) *gain.add_slowdowns() = std::move(slowdown);
+  return absl::OkStatus();
+}
 
 absl::StatusOr<v1::DiffResponse> Diff(Store& store, const v1::DiffRequest& request) {
   ASSIGN_OR_RETURN(const int limit, LimitOr(request.limit(), 10, 5000));

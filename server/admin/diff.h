@@ -13,6 +13,9 @@ inline constexpr double kNoticeable = 1.02;
 
 absl::StatusOr<v1::DiffResponse> Diff(Store& store, const v1::DiffRequest& request);
 
+// Fills in the gain's slowdowns. Noisy results are not compared.
+absl::Status AddSlowdowns(Store& store, v1::CacheState cache_state, v1::ModelGain& gain);
+
 }  // namespace autotune
 
 #endif  // SERVER_ADMIN_DIFF_H_

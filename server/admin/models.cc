@@ -9,6 +9,7 @@
 #include "autotune/base/status.h"
 #include "autotune/base/text.h"
 #include "autotune/records/records.h"
+#include "server/admin/diff.h"
 #include "storage/sqlite/queries.h"
 
 namespace autotune {
@@ -238,10 +239,16 @@ absl::StatusOr<Refill<v1::ModelGain>> Report(Store& store, const v1::ReportReque
     }));
     names.pop_front();
     if (model.calls().empty()) return true;
+    std::vector<v1::ModelGain> gains;
+    const auto keep = [&](const v1::ModelGain& gain) { gains.push_back(gain); };
     RETURN_IF_ERROR(
         !model.served().empty()
-            ? ReportOnRun(model, request.target(), send)
-            : ReportOn(store, model, StacksOf(store.Devices(), request.target()), request, send));
+            ? ReportOnRun(model, request.target(), keep)
+            : ReportOn(store, model, StacksOf(store.Devices(), request.target()), request, keep));
+    for (v1::ModelGain& gain : gains) {
+      RETURN_IF_ERROR(AddSlowdowns(store, request.target().cache_state(), gain));
+      send(gain);
+    }
     return true;
   };
 }
