@@ -53,7 +53,8 @@ class OneBudget : public TuningPlan {
     while (!waiting_.empty()) {
       const int index = waiting_.back();
       waiting_.pop_back();
-      const double share_s = weights > 0 ? left_s * Weight(index) / weights : 0;
+      // Rounding must not make the last share larger than what is left.
+      const double share_s = weights > 0 ? left_s * std::min(Weight(index) / weights, 1.0) : 0;
       weights -= Weight(index);
       const Task& next = task(index);
       if (!next.open || !next.standing) continue;

@@ -27,7 +27,7 @@ class TuningPlanTest : public ::testing::Test {
     const int64_t best = winner_of(order.task);
     const bool finds =
         !race || std::ranges::count(order.search.hints(), best, &v1::AlgorithmProto::algo_id) > 0;
-    ResultSummary standing{.leaders = {MakeAlgorithm(finds ? best : 0, {}, 0)}, .time_us = 10};
+    ResultSummary standing{.leaders = {MakeAlgorithm(finds ? best : 0, {}, 0)}, .time_us = time_us};
     if (!race || !constrained.contains(order.task)) standing.winner = standing.leaders[0];
     v1::Coverage& coverage = *standing.result.mutable_coverage();
     coverage.set_short_race(race);
@@ -65,6 +65,7 @@ class TuningPlanTest : public ::testing::Test {
   std::function<int64_t(int)> winner_of = [](int) { return 1; };
   std::set<int> failing;
   std::set<int> constrained;
+  double time_us = 10;
   double whole_search_s = 30;
   double elapsed_s = 0;
   std::map<int, bool> found;
@@ -114,6 +115,18 @@ TEST_F(TuningPlanTest, ATotalBudgetGoesByCountTimesTime) {
   EXPECT_NEAR(searches[0].second, 12, 0.01);
   EXPECT_NEAR(searches[2].second, 2, 0.01);
   EXPECT_LE(elapsed_s, 20.31);
+}
+
+TEST_F(TuningPlanTest, TheLightestProblemGetsWhatIsLeftHoweverTheSharesRound) {
+  for (const int count : {7, 1'000'003}) Add(absl::StrCat("m=", count, " n=8 k=8"), count);
+  whole_search_s = 0.3;
+  for (int step = 1; step <= 50; ++step) {
+    time_us = 0.1 * step;
+    elapsed_s = 0;
+    searches.clear();
+    Run(TuningPlan::WithinBudget(tasks, 30));
+    EXPECT_THAT(Searched(), ElementsAre(1, 0)) << time_us;
+  }
 }
 
 TEST_F(TuningPlanTest, ATinyTotalBudgetStillAnswersEveryProblem) {
