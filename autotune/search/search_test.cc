@@ -363,6 +363,11 @@ TEST(Search, TheSmallestBudgetStillGivesACheckedAnswer) {
   EXPECT_EQ(WinnerOf(Must(Search(device, Proto<v1::SearchOptions>("budget_s: 1e-9")))), 0);
 }
 
+TEST(Search, TheSmallestBudgetNeverReportsTheTimeOfAFirstRun) {
+  Scripted device;
+  EXPECT_GT(Must(Search(device, Proto<v1::SearchOptions>("budget_s: 1e-9"))).kept(0).samples(), 1);
+}
+
 TEST(Search, TheSmallestBudgetGoesOnUntilThereIsAnAnswerWithFullPrecision) {
   Scripted device;
   device.Set(0, 100, "reduced_precision: true");

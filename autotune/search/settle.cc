@@ -20,6 +20,9 @@ constexpr size_t kMostInShortRace = 20;
 constexpr size_t kBriefSamples = 5;
 // A far slower candidate whose run takes this long is reported from the samples that it has.
 constexpr double kLongRunUs = 20e3;
+// A first run pays for loading and compiling. If the budget left a winner no other, it gets this
+// much more time.
+constexpr double kLeastSettlingS = 0.25;
 // Two tunings should report gains within twice this of each other.
 constexpr double kLargestSteadyChange = 0.15;
 
@@ -165,6 +168,9 @@ absl::StatusOr<std::vector<Finalist>> Settle(CandidateSet& candidates,
   const CandidateState* const usual_default =
       first_usual == defaults.end() ? nullptr : *first_usual;
   const double best_us = candidates.BestTimeUs();
+  if (std::ranges::any_of(winners,
+                          [](const CandidateState* state) { return state->samples_us.empty(); }))
+    last_s = std::max(last_s, candidates.profiler().ElapsedSeconds() + kLeastSettlingS);
   RETURN_IF_ERROR(candidates.TrackDrift());
   for (CandidateState* state : shortlist) state->fresh_us.clear();
   std::vector<CandidateState*> running = shortlist;
