@@ -14,6 +14,10 @@ if(AUTOTUNE_HAS_CUDA)
   set_target_properties(autotuned-cuda-worker PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 endif()
 
+# `cmake --install` must work after a build of the programs alone. The wheel has no C++ client.
+if(NOT SKBUILD)
+  add_dependencies(programs ${libraries})
+endif()
 install(TARGETS ${programs} COMPONENT programs)
 set(units deploy/systemd/autotuned.service deploy/systemd/autotuned-devices.service)
 install(FILES deploy/autotuned.conf ${units} deploy/prometheus/alerts.yml

@@ -12,7 +12,10 @@ endif()
 string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 
-set(AUTOTUNE_WARNINGS -Wall -Wextra -Wshadow -Wno-missing-field-initializers -Werror)
+set(AUTOTUNE_WARNINGS -Wall -Wextra -Wshadow -Wno-missing-field-initializers)
+if(AUTOTUNE_WERROR)
+  list(APPEND AUTOTUNE_WARNINGS -Werror)
+endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # GCC 12 raises these falsely inside std::string, std::optional and absl::StatusOr.
   list(APPEND AUTOTUNE_WARNINGS -Wno-restrict -Wno-maybe-uninitialized)
