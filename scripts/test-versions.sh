@@ -21,22 +21,8 @@ scratch=$(mktemp -d)
 daemon=
 trap 'stop_daemon || true; rm -rf "$scratch"' EXIT
 
-fail() { echo "$*" >&2 && exit 1; }
-
-# download FOLDER pip|conda PACKAGE... installs the packages, unless an earlier run finished that.
-download() {
-  local folder=$1 installer=$2 packages=("${@:3}")
-  [[ $(cat "$folder/.packages" 2>/dev/null) != "${packages[*]}" ]] || return 0
-  echo "Downloading ${packages[*]}" >&2
-  rm -rf "$folder"
-  if [[ $installer == pip ]]; then
-    python3 -m pip install -q --target "$folder" "${packages[@]}"
-  else
-    command -v micromamba >/dev/null || fail "This check needs micromamba, to install ${packages[*]}."
-    micromamba create -q -y -p "$folder" --override-channels -c conda-forge "${packages[@]}"
-  fi
-  echo "${packages[*]}" >"$folder/.packages"
-}
+# shellcheck source=scripts/downloads.bash
+source scripts/downloads.bash
 
 # version_of FOLDER PACKAGE prints the version that pip or micromamba installed there.
 version_of() {
