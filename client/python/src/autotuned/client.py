@@ -173,7 +173,9 @@ class Client:
     def build_id(self) -> str:
         return str(self._terms["build_id"])
 
-    def _request(self, libraries: Mapping[str, str] | None = None, **fields: Any) -> dict[str, Any]:
+    def _request(
+        self, libraries: Mapping[str, str] | None = None, /, **fields: Any
+    ) -> dict[str, Any]:
         versions = [
             {"name": n, "version": v} for n, v in {**(libraries or {}), **self._libraries}.items()
         ]
