@@ -140,7 +140,7 @@ for c, r in (16, 3), (32, 1):
     F.conv2d(new(2, c, 8, 8, dtype=torch.half), new(32, c, r, r, dtype=torch.half), padding=r // 2)
 """
     ran = gpu.run(code, "--tune", "--budget", 1)
-    assert len({str(each) for each in ran.algorithms}) == 2
+    assert len({str(each) for each in ran.launches}) == 2
     assert ran.notes[-1].startswith("2 calls seen")
     assert "left alone" not in ran.notes[-1]
 
