@@ -11,7 +11,7 @@ import textwrap
 
 import pytest
 from conftest import ROOT, needs_cuda
-from frameworks import Gpu
+from frameworks import Gpu, with_frameworks
 
 pytestmark = needs_cuda
 
@@ -229,6 +229,15 @@ def test_run_serves_a_program_that_knows_nothing_of_it(gpu):
     assert ran.with_(answer) == [True]
     assert ran.notes[-1].startswith(f"1 compilation by XLA: {ALL_ANSWERED}")
     assert gpu.run("tuned(strict=True)(conv)(x, w).block_until_ready()").with_(answer) == [True]
+
+
+def test_run_needs_no_daemon_to_be_set_up(new_user, card, tmp_path):
+    user = new_user(env=with_frameworks(card))
+    (tmp_path / "train.py").write_text(PRELUDE + "jax.jit(conv)(x, w).block_until_ready()")
+    words = ["run", "--budget", 0.5, "--", sys.executable, tmp_path / "train.py"]
+    assert "1 problem queued for the next run" in user.ctl(*words).stderr
+    user.ctl("jobs", "--wait")
+    assert ALL_ANSWERED in user.ctl(*words).stderr
 
 
 def test_run_gives_jax_the_answers_for_a_warm_cache(gpu):
