@@ -201,6 +201,48 @@ def test_diff_shows_what_an_upgrade_or_another_device_gains_and_loses(daemon, ma
     assert "no answer is stored" in daemon.ctl("diff", version, "1.1.1", status=1).stderr
 
 
+def test_import_shows_both_times_and_can_keep_the_faster(tuned):
+    (result,) = exported(tuned, "--operation", "matmul")
+
+    def rival(number, slower, algorithm=None, noisy=False):
+        made = altered(result, number, slower=slower)
+        made["kept"] = made["kept"][:1]
+        made["kept"][0]["time_us"] = 100 * slower
+        made["kept"][0]["candidate"]["algorithm"]["algo_id"] = algorithm or "70"
+        made["coverage"]["noisy"] = noisy
+        return made
+
+    def offer(*rivals):
+        return [import_results(tuned, [each], "--keep-faster")[0]["kind"] for each in rivals]
+
+    import_results(tuned, [rival(1, 1)], "--replace")
+    (conflict,) = import_results(tuned, [rival(2, 0.5, "71")], status=1)
+    assert re.search(r"with 100 us \(70\b.* this one's 50.0 us \(71\b", conflict["reason"])
+    no_better = [rival(3, 2, "71"), rival(4, 0.99, "71"), rival(5, 0.5), rival(6, 0.5, "71", True)]
+    assert offer(*no_better) == ["NOT_FASTER"] * 4
+    assert offer(rival(7, 0.5, "71"), rival(7, 0.5, "71")) == ["ADDED", "UNCHANGED"]
+    assert tuned.ask_one("lookup", *MATMUL)["time_us"] == 50
+
+
+def test_a_report_shows_what_got_slower_with_a_new_version(daemon):
+    rows = "name,m,n,k,model\nworse,8,64,32,net\nbetter,16,64,32,net\n"
+    daemon.ctl("tune", "-", input=rows)
+    ours = {result["problem"]["name"]: result for result in exported(daemon)}
+    earlier = [("worse", "1.0.0", 4), ("worse", "1.10.0", 0.5), ("better", "1.10.0", 2)]
+    import_results(
+        daemon,
+        [
+            altered(ours[name], number, version, slower=slower)
+            for number, (name, version, slower) in enumerate(earlier, 1)
+        ],
+    )
+    library = f"onednn={ours['worse']['library']['version']}"
+    (slowdown,) = daemon.ask_one("report", "--library", library)["slowdowns"]
+    assert (slowdown["call"], slowdown["earlier_library"]["version"]) == ("worse", "1.10.0")
+    assert slowdown["time_us"] == 2 * slowdown["earlier_time_us"]
+    assert "Slower: worse takes" in daemon.ctl("report").stdout
+
+
 def test_an_export_imports_to_the_same_text_and_conflicts_are_reported(start, tuned, tmp_path):
     tuned.ask("pin", *CONV, "--why", "steady")
     tuned.ctl("export", tmp_path / "all.jsonl")
