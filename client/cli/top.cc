@@ -46,6 +46,8 @@ absl::StatusOr<bool> Top(const Options& options) {
     return Invalid("top needs a terminal; scripts have `stats`");
   ASSIGN_OR_RETURN(const auto connection, Connect(options));
   std::setlocale(LC_CTYPE, "");
+  // The wheel's ncurses would not look where Debian keeps the common terminals.
+  setenv("TERMINFO_DIRS", "/etc/terminfo:/lib/terminfo:/usr/share/terminfo", /*replace=*/0);
   if (newterm(nullptr, stdout, stdin) == nullptr)
     return Invalid("the terminal that TERM names is not known; `stats` needs none");
   const absl::Cleanup restore = [] { endwin(); };
