@@ -9,6 +9,6 @@ import glob, importlib.util
 spec = importlib.util.find_spec("nvidia")
 for root in spec.submodule_search_locations if spec else []:
     print(*glob.glob(root + "/*/lib"), sep=":", end=":")')
-export LD_LIBRARY_PATH=$folders${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}${CUDA_HOME:-/usr/local/cuda}/lib64
+export LD_LIBRARY_PATH=$folders${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}${CUDA_HOME:-/usr/local/cuda}/lib64:$here/lib
 export AUTOTUNE_SOURCE_DIR=$here
 exec python3 -B "$here/stages.py" "$@"
