@@ -25,7 +25,7 @@ def check_recipe(gpu, recipe, shown):
 
 
 def test_a_gain_in_the_first_run_and_its_report(gpu):
-    _, recipe, shown = code_blocks("run.md", "Gain in the first run")
+    recipe, shown = code_blocks("run.md", "Gain in the first run")
     check_recipe(gpu, recipe, shown)
     (recipe,) = code_blocks("run.md", "See the gain")
     assert "train" in gpu.start("sh", "-ec", recipe).stdout
