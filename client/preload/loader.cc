@@ -60,8 +60,9 @@ std::string_view LibraryOf(const char* soname) { return {soname, std::strcspn(so
 Dlsym SystemDlsym() {
   return reinterpret_cast<Dlsym>(Kept<void>([] {
     void* found = nullptr;
-    // These are the versions that dlsym has had on x86-64 and on Arm.
-    for (const char* version : {"GLIBC_2.34", "GLIBC_2.2.5", "GLIBC_2.17"}) {
+    // Every glibc has dlsym's first version, which differs between x86-64 and Arm. A lookup that
+    // fails calls malloc, and another preloaded library's malloc may call dlsym.
+    for (const char* version : {"GLIBC_2.2.5", "GLIBC_2.17"}) {
       if (found == nullptr) found = dlvsym(RTLD_NEXT, "dlsym", version);
     }
     return found;
