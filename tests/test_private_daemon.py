@@ -56,6 +56,13 @@ def test_root_leaves_another_users_home_alone(user):
     assert not os.path.exists(user.env["HOME"] + "/.local")
 
 
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a folder away")
+def test_a_state_folder_that_another_user_has_prepared_is_refused(user):
+    user.folder.mkdir(parents=True)
+    os.chown(user.folder.parent, 65534, 65534)
+    assert "another user's hands" in user.ctl("tune", *MATMUL, status=3).stderr
+
+
 def test_a_named_server_that_is_down_is_never_replaced(user, daemon):
     daemon.stop()
     user.ctl("--server", daemon.address, "tune", *MATMUL, status=3)
@@ -209,13 +216,12 @@ def test_it_stays_while_a_program_runs_and_holds_none_of_its_files(user):
 
 
 @needs_cuda
-def test_a_hung_daemon_does_not_hold_a_program_up(user):
+def test_a_hung_daemon_holds_no_program_up_and_can_be_stopped(user):
     user.ctl("tune", *MATMUL)
     os.kill(pid := user.pid(), signal.SIGSTOP)
-    try:
-        assert "does not answer in time" in user.ctl("run", "--", "true").stderr
-    finally:
-        os.kill(pid, signal.SIGCONT)
+    assert "does not answer in time" in user.ctl("run", "--", "true").stderr
+    user.ctl("stop")
+    wait_until(lambda: not alive(pid))
 
 
 @needs_cuda

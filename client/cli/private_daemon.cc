@@ -12,9 +12,11 @@
 #include <unistd.h>
 
 #include <array>
+#include <csignal>
 #include <cstring>
 #include <filesystem>
 #include <fstream>
+#include <optional>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_replace.h"
@@ -50,13 +52,20 @@ std::string XdgFolder(const char* variable, const char* in_home) {
   return absolute(home) ? absl::StrCat(home, in_home) : "";
 }
 
-bool Listens(const std::string& path) {
+// Returns the process that listens on the socket, if one does and it is this user's. The result is
+// 0 for one in another PID namespace.
+std::optional<pid_t> ListenerAt(const std::string& path) {
   sockaddr_un address{AF_UNIX, {}};
   path.copy(address.sun_path, sizeof(address.sun_path) - 1);
   const int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
   const absl::Cleanup hang_up = [fd] { close(fd); };
-  return connect(fd, reinterpret_cast<sockaddr*>(&address), sizeof(address)) == 0 ||
-         errno == EAGAIN;
+  if (connect(fd, reinterpret_cast<sockaddr*>(&address), sizeof(address)) != 0)
+    return errno == EAGAIN ? std::optional(0) : std::nullopt;
+  ucred peer{};
+  socklen_t size = sizeof(peer);
+  const bool ours =
+      getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid();
+  return ours ? std::optional(peer.pid) : std::nullopt;
 }
 
 template <typename Response>
@@ -72,7 +81,7 @@ absl::StatusOr<Response> Call(const std::string& socket, const char* method,
 enum class State : uint8_t { kGone, kOutdated, kServing };
 
 absl::StatusOr<State> StateAt(const std::string& socket) {
-  if (!Listens(socket)) return State::kGone;
+  if (!ListenerAt(socket)) return State::kGone;
   const auto daemon =
       Call<wire::DaemonDescription>(socket, "Describe", wire::DescribeDaemonRequest());
   if (absl::IsUnavailable(daemon.status())) return State::kGone;
@@ -104,26 +113,30 @@ absl::StatusOr<PrivateDaemon> PrivateDaemon::Locate() {
 bool PrivateDaemon::HasStore() const { return access(PathOf(kPrivateStore).c_str(), F_OK) == 0; }
 
 absl::Status PrivateDaemon::MakeFolder() const {
+  const std::filesystem::path folder = folder_;
+  const absl::Status not_ours = absl::UnavailableError(absl::StrCat(
+      Printable(folder_),
+      " would be in another user's hands; set XDG_STATE_HOME to a folder of your own"));
   struct stat facts{};
   std::filesystem::path made;
-  uid_t owner = 0;
-  for (const std::filesystem::path& part : std::filesystem::path(folder_)) {
+  for (const std::filesystem::path& part : folder) {
     made /= part;
+    const uid_t parents_owner = facts.st_uid;
     if (stat(made.c_str(), &facts) != 0) {
       // Under sudo, root's folders would lock the home's owner out.
-      if (geteuid() == 0 && owner != 0) break;
+      if (geteuid() == 0 && parents_owner != 0) return not_ours;
       if ((mkdir(made.c_str(), S_IRWXU) != 0 && errno != EEXIST) || stat(made.c_str(), &facts) != 0)
         return LastError(made);
     }
-    owner = facts.st_uid;
+    // Whoever can write to the parent could swap the folder, and so could the owner of a link.
+    if (made != folder && made != folder.parent_path()) continue;
+    if (struct stat link{};
+        lstat(made.c_str(), &link) != 0 || link.st_uid != geteuid() || facts.st_uid != geteuid())
+      return not_ours;
+    if ((facts.st_mode & (S_IRWXG | S_IRWXO)) != 0 && chmod(made.c_str(), S_IRWXU) != 0)
+      return LastError(made);
   }
-  if (owner != geteuid()) {
-    return absl::UnavailableError(
-        absl::StrCat(Printable(folder_),
-                     " is in another user's hands; set XDG_STATE_HOME to a folder of your own"));
-  }
-  const bool is_open = (facts.st_mode & (S_IRWXG | S_IRWXO)) != 0;
-  return is_open && chmod(folder_.c_str(), S_IRWXU) != 0 ? LastError(folder_) : absl::OkStatus();
+  return absl::OkStatus();
 }
 
 // A socket's path is short, and gRPC reads it as a URI. So an awkward folder is reached through a
@@ -156,7 +169,7 @@ absl::Status PrivateDaemon::Launch(const std::string& socket) const {
   RETURN_IF_ERROR(parent.status());
   waitpid(*parent, nullptr, 0);
 
-  for (const absl::Time deadline = SteadyNow() + kPatience; !Listens(socket);) {
+  for (const absl::Time deadline = SteadyNow() + kPatience; !ListenerAt(socket);) {
     if (pollfd end{life[0]}; poll(&end, 1, 2) > 0)
       return absl::UnavailableError("your private daemon does not start: " + LastLineOf(log));
     if (SteadyNow() > deadline)
@@ -167,10 +180,17 @@ absl::Status PrivateDaemon::Launch(const std::string& socket) const {
 }
 
 absl::Status PrivateDaemon::End(const std::string& socket) const {
+  const auto await_end = [&] {
+    return FileLock::Take(PathOf(kDaemonLock), LOCK_EX, absl::Seconds(15)).status();
+  };
+  const pid_t pid = ListenerAt(socket).value_or(0);
   // The daemon may end before its reply is sent.
-  const absl::Status asked = Call<wire::StopResponse>(socket, "Stop", wire::StopRequest()).status();
-  if (!absl::IsUnavailable(asked)) RETURN_IF_ERROR(asked);
-  return FileLock::Take(PathOf(kDaemonLock), LOCK_EX, kPatience).status();
+  absl::Status ended = Call<wire::StopResponse>(socket, "Stop", wire::StopRequest()).status();
+  if (ended.ok() || absl::IsUnavailable(ended)) ended = await_end();
+  if (!absl::IsDeadlineExceeded(ended) || pid == 0) return ended;
+  // A kill loses nothing that the daemon has acknowledged.
+  kill(pid, SIGKILL);
+  return await_end();
 }
 
 absl::StatusOr<std::string> PrivateDaemon::Reach() const {
@@ -187,7 +207,7 @@ absl::StatusOr<std::string> PrivateDaemon::Reach() const {
     if (state != State::kServing) {
       RETURN_IF_ERROR(Launch(socket));
       Complain(absl::StrCat("autotuned: ", state == State::kGone ? "started" : "upgraded",
-                       " your private daemon, with its store in ", Printable(folder_)));
+                            " your private daemon, with its store in ", Printable(folder_)));
     }
   }
   caller.KeepUntilExit();
@@ -200,7 +220,7 @@ absl::StatusOr<bool> PrivateDaemon::Stop() const {
   ASSIGN_OR_RETURN(const std::string socket, SocketPath());
   ASSIGN_OR_RETURN(const FileLock starter,
                    FileLock::Take(PathOf(kStarterLock), LOCK_EX, kPatience));
-  if (!Listens(socket)) return false;
+  if (!ListenerAt(socket)) return false;
   RETURN_IF_ERROR(End(socket));
   return true;
 }
