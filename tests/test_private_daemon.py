@@ -88,6 +88,13 @@ def test_it_finishes_its_queue_and_then_exits(user, matmuls):
     user.ctl("lookup", matmuls(60))
 
 
+def test_it_is_not_pinned_to_its_first_callers_core(user):
+    cores = os.sched_getaffinity(0)
+    pinned = ["taskset", "-c", str(min(cores)), BIN / "autotunectl", "tune", *MATMUL]
+    subprocess.run(pinned, env=user.env, check=True)
+    assert os.sched_getaffinity(user.pid()) >= cores
+
+
 def test_it_comes_back_after_a_kill(user):
     user.ctl("tune", *MATMUL)
     os.kill(pid := user.pid(), signal.SIGKILL)

@@ -1,5 +1,6 @@
 #include "server/private/lifetime.h"
 
+#include <sched.h>
 #include <spdlog/spdlog.h>
 #include <sys/file.h>
 #include <unistd.h>
@@ -22,7 +23,8 @@ namespace {
 // Returns the path that the program had at the first call.
 const std::filesystem::path& ProgramPath() {
   std::error_code ignored;
-  static const std::filesystem::path kPath = std::filesystem::read_symlink("/proc/self/exe", ignored);
+  static const std::filesystem::path kPath =
+      std::filesystem::read_symlink("/proc/self/exe", ignored);
   return kPath;
 }
 
@@ -32,6 +34,10 @@ absl::Status BecomePrivateDaemon(const std::string& folder) {
   ProgramPath();
   if (chdir(folder.c_str()) != 0 || daemon(/*nochdir=*/1, /*noclose=*/1) != 0)
     return Invalid(Printable(folder), ": ", std::strerror(errno));
+  // The caller may be a rank that is pinned to one core, and the daemon serves the others too.
+  cpu_set_t every_core;
+  std::memset(&every_core, 0xff, sizeof(every_core));
+  sched_setaffinity(0, sizeof(every_core), &every_core);
   ASSIGN_OR_RETURN(FileLock lock, FileLock::Take(kDaemonLock, LOCK_EX, absl::Seconds(20)));
   lock.KeepUntilExit();
   return absl::OkStatus();
@@ -41,7 +47,8 @@ wire::DaemonDescription DescribeDaemon() {
   wire::DaemonDescription description;
   description.set_version(AUTOTUNE_VERSION);
   std::error_code ignored;
-  description.set_uninstalled(!std::filesystem::equivalent("/proc/self/exe", ProgramPath(), ignored));
+  description.set_uninstalled(
+      !std::filesystem::equivalent("/proc/self/exe", ProgramPath(), ignored));
   return description;
 }
 
