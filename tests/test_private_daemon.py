@@ -95,6 +95,13 @@ def test_it_is_not_pinned_to_its_first_callers_core(user):
     assert os.sched_getaffinity(user.pid()) >= cores
 
 
+def test_lookup_means_the_device_that_tune_does(user):
+    for threads in "12":
+        user.ctl("tune", *MATMUL, env={"OMP_NUM_THREADS": threads})
+    user.ctl("stop")
+    assert ", 1 thread" in user.ask("lookup", *MATMUL)[0]["device"]
+
+
 def test_it_comes_back_after_a_kill(user):
     user.ctl("tune", *MATMUL)
     os.kill(pid := user.pid(), signal.SIGKILL)
@@ -190,9 +197,9 @@ def instances(user):
 
 @needs_cuda
 def test_run_tunes_on_the_programs_own_gpu(gpu_user):
-    second = {"CUDA_VISIBLE_DEVICES": "1"}
-    words = ["run", "--tune", "--budget", 2, "--", PROGRAM, "gemm_ex"]
-    said = gpu_user.ctl(*words, env=second).stderr
+    program = ["env", "CUDA_VISIBLE_DEVICES=1", PROGRAM, "gemm_ex"]
+    words = ["run", "--tune", "--budget", 2, "--", *program]
+    said = gpu_user.ctl(*words, env={"CUDA_VISIBLE_DEVICES": "0"}).stderr
     assert STARTED in said
     assert "1 call seen, 1 answered" in said
     assert instances(gpu_user) == ["cuda:02000000"]
@@ -207,6 +214,14 @@ def test_a_runs_misses_are_tuned_after_it_ends(gpu_user):
     assert "1 problem queued for the next run" in gpu_user.ctl(*words).stderr
     gpu_user.ctl("jobs", "--wait")
     assert "1 call seen, 1 answered" in gpu_user.ctl(*words).stderr
+
+
+@needs_cuda
+def test_a_runs_misses_outlive_a_daemon_that_is_stopped_meanwhile(gpu_user):
+    script = f"{PROGRAM} gemm_ex && {BIN}/autotunectl stop"
+    said = gpu_user.ctl("run", "--budget", 2, "--", "sh", "-c", script).stderr
+    assert said.count(STARTED) == 2
+    assert "1 problem queued for the next run" in said
 
 
 @needs_cuda

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
@@ -34,6 +35,11 @@ bool Exists(const std::string& path) {
 
 // Returns 0 if no cuBLAS is found.
 int CudaMajorVersion(const Variables& environment) {
+  for (absl::string_view entry : environment) {
+    if (int major = 0;
+        absl::ConsumePrefix(&entry, kCudaMajorVariable) && absl::SimpleAtoi(entry, &major))
+      return major;
+  }
   std::vector<std::string> folders = LibraryFoldersOf(environment);
   folders.insert(folders.end(), {"/usr/local/cuda/lib64", "/usr/lib/x86_64-linux-gnu"});
   for (const std::string& folder : folders) {
@@ -62,7 +68,9 @@ absl::StatusOr<std::string> LibraryPathOf(const std::string& folder) {
       std::filesystem::canonical(folder.empty() ? SiblingProgram("..") : folder, ignored);
   const bool usable = !root.empty() && root.find_first_of(":;$*?[{\\") == std::string::npos;
   if (folder.empty())
-    return usable ? PathOfLibrariesIn(root + "/lib/python3.*/site-packages/nvidia/*/lib") : "";
+    return usable
+               ? PathOfLibrariesIn(root + "/lib{,64}/python3.*/{site,dist}-packages/nvidia/*/lib")
+               : "";
   if (!usable) {
     return Invalid("--libraries ", Quoted(folder),
                    " is no folder, or has a character that the loader would misread");

@@ -10,6 +10,10 @@
 
 namespace autotune {
 
+// An environment's entry that starts like this names CUDA's major version, where a folder may have
+// two.
+inline constexpr const char* kCudaMajorVariable = "AUTOTUNED_CUDA_MAJOR=";
+
 // Returns the worker that suits the cuBLAS that the environment would load. The wheel has one for
 // each major version of CUDA, and another build has only one.
 absl::StatusOr<std::string> CudaWorker(const Variables& environment);

@@ -4,7 +4,9 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
+#include <set>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/match.h"
@@ -61,6 +63,16 @@ void AimAt(const wire::OpenDevicesResponse& opened, Options& options) {
     options.libraries.push_back(absl::StrCat(library.name(), "=", library.version()));
 }
 
+absl::StatusOr<bool> KnowsSeveralTargets(Connection& connection) {
+  ASSIGN_OR_RETURN(const auto known, connection.Call<v1::ListDevicesResponse>(
+                                         "ListDevices", v1::ListDevicesRequest()));
+  if (known.devices_size() != 1) return known.devices_size() > 1;
+  std::set<std::string> names;
+  return !std::ranges::all_of(
+      known.devices(0).device().libraries(),
+      [&](const v1::Library& library) { return names.insert(library.name()).second; });
+}
+
 }  // namespace
 
 absl::Status ChooseOrStartDaemon(Options& options) {
@@ -78,13 +90,21 @@ absl::Status ChooseDaemon(DaemonNeed need, Options& options) {
   const bool has_work =
       options.heuristic || options.neighbour || options.queue || options.tune || options.wait;
   if (need == DaemonNeed::kAnswers && !has_work) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const auto connection, Connect(options));
+  if (need == DaemonNeed::kOneTarget && !has_work) {
+    if (!options.device.empty() && !options.libraries.empty()) return absl::OkStatus();
+    ASSIGN_OR_RETURN(const bool several, KnowsSeveralTargets(*connection));
+    if (!several) return absl::OkStatus();
+  }
   wire::OpenDevicesRequest request;
   if (absl::EqualsIgnoreCase(options.device, "cpu"))
     request.set_kind(wire::OpenDevicesRequest::CPU);
   ASSIGN_OR_RETURN(const std::string library_path, LibraryPathOf(""));
-  ASSIGN_OR_RETURN(const auto connection, Connect(options));
-  ASSIGN_OR_RETURN(const auto opened, run::OpenDevices(*connection, request, library_path));
-  if (need == DaemonNeed::kTarget) AimAt(opened, options);
+  const auto opened = run::OpenDevices(*connection, run::WithEnvironment(request, library_path));
+  // Stored answers need no device that works.
+  if (!opened.ok())
+    return need == DaemonNeed::kOneTarget && !has_work ? absl::OkStatus() : opened.status();
+  if (need == DaemonNeed::kTarget || need == DaemonNeed::kOneTarget) AimAt(*opened, options);
   return absl::OkStatus();
 }
 

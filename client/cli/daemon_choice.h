@@ -13,6 +13,8 @@ namespace autotune::cli {
 enum class DaemonNeed : uint8_t {
   // A private daemon is started only if it has a store.
   kAnswers,
+  // As kAnswers, or as kTarget if the daemon knows several devices or library versions.
+  kOneTarget,
   // It also opens its devices, as it does for a flag that asks for a guess or a tuning.
   kDevices,
   // As kDevices, and a request that names no device or library means those that were opened.

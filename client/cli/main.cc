@@ -18,12 +18,9 @@ absl::Status ChooseDaemonFor(const std::string& command, Options& options) {
   // `run` chooses for itself, since it goes on without a daemon.
   if (is_among({"doctor", "describe", "problems", "run", "share", "stop"})) return absl::OkStatus();
   if (command == "tune") RETURN_IF_ERROR(ChooseOrStartDaemon(options));
-  const bool looks_up =
-      command == "lookup" && (options.heuristic || options.neighbour || options.queue);
-  return ChooseDaemon(is_among({"tune", "candidates", "advise"}) || looks_up ? DaemonNeed::kTarget
-                      : is_among({"devices", "retune"})                      ? DaemonNeed::kDevices
-                                                                             : DaemonNeed::kAnswers,
-                      options);
+  if (is_among({"tune", "candidates", "advise"})) return ChooseDaemon(DaemonNeed::kTarget, options);
+  if (is_among({"devices", "retune"})) return ChooseDaemon(DaemonNeed::kDevices, options);
+  return ChooseDaemon(command == "lookup" ? DaemonNeed::kOneTarget : DaemonNeed::kAnswers, options);
 }
 
 ExitStatus Run(const std::string& name, const Command& command, Options& options) {

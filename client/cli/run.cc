@@ -10,6 +10,7 @@
 #include "client/cli/commands.h"
 #include "client/cli/daemon_choice.h"
 #include "client/cli/output.h"
+#include "client/cli/private_daemon.h"
 #include "client/run/child.h"
 #include "client/run/folder.h"
 #include "client/run/queue_time.h"
@@ -111,6 +112,7 @@ class Session {
   void End(AtomicFile* recording) {
     tuner_.Stop();
     folder_->StopServing();
+    RestartPrivateDaemon();
     const run::Outcome outcome = reporter_.Finish();
     if (recording != nullptr) {
       if (const absl::Status written = WriteRecording(outcome.model, *recording); !written.ok())
@@ -126,6 +128,13 @@ class Session {
   }
 
  private:
+  // A private daemon gets the misses only now, and may have been stopped or killed meanwhile.
+  void RestartPrivateDaemon() {
+    if (!workers_.HasNoted() || absl::IsDeadlineExceeded(daemon_.fault())) return;
+    const absl::StatusOr<PrivateDaemon> own = PrivateDaemon::Locate();
+    if (own.ok() && own->Reach().ok()) daemon_.Reconnect();
+  }
+
   std::string QueueSummary(int64_t queued) {
     if (queued == 0) return "";
     const auto stats = daemon_.Ask<v1::StatsResponse>("Admin/Stats", v1::StatsRequest());

@@ -18,4 +18,4 @@ autotune_library(autotune_run
           program_workers.cc queue_time.cc reporter.cc translate.cc group_signals.cc xla_relay.cc
   DEPS autotune_client autotune_supervisor autotune_call_counters)
 
-autotune_test(run_test SOURCES budget_test.cc outcome_test.cc translate_test.cc DEPS autotune_run)
+autotune_test(run_test SOURCES budget_test.cc outcome_test.cc program_workers_test.cc translate_test.cc DEPS autotune_run)

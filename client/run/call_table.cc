@@ -148,6 +148,7 @@ bool CallTable::IsWorthHolding(const Problem& problem) const {
 }
 
 absl::Status CallTable::LookUp(const wire::LibraryCall& request, const v1::Target& target,
+                               const std::optional<wire::OpenDevicesRequest>& workers,
                                SeenCall::Reading& reading) {
   v1::LookupOffersRequest lookup;
   *lookup.mutable_call() = request.call();
@@ -157,12 +158,9 @@ absl::Status CallTable::LookUp(const wire::LibraryCall& request, const v1::Targe
   // This lookup has no build id, since the build would keep the miss.
   if (options_.tuning_budget_s && request.may_wait()) {
     ASSIGN_OR_RETURN(reading.list, daemon_.Ask<v1::OfferList>("LookupOffers", lookup));
-    if (reading.list.offers().empty() && workers_.enabled()) {
-      workers_.Start();
-      ASSIGN_OR_RETURN(reading.list, daemon_.Ask<v1::OfferList>("LookupOffers", lookup));
-    }
-    reading.tuned_now = reading.list.offers().empty() && reading.list.cannot_tune().empty() &&
-                        IsWorthHolding(reading.problem) && tuner_.Tune(target, reading.problem);
+    reading.tuned_now =
+        reading.list.offers().empty() && (workers || reading.list.cannot_tune().empty()) &&
+        IsWorthHolding(reading.problem) && tuner_.Tune(target, reading.problem, workers);
     if (!reading.tuned_now && options_.build_id.empty()) return absl::OkStatus();
   }
   lookup.set_build_id(options_.build_id);
@@ -176,12 +174,13 @@ wire::LibraryReply CallTable::AnswerFirst(const wire::LibraryCall& request, pid_
   call->target.set_cache_state(options_.cache_state);
   call->readings = ReadingsOf(request);
   call->left_alone = WhyLeftAlone(request, *call);
-  if (call->left_alone.empty())
-    workers_.Note(from, request.gpu_uuid(), call->target.libraries(0).SerializeAsString());
+  const std::optional<wire::OpenDevicesRequest> workers =
+      call->left_alone.empty() ? workers_.Note(from, request.gpu_uuid(), call->target.libraries(0))
+                               : std::nullopt;
   wire::LibraryReply reply;
   for (int i = 0; call->left_alone.empty() && i < std::ssize(call->readings); ++i) {
     SeenCall::Reading& reading = call->readings[i];
-    if (const absl::Status found = LookUp(request, call->target, reading); !found.ok()) {
+    if (const absl::Status found = LookUp(request, call->target, workers, reading); !found.ok()) {
       notes_.Say(absl::StrCat("new calls are left to the libraries: ", found.message()));
       call->left_alone = "the daemon did not answer";
       call->offers.clear();

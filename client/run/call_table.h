@@ -74,6 +74,7 @@ class CallTable {
   wire::LibraryReply AnswerFirst(const wire::LibraryCall& request, pid_t from);
   std::string WhyLeftAlone(const wire::LibraryCall& request, const SeenCall& call);
   absl::Status LookUp(const wire::LibraryCall& request, const v1::Target& target,
+                      const std::optional<wire::OpenDevicesRequest>& workers,
                       SeenCall::Reading& reading);
   bool IsWorthHolding(const Problem& problem) const;
 

@@ -13,6 +13,17 @@ absl::Status DaemonLink::Reach() {
   return SetFault(devices.status());
 }
 
+void DaemonLink::Reconnect() {
+  for (const absl::Time end = SteadyNow() + kShortPatience; SteadyNow() < end;) {
+    {
+      const MutexLock lock(mutex_);
+      fault_ = absl::OkStatus();
+      next_try_ = absl::InfinitePast();
+    }
+    if (!absl::IsUnavailable(Reach())) return;
+  }
+}
+
 absl::Status DaemonLink::fault() const {
   const MutexLock lock(mutex_);
   return fault_;

@@ -19,6 +19,8 @@ class DaemonLink {
   // Checks that the daemon answers a cheap call. After a failure, this fails at once for 30
   // seconds, and then asks with a shorter deadline.
   absl::Status Reach();
+  // Waits a moment for gRPC to connect to a daemon that has just been started.
+  void Reconnect();
   // Returns why the daemon was given up, or OK if it was not or Reach has succeeded since.
   absl::Status fault() const;
 

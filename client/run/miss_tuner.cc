@@ -34,7 +34,8 @@ absl::Duration MissTuner::Left() const {
          (held_callers_ > 0 ? SteadyNow() - held_since_ : absl::ZeroDuration());
 }
 
-bool MissTuner::Begin(const std::string& key, const v1::Target& target, const Problem& problem) {
+bool MissTuner::Begin(const std::string& key, const v1::Target& target, const Problem& problem,
+                      const std::optional<wire::OpenDevicesRequest>& workers) {
   const double share_s = shares_.Next(problem, absl::ToDoubleSeconds(Left()));
   if (share_s == 0) {
     notes_.Say("the budget for tuning is spent, so further misses run with the defaults");
@@ -47,10 +48,15 @@ bool MissTuner::Begin(const std::string& key, const v1::Target& target, const Pr
   request.mutable_search()->set_budget_s(std::min(share_s, BudgetOf(options_.search)));
   request.mutable_search()->set_race_in_family(true);
   try {
-    std::thread([connection = connection_, shared = shared_, key, request,
+    std::thread([connection = connection_, shared = shared_, key, request, workers,
                  deadline = absl::Now() + Left()] {
-      absl::Status outcome = TuneOne(*connection, request, deadline);
+      const absl::Status opened =
+          workers ? OpenDevices(*connection, *workers).status() : absl::OkStatus();
+      absl::Status outcome = opened.ok()
+                                 ? TuneOne(*connection, request, deadline)
+                                 : At("no worker starts with the program's libraries", opened);
       const std::lock_guard lock(shared->mutex);
+      shared->has_no_worker |= !opened.ok();
       shared->outcomes[key] = std::move(outcome);
       shared->changed.notify_all();
     }).detach();
@@ -63,10 +69,12 @@ bool MissTuner::Begin(const std::string& key, const v1::Target& target, const Pr
   return true;
 }
 
-bool MissTuner::Tune(const v1::Target& target, const Problem& problem) {
+bool MissTuner::Tune(const v1::Target& target, const Problem& problem,
+                     const std::optional<wire::OpenDevicesRequest>& workers) {
   const std::string key = target.SerializeAsString() + problem.key();
   std::unique_lock lock(shared_->mutex);
-  if (stopped_ || (!shared_->outcomes.contains(key) && !Begin(key, target, problem))) return false;
+  if (stopped_ || (!shared_->outcomes.contains(key) && !Begin(key, target, problem, workers)))
+    return false;
   const std::optional<absl::Status>& outcome = shared_->outcomes[key];
   if (held_callers_++ == 0) held_since_ = SteadyNow();
   const auto is_over = [&] { return stopped_ || outcome.has_value(); };
@@ -80,7 +88,7 @@ bool MissTuner::Tune(const v1::Target& target, const Problem& problem) {
   if (--held_callers_ == 0) held_for_ += SteadyNow() - held_since_;
   if (outcome && !outcome->ok() && !absl::IsDeadlineExceeded(*outcome))
     notes_.Say(absl::StrCat(problem.Summary(), " runs with the default: ", outcome->message()));
-  if (outcome && absl::IsPermissionDenied(*outcome)) stopped_ = true;
+  if (shared_->has_no_worker || (outcome && absl::IsPermissionDenied(*outcome))) stopped_ = true;
   return outcome && outcome->ok();
 }
 

@@ -11,6 +11,7 @@
 #include "autotune/problem/problem.h"
 #include "client/run/budget.h"
 #include "client/run/daemon_link.h"
+#include "client/run/program_workers.h"
 #include "client/run/run_options.h"
 
 namespace autotune::run {
@@ -26,7 +27,9 @@ class MissTuner {
 
   // Returns whether the problem has been tuned. It returns early if the budget runs out, the daemon
   // fails, or Stop is called. A problem is sent once, however many callers wait for it.
-  bool Tune(const v1::Target& target, const Problem& problem);
+  // `workers` is sent first, if it is set. If they do not start, nothing more is tuned.
+  bool Tune(const v1::Target& target, const Problem& problem,
+            const std::optional<wire::OpenDevicesRequest>& workers);
   // Releases all waiting callers, and makes later calls of Tune return false at once.
   void Stop();
 
@@ -40,11 +43,13 @@ class MissTuner {
     std::condition_variable changed;
     // The key is the target and the problem. The value is empty while the tuning runs.
     std::map<std::string, std::optional<absl::Status>> outcomes;
+    bool has_no_worker = false;
   };
 
   // The caller of these two must hold shared_->mutex.
   absl::Duration Left() const;
-  bool Begin(const std::string& key, const v1::Target& target, const Problem& problem);
+  bool Begin(const std::string& key, const v1::Target& target, const Problem& problem,
+             const std::optional<wire::OpenDevicesRequest>& workers);
 
   const std::shared_ptr<Connection> connection_;
   DaemonLink& daemon_;

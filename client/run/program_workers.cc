@@ -7,67 +7,99 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
+#include "autotune/problem/device.h"
 #include "autotune/supervisor/cuda_files.h"
 #include "autotune/supervisor/process.h"
 
 namespace autotune::run {
 
+wire::OpenDevicesRequest WithEnvironment(wire::OpenDevicesRequest request,
+                                         const std::string& library_path) {
+  for (const std::string& entry : WorkerEnvironment(library_path)) {
+    // The program may have chosen its GPU for itself. A MIG instance is seen only by its name.
+    static const RE2 kNumberedGpus(R"(CUDA_VISIBLE_DEVICES=[-\d, ]*)");
+    if (request.gpu_uuid().empty() || !RE2::FullMatch(entry, kNumberedGpus))
+      request.add_environment(entry);
+  }
+  return request;
+}
+
 absl::StatusOr<wire::OpenDevicesResponse> OpenDevices(Connection& connection,
-                                                      wire::OpenDevicesRequest request,
-                                                      const std::string& library_path) {
-  for (const std::string& entry : WorkerEnvironment(library_path)) request.add_environment(entry);
+                                                      const wire::OpenDevicesRequest& request) {
   return connection.Call<wire::OpenDevicesResponse>("/autotune.wire.PrivateDaemon/OpenDevices",
                                                     request, absl::Now() + absl::Minutes(3));
 }
 
-std::string LibraryPathIn(std::istream& maps) {
-  static const RE2 kLibrary(R"( (/[^:;$]*)/lib(cudnn|cublasLt|cudart|nvrtc)\.so[.\d]*$)",
+std::optional<wire::OpenDevicesRequest> RequestFor(std::istream& maps, const std::string& gpu_uuid,
+                                                   const std::string& library) {
+  static const RE2 kLibrary(R"( (/[^:;$]*)/lib(cudnn|cublasLt|cudart|nvrtc)\.so\.(\d+)[.\d]*$)",
                             RE2::Latin1);
   static const RE2 kInWheel(R"((.*/nvidia)/\w+/lib)", RE2::Latin1);
-  // The first folder that has a library wins, so cuDNN's and cuBLAS's own go before the runtime's.
-  std::map<std::string, std::string> loaded;
-  for (std::string line, folder, name; std::getline(maps, line);) {
-    if (RE2::PartialMatch(line, kLibrary, &folder, &name)) loaded.try_emplace(name, folder);
+  std::map<std::string, std::string> folders;
+  std::string cuda_major;
+  for (std::string line, folder, name, major; std::getline(maps, line);) {
+    if (!RE2::PartialMatch(line, kLibrary, &folder, &name, &major)) continue;
+    if (folders.try_emplace(absl::AsciiStrToLower(name), folder).second && name == "cublasLt")
+      cuda_major = major;
   }
+  if (folders.empty()) return std::nullopt;
   std::vector<std::string> path;
-  const auto add = [&](const std::string& folders) {
-    if (!folders.empty() && std::ranges::count(path, folders) == 0) path.push_back(folders);
+  const auto add = [&](const std::string& more) {
+    if (!more.empty() && std::ranges::count(path, more) == 0) path.push_back(more);
   };
-  for (const char* name : {"cudnn", "cublasLt", "cudart", "nvrtc"}) add(loaded[name]);
-  for (const auto& [name, folder] : loaded) {
+  // A system's folder may have another copy of the called library. Wheels do not, so one order,
+  // and one set of workers, serves both libraries.
+  const bool all_in_wheels = std::ranges::all_of(
+      folders, [](const auto& each) { return RE2::FullMatch(each.second, kInWheel); });
+  if (!all_in_wheels) add(folders[library]);
+  for (const char* name : {"cudnn", "cublaslt", "cudart", "nvrtc"}) add(folders[name]);
+  for (const auto& [name, folder] : folders) {
     if (std::string wheels; RE2::FullMatch(folder, kInWheel, &wheels))
       add(LibraryPathOf(wheels).value_or(""));
   }
-  return absl::StrJoin(path, ":");
+  wire::OpenDevicesRequest request;
+  request.set_kind(wire::OpenDevicesRequest::GPU);
+  request.set_gpu_uuid(gpu_uuid);
+  if (!cuda_major.empty()) request.add_environment(kCudaMajorVariable + cuda_major);
+  return WithEnvironment(std::move(request), absl::StrJoin(path, ":"));
 }
 
-void ProgramWorkers::Note(pid_t process, const std::string& gpu_uuid, const std::string& library) {
+std::optional<wire::OpenDevicesRequest> ProgramWorkers::Note(pid_t process,
+                                                             const std::string& gpu_uuid,
+                                                             const v1::Library& library) {
+  if (!enabled_) return std::nullopt;
+  const std::string key = gpu_uuid + library.SerializeAsString();
   const MutexLock lock(mutex_);
-  const std::string key = absl::StrCat(gpu_uuid, " ", library);
-  if (!enabled_ || wanted_.contains(key)) return;
+  if (wanted_.contains(key)) return wanted_[key].request;
   std::ifstream maps(absl::StrCat("/proc/", process, "/maps"));
-  if (std::string path = LibraryPathIn(maps); !path.empty())
-    wanted_[key] = {gpu_uuid, std::move(path)};
+  std::optional<wire::OpenDevicesRequest> request = RequestFor(maps, gpu_uuid, library.name());
+  if (request) wanted_[key] = {library, *request};
+  return request;
+}
+
+bool ProgramWorkers::HasNoted() {
+  const MutexLock lock(mutex_);
+  return !wanted_.empty();
 }
 
 void ProgramWorkers::Start() {
-  const MutexLock one_at_a_time(start_mutex_);
-  std::vector<Wanted> fresh;
-  {
-    const MutexLock lock(mutex_);
-    for (auto& [key, wanted] : wanted_) {
-      if (!std::exchange(wanted.asked, true)) fresh.push_back(wanted);
-    }
-  }
-  for (const Wanted& wanted : fresh) {
-    wire::OpenDevicesRequest request;
-    request.set_kind(wire::OpenDevicesRequest::GPU);
-    request.set_gpu_uuid(wanted.gpu_uuid);
-    if (const auto opened = OpenDevices(connection_, request, wanted.library_path); !opened.ok())
+  const MutexLock lock(mutex_);
+  for (const auto& [key, wanted] : std::exchange(wanted_, {})) {
+    const auto opened = OpenDevices(connection_, wanted.request);
+    if (!opened.ok()) {
       notes_.Say(absl::StrCat("no worker starts with the program's libraries: ",
                               opened.status().message()));
+    } else if (const v1::Library* got =
+                   opened->devices().empty()
+                       ? nullptr
+                       : FindLibrary(opened->devices(0), wanted.library.name());
+               got != nullptr && got->version() != wanted.library.version()) {
+      notes_.Say(absl::StrCat("the program has ", got->name(), " ", wanted.library.version(),
+                              ", but a worker with its library path loads ", got->version()));
+    }
   }
 }
 

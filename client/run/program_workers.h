@@ -8,6 +8,7 @@
 
 #include <istream>
 #include <map>
+#include <optional>
 #include <string>
 
 #include "autotune/base/mutex.h"
@@ -17,14 +18,19 @@
 
 namespace autotune::run {
 
-// Sends the request with this process's environment, and `library_path` before LD_LIBRARY_PATH.
-absl::StatusOr<wire::OpenDevicesResponse> OpenDevices(Connection& connection,
-                                                      wire::OpenDevicesRequest request,
-                                                      const std::string& library_path);
+// Adds this process's environment, with `library_path` before LD_LIBRARY_PATH.
+wire::OpenDevicesRequest WithEnvironment(wire::OpenDevicesRequest request,
+                                         const std::string& library_path);
 
-// Returns the folders of NVIDIA's libraries in a text like /proc/PID/maps, separated by colons.
-// Those of the pip wheels beside them come last, since a worker needs more than a program may load.
-std::string LibraryPathIn(std::istream& maps);
+// It may take seconds, but is quick if the daemon has had that request before.
+absl::StatusOr<wire::OpenDevicesResponse> OpenDevices(Connection& connection,
+                                                      const wire::OpenDevicesRequest& request);
+
+// Returns the request for workers with the libraries that a text like /proc/PID/maps shows, or
+// nothing if it shows none. The folder of `library` decides its version, and the pip wheels
+// beside the loaded libraries supply the rest. An empty `gpu_uuid` means every GPU.
+std::optional<wire::OpenDevicesRequest> RequestFor(std::istream& maps, const std::string& gpu_uuid,
+                                                   const std::string& library);
 
 // With any other daemon, or in a run that only reads, it does nothing. Thread-safe.
 class ProgramWorkers {
@@ -35,23 +41,23 @@ class ProgramWorkers {
         notes_(notes) {}
 
   bool enabled() const { return enabled_; }
-  // Remembers which libraries the process has loaded, while it is alive to be asked. `library`
-  // tells apart calls for which they may differ. An empty `gpu_uuid` means every GPU.
-  void Note(pid_t process, const std::string& gpu_uuid, const std::string& library);
-  // Starts the workers for what has been noted, which may take seconds. A failure is said once.
+  // Remembers which libraries the process has loaded, while it is alive to be asked. Returns the
+  // request that starts their workers. `library` is the one that it calls, and may be empty.
+  std::optional<wire::OpenDevicesRequest> Note(pid_t process, const std::string& gpu_uuid,
+                                               const v1::Library& library);
+  bool HasNoted();
+  // Starts the workers for all that has been noted, and says why if one does not suit its program.
   void Start();
 
  private:
   struct Wanted {
-    std::string gpu_uuid;
-    std::string library_path;
-    bool asked = false;
+    v1::Library library;
+    wire::OpenDevicesRequest request;
   };
 
   Connection& connection_;
   const bool enabled_;
   Notes& notes_;
-  Mutex start_mutex_;
   Mutex mutex_;
   // The key is the GPU and the library.
   std::map<std::string, Wanted> wanted_ ABSL_GUARDED_BY(mutex_);

@@ -11,7 +11,7 @@ namespace {
 constexpr absl::Duration kReportPeriod = absl::Seconds(5);
 // A use that has been reported before, and the model, are reported again only this often.
 constexpr absl::Duration kRepeatPeriod = absl::Hours(1);
-// This limits the problems of one call, and the misses of one report. Other misses wait their turn.
+// This limits the problems of one call, and the misses of any report but the last.
 constexpr size_t kMostProblems = 1000;
 
 std::string KeyOf(const Asked& asked) {
@@ -94,7 +94,8 @@ void Reporter::ReportProblems(const Outcome& outcome, bool ended) {
       workers_.Start();
     }
     std::vector<const Asked*>& batch = batches[{asked.state, asked.target.SerializeAsString()}];
-    if (asked.state != Asked::kMissed || batch.size() < kMostProblems) batch.push_back(&asked);
+    if (ended || asked.state != Asked::kMissed || batch.size() < kMostProblems)
+      batch.push_back(&asked);
   }
   for (const auto& [kind, all] : batches) {
     for (auto next = all.begin(); next != all.end();) {

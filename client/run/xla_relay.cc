@@ -22,7 +22,7 @@ absl::Status XlaRelay::Lookup(v1::LookupXlaRequest request, pid_t from,
   const auto lacks_our_answer = [](const auto& entry) {
     return !entry.answer().has_algorithm() && !entry.answer().key().empty();
   };
-  if (std::ranges::any_of(response.entries(), lacks_our_answer)) workers_.Note(from, "", "XLA's");
+  if (std::ranges::any_of(response.entries(), lacks_our_answer)) workers_.Note(from, "", {});
   return absl::OkStatus();
 }
 
