@@ -96,6 +96,17 @@ TEST_F(XlaLookupTest, ReportedFusionsThatAreCutOffEndInAnError) {
               HasSubstr("only the first 10000"));
 }
 
+TEST_F(XlaLookupTest, AnUnknownDigestGivesNoProgram) {
+  for (const std::string build : {"", "build_id: 'b'", "build_id: 'b'"}) {
+    const auto request =
+        Proto<v1::LookupXlaRequest>("module_key { device: 'd' } program_digest: 'ab' " + build);
+    TestCaller waiting;
+    const auto stream =
+        Must(LookupXla(answerer, fleet, *store, committer, request, waiting.caller));
+    EXPECT_FALSE(Must(waiting.Next(*stream)).has_program());
+  }
+}
+
 TEST_F(XlaLookupTest, AMeasuredProgramIsPreferredUnlessTheBuildHasHadAnother) {
   const auto push = [&](const std::string& more) {
     Must(PushXla(committer,

@@ -142,6 +142,7 @@ absl::Status Lookup::AddProgram() {
   v1::Answer reply;
   if (!stored.empty()) *reply.mutable_foreign() = stored.front();
   RETURN_IF_ERROR(host_.Freeze({{{digest, device, "xla", kProgramKind}, &reply}}));
+  if (!reply.has_foreign()) return absl::OkStatus();
   if (absl::StatusOr<v1::XlaProgram> program = ToProgram(reply.foreign()); program.ok())
     *response_.mutable_program() = *std::move(program);
   return absl::OkStatus();
