@@ -9,7 +9,8 @@ endif()
 set(in_wheel COMPONENT wheel EXCLUDE_FROM_ALL)
 
 install(TARGETS ${programs} DESTINATION ${prefix}/bin ${in_wheel})
-install(DIRECTORY ${PROJECT_BINARY_DIR}/lib/autotuned DESTINATION ${prefix}/lib ${in_wheel}
+# `pip install --target` would drop a folder named lib.
+install(DIRECTORY ${PROJECT_BINARY_DIR}/libexec/autotuned DESTINATION ${prefix}/libexec ${in_wheel}
   PATTERN __pycache__ EXCLUDE)
 
 # Generated modules would tie the package to one protobuf release. Descriptors load in any.

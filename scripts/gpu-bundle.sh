@@ -33,7 +33,7 @@ if [[ -n $wheel ]]; then
   python3 -m pip install -q --no-deps --no-compile --target "$bundle" "$wheel"
 else
   cmake --install "$build" --component wheel --prefix "$bundle" >/dev/null
-  "$pack" "$bundle/lib/autotuned/libs" "$bundle"/bin/*
+  "$pack" "$bundle/libexec/autotuned/libs" "$bundle"/bin/*
 fi
 
 tests=()

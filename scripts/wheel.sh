@@ -40,7 +40,7 @@ use_cuda() {
 
 # The licences of the libraries travel with them.
 copy_licences() {
-  python3 - "$runtime" "$1/lib/autotuned/libs" "$1/share/doc/autotuned/licences" <<'END'
+  python3 - "$runtime" "$1/libexec/autotuned/libs" "$1/share/doc/autotuned/licences" <<'END'
 import json, pathlib, shutil, sys
 runtime, packed, target = map(pathlib.Path, sys.argv[1:])
 for path in runtime.glob("conda-meta/*.json"):
@@ -56,7 +56,7 @@ END
 
 # Fails if a file needs a newer C library, or names a folder of this build.
 check_portable() {
-  local files=("$1"/bin/* "$1"/lib/autotuned/{,libs/}*.so*) newest
+  local files=("$1"/bin/* "$1"/libexec/autotuned/{,libs/}*.so*) newest
   newest=$(objdump -T "${files[@]}" | grep -oP 'UND.*GLIBC_\K[\d.]+' | sort -V | tail -n 1)
   printf '%s\n' "$newest" "$glibc" | sort -CV || fail "The wheel needs glibc $newest."
   ! grep -lF "$tools/lib" "${files[@]}" || fail "Those files name a folder of this build."
@@ -82,10 +82,10 @@ data=$(echo "$out"/plain/*/*.data/data)
 cp "$out/cuda12/bin/autotuned-cuda-worker" "$data/bin/autotuned-cuda12-worker"
 # auditwheel would leave out the C++ runtime, of which these libraries need a new one. It would also
 # put a Python script before each program, which `run` cannot afford.
-LIBRARIES=$runtime/lib scripts/pack-libraries.sh "$data/lib/autotuned/libs" "$data"/bin/*
+LIBRARIES=$runtime/lib scripts/pack-libraries.sh "$data/libexec/autotuned/libs" "$data"/bin/*
 # Removing the search path leaves its text behind, so it is overwritten first.
-patchelf --set-rpath "" "$data/lib/autotuned/libautotuned_preload.so"
-patchelf --remove-rpath "$data/lib/autotuned/libautotuned_preload.so"
+patchelf --set-rpath "" "$data/libexec/autotuned/libautotuned_preload.so"
+patchelf --remove-rpath "$data/libexec/autotuned/libautotuned_preload.so"
 copy_licences "$data"
 check_portable "$data"
 

@@ -206,7 +206,7 @@ def test_its_folder_is_private_and_goes_with_it(daemon):
 
 
 def test_the_preloaded_library_exports_only_its_own_names_and_needs_only_libc():
-    library = BUILD / "lib/autotuned/libautotuned_preload.so"
+    library = BUILD / "libexec/autotuned/libautotuned_preload.so"
     symbols = subprocess.check_output(["nm", "-D", "--defined-only", "-j", library], text=True)
     starts = ("cudnn", "cublas", "libcu", "dlsym@", "GLIBC_", "Autotuned", "AUTOTUNED")
     assert all(name.startswith(starts) for name in symbols.split())

@@ -54,7 +54,7 @@ def test_the_wheels_files_tune_and_hold_the_python_clients_data(new_user, tmp_pa
 
 @needs_cuda
 def test_what_goes_into_a_program_needs_only_the_c_library_and_exports_no_cxx():
-    library = BUILD / "lib/autotuned/libautotuned_preload.so"
+    library = BUILD / "libexec/autotuned/libautotuned_preload.so"
     needed = output("patchelf", "--print-needed", library).split()
     assert all(name.startswith(("libc.", "ld-linux")) for name in needed)
     exported = output("nm", "-D", "--defined-only", "--just-symbols", library).split()

@@ -23,6 +23,6 @@ target_compile_options(autotuned_preload PRIVATE -O2 -fno-semantic-interposition
 target_link_options(autotuned_preload PRIVATE -static-libstdc++ -static-libgcc
   LINKER:--version-script=${exports},--gc-sections,--as-needed,-z,defs,-z,nodelete)
 set_target_properties(autotuned_preload PROPERTIES LINK_DEPENDS ${exports}
-  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/autotuned)
-install(TARGETS autotuned_preload DESTINATION lib/autotuned COMPONENT programs)
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec/autotuned)
+install(TARGETS autotuned_preload DESTINATION libexec/autotuned COMPONENT programs)
 add_dependencies(autotunectl autotuned_preload)

@@ -1,9 +1,9 @@
 # The Python that `run` puts on a program's path lies beside the library that it preloads.
 function(autotune_hook_file source place)
-  configure_file(${PROJECT_SOURCE_DIR}/${source} ${PROJECT_BINARY_DIR}/lib/autotuned/python/${place} COPYONLY)
+  configure_file(${PROJECT_SOURCE_DIR}/${source} ${PROJECT_BINARY_DIR}/libexec/autotuned/python/${place} COPYONLY)
   cmake_path(GET place PARENT_PATH folder)
-  install(FILES ${PROJECT_BINARY_DIR}/lib/autotuned/python/${place}
-    DESTINATION lib/autotuned/python/${folder} COMPONENT programs)
+  install(FILES ${PROJECT_BINARY_DIR}/libexec/autotuned/python/${place}
+    DESTINATION libexec/autotuned/python/${folder} COMPONENT programs)
 endfunction()
 
 autotune_hook_file(client/run/autotuned_hook.py autotuned_hook.py)

@@ -86,7 +86,7 @@ absl::StatusOr<std::unique_ptr<Folder>> Folder::Create() {
 
 absl::Status Folder::Fill() {
   std::error_code error;
-  libraries_ = std::filesystem::canonical(SiblingProgram("../lib/autotuned"), error);
+  libraries_ = std::filesystem::canonical(SiblingProgram("../libexec/autotuned"), error);
   if (error || !std::filesystem::exists(libraries_ + kLibrary, error))
     return absl::FailedPreconditionError(
         "this build has no libraries for `run`: CUDA was not found");
