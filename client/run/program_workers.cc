@@ -42,8 +42,10 @@ std::optional<wire::OpenDevicesRequest> RequestFor(std::istream& maps, const std
   std::string cuda_major;
   for (std::string line, folder, name, major; std::getline(maps, line);) {
     if (!RE2::PartialMatch(line, kLibrary, &folder, &name, &major)) continue;
-    if (folders.try_emplace(absl::AsciiStrToLower(name), folder).second && name == "cublasLt")
-      cuda_major = major;
+    // Of two copies of a library, calls go to the one that was loaded first. That lies higher in
+    // memory, and so later in the text.
+    folders[absl::AsciiStrToLower(name)] = folder;
+    if (name == "cublasLt") cuda_major = major;
   }
   if (folders.empty()) return std::nullopt;
   std::vector<std::string> path;

@@ -31,6 +31,11 @@ TEST(ProgramWorkers, TheLoadedCublasDecidesTheMajorVersion) {
               testing::Contains(absl::StrCat(kCudaMajorVariable, 12)));
 }
 
+TEST(ProgramWorkers, OfTwoCopiesTheOneThatWasLoadedFirstCounts) {
+  const std::vector<std::string> loaded = {"/second/libcublasLt.so.13", "/first/libcublasLt.so.13"};
+  EXPECT_EQ(LibraryFoldersOf(EnvironmentFor(loaded, "cublaslt")).at(0), "/first");
+}
+
 TEST(ProgramWorkers, AProcessWithoutTheLibrariesGetsNoWorker) {
   EXPECT_THAT(EnvironmentFor({"/usr/lib/libc.so.6"}, ""), testing::IsEmpty());
 }
