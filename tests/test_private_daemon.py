@@ -203,6 +203,7 @@ def test_run_tunes_on_the_programs_own_gpu(gpu_user):
     assert STARTED in said
     assert "1 call seen, 1 answered" in said
     assert instances(gpu_user) == ["cuda:02000000"]
+    assert "NO WORKER" not in gpu_user.ctl("stats").stdout
     gpu_user.ctl("stop")
     assert "1 call seen, 1 answered" in gpu_user.ctl(*words).stderr
     assert instances(gpu_user) == []

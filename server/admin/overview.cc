@@ -20,6 +20,16 @@ std::vector<v1::DaemonStats> Overview::OtherDaemons() const {
 
 v1::DaemonStats Overview::OwnStats() const {
   v1::DaemonStats stats = monitor_.Counts();
+  // A private daemon starts a worker for a library after the first miss.
+  auto& missing = *stats.mutable_missing_libraries();
+  missing.erase(std::remove_if(missing.begin(), missing.end(),
+                               [&](const v1::DaemonStats::MissingLibrary& each) {
+                                 return fleet_
+                                     .CanMeasure({"", each.device(), each.library().name(),
+                                                  each.library().version()})
+                                     .ok();
+                               }),
+                missing.end());
   stats.set_name(link_.daemon());
   stats.set_version(AUTOTUNE_VERSION);
   if (link_.configured())
