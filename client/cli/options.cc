@@ -28,21 +28,6 @@ absl::StatusOr<uint64_t> ParseBytes(absl::string_view text) {
   return static_cast<uint64_t>(bytes);
 }
 
-absl::StatusOr<double> ParseSeconds(absl::string_view text) {
-  if (double seconds = 0; absl::SimpleAtod(text, &seconds)) return seconds;
-  static const RE2 kPart(R"((\d{1,9}(?:\.\d*)?|\.\d+) ?(ns|us|ms|[smhdw]) ?)");
-  static const std::map<std::string, double> kSeconds = {{"ns", 1e-9},  {"us", 1e-6},  {"ms", 1e-3},
-                                                         {"s", 1},      {"m", 60},     {"h", 3600},
-                                                         {"d", 86'400}, {"w", 604'800}};
-  re2::StringPiece rest(text.data(), text.size());
-  double total_s = 0;
-  double count = 0;
-  for (std::string unit; RE2::Consume(&rest, kPart, &count, &unit);)
-    total_s += count * kSeconds.at(unit);
-  if (rest.empty() && !text.empty()) return total_s;
-  return Invalid(Quoted(text), " is not a time such as 500ms, 90s, 1h30m or 30d");
-}
-
 absl::StatusOr<double> ParseBudget(const char* flag, absl::string_view text) {
   absl::StatusOr<double> seconds = ParseSeconds(text);
   if (!seconds.ok()) return At(flag, seconds.status());

@@ -9,6 +9,7 @@
 
 #include "absl/status/statusor.h"
 #include "autotune/base/address.h"
+#include "autotune/base/seconds.h"
 #include "autotune/v1/admin.pb.h"
 #include "autotune/v1/service.pb.h"
 #include "autotuned/connection.h"
@@ -113,8 +114,6 @@ struct Options {
 
 // Parses "4096", "32MiB" or "1.5 GB". K, M and G alone are powers of 1,024.
 absl::StatusOr<uint64_t> ParseBytes(absl::string_view text);
-// Parses "60" (seconds), "500ms" or "2m".
-absl::StatusOr<double> ParseSeconds(absl::string_view text);
 // Parses as ParseSeconds does, but the time must be above 0. An error names the flag.
 absl::StatusOr<double> ParseBudget(const char* flag, absl::string_view text);
 
