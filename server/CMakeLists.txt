@@ -17,7 +17,7 @@ autotune_program(autotuned
   SOURCES daemon.cc logging.cc main.cc rpc/admin_service.cc rpc/autotuner_service.cc
           rpc/dispatcher.cc rpc/http.cc rpc/listener.cc rpc/metrics.cc rpc/open_call.cc
           rpc/private_service.cc rpc/server.cc
-  DEPS autotune_daemon autotune_services CLI11::CLI11 PkgConfig::microhttpd
+  DEPS autotune_daemon autotune_seconds autotune_services CLI11::CLI11 PkgConfig::microhttpd
        prometheus-cpp::core ${GRPC_REFLECTION_LIBRARY})
 add_dependencies(autotuned autotuned-cpu-worker)
 if(AUTOTUNE_HAS_CUDA)

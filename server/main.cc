@@ -6,6 +6,7 @@
 #include <iostream>
 
 #include "autotune/base/command_line.h"
+#include "autotune/base/seconds.h"
 #include "server/daemon.h"
 #include "server/logging.h"
 #include "storage/postgres/postgres.h"
@@ -30,6 +31,18 @@ struct ConfigFormat : CLI::ConfigTOML {
   }
 };
 
+CLI::Option* AddTime(CLI::App& app, const char* name, double& value_s, const char* help,
+                     double least_s, double most_s) {
+  const auto to_seconds = [](std::string& text) {
+    const absl::StatusOr<double> seconds = ParseSeconds(text);
+    if (seconds.ok()) text = std::to_string(*seconds);
+    return std::string(seconds.status().message());
+  };
+  return app.add_option(name, value_s, help)
+      ->transform(CLI::Validator(to_seconds, ""))
+      ->check(CLI::Range(least_s, most_s));
+}
+
 void AddDeviceFlags(CLI::App& app, Flags& flags) {
   app.add_option("--device", flags.devices.device,
                  "auto, cuda, cuda:N, cpu or none. Default: auto, or none beside --target");
@@ -42,14 +55,12 @@ void AddDeviceFlags(CLI::App& app, Flags& flags) {
       ->default_str("");
   app.add_option("--record", flags.record, "Write every tuning's samples to this folder")
       ->check(CLI::ExistingDirectory);
-  app.add_option("--hang-timeout", flags.hang_timeout_s,
-                 "Seconds past its expected time until a run is hung")
-      ->check(CLI::Range(0.1, 86400.0));
+  AddTime(app, "--hang-timeout", flags.hang_timeout_s,
+          "Seconds past its expected time until a run is hung", 0.1, 86400.0);
   app.add_flag("--ignore-load", flags.devices.ignore_load,
                "For a device that is always shared: no result is marked noisy, or measured again");
-  app.add_option("--idle-timeout", flags.idle_timeout_s,
-                 "Seconds until an idle worker gives its device back")
-      ->check(CLI::Range(0.0, 86400.0));
+  AddTime(app, "--idle-timeout", flags.idle_timeout_s,
+          "Seconds until an idle worker gives its device back", 0.0, 86400.0);
   app.add_option("--max-jobs", flags.max_jobs, "The bound on the queue")
       ->check(CLI::Range(1, 10'000'000));
 }
@@ -78,8 +89,8 @@ void AddPrivateFlags(CLI::App& app, Flags& flags) {
   for (const char* name : {"--db", "--restore", "--listen", "--metrics", "--cluster", "--libraries",
                            "--tls-cert", "--tokens"})
     folder->excludes(name);
-  app.add_option("--exit-after", flags.exit_after_s, "Seconds until an idle private daemon exits")
-      ->check(CLI::Range(1.0, 1e9))
+  AddTime(app, "--exit-after", flags.exit_after_s, "Seconds until an idle private daemon exits",
+          1.0, 1e9)
       ->needs(folder);
 }
 
@@ -104,9 +115,8 @@ void AddFlags(CLI::App& app, Flags& flags) {
   app.add_option("--cluster", flags.cluster, "Share results and jobs through this database")
       ->type_name("POSTGRES_URL")
       ->envname("AUTOTUNED_CLUSTER");
-  app.add_option("--lease", flags.lease_s,
-                 "Seconds of silence until a daemon's jobs are taken over")
-      ->check(CLI::Range(1.0, 3600.0));
+  AddTime(app, "--lease", flags.lease_s, "Seconds of silence until a daemon's jobs are taken over",
+          1.0, 3600.0);
   AddDeviceFlags(app, flags);
   AddSecurityFlags(app, flags);
   AddPrivateFlags(app, flags);

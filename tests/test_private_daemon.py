@@ -80,7 +80,7 @@ def test_eight_ranks_get_one_daemon(user):
 
 
 def test_it_finishes_its_queue_and_then_exits(user, matmuls):
-    user.configure("exit-after = 1")
+    user.configure("exit-after = 1000ms")
     user.ctl("tune", *MATMUL)
     user.ctl("lookup", "--queue", matmuls(60), status=1)
     wait_until(lambda: "shutting down" in user.log.rpartition("listening on")[2])
