@@ -5,6 +5,7 @@ import shutil
 import signal
 import stat
 import subprocess
+import tempfile
 
 import grpc
 import pytest
@@ -102,6 +103,27 @@ def test_lookup_means_the_device_that_tune_does(user):
     assert ", 1 thread" in user.ask("lookup", *MATMUL)[0]["device"]
 
 
+def test_naming_its_socket_still_starts_it(user):
+    named = {"AUTOTUNED_SERVER": f"unix:{user.folder}/socket"}
+    assert STARTED in user.ctl("tune", *MATMUL, env=named).stderr
+
+
+@needs_cuda
+def test_a_program_under_run_is_told_of_it(new_user):
+    with tempfile.TemporaryDirectory() as short:
+        user = new_user(short)
+        told = user.ctl("run", "--", "printenv", "AUTOTUNED_SERVER").stdout
+        user.ctl("stop")
+    assert told == f"unix:{user.folder}/socket\n"
+
+
+def test_mistakes_touch_no_daemon(user):
+    assert "takes no --server" in user.ctl("stop", "--server", "127.0.0.1:1", status=2).stderr
+    assert "needs --server" in user.ctl("share", status=2).stderr
+    assert "put -- before" in user.ctl("run", "python", "-c", "1", status=2).stderr
+    assert not user.folder.exists()
+
+
 def test_it_comes_back_after_a_kill(user):
     user.ctl("tune", *MATMUL)
     os.kill(pid := user.pid(), signal.SIGKILL)
@@ -128,7 +150,7 @@ def test_hosts_that_share_a_home_have_a_store_each(user):
 
 def test_a_daemon_that_cannot_start_says_why(user):
     user.configure("no-such-flag = 1")
-    assert "no-such-flag" in user.ctl("tune", *MATMUL, status=3).stderr
+    assert str(user.config) in user.ctl("tune", *MATMUL, status=3).stderr
     ran = user.ctl("run", "--", "echo", "alive")
     assert (ran.stdout, "no-such-flag" in ran.stderr) == ("alive\n", True)
 

@@ -41,6 +41,8 @@ bool ListensAtDefaultAddress() {
 // A private daemon has no TLS, so settings for it mean another daemon too.
 bool MeansAnotherDaemon(const Options& options) {
   const ConnectionOptions& connection = options.connection;
+  const absl::StatusOr<PrivateDaemon> own = PrivateDaemon::Locate();
+  if (own.ok() && connection.addresses == own->plain_address()) return false;
   return options.names_server || connection.tls || !connection.ca_file.empty() ||
          !connection.key_file.empty() || ListensAtDefaultAddress();
 }
@@ -109,6 +111,8 @@ absl::Status ChooseDaemon(DaemonNeed need, Options& options) {
 }
 
 absl::StatusOr<bool> Stop(const Options& options) {
+  if (options.connection.addresses != ConnectionOptions::FromEnvironment().addresses)
+    return Invalid("stop ends only your private daemon, and so takes no --server");
   ASSIGN_OR_RETURN(const PrivateDaemon daemon, PrivateDaemon::Locate());
   ASSIGN_OR_RETURN(const bool stopped, daemon.Stop());
   options.json ? Print(absl::StrCat(R"({"stopped":)", stopped ? "true" : "false", "}\n"))

@@ -67,7 +67,14 @@ int main(int argc, char** argv) {
     return app.exit(done);
   } catch (const CLI::ParseError& error) {
     if (argc == 1) std::fputs(app.help().c_str(), stderr);
-    if (argc > 1) cli::Complain(autotune::UsageError(app, {argv, argv + argc}, error));
+    const std::vector<std::string> words(argv, argv + argc);
+    const std::vector<std::string> extras = app.remaining(/*recurse=*/true);
+    if (app.got_subcommand("run") && std::ranges::count(words, "--") == 0 && !extras.empty() &&
+        !extras[0].starts_with('-')) {
+      cli::Complain("put -- before the program, as in: autotunectl run -- python serve.py");
+    } else if (argc > 1) {
+      cli::Complain(autotune::UsageError(app, words, error));
+    }
     return cli::kUsage;
   }
   const auto given =

@@ -126,7 +126,9 @@ absl::Status PrivateDaemon::MakeFolder() const {
       // Under sudo, root's folders would lock the home's owner out.
       if (geteuid() == 0 && parents_owner != 0) return not_ours;
       if ((mkdir(made.c_str(), S_IRWXU) != 0 && errno != EEXIST) || stat(made.c_str(), &facts) != 0)
-        return LastError(made);
+        return At(
+            "a private daemon needs a folder; set XDG_STATE_HOME to one that you can write to",
+            LastError(made));
     }
     // Whoever can write to the parent could swap the folder, and so could the owner of a link.
     if (made != folder && made != folder.parent_path()) continue;
@@ -152,7 +154,8 @@ absl::StatusOr<std::string> PrivateDaemon::SocketPath() const {
 absl::Status PrivateDaemon::Launch(const std::string& socket) const {
   Command command = {SiblingProgram("autotuned"), "--private", folder_};
   const std::string config = XdgFolder("XDG_CONFIG_HOME", "/.config") + "/autotuned/private.conf";
-  if (access(config.c_str(), F_OK) == 0) command.insert(command.end(), {"--config", config});
+  const bool has_config = access(config.c_str(), F_OK) == 0;
+  if (has_config) command.insert(command.end(), {"--config", config});
 
   const std::string log = PathOf(kPrivateLog);
   if (struct stat facts{}; stat(log.c_str(), &facts) == 0 && facts.st_size > kMaxLogBytes)
@@ -171,7 +174,9 @@ absl::Status PrivateDaemon::Launch(const std::string& socket) const {
 
   for (const absl::Time deadline = SteadyNow() + kPatience; !ListenerAt(socket);) {
     if (pollfd end{life[0]}; poll(&end, 1, 2) > 0)
-      return absl::UnavailableError("your private daemon does not start: " + LastLineOf(log));
+      return absl::UnavailableError(absl::StrCat("your private daemon does not start",
+                                                 has_config ? " with " + Printable(config) : "",
+                                                 ": ", LastLineOf(log)));
     if (SteadyNow() > deadline)
       return absl::UnavailableError("your private daemon is still starting; its log is " +
                                     Printable(log));

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "autotune/base/private_folder.h"
 
 namespace autotune::cli {
 
@@ -15,6 +16,8 @@ class PrivateDaemon {
   static absl::StatusOr<PrivateDaemon> Locate();
 
   const std::string& folder() const { return folder_; }
+  // Returns the address as a user would write it. Reach may return another form.
+  std::string plain_address() const { return "unix:" + folder_ + "/" + kPrivateSocket; }
   bool HasStore() const;
 
   // Returns the daemon's address. It starts one if none runs, or in place of one that is older than

@@ -83,6 +83,7 @@ class Session {
     RETURN_IF_ERROR(CheckAddressSpace());
     RETURN_IF_ERROR(ChooseOrStartDaemon(options));
     run_options.private_daemon = options.uses_private_daemon;
+    run_options.address = options.connection.addresses;
     ASSIGN_OR_RETURN(std::shared_ptr<Connection> connection, Connect(options));
     RETURN_IF_ERROR(run::DaemonLink(*connection).Reach());
     ASSIGN_OR_RETURN(std::unique_ptr<run::Folder> folder, run::Folder::Create());
@@ -103,7 +104,13 @@ class Session {
     reporter_.Start();
   }
 
-  run::Environment Variables() const { return folder_->Variables(); }
+  run::Environment Variables() const {
+    run::Environment variables = folder_->Variables();
+    // The program's own clients can then find a private daemon too.
+    if (options_.private_daemon && !options_.address.starts_with("unix:/proc/"))
+      variables["AUTOTUNED_SERVER"] = options_.address;
+    return variables;
+  }
 
   // A program that is held cannot act on a signal.
   void Interrupt() { tuner_.Stop(); }

@@ -163,6 +163,8 @@ absl::StatusOr<bool> Import(const Options& options) {
 }
 
 absl::StatusOr<bool> Share(const Options& options) {
+  if (!options.names_server)
+    return Invalid("share needs --server, to name the daemon that gets your store");
   v1::ExportRequest request;
   ASSIGN_OR_RETURN(*request.mutable_filter(), FilterOf(options));
   ASSIGN_OR_RETURN(const PrivateDaemon own, PrivateDaemon::Locate());

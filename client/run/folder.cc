@@ -91,7 +91,9 @@ absl::Status Folder::Fill() {
     return absl::FailedPreconditionError(
         "this build has no libraries for `run`: CUDA was not found");
   if (libraries_.find_first_of(" :$") != std::string::npos)
-    return Invalid(Quoted(libraries_), " has a character that the loader would misread");
+    return Invalid(Quoted(libraries_),
+                   " has a space, colon or dollar sign, which LD_PRELOAD cannot hold; install "
+                   "autotuned elsewhere");
 
   RemoveAbandoned();
   std::string path = absl::StrCat(kPathPrefix, "XXXXXX");

@@ -21,6 +21,7 @@ struct RunOptions {
   v1::SearchOptions search;
   // If this is false, the run only reads from the daemon.
   bool writes = true;
+  std::string address;
   // The daemon is the user's private one.
   bool private_daemon = false;
   // If this is set, the program is held at each miss, for at most this long in all.
