@@ -13,9 +13,10 @@ runtime=$out/runtime
 glibc=2.28
 
 fetch_tools() {
-  # SQLite's builds from 100 on have no ICU, which would take a quarter of the wheel.
+  # SQLite's builds from 100 on have no ICU, which would take a quarter of the wheel. Later builds of
+  # ncurses cannot read a system's terminal descriptions, whose folders they name differently.
   local libraries=(libgrpc=1.83 'onednn=3.13=omp*' prometheus-cpp=1.3 libmicrohttpd=1 spdlog=1.17 libpq=18
-    libutf8proc=2 ncurses=6 'libsqlite=3.*=*_10*' lz4-c=1)
+    libutf8proc=2 ncurses=6.4 'libsqlite=3.*=*_10*' lz4-c=1)
   scripts/install-deps.sh --wheel
   download "$tools" conda "${libraries[@]}" gxx_linux-64=13 "sysroot_linux-64=$glibc" cli11=2.3 eigen=3.4 nlohmann_json=3 zlib
   # Libraries such as OpenSSL read settings and plugins below the prefix that is written into them.

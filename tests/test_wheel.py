@@ -85,6 +85,14 @@ def test_the_wheel_has_both_workers_and_none_of_nvidias_libraries():
 
 
 @needs_wheel
+def test_the_wheels_dashboard_knows_the_systems_terminals(daemon, tmp_path):
+    output(sys.executable, "-m", "pip", "install", "--no-deps", "--target", tmp_path / "app", WHEEL)
+    top = f"{tmp_path}/app/bin/autotunectl --server {daemon.address} top"
+    env = {"TERM": "xterm-256color", "PATH": os.defpath}
+    assert "Queue" in output("script", "-qec", top, "/dev/null", input="q", env=env, timeout=60)
+
+
+@needs_wheel
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can change the root folder")
 def test_the_wheel_tunes_for_an_unprivileged_user_with_nothing_but_glibc_2_28():
     sysroot = ROOT / "build-wheel/tools/x86_64-conda-linux-gnu/sysroot"
