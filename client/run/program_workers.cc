@@ -35,13 +35,13 @@ absl::StatusOr<wire::OpenDevicesResponse> OpenDevices(Connection& connection,
 
 std::optional<wire::OpenDevicesRequest> RequestFor(std::istream& maps, const std::string& gpu_uuid,
                                                    const std::string& library) {
-  static const RE2 kLibrary(R"( (/[^:;$]*)/lib(cudnn|cublasLt|cudart|nvrtc)\.so\.(\d+)[.\d]*$)",
+  static const RE2 kMapping(R"( (/[^:;$]*)/lib(cudnn|cublasLt|cudart|nvrtc)\.so\.(\d+)[.\d]*$)",
                             RE2::Latin1);
   static const RE2 kInWheel(R"((.*/nvidia)/\w+/lib)", RE2::Latin1);
   std::map<std::string, std::string> folders;
   std::string cuda_major;
   for (std::string line, folder, name, major; std::getline(maps, line);) {
-    if (!RE2::PartialMatch(line, kLibrary, &folder, &name, &major)) continue;
+    if (!RE2::PartialMatch(line, kMapping, &folder, &name, &major)) continue;
     // Of two copies of a library, calls go to the one that was loaded first. That lies higher in
     // memory, and so later in the text.
     folders[absl::AsciiStrToLower(name)] = folder;
