@@ -6,6 +6,7 @@ import json
 import random
 import resource
 import shutil
+import socket
 import subprocess
 import threading
 import time
@@ -97,6 +98,34 @@ def test_a_client_that_stops_reading_holds_up_nobody(daemon, results, matmuls):
     daemon.stop()
     for client in stalled:
         client.kill()
+
+
+def test_a_client_whose_socket_is_full_does_not_keep_the_daemon_from_ending(daemon, results):
+    def frame(kind, flags, stream, payload):
+        return len(payload).to_bytes(3) + bytes([kind, flags]) + stream.to_bytes(4) + payload
+
+    daemon.ctl("import", "-", input="".join(map(results, range(8000))))
+    headers = {
+        ":method": "POST",
+        ":scheme": "http",
+        ":path": "/autotune.v1.Admin/Export",
+        ":authority": "test",
+        "content-type": "application/grpc",
+        "te": "trailers",
+    }
+    block = "".join(f"\0{chr(len(k))}{k}{chr(len(v))}{v}" for k, v in headers.items()).encode()
+    # The caller grants an HTTP/2 window of 1 GiB, asks for several exports, and reads nothing.
+    window = (1 << 30).to_bytes(4)
+    request = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + frame(4, 0, 0, b"\0\4" + window)
+    request += frame(8, 0, 0, window)
+    for stream in (1, 3, 5, 7):
+        request += frame(1, 4, stream, block) + frame(0, 1, stream, bytes(5))
+    with socket.create_connection(daemon.address.split(":")) as caller:
+        caller.sendall(request)
+        # This export takes as long as each of the others needs to fill the socket.
+        assert len(daemon.ctl("export").stdout.splitlines()) == 8000
+        assert len(caller.recv(1 << 20, socket.MSG_PEEK)) > 10_000
+        daemon.stop()
 
 
 def test_a_request_past_the_limits_is_refused(daemon):

@@ -1,5 +1,6 @@
 #include "server/rpc/listener.h"
 
+#include <fcntl.h>
 #include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -94,6 +95,11 @@ int LastForConnections() {
   return count - std::min(count / 4, 256);
 }
 
+ino_t InodeOf(int fd) {
+  struct stat facts{};
+  return fstat(fd, &facts) == 0 ? facts.st_ino : 0;
+}
+
 }  // namespace
 
 absl::StatusOr<Sockets> ListenOn(const std::string& address) {
@@ -136,12 +142,25 @@ Listener::Listener(Sockets sockets, Take take)
       take_(std::move(take)),
       thread_([this](const std::stop_token& stop) { Run(stop); }) {}
 
-Listener::~Listener() {
+Listener::~Listener() { StopAccepting(); }
+
+void Listener::StopAccepting() {
+  if (!thread_.joinable()) return;
   thread_.request_stop();
   // Shutting the sockets down ends the thread's poll.
   for (const int fd : sockets_.fds) shutdown(fd, SHUT_RDWR);
   thread_.join();
   for (const int fd : sockets_.fds) close(fd);
+}
+
+void Listener::HangUp() {
+  const MutexLock lock(mutex_);
+  for (const auto& [fd, inode] : accepted_) {
+    const int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    if (copy < 0) continue;
+    if (InodeOf(copy) == inode) shutdown(copy, SHUT_RDWR);
+    close(copy);
+  }
 }
 
 void Listener::Run(const std::stop_token& stop) {
@@ -172,6 +191,10 @@ bool Listener::Accept(int listening_fd) {
   if (const MutexLock lock(mutex_); !own_.empty()) own = own_.erase(name) > 0;
   if (refused) return close(fd) == 0;
   SetOption(fd, IPPROTO_TCP, TCP_NODELAY, 1);
+  {
+    const MutexLock lock(mutex_);
+    accepted_[fd] = InodeOf(fd);
+  }
   take_(listening_fd, fd, own);
   return true;
 }

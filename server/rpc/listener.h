@@ -2,7 +2,10 @@
 #ifndef SERVER_RPC_LISTENER_H_
 #define SERVER_RPC_LISTENER_H_
 
+#include <sys/types.h>
+
 #include <functional>
+#include <map>
 #include <memory>
 #include <set>
 #include <string>
@@ -42,6 +45,11 @@ class Listener {
   // Calls `use` with a new connection to this listener. `use` must not close it.
   absl::Status ConnectToSelf(const std::function<absl::Status(int fd)>& use);
 
+  // Closes the listening sockets. The connections stay open.
+  void StopAccepting();
+  // Ends every connection that is still open, so that a write to it fails.
+  void HangUp();
+
  private:
   void Run(const std::stop_token& stop);
   // Returns whether to go on at once.
@@ -53,6 +61,8 @@ class Listener {
   Mutex mutex_;
   // Holds the names of both ends of each of ConnectToSelf's connections.
   std::set<std::string> own_ ABSL_GUARDED_BY(mutex_);
+  // Maps each accepted descriptor to its inode, since its owner may have closed it and reused it.
+  std::map<int, ino_t> accepted_ ABSL_GUARDED_BY(mutex_);
   std::jthread thread_;
 };
 

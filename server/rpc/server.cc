@@ -82,10 +82,15 @@ class GrpcServer : public RpcServer {
 
   ~GrpcServer() override {
     if (server_ == nullptr) return;
-    listener_.reset();
+    listener_->StopAccepting();
     server_->GetHealthCheckService()->Shutdown();
     served_.stop();
-    server_->Shutdown(std::chrono::system_clock::now() + std::chrono::seconds(2));
+    constexpr std::chrono::seconds kGrace(2);
+    const std::future<void> ended = std::async(
+        std::launch::async, [&] { server_->Shutdown(std::chrono::system_clock::now() + kGrace); });
+    // gRPC cancels the calls after that time, but waits for a write to a caller that reads nothing.
+    if (ended.wait_for(kGrace + std::chrono::seconds(1)) != std::future_status::ready)
+      listener_->HangUp();
   }
 
   // Call it before Listen.
