@@ -13,7 +13,7 @@ from conftest import BIN, ROOT, plain_build
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 SESSION = re.compile(r"```console\n(.*?)```", re.DOTALL)
 # What depends on the machine: its name, its kernels, how the timings fell, and the columns that fit.
-KERNEL = r"\b(x64:|gemm:)*(jit|ref|repacked)\b"
+KERNEL = r"\b(x64:|gemm:)*(jit|ref|repacked|brg)\b"
 VARYING_LINE = re.compile(
     rf"^(\[\d|#|Time against|workspace| *\d+ (B|KiB) |(data |{KERNEL})| {{8}}).*", re.MULTILINE
 )
@@ -77,7 +77,7 @@ def test_the_commands_work_and_print_what_the_page_shows(page, run):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_every_link_leads_to_a_file_and_a_heading(page):
-    for name, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
+    for name, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = (page.parent / name if name else page).read_text()
         headings = re.findall(r"^#+ (.*)", target, re.MULTILINE)
         anchors = {re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings}
