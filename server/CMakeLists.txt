@@ -1,7 +1,7 @@
 # The daemon's logic, which sees no gRPC.
 autotune_library(autotune_daemon
   SOURCES admin/diff.cc admin/inspect.cc admin/jobs.cc admin/models.cc admin/overview.cc
-          admin/prune.cc admin/rules.cc admin/transfer.cc calls.cc cluster/cluster_sync.cc cluster/use_sync.cc devices/devices.cc
+          admin/prune.cc admin/reports.cc admin/rules.cc admin/transfer.cc calls.cc cluster/cluster_sync.cc cluster/use_sync.cc devices/devices.cc
           devices/fleet.cc devices/nvidia_hardware.cc devices/open_devices.cc
           jobs/background_jobs.cc jobs/tuning_plan.cc jobs/tuning_plan_budget.cc jobs/tuning_plan_together.cc
           jobs/cluster_queue.cc jobs/device_threads.cc jobs/hints.cc
@@ -9,7 +9,7 @@ autotune_library(autotune_daemon
           private/lifetime.cc private/on_demand_devices.cc
           rpc/auth.cc rpc/local_user.cc serving/advice.cc serving/answer_cache.cc serving/answerer.cc
           serving/build_replies.cc serving/offers.cc serving/packed_cache.cc serving/tuning.cc
-          rpc/torch_calls.cc rpc/xla_calls.cc serving/foreign_results.cc wire.cc
+          rpc/config_calls.cc rpc/torch_calls.cc rpc/xla_calls.cc serving/claims.cc serving/foreign_results.cc wire.cc
   DEPS autotune_storage autotune_supervisor autotune_frameworks PkgConfig::lz4 spdlog::spdlog)
 target_compile_definitions(autotune_daemon PUBLIC AUTOTUNE_VERSION="${PROJECT_VERSION}")
 
@@ -28,7 +28,7 @@ autotune_test(server_test
   SOURCES cluster/cluster_sync_test.cc devices/nvidia_hardware_test.cc
           jobs/tuning_plan_test.cc jobs/device_threads_test.cc jobs/job_queue_test.cc
           jobs/scheduler_test.cc rpc/local_user_test.cc serving/answer_cache_test.cc serving/answerer_test.cc
-          serving/packed_cache_test.cc rpc/xla_calls_test.cc wire_test.cc
+          serving/packed_cache_test.cc rpc/config_calls_test.cc rpc/xla_calls_test.cc wire_test.cc
   DEPS autotune_daemon autotune_made_up)
 if(AUTOTUNE_TESTS)
   add_dependencies(server_test faulty_worker)

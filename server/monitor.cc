@@ -58,6 +58,15 @@ void Monitor::CountFaultyCandidates(int64_t count) {
   counts_.set_faulty_candidates(counts_.faulty_candidates() + count);
 }
 
+void Monitor::CountForTuner(const std::string& tuner, const v1::DaemonStats::Tuner& counts) {
+  const MutexLock lock(mutex_);
+  v1::DaemonStats::Tuner& total = (*counts_.mutable_tuners())[tuner];
+  total.set_hits(total.hits() + counts.hits());
+  total.set_misses(total.misses() + counts.misses());
+  total.set_accepted(total.accepted() + counts.accepted());
+  total.set_refused(total.refused() + counts.refused());
+}
+
 void Monitor::CountMissingLibrary(const std::string& device, const v1::Library& library) {
   constexpr int kMostLibraries = 32;
   const MutexLock lock(mutex_);

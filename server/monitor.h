@@ -24,6 +24,8 @@ class Monitor {
   void CountRefusal();
   void CountFaultyCandidates(int64_t count);
   void CountTuning(v1::DaemonStats::Event event, absl::Duration took);
+  // Adds to the counts of calls for another tuner's results.
+  void CountForTuner(const std::string& tuner, const v1::DaemonStats::Tuner& counts);
   // Counts a miss that no worker can tune. The first for each device and library is logged.
   void CountMissingLibrary(const std::string& device, const v1::Library& library);
 

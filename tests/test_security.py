@@ -10,14 +10,17 @@ from grpc import StatusCode
 ROLES = ["read", "tune", "admin"]
 NEEDS = {
     "read": "Lookup ListDevices LookupXla Stats ListJobs ListAnswers Explain Diff ListRules Export"
-    " ListOffers LookupOffers Report",
-    "tune": "Tune Advise ListCandidates PushXla PutModel ReserveGpus",
+    " ListOffers LookupOffers Report LookupConfigs ClaimConfig ListReports",
+    "tune": "Tune Advise ListCandidates PushXla PushConfigs PutModel ReserveGpus",
     "admin": "Cancel SetRule Retune Import Backup Check Prune WithdrawReport",
 }
 
 
 def methods():
     for path in ROOT.glob("protos/autotune/v1/*.proto"):
+        # Only a private daemon has this service, and it takes no tokens.
+        if path.stem == "private":
+            continue
         for service, body in re.findall(
             r"^service (\w+) \{(.*?)^\}", path.read_text(), re.MULTILINE | re.DOTALL
         ):

@@ -5,9 +5,12 @@
 #ifndef AUTOTUNE_FRAMEWORKS_FRAMEWORKS_H_
 #define AUTOTUNE_FRAMEWORKS_FRAMEWORKS_H_
 
+#include <string>
+#include <vector>
+
 #include "absl/status/status.h"
 #include "autotune/search/plain_call.h"
-#include "autotune/v1/record.pb.h"
+#include "autotune/v1/admin.pb.h"
 
 namespace autotune::frameworks {
 
@@ -17,6 +20,13 @@ absl::Status FromExport(v1::Record& record);
 // Turns a stored record into its line of an export, where an adapter may give it a form that people
 // can read. The caller seals the record afterwards.
 void ToExport(v1::Record& record);
+
+// Returns the name of the tuner that a result comes from, such as "xla".
+std::string TunerOf(const v1::ForeignResult& foreign);
+// Returns the names of all the tuners that this release knows.
+std::vector<std::string> Tuners();
+// Describes a result, or its denial, for an operator.
+v1::ReportSummary SummaryOf(const v1::ForeignResult& foreign);
 
 // Lets each adapter measure what its framework needs to know about a fresh result of cuBLASLt.
 // After an error, what has been added to `result` so far still holds.

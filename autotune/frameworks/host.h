@@ -37,6 +37,8 @@ class FrameworkHost {
   // Replaces each answer by the first that the call's build id got for its key, or else stores it
   // as that. It does nothing for a call without a build id.
   virtual absl::Status Freeze(const std::vector<Reply>& replies) = 0;
+  // Does the same, but stores nothing if the build has had no reply yet.
+  virtual absl::Status Recall(const Reply& reply) = 0;
 };
 
 }  // namespace autotune

@@ -194,6 +194,15 @@ absl::StatusOr<v1::Model> CanonicalModel(const v1::Model& model) {
     }
     *canonical.add_served() = served;
   }
+  for (const v1::SharedTunings& shared : model.shared()) {
+    RETURN_IF_ERROR(CheckLabel("a tuner's name", shared.tuner()));
+    RETURN_IF_ERROR(CheckLabel("a tuner's device", shared.device()));
+    const auto [least, most] = std::minmax({shared.taken(), shared.tuned(), shared.pushed()});
+    if (model.shared_size() > kMostRemarks || least < 0 || most > kMostCount ||
+        !(shared.saved_s() >= 0 && shared.saved_s() < 1e18))
+      return Invalid("a model has at most ", kMostRemarks, " tuners, with true counts and times");
+    *canonical.add_shared() = shared;
+  }
   return canonical;
 }
 

@@ -86,6 +86,8 @@ class GainBuilder {
     libraries_[{library.name(), library.version()}] = library;
   }
 
+  void Add(const v1::SharedTunings& shared) { *gain_.add_shared() = shared; }
+
   // `call` has its count, its times and its note.
   void Add(const Problem& problem, v1::ModelGain::Call call) {
     call.set_name(problem.name());
@@ -162,9 +164,15 @@ absl::Status ReportOnRun(const v1::Model& model, const v1::Target& target,
       gain.Add(problem, std::move(call));
     }
   }
+  for (const v1::SharedTunings& shared : model.shared()) {
+    if (Covers(target, shared.device(), {}))
+      by_device.try_emplace(shared.device(), model, shared.device()).first->second.Add(shared);
+  }
   for (auto& [device, gain] : by_device) send(std::move(gain).Finish());
   return absl::OkStatus();
 }
+
+bool IsForgotten(const v1::Model& model) { return model.calls().empty() && model.shared().empty(); }
 
 // Stacks that differ in a library that the model does not use give one report.
 absl::Status ReportOn(Store& store, const v1::Model& model, const std::vector<Stack>& stacks,
@@ -214,7 +222,7 @@ absl::StatusOr<Refill<v1::ModelGain>> Report(Store& store, const v1::ReportReque
   RETURN_IF_ERROR(Snapshot::Take(store, [&](Snapshot& snapshot) {
     return snapshot.ForEachNote(kModelPrefix, [&](const v1::Record& record) {
       const auto& wanted = request.models();
-      if (!record.model().calls().empty() &&
+      if (!IsForgotten(record.model()) &&
           (wanted.empty() || std::ranges::count(wanted, record.model().name()) > 0)) {
         names.push_back(record.model().name());
       }
@@ -238,11 +246,11 @@ absl::StatusOr<Refill<v1::ModelGain>> Report(Store& store, const v1::ReportReque
       });
     }));
     names.pop_front();
-    if (model.calls().empty()) return true;
+    if (IsForgotten(model)) return true;
     std::vector<v1::ModelGain> gains;
     const auto keep = [&](const v1::ModelGain& gain) { gains.push_back(gain); };
     RETURN_IF_ERROR(
-        !model.served().empty()
+        !model.served().empty() || !model.shared().empty()
             ? ReportOnRun(model, request.target(), keep)
             : ReportOn(store, model, StacksOf(store.Devices(), request.target()), request, keep));
     for (v1::ModelGain& gain : gains) {

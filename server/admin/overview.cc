@@ -63,6 +63,8 @@ v1::DaemonStats Overview::OwnStats() const {
     if (lost > 0) stats.set_lost_records(lost);
     return absl::OkStatus();
   }).IgnoreError();
+  for (const auto& [tuner, count] : reports_.Counts())
+    (*stats.mutable_tuners())[tuner].set_stored(count);
   stats.set_storage_errors(store_.database().errors());
   if (const absl::Status fault = store_.database().fault(); !fault.ok())
     stats.set_store_fault(std::string(fault.message()));

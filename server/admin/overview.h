@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "server/admin/reports.h"
 #include "server/devices/fleet.h"
 #include "server/jobs/job_queue.h"
 #include "server/jobs/scheduler.h"
@@ -42,6 +43,7 @@ class Overview {
   const Scheduler& scheduler_;
   JobQueue& queue_;
   const Monitor& monitor_;
+  mutable ReportCounter reports_{store_};
 };
 
 }  // namespace autotune

@@ -3,6 +3,7 @@
 #include "absl/time/clock.h"
 #include "autotune/base/status.h"
 #include "autotune/records/records.h"
+#include "server/admin/reports.h"
 #include "storage/postgres/cluster_registry.h"
 #include "storage/postgres/cluster_uses.h"
 #include "storage/sqlite/queries.h"
@@ -76,6 +77,8 @@ absl::StatusOr<v1::PruneResponse> Prune(Store& store, Committer& committer,
                                         const v1::PruneRequest& request) {
   if (request.has_answers())
     return PruneAnswers(store, committer, request.answers(), request.dry_run());
+  if (request.has_reports())
+    return PruneReports(store, committer, request.reports(), request.dry_run());
   if (request.losses()) return PruneLosses(store, request.dry_run());
   if (request.has_losses()) return v1::PruneResponse();
   const int64_t age_s = request.builds_older_than_s() + request.reports_older_than_s() +

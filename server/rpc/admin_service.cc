@@ -9,10 +9,10 @@
 #include "server/admin/jobs.h"
 #include "server/admin/models.h"
 #include "server/admin/prune.h"
+#include "server/admin/reports.h"
 #include "server/admin/rules.h"
 #include "server/admin/transfer.h"
 #include "server/rpc/services.h"
-#include "server/serving/foreign_results.h"
 #include "storage/sqlite/maintenance.h"
 
 namespace autotune {
@@ -27,7 +27,7 @@ using AdminBase = WithMethods<
     v1::Admin::WithRawCallbackMethod_Import, v1::Admin::WithRawCallbackMethod_WithdrawReport,
     v1::Admin::WithRawCallbackMethod_Prune, v1::Admin::WithRawCallbackMethod_Backup,
     v1::Admin::WithRawCallbackMethod_Check, v1::Admin::WithRawCallbackMethod_SetRule,
-    v1::Admin::WithRawCallbackMethod_Report>::Type;
+    v1::Admin::WithRawCallbackMethod_Report, v1::Admin::WithRawCallbackMethod_ListReports>::Type;
 
 void LogChange(const CallInfo& call, const std::string& change) {
   spdlog::info("{} {}", call.identity.Who(), Printable(change));
@@ -69,6 +69,12 @@ class AdminService : public AdminBase {
     return dispatcher_.Unary<v1::ListAnswersRequest>(
         {context, request, response}, Role::kRead, Work::kOperating,
         std::bind_front(autotune::ListAnswers, std::ref(served_.store)));
+  }
+
+  UnaryReply* ListReports(Context* context, const Bytes* request, Bytes* response) override {
+    return dispatcher_.Unary<v1::ListReportsRequest>(
+        {context, request, response}, Role::kRead, Work::kOperating,
+        std::bind_front(autotune::ListReports, std::ref(served_.store)));
   }
 
   UnaryReply* Explain(Context* context, const Bytes* request, Bytes* response) override {

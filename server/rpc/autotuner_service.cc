@@ -5,6 +5,7 @@
 #include "autotune/base/text.h"
 #include "autotune/v1/service.grpc.pb.h"
 #include "server/admin/models.h"
+#include "server/rpc/config_calls.h"
 #include "server/rpc/services.h"
 #include "server/rpc/torch_calls.h"
 #include "server/rpc/xla_calls.h"
@@ -21,6 +22,9 @@ using AutotunerBase = WithMethods<
     v1::Autotuner::WithRawCallbackMethod_ListCandidates,
     v1::Autotuner::WithRawCallbackMethod_ListDevices,
     v1::Autotuner::WithRawCallbackMethod_LookupXla, v1::Autotuner::WithRawCallbackMethod_PushXla,
+    v1::Autotuner::WithRawCallbackMethod_LookupConfigs,
+    v1::Autotuner::WithRawCallbackMethod_PushConfigs,
+    v1::Autotuner::WithRawCallbackMethod_ClaimConfig,
     v1::Autotuner::WithRawCallbackMethod_ListOffers,
     v1::Autotuner::WithRawCallbackMethod_LookupOffers,
     v1::Autotuner::WithRawCallbackMethod_ReserveGpus,
@@ -28,6 +32,13 @@ using AutotunerBase = WithMethods<
 
 // A few reads of the store take less time than handing the call to another thread.
 constexpr size_t kMostBriefBytes = 1024;
+
+// Returns the request's bytes, which `whole` then holds.
+absl::string_view Flatten(const Bytes& request, grpc::Slice& whole) {
+  if (request.Length() > 0 && !request.TrySingleSlice(&whole).ok())
+    static_cast<void>(request.DumpToSingleSlice(&whole));
+  return {reinterpret_cast<const char*>(whole.begin()), whole.size()};
+}
 
 bool IsBrief(const v1::LookupRequest& terms) {
   return !terms.heuristic() && !terms.neighbour() && !terms.queue() && terms.build_id().empty() &&
@@ -41,9 +52,7 @@ class AutotunerService : public AutotunerBase {
 
   UnaryReply* Lookup(Context* context, const Bytes* request, Bytes* response) override {
     grpc::Slice whole;
-    if (request->Length() > 0 && !request->TrySingleSlice(&whole).ok())
-      static_cast<void>(request->DumpToSingleSlice(&whole));
-    const absl::string_view bytes(reinterpret_cast<const char*>(whole.begin()), whole.size());
+    const absl::string_view bytes = Flatten(*request, whole);
     if (bytes.size() <= kMostBriefBytes) {
       const absl::StatusOr<EncodedLookup> lookup = EncodedLookup::Split(bytes);
       if (lookup.ok() && IsBrief(lookup->terms)) {
@@ -116,6 +125,40 @@ class AutotunerService : public AutotunerBase {
         });
   }
 
+  UnaryReply* LookupConfigs(Context* context, const Bytes* request, Bytes* response) override {
+    grpc::Slice whole;
+    const absl::string_view bytes = Flatten(*request, whole);
+    if (v1::LookupConfigsRequest asked; bytes.size() <= kMostBriefBytes &&
+                                        ParseRequest(bytes, asked).ok() &&
+                                        asked.build_id().empty()) {
+      return dispatcher_.Inline({context, request, response}, Role::kRead,
+                                [&](const Identity&) -> absl::StatusOr<std::string> {
+                                  ASSIGN_OR_RETURN(const auto replies, configs_.Lookup(asked));
+                                  return replies.SerializeAsString();
+                                });
+    }
+    return dispatcher_.Unary<v1::LookupConfigsRequest>(
+        {context, request, response}, Role::kRead, Work::kAnswering,
+        std::bind_front(&ConfigCalls::Lookup, &configs_));
+  }
+
+  UnaryReply* PushConfigs(Context* context, const Bytes* request, Bytes* response) override {
+    return dispatcher_.Unary<v1::PushConfigsRequest>(
+        {context, request, response}, Role::kPush, Work::kAnswering,
+        [this](const CallInfo& call, const v1::PushConfigsRequest& pushed) {
+          return configs_.Push(pushed, call.identity.name);
+        });
+  }
+
+  UnaryReply* ClaimConfig(Context* context, const Bytes* request, Bytes* response) override {
+    grpc::Slice whole;
+    const bool claims =
+        HasField(Flatten(*request, whole), v1::ClaimConfigRequest::kHolderFieldNumber);
+    return dispatcher_.Unary<v1::ClaimConfigRequest>(
+        {context, request, response}, claims ? Role::kPush : Role::kRead, Work::kAnswering,
+        std::bind_front(&ConfigCalls::Claim, &configs_));
+  }
+
   UnaryReply* ListOffers(Context* context, const Bytes* request, Bytes* response) override {
     return dispatcher_.Unary<v1::ListOffersRequest>(
         {context, request, response}, Role::kRead, Work::kAnswering,
@@ -168,6 +211,8 @@ class AutotunerService : public AutotunerBase {
   const Served& served_;
   Dispatcher& dispatcher_;
   AnswerCache cache_{served_.answerer, served_.store, served_.monitor};
+  ConfigCalls configs_{served_.answerer, served_.fleet, served_.store, served_.committer,
+                       served_.monitor};
 };
 
 }  // namespace

@@ -55,6 +55,24 @@ void AddBacklog(const Overview& overview, Families& out) {
   }
 }
 
+void AddOtherTuners(const v1::DaemonStats& stats, Families& out) {
+  if (stats.tuners().empty()) return;
+  const std::map<std::string, v1::DaemonStats::Tuner> tuners(stats.tuners().begin(),
+                                                             stats.tuners().end());
+  out.Start("reports", MetricType::Gauge, "Other tuners' results in the store, all unchecked");
+  for (const auto& [name, tuner] : tuners) out.Add(tuner.stored(), {{"tuner", name}});
+  out.Start("config_lookups_total", MetricType::Counter, "Other tuners' configs asked for");
+  for (const auto& [name, tuner] : tuners) {
+    out.Add(tuner.hits(), {{"tuner", name}, {"outcome", "hit"}})
+        .Add(tuner.misses(), {{"tuner", name}, {"outcome", "miss"}});
+  }
+  out.Start("config_pushes_total", MetricType::Counter, "Other tuners' configs offered");
+  for (const auto& [name, tuner] : tuners) {
+    out.Add(tuner.accepted(), {{"tuner", name}, {"outcome", "accepted"}})
+        .Add(tuner.refused(), {{"tuner", name}, {"outcome", "refused"}});
+  }
+}
+
 }  // namespace
 
 std::string MetricsText(const Overview& overview, bool ready) {
@@ -90,6 +108,7 @@ std::string MetricsText(const Overview& overview, bool ready) {
   out.Start("refused_calls_total", kCounter, "Calls without a valid token or role")
       .Add(stats.refused_calls());
   out.Start("answers", kGauge, "Answers in the store").Add(stats.answers());
+  AddOtherTuners(stats, out);
   out.Start("store_bytes", kGauge, "Size of the store and its log").Add(stats.store_bytes());
   out.Start("jobs", kGauge, "Jobs queued or running")
       .Add(stats.waiting_jobs(), {{"kind", "waiting"}})

@@ -4,7 +4,6 @@
 #include "autotune/base/status.h"
 #include "autotune/base/text.h"
 #include "autotune/records/records.h"
-#include "storage/sqlite/queries.h"
 
 namespace autotune {
 
@@ -46,33 +45,6 @@ absl::Status PushForeignResults(Committer& committer, const std::string& caller,
     }
   }
   return absl::OkStatus();
-}
-
-absl::StatusOr<v1::PruneResponse> WithdrawReport(Store& store, Committer& committer,
-                                                 const v1::WithdrawReportRequest& request) {
-  if (request.id().empty()) return Invalid("give the id of a report");
-  v1::Record record;
-  v1::ForeignResult& foreign = *record.mutable_foreign();
-  RETURN_IF_ERROR(Snapshot::Take(store, [&](Snapshot& snapshot) {
-    return snapshot.ForEachNote(kForeignPrefix, [&](const v1::Record& each) {
-      if (IdOf(each.foreign()) == request.id()) foreign = each.foreign();
-      return absl::OkStatus();
-    });
-  }));
-  if (foreign.key().empty() ||
-      (foreign.has_withdrawal() && (request.deny() || foreign.withdrawal().denied().empty())))
-    return absl::NotFoundError("no report has the id " + Quoted(request.id()));
-  foreign.mutable_withdrawal()->set_denied(request.deny() ? foreign.choice() : "");
-  foreign.mutable_withdrawal()->set_why(request.why());
-  foreign.clear_value();
-  foreign.clear_choice();
-  foreign.set_revision(foreign.revision() + 1);
-  foreign.set_reported_at_unix_s(absl::ToUnixSeconds(absl::Now()));
-  RETURN_IF_ERROR(Validate(record));
-  RETURN_IF_ERROR(committer.Commit(record).status());
-  v1::PruneResponse response;
-  response.set_pruned(1);
-  return response;
 }
 
 }  // namespace autotune

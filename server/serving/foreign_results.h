@@ -1,7 +1,5 @@
-// Stores and withdraws other tuners' results, whichever tuner they come from.
-//
-// The first result for a subject stands until an operator withdraws it. An error from either
-// function is the store's, unless its comment says otherwise. Both are thread-safe.
+// Stores other tuners' results, whichever tuner they come from. The first result for a subject
+// stands until an operator withdraws it. An error is the store's. Thread-safe.
 #ifndef SERVER_SERVING_FOREIGN_RESULTS_H_
 #define SERVER_SERVING_FOREIGN_RESULTS_H_
 
@@ -9,7 +7,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "autotune/v1/admin.pb.h"
+#include "autotune/v1/foreign.pb.h"
 #include "storage/committer.h"
 
 namespace autotune {
@@ -20,10 +18,6 @@ using ForeignVerdicts = std::vector<absl::StatusOr<v1::ForeignResult>>;
 // why it is refused. A `caller` that is not empty overrides `reported_by`.
 absl::Status PushForeignResults(Committer& committer, const std::string& caller,
                                 ForeignVerdicts& results);
-
-// Implements the call of that name in admin.proto. It returns NOT_FOUND for an unknown id.
-absl::StatusOr<v1::PruneResponse> WithdrawReport(Store& store, Committer& committer,
-                                                 const v1::WithdrawReportRequest& request);
 
 }  // namespace autotune
 

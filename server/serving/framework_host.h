@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "autotune/base/status.h"
 #include "autotune/frameworks/host.h"
 #include "server/serving/answerer.h"
 #include "server/serving/build_replies.h"
@@ -32,6 +33,9 @@ class DaemonHost : public FrameworkHost {
       if (!frozen) fresh.push_back({reply.key, reply.answer});
     }
     return fresh.empty() ? absl::OkStatus() : replies_.Freeze(std::move(fresh));
+  }
+  absl::Status Recall(const Reply& reply) override {
+    return replies_.Recall(reply.key, *reply.answer).status();
   }
 
  private:

@@ -9,6 +9,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "autotune/base/status.h"
+#include "autotune/base/text.h"
 #include "autotune/frameworks/xla/cache.h"
 #include "autotune/frameworks/xla/call.h"
 #include "autotune/frameworks/xla/device.h"
@@ -118,6 +119,16 @@ absl::Status CheckReport(const v1::ForeignResult& foreign) {
 }
 
 absl::Status CheckProgram(const v1::ForeignResult& foreign) { return ToProgram(foreign).status(); }
+
+void Summarize(const v1::ForeignResult& foreign, v1::ReportSummary& summary) {
+  summary.set_name(Truncate(Printable(foreign.key().substr(0, 1000)), 200));
+  if (foreign.kind() == kProgramKind) return summary.set_description("the keys of one program");
+  const v1::XlaReport report = ToReport(foreign);
+  summary.mutable_tuner()->set_version(absl::StrCat(report.key().version()));
+  if (const absl::StatusOr<Decoded> decoded = Decode(report.result());
+      decoded.ok() && report.has_result())
+    summary.set_description(Describe(*decoded));
+}
 
 std::string StatedVersion(const Libraries& stated, const char* library) {
   const auto found = std::ranges::find(stated, library, &v1::Library::name);

@@ -11,8 +11,7 @@
 
 #include "absl/status/statusor.h"
 #include "autotune/frameworks/xla/result.h"
-#include "autotune/v1/foreign.pb.h"
-#include "autotune/v1/service.pb.h"
+#include "autotune/v1/admin.pb.h"
 
 namespace autotune::xla {
 
@@ -35,6 +34,9 @@ absl::StatusOr<v1::XlaProgram> ToProgram(const v1::ForeignResult& foreign);
 // These return INVALID_ARGUMENT for a value that XLA must not be given.
 absl::Status CheckReport(const v1::ForeignResult& foreign);
 absl::Status CheckProgram(const v1::ForeignResult& foreign);
+
+// Fills in XLA's version, the name and the description of a report or a program.
+void Summarize(const v1::ForeignResult& foreign, v1::ReportSummary& summary);
 
 // Returns the version of `library` that the XLA behind `key` runs. XLA's keys name only cuDNN's, so
 // the caller states the other in `stated`.
