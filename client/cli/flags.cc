@@ -143,7 +143,8 @@ void AddFilterFlags(CLI::App& command, Options& options) {
     });
   };
   add("--device", options.device, "Words of a device model, such as h100");
-  add("--library", filter.library, "Such as cudnn or cudnn=9.19.0");
+  add("--library", filter.library,
+      "Such as cudnn or cudnn=9.19.0; for reports, a tuner such as triton");
   add("--operation", filter.operation,
       "matmul, conv, forward, backward_input, backward_filter or fused");
   add("--dtype", filter.dtype, "Of the input");
@@ -251,6 +252,9 @@ class CommandBuilder {
                    "How long --tune may hold the program in all; default 10m")
         ->needs(tune);
     run.add_flag("--no-queue", options_.no_queue, "Only read from the daemon")->excludes(tune);
+    run.add_option("--max-wait", options_.max_wait,
+                   "How long Triton, Inductor or Helion waits for a rank that tunes the same "
+                   "kernel; default 2m, and 20m for Helion");
     run.add_flag("--attach", options_.attach, "For the Python package")->group("");
     Add("stop", Stop, "End the private daemon that tune or run started for you");
   }
@@ -293,15 +297,19 @@ class CommandBuilder {
     Add("stats", Stats, "The dashboard, once");
     CLI::App& jobs = Add("jobs", Jobs, "What is running and queued");
     jobs.add_flag("--wait", options_.wait, "Wait until no job is left");
-    CLI::App& list = Add("list", List, "Stored answers", {AddFilterFlags});
+    CLI::App& list =
+        Add("list", List, "Stored answers, and other tuners' reports", {AddFilterFlags});
+    TakesOneOf(
+        list.add_option("WHAT", options_.listed, "Default: both, or with --json the answers"),
+        {"answers", "reports"});
     TakesOneOf(list.add_option("--sort", options_.sort, "The last four put the largest first"),
                {"key", "name", "time", "speedup", "age", "uses"});
     list.add_flag("--reverse", options_.reverse, "In the opposite order");
     list.add_option("--page", options_.page, "From 1")->check(CLI::Range(1, 1'000'000'000));
-    Add("show", Show, "Explain an answer, given by its name, its id or its problem",
+    Add("show", Show, "Explain an answer or a report, given by its name, its id or its problem",
         {AddInputFlags, AddTargetFlags, AddAnswerFlags})
         .get_option("FILE")
-        ->description("Names or ids of answers, as `list` shows them, or files of problems");
+        ->description("Names or ids, as `list` shows them, or files of problems");
     CLI::App& diff =
         Add("diff", Diff, "Compare two library versions, or two devices", {AddFilterFlags});
     diff.add_option("FROM", options_.from, "Such as 9.10.2, or a100")->required();
@@ -330,9 +338,9 @@ class CommandBuilder {
     CLI::App& cancel = Add("cancel", Cancel, "End jobs");
     cancel.add_option("ID", options_.job_ids, "From `jobs`");
     cancel.add_flag("--background", options_.background, "Every job that no caller waits for");
-    CLI::App& prune =
-        Add("prune", Prune, "Remove answers, builds' replies, XLA's reports, models, or losses",
-            {AddFilterFlags});
+    CLI::App& prune = Add(
+        "prune", Prune, "Remove answers, builds' replies, other tuners' reports, models, or losses",
+        {AddFilterFlags});
     TakesOneOf(
         prune.add_option("WHAT", options_.what, "answers, builds, reports, models or losses"),
         {"answers", "builds", "reports", "models", "losses"})
@@ -387,7 +395,7 @@ class CommandBuilder {
   void AddReportFlag(CLI::App& command) {
     command
         .add_option("--report", options_.report,
-                    "One of XLA's reports, by the id that `xla pull` shows")
+                    "Another tuner's result, by the id that `list reports` shows")
         ->type_name("ID");
   }
 

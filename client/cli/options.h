@@ -84,6 +84,7 @@ struct Options {
   std::vector<std::string> command;
   bool attach = false;
   bool no_queue = false;
+  std::string max_wait;
 
   std::string format = "json";
   std::string torch;
@@ -91,6 +92,7 @@ struct Options {
   std::vector<std::string> models;
 
   FilterOptions filter;
+  std::string listed;
   std::string sort = "key";
   bool reverse = false;
   int limit = 0;

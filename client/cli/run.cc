@@ -71,6 +71,11 @@ absl::StatusOr<run::RunOptions> RunOptionsOf(const Options& options) {
     ASSIGN_OR_RETURN(run_options.tuning_budget_s,
                      ParseBudget("--total-budget", options.total_budget));
   }
+  if (!options.max_wait.empty()) {
+    const absl::StatusOr<double> max_wait_s = ParseSeconds(options.max_wait);
+    if (!max_wait_s.ok()) return At("--max-wait", max_wait_s.status());
+    run_options.max_wait_s = *max_wait_s;
+  }
   return run_options;
 }
 
@@ -130,6 +135,8 @@ class Session {
     std::vector<std::string> parts = {run::SummaryOf(outcome), xla_.Summary(), tuner_.Summary(),
                                       QueueSummary(reporter_.queued() + for_xla.value_or(0))};
     if (outcome.Seen() == 0 && !parts[1].empty()) parts[0].clear();
+    for (const v1::SharedTunings& shared : configs_.Totals())
+      parts.push_back(run::SharedText(shared));
     std::erase(parts, "");
     Say(absl::StrJoin(parts, "; "));
   }
@@ -159,8 +166,10 @@ class Session {
   run::ProgramWorkers workers_{*connection_, options_, notes_};
   run::CallTable calls_{folder_->counters(), daemon_, tuner_, workers_, options_, notes_};
   run::XlaRelay xla_{daemon_, workers_, options_};
-  run::RequestHandler handler_{options_, calls_, xla_, notes_};
-  run::Reporter reporter_{folder_->counters(), calls_, daemon_, workers_, options_, notes_};
+  run::ConfigRelay configs_{daemon_, options_, notes_};
+  run::RequestHandler handler_{options_, calls_, xla_, configs_, notes_};
+  run::Reporter reporter_{
+      folder_->counters(), calls_, configs_, daemon_, workers_, options_, notes_};
 };
 
 // Prints the variables, and ends at the first byte of standard input, or at its end.

@@ -12,9 +12,12 @@ autotune_hook_file(client/run/jax_link.py xla/__init__.py)
 foreach(module _jax_hook _xla _xla_program)
   autotune_hook_file(client/python/src/autotuned/${module}.py xla/${module}.py)
 endforeach()
+foreach(module __init__ device exchange helion inductor max_autotune triton)
+  autotune_hook_file(client/run/tuners/${module}.py tuners/${module}.py)
+endforeach()
 
 autotune_library(autotune_run
-  SOURCES budget.cc call_table.cc child.cc daemon_link.cc request_handler.cc folder.cc miss_tuner.cc outcome.cc
+  SOURCES budget.cc call_table.cc child.cc config_relay.cc daemon_link.cc request_handler.cc folder.cc miss_tuner.cc outcome.cc
           program_workers.cc queue_time.cc reporter.cc translate.cc group_signals.cc xla_relay.cc
   DEPS autotune_client autotune_supervisor autotune_call_counters)
 

@@ -1,4 +1,4 @@
-"""Starts the hook for JAX, once the program imports JAX.
+"""Starts each framework's hook, once the program imports that framework.
 
 This lives in the user's program, in any Python. So it needs only the standard library, and imports
 little until then. No exception may leave it.
@@ -11,37 +11,48 @@ import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
     from typing import Any
 
 _HERE = os.path.dirname(os.path.realpath(__file__))
 _SOCKET = os.path.join(os.environ.get("AUTOTUNED_RUN", "/nonexistent"), "socket")
+# Maps each module to the folder beside this file whose `start` is called after its import.
+_HOOKS = {
+    "jax": "xla",
+    "triton.runtime.autotuner": "tuners",
+    "torch._inductor.runtime.triton_heuristics": "tuners",
+    "torch._inductor.compile_worker.subproc_pool": "tuners",
+    "torch._inductor.select_algorithm": "tuners",
+    "helion.autotuner": "tuners",
+}
 
 
 def install() -> None:
-    """For a process that has not imported JAX yet."""
-    sys.meta_path.insert(0, _ImportWatcher("jax", _start_jax))
+    """For a process that has imported none of the frameworks yet."""
+    sys.meta_path.insert(0, _ImportWatcher())
 
 
-def _start_jax() -> None:
+def _start(imported: str) -> None:
     from importlib import util
 
+    folder = _HOOKS[imported]
     try:
-        path = os.path.join(_HERE, "xla", "__init__.py")
-        spec: Any = util.spec_from_file_location("autotuned_xla", path)
-        link = sys.modules[spec.name] = util.module_from_spec(spec)
-        spec.loader.exec_module(link)
-        link.start(_ask, _note)
+        name = f"autotuned_{folder}"
+        if name not in sys.modules:
+            path = os.path.join(_HERE, folder, "__init__.py")
+            spec: Any = util.spec_from_file_location(name, path)
+            sys.modules[name] = util.module_from_spec(spec)
+            spec.loader.exec_module(sys.modules[name])
+        sys.modules[name].start(imported)
     except Exception as error:
-        _note(f"JAX compiles without the daemon: {error!r}")
+        note(f"{imported.partition('.')[0]} goes on without the daemon: {error!r}")
 
 
 class _ImportWatcher:
-    def __init__(self, name: str, start: Callable[[], None]) -> None:
-        self.name, self.start = name, start
+    def __init__(self) -> None:
+        self.awaited = set(_HOOKS)
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
-        if name != self.name:
+        if name not in self.awaited:
             return None
         later = sys.meta_path[sys.meta_path.index(self) + 1 :]
         specs = (each.find_spec(name, path, target) for each in later if hasattr(each, "find_spec"))
@@ -53,15 +64,15 @@ class _ImportWatcher:
 
         def execute_and_start(module: Any) -> None:
             execute(module)
-            if self in sys.meta_path:
-                sys.meta_path.remove(self)
-                self.start()
+            if name in self.awaited:
+                self.awaited.remove(name)
+                _start(name)
 
         spec.loader.exec_module = execute_and_start
         return spec
 
 
-def _ask(request: dict[str, Any]) -> Any:
+def ask(request: dict[str, Any]) -> Any:
     """Sends a RunRequest of run.proto, and returns its RunReply, or None if the run has ended."""
     import json
     import socket
@@ -82,6 +93,6 @@ def _ask(request: dict[str, Any]) -> Any:
         return None
 
 
-def _note(text: str) -> None:
+def note(text: str) -> None:
     """It is printed once, however many processes send it."""
-    _ask({"note": text})
+    ask({"note": text})

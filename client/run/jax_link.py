@@ -4,8 +4,9 @@ Once it is installed, this is the package that holds _jax_hook.py of the Python 
 """
 
 import importlib
-from collections.abc import Callable
 from typing import Any
+
+from autotuned_hook import ask, note
 
 
 class RelayError(Exception):
@@ -14,7 +15,7 @@ class RelayError(Exception):
         self.code = code
 
 
-def start(ask: Callable[[dict[str, Any]], Any], note: Callable[[str], None]) -> None:
+def start(imported: str) -> None:
     hook = importlib.import_module("._jax_hook", __name__)
 
     def send(request: dict[str, Any]) -> Any:

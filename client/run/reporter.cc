@@ -110,8 +110,9 @@ void Reporter::ReportProblems(const Outcome& outcome, bool ended) {
 }
 
 void Reporter::ReportModel(const Outcome& outcome) {
-  if (!options_.writes || outcome.model.calls().empty()) return;
   v1::Model model = outcome.model;
+  for (const v1::SharedTunings& shared : configs_.Totals()) *model.add_shared() = shared;
+  if (!options_.writes || (model.calls().empty() && model.shared().empty())) return;
   model.set_name(options_.name);
   const auto put = daemon_.Call<v1::PutModelResponse>("PutModel", model);
   if (!put.ok())

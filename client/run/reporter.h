@@ -12,16 +12,18 @@
 
 #include "autotune/records/records.h"
 #include "client/run/call_table.h"
+#include "client/run/config_relay.h"
 #include "client/run/outcome.h"
 
 namespace autotune::run {
 
 class Reporter {
  public:
-  Reporter(const preload::CallCounters& counters, CallTable& calls, DaemonLink& daemon,
-           ProgramWorkers& workers, const RunOptions& options, Notes& notes)
+  Reporter(const preload::CallCounters& counters, CallTable& calls, const ConfigRelay& configs,
+           DaemonLink& daemon, ProgramWorkers& workers, const RunOptions& options, Notes& notes)
       : counters_(counters),
         calls_(calls),
+        configs_(configs),
         daemon_(daemon),
         workers_(workers),
         options_(options),
@@ -50,6 +52,7 @@ class Reporter {
 
   const preload::CallCounters& counters_;
   CallTable& calls_;
+  const ConfigRelay& configs_;
   DaemonLink& daemon_;
   ProgramWorkers& workers_;
   const RunOptions& options_;

@@ -41,6 +41,11 @@ absl::Status RequestHandler::Handle(const wire::RunRequest& request, pid_t from,
     case wire::RunRequest::kXlaCompiled:
       xla_.Count(request.xla_compiled());
       break;
+    case wire::RunRequest::kDevices:
+      configs_.Describe(request.devices(), from);
+      break;
+    case wire::RunRequest::kConfigCall:
+      return configs_.Call(request.config_call(), from, *reply.mutable_config_call());
     case wire::RunRequest::REQUEST_NOT_SET:
       return Invalid("the request is empty");
   }

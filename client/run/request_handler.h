@@ -8,14 +8,16 @@
 #include <string>
 
 #include "client/run/call_table.h"
+#include "client/run/config_relay.h"
 #include "client/run/xla_relay.h"
 
 namespace autotune::run {
 
 class RequestHandler {
  public:
-  RequestHandler(const RunOptions& options, CallTable& calls, XlaRelay& xla, Notes& notes)
-      : options_(options), calls_(calls), xla_(xla), notes_(notes) {}
+  RequestHandler(const RunOptions& options, CallTable& calls, XlaRelay& xla, ConfigRelay& configs,
+                 Notes& notes)
+      : options_(options), calls_(calls), xla_(xla), configs_(configs), notes_(notes) {}
 
   // Takes a wire::RunRequest from the process `from`, and returns a wire::RunReply, both as JSON.
   std::string Reply(const std::string& json, pid_t from);
@@ -26,6 +28,7 @@ class RequestHandler {
   const RunOptions& options_;
   CallTable& calls_;
   XlaRelay& xla_;
+  ConfigRelay& configs_;
   Notes& notes_;
 };
 

@@ -26,6 +26,8 @@ struct RunOptions {
   bool private_daemon = false;
   // If this is set, the program is held at each miss, for at most this long in all.
   std::optional<double> tuning_budget_s;
+  // How long one of the program's own tuners waits for another process. Each has a default.
+  std::optional<double> max_wait_s;
 };
 
 // Thread-safe.
