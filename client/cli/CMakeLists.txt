@@ -1,7 +1,7 @@
 autotune_library(autotune_cli
   SOURCES advise.cc answer_table.cc answers.cc browse.cc daemon_choice.cc dashboard.cc examples.cc filter.cc
           history.cc inputs.cc knobs.cc listings.cc models.cc options.cc output.cc private_daemon.cc
-          progress_bar.cc report.cc report_page.cc run.cc show.cc steer.cc table.cc transfer.cc xla.cc
+          progress_bar.cc report.cc report_page.cc reports.cc run.cc show.cc steer.cc table.cc transfer.cc xla.cc
   DEPS autotune_client autotune_formats autotune_run autotune_seconds)
 target_compile_definitions(autotune_cli PUBLIC AUTOTUNE_VERSION="${PROJECT_VERSION}")
 

@@ -7,6 +7,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/time/clock.h"
+#include "autotune/problem/libraries.h"
 #include "autotune/problem/search_options.h"
 #include "autotune/records/jobs.h"
 #include "client/cli/commands.h"
@@ -14,6 +15,7 @@
 #include "client/cli/filter.h"
 #include "client/cli/output.h"
 #include "client/cli/progress_bar.h"
+#include "client/cli/reports.h"
 #include "client/run/queue_time.h"
 
 namespace autotune::cli {
@@ -77,8 +79,17 @@ absl::StatusOr<bool> Jobs(const Options& options) {
 }
 
 absl::StatusOr<bool> List(const Options& options) {
+  if (options.listed == "reports") {
+    RETURN_IF_ERROR(ListReports(options));
+    return true;
+  }
   v1::ListAnswersRequest request;
   ASSIGN_OR_RETURN(*request.mutable_filter(), FilterOf(options));
+  // A library that has no answers may be a tuner.
+  if (const std::string& name = request.filter().library().name();
+      options.listed.empty() && !name.empty() && !CheckLibraryName(name).ok() &&
+      ListReports(options).ok())
+    return true;
   v1::ListAnswersRequest::Order order = {};
   if (!v1::ListAnswersRequest::Order_Parse("BY_" + absl::AsciiStrToUpper(options.sort), &order))
     return Invalid("--sort ", Quoted(options.sort), " is no order");
@@ -134,6 +145,7 @@ absl::StatusOr<bool> List(const Options& options) {
   PrintParagraph(absl::StrCat(Counted(response.total(), "answer"),
                               scopes.size() == 1 ? " for " + *scopes.begin() : "", "; page ",
                               options.page, " of ", pages, "."));
+  if (options.listed.empty()) RETURN_IF_ERROR(AppendReports(options));
   return true;
 }
 

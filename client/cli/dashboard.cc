@@ -13,6 +13,31 @@
 namespace autotune::cli {
 namespace {
 
+// Returns a line for each of the other tuners. A cluster's daemons all hold the same reports.
+std::string OtherTuners(const v1::StatsResponse& stats, int width) {
+  std::map<std::string, v1::DaemonStats::Tuner> totals;
+  for (const v1::DaemonStats& daemon : stats.daemons()) {
+    for (const auto& [name, tuner] : daemon.tuners()) {
+      v1::DaemonStats::Tuner& total = totals[name];
+      if (&daemon == &stats.daemons(0)) total.set_stored(tuner.stored());
+      total.set_hits(total.hits() + tuner.hits());
+      total.set_misses(total.misses() + tuner.misses());
+      total.set_refused(total.refused() + tuner.refused());
+    }
+  }
+  std::string text;
+  for (const auto& [name, total] : totals) {
+    std::string line =
+        absl::StrCat("From ", name, ": ", Counted(total.stored(), "unchecked report"));
+    if (total.hits() + total.misses() > 0)
+      absl::StrAppend(&line, "; ", Counted(total.hits(), "hit"), ", ",
+                      Counted(total.misses(), "miss", "misses"));
+    if (total.refused() > 0) absl::StrAppend(&line, "; ", total.refused(), " refused");
+    text += Wrapped(Printable(line), 0, width);
+  }
+  return text;
+}
+
 std::string Headline(const v1::StatsResponse& stats, int width) {
   const v1::DaemonStats& own = stats.daemons(0);
   std::string first = absl::StrCat("autotuned ", own.version(), " on ", own.name(), ", up ",
@@ -53,6 +78,7 @@ std::string Headline(const v1::StatsResponse& stats, int width) {
                    " failed; ", Counted(total(&S::faulty_candidates), "faulty candidate"))};
   std::string text;
   for (const std::string& line : lines) text += Wrapped(Printable(line), 0, width);
+  text += OtherTuners(stats, width);
   std::map<std::string, int64_t> missing;
   for (const v1::DaemonStats& daemon : stats.daemons()) {
     for (const auto& each : daemon.missing_libraries())

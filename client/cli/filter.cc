@@ -120,7 +120,8 @@ absl::Status ParseAlgorithm(absl::string_view text, v1::SetRuleRequest& request)
 }
 
 absl::StatusOr<bool> ForEachSelector(const Options& options, Namesakes namesakes,
-                                     const std::function<absl::Status(const v1::Selector&)>& act) {
+                                     const std::function<absl::Status(const v1::Selector&)>& act,
+                                     const OtherWord& otherwise) {
   v1::Selector selector;
   ASSIGN_OR_RETURN(*selector.mutable_target(), TargetOf(options));
   ASSIGN_OR_RETURN(*selector.mutable_constraints(), ConstraintsOf(options));
@@ -137,6 +138,10 @@ absl::StatusOr<bool> ForEachSelector(const Options& options, Namesakes namesakes
     const bool unknown = !IsId(word) || absl::StartsWith(by_id.message(), "no answer has the id");
     if (!unknown) return by_id;
     const absl::StatusOr<std::vector<std::string>> ids = IdsNamed(options, word, selector.target());
+    if (absl::IsNotFound(ids.status()) && otherwise) {
+      ASSIGN_OR_RETURN(const bool done, otherwise(word, IsId(word)));
+      if (done) return absl::OkStatus();
+    }
     if (!ids.ok()) return IsId(word) && absl::IsNotFound(ids.status()) ? by_id : ids.status();
     if (ids->size() > 1 && namesakes == Namesakes::kRefuse) {
       return Invalid(ids->size(), " answers are named ", Quoted(word),

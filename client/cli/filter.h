@@ -23,10 +23,14 @@ absl::Status ParseAlgorithm(absl::string_view text, v1::SetRuleRequest& request)
 // Says what to do when several answers have the given name.
 enum class Namesakes : uint8_t { kEach, kRefuse };
 
+// Handles a word that is no answer's id or name. Returns whether it was that of something else.
+using OtherWord = std::function<absl::StatusOr<bool>(const std::string& word, bool is_id)>;
+
 // Calls `act` for each id, name or problem of the command line. One that fails for its own reasons
 // is reported, and makes the result false.
 absl::StatusOr<bool> ForEachSelector(const Options& options, Namesakes namesakes,
-                                     const std::function<absl::Status(const v1::Selector&)>& act);
+                                     const std::function<absl::Status(const v1::Selector&)>& act,
+                                     const OtherWord& otherwise = nullptr);
 
 }  // namespace autotune::cli
 

@@ -4,6 +4,7 @@
 #include "client/cli/commands.h"
 #include "client/cli/output.h"
 #include "client/cli/report_page.h"
+#include "client/run/config_relay.h"
 
 namespace autotune::cli {
 namespace {
@@ -42,6 +43,8 @@ void PrintGain(const v1::ModelGain& gain, int most_calls) {
   if (gain.slowdowns_size() > most_calls)
     PrintParagraph(
         absl::StrCat("... and ", gain.slowdowns_size() - most_calls, " more got slower"));
+  for (const v1::SharedTunings& shared : gain.shared())
+    PrintParagraph("Unchecked, from " + run::SharedText(shared) + ".");
   for (const std::string& remark : gain.not_covered()) PrintParagraph("Not covered: " + remark);
   Print("\n");
 }

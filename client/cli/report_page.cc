@@ -7,6 +7,7 @@
 #include "absl/strings/str_replace.h"
 #include "autotune/base/text.h"
 #include "client/cli/output.h"
+#include "client/run/config_relay.h"
 
 namespace autotune::cli {
 namespace {
@@ -91,6 +92,12 @@ std::string Section(const v1::ModelGain& gain) {
                   "<details><summary>Every call, with the time of one</summary><table>"
                   "<tr><th>Call<th>Count<th>Default<th>Tuned<th>Algorithm\n",
                   rows, "</table></details>\n");
+  if (!gain.shared().empty()) {
+    html += "<h3>Other tuners' results, which autotuned has not checked</h3><ul>";
+    for (const v1::SharedTunings& shared : gain.shared())
+      absl::StrAppend(&html, "<li>", Escaped(run::SharedText(shared)));
+    html += "</ul>";
+  }
   if (!gain.slowdowns().empty()) {
     html += "<h3>Slower since an upgrade</h3><ul>";
     for (const v1::ModelGain::Slowdown& slowdown : gain.slowdowns())
@@ -109,7 +116,7 @@ std::string Section(const v1::ModelGain& gain) {
 }  // namespace
 
 std::string PlatformText(const v1::ModelGain& gain) {
-  if (gain.libraries().empty()) return "no device";
+  if (gain.libraries().empty()) return gain.shared().empty() ? "no device" : gain.device();
   return absl::StrCat(
       gain.device(), ", with ",
       absl::StrJoin(gain.libraries(), " and ",
@@ -117,6 +124,7 @@ std::string PlatformText(const v1::ModelGain& gain) {
 }
 
 std::string GainText(const v1::ModelGain& gain) {
+  if (gain.calls().empty()) return "It made no call to cuDNN or cuBLAS.";
   if (!gain.has_speedup()) return "None of its calls is tuned yet.";
   const auto untuned = std::ranges::count(gain.calls(), false, &v1::ModelGain::Call::has_time_us);
   return absl::StrCat(SpeedupText(gain.speedup()), ": ", FormatTime(gain.default_time_us()),

@@ -11,6 +11,7 @@
 #include "client/cli/filter.h"
 #include "client/cli/knobs.h"
 #include "client/cli/output.h"
+#include "client/cli/reports.h"
 #include "client/formats/spelling.h"
 
 namespace autotune::cli {
@@ -186,7 +187,8 @@ Table HistoryTable(const v1::Explanation& explanation) {
 absl::StatusOr<bool> Show(const Options& options) {
   bool first = true;
   return ForEachSelector(
-      options, Namesakes::kEach, [&](const v1::Selector& selector) -> absl::Status {
+      options, Namesakes::kEach,
+      [&](const v1::Selector& selector) -> absl::Status {
         ASSIGN_OR_RETURN(const auto explanation,
                          CallAdmin<v1::Explanation>(options, "Explain", selector));
         if (options.json) {
@@ -206,7 +208,8 @@ absl::StatusOr<bool> Show(const Options& options) {
         Print("\n");
         PrintOrigin(explanation);
         return absl::OkStatus();
-      });
+      },
+      std::bind_front(ShowReports, std::cref(options)));
 }
 
 }  // namespace autotune::cli

@@ -162,18 +162,21 @@ absl::StatusOr<bool> Prune(const Options& options) {
   if (!options.report.empty()) return WithdrawReport(options, false);
   v1::PruneRequest request;
   request.set_dry_run(options.dry_run);
-  ASSIGN_OR_RETURN(v1::Filter filter, RequiredFilter(options));
+  ASSIGN_OR_RETURN(const v1::Filter filter, RequiredFilter(options));
+  v1::Filter beyond_age = filter;
+  beyond_age.clear_older_than_s();
   if (options.what == "answers") {
     *request.mutable_answers() = filter;
   } else if (options.what == "losses") {
     if (!options.all) return Invalid("losses are pruned by --all alone");
     request.set_losses(true);
+  } else if (options.what == "reports" && beyond_age.ByteSizeLong() > 0) {
+    *request.mutable_reports() = filter;
   } else {
     if (options.what == "builds") request.set_builds_older_than_s(filter.older_than_s());
     if (options.what == "reports") request.set_reports_older_than_s(filter.older_than_s());
     if (options.what == "models") request.set_models_older_than_s(filter.older_than_s());
-    filter.clear_older_than_s();
-    if (filter.ByteSizeLong() > 0)
+    if (beyond_age.ByteSizeLong() > 0)
       return Invalid(options.what, " are pruned by --older-than or --all alone");
   }
   ASSIGN_OR_RETURN(const auto response, CallAdmin<v1::PruneResponse>(options, "Prune", request));
