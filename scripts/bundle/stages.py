@@ -20,6 +20,7 @@ from harness import Part, Stage
 from models_stage import model
 from programs_stage import programs
 from sweeps_stage import sweeps
+from tuners_stage import tuners
 from workloads_stage import workloads
 
 # The most telling parts come first.
@@ -33,8 +34,9 @@ STAGES = {
     ],
     "peers": [
         Part("xla", xla_stage.SECONDS, xla_stage.xla),
-        Part("gpt2", 100, partial(model, "gpt2")),
-        Part("trials", 130, trials.against_peers),
+        Part("tuners", 50, tuners),
+        Part("gpt2", 80, partial(model, "gpt2")),
+        Part("trials", 100, trials.against_peers),
     ],
     "checks": [
         Part("sweeps", 150, sweeps),

@@ -59,7 +59,7 @@ cudaError_t cudaEventRecordWithFlags(cudaEvent_t event, cudaStream_t stream,
 
 cudaError_t cudaEventSynchronize(cudaEvent_t /*event*/) { return cudaDeviceSynchronize(); }
 
-cudaError_t cudaEventQuery(cudaEvent_t /*event*/) { return cudaDeviceSynchronize(); }
+cudaError_t cudaEventQuery(cudaEvent_t /*event*/) { return Card::Access()->Query(); }
 
 cudaError_t cudaGetFuncBySymbol(cudaFunction_t* function, const void* /*symbol*/) {
   MakeUp(function);
