@@ -10,7 +10,7 @@ from grpc import StatusCode
 ROLES = ["read", "tune", "admin"]
 NEEDS = {
     "read": "Lookup ListDevices LookupXla Stats ListJobs ListAnswers Explain Diff ListRules Export"
-    " ListOffers LookupOffers Report LookupConfigs ClaimConfig ListReports",
+    " ListOffers LookupOffers Report LookupConfigs ListConfigs ClaimConfig ListReports",
     "tune": "Tune Advise ListCandidates PushXla PushConfigs PutModel ReserveGpus",
     "admin": "Cancel SetRule Retune Import Backup Check Prune WithdrawReport",
 }

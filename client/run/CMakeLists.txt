@@ -12,7 +12,7 @@ autotune_hook_file(client/run/jax_link.py xla/__init__.py)
 foreach(module _jax_hook _xla _xla_program)
   autotune_hook_file(client/python/src/autotuned/${module}.py xla/${module}.py)
 endforeach()
-foreach(module __init__ device exchange helion inductor max_autotune triton)
+foreach(module __init__ device exchange helion inductor max_autotune prefetch triton)
   autotune_hook_file(client/run/tuners/${module}.py tuners/${module}.py)
 endforeach()
 

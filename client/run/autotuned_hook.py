@@ -72,8 +72,8 @@ class _ImportWatcher:
         return spec
 
 
-def ask(request: dict[str, Any]) -> Any:
-    """Sends a RunRequest of run.proto, and returns its RunReply, or None if the run has ended."""
+def ask(request: dict[str, Any], wait: bool = True) -> Any:
+    """Sends a RunRequest of run.proto. Returns its RunReply, or None if the run has ended."""
     import json
     import socket
 
@@ -87,9 +87,11 @@ def ask(request: dict[str, Any]) -> Any:
                 return None
             connection.sendall(json.dumps(request).encode(), socket.MSG_NOSIGNAL)
             connection.shutdown(socket.SHUT_WR)
+            if not wait:
+                return None
             with connection.makefile("rb") as reply:
                 return json.loads(reply.read())
-    except (OSError, ValueError):
+    except Exception:
         return None
 
 

@@ -59,6 +59,10 @@ absl::Status ConfigRelay::Call(wire::ConfigCall call, pid_t from, wire::ConfigOu
   v1::ConfigKey& key = *call.mutable_config()->mutable_key();
   key.set_device(ModelOfDevice(from, call.device()));
   if (key.device().empty()) return absl::FailedPreconditionError("the device is not described");
+  if (call.step() == Step::PREFETCH) {
+    Prefetch(call, outcome);
+    return absl::OkStatus();
+  }
   const absl::StatusOr<v1::ConfigReply> reply = Forward(call, from);
   Count(call, reply.value_or(v1::ConfigReply()));
   if (!reply.ok()) {
@@ -78,6 +82,34 @@ absl::Status ConfigRelay::Call(wire::ConfigCall call, pid_t from, wire::ConfigOu
   return absl::OkStatus();
 }
 
+// A build must hear of each config before it is used, so it gets none ahead of time.
+void ConfigRelay::Prefetch(const wire::ConfigCall& call, wire::ConfigOutcome& outcome) {
+  if (!options_.build_id.empty()) return;
+  v1::ListConfigsRequest request;
+  *request.mutable_scope() = call.config().key();
+  request.set_limit(call.limit());
+  absl::StatusOr<v1::ConfigReplies> listed = daemon_.Ask<v1::ConfigReplies>("ListConfigs", request);
+  if (!listed.ok()) return;
+  for (v1::ConfigReply& reply : *listed->mutable_replies())
+    outcome.add_prefetched()->Swap(reply.mutable_config());
+}
+
+void ConfigRelay::ReportHits() {
+  constexpr int kKeysPerCall = 1000;
+  std::vector<v1::ConfigKey> keys;
+  {
+    const MutexLock lock(mutex_);
+    keys.swap(unreported_hits_);
+  }
+  v1::LookupConfigsRequest request;
+  for (const v1::ConfigKey& key : keys) {
+    *request.add_keys() = key;
+    if (request.keys_size() < kKeysPerCall && &key != &keys.back()) continue;
+    daemon_.Ask<v1::ConfigReplies>("LookupConfigs", request).IgnoreError();
+    request.Clear();
+  }
+}
+
 v1::ClaimConfigRequest ConfigRelay::ClaimOf(const v1::ConfigKey& key, pid_t from) const {
   v1::ClaimConfigRequest request;
   *request.mutable_key() = key;
@@ -93,6 +125,13 @@ absl::StatusOr<v1::ConfigReply> ConfigRelay::Forward(const wire::ConfigCall& cal
     *request.add_keys() = key;
     request.set_build_id(options_.build_id);
     return OnlyReply(daemon_.Ask<v1::ConfigReplies>("LookupConfigs", request));
+  }
+  if (call.step() == Step::TAKEN) {
+    v1::ConfigReply reply;
+    *reply.mutable_config() = call.config();
+    const MutexLock lock(mutex_);
+    unreported_hits_.push_back(key);
+    return reply;
   }
   if (call.step() == Step::CLAIM && may_push_) {
     absl::StatusOr<v1::ConfigReply> reply = TakeClaim(key, from);
@@ -160,7 +199,8 @@ void ConfigRelay::Count(const wire::ConfigCall& call, const v1::ConfigReply& rep
   Kernel& kernel = kernels_[call.config().key().SerializeAsString()];
   kernel.key = call.config().key();
   kernel.tuned |= tuned;
-  kernel.pushed |= call.step() == Step::PUSH && reply.has_config();
+  kernel.pushed |= call.step() == Step::PUSH && reply.has_config() &&
+                   reply.config().settings() == call.config().settings();
   kernel.saved_s = reply.config().tuning_time_s();
   kernel.waited |= call.step() == Step::WAIT;
 }

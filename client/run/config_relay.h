@@ -28,6 +28,9 @@ class ConfigRelay {
   // After an error, the tuner goes on by itself. The user has then been told, if that is needed.
   absl::Status Call(wire::ConfigCall call, pid_t from, wire::ConfigOutcome& outcome);
 
+  // Has the daemon count the prefetched configs that were taken since the last call.
+  void ReportHits();
+
   // Returns one entry for each tuner and device model. A kernel counts once, however many
   // processes have met it.
   std::vector<v1::SharedTunings> Totals() const;
@@ -48,6 +51,7 @@ class ConfigRelay {
   // Returns "" if neither the process nor an ancestor has described the device.
   std::string ModelOfDevice(pid_t process, const std::string& name) const;
   v1::ClaimConfigRequest ClaimOf(const v1::ConfigKey& key, pid_t from) const;
+  void Prefetch(const wire::ConfigCall& call, wire::ConfigOutcome& outcome);
   absl::StatusOr<v1::ConfigReply> Forward(const wire::ConfigCall& call, pid_t from);
   absl::StatusOr<v1::ConfigReply> TakeClaim(const v1::ConfigKey& key, pid_t from);
   absl::StatusOr<v1::ConfigReply> Push(v1::KernelConfig config, pid_t from);
@@ -65,6 +69,7 @@ class ConfigRelay {
   std::map<std::pair<pid_t, std::string>, std::string> models_ ABSL_GUARDED_BY(mutex_);
   // The key is an encoded ConfigKey.
   std::map<std::string, Kernel> kernels_ ABSL_GUARDED_BY(mutex_);
+  std::vector<v1::ConfigKey> unreported_hits_ ABSL_GUARDED_BY(mutex_);
   // This lock is held while claims are renewed, so that none is renewed after its release.
   Mutex claims_mutex_;
   std::map<Claim, v1::ClaimConfigRequest> claims_ ABSL_GUARDED_BY(claims_mutex_);

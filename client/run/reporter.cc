@@ -42,6 +42,7 @@ void Reporter::Loop(const std::stop_token& stop) {
     if (!due || !safe) continue;
     const Outcome outcome = OutcomeOf(counters_, calls_.calls());
     ReportProblems(outcome, false);
+    configs_.ReportHits();
     if (SteadyNow() < next_model) continue;
     next_model = SteadyNow() + kRepeatPeriod;
     ReportModel(outcome);
@@ -125,6 +126,7 @@ Outcome Reporter::Finish() {
   outcome.model.set_name(options_.name);
   Reserve({});
   ReportProblems(outcome, true);
+  configs_.ReportHits();
   ReportModel(outcome);
   return outcome;
 }

@@ -19,7 +19,7 @@ namespace autotune::run {
 
 class Reporter {
  public:
-  Reporter(const preload::CallCounters& counters, CallTable& calls, const ConfigRelay& configs,
+  Reporter(const preload::CallCounters& counters, CallTable& calls, ConfigRelay& configs,
            DaemonLink& daemon, ProgramWorkers& workers, const RunOptions& options, Notes& notes)
       : counters_(counters),
         calls_(calls),
@@ -52,7 +52,7 @@ class Reporter {
 
   const preload::CallCounters& counters_;
   CallTable& calls_;
-  const ConfigRelay& configs_;
+  ConfigRelay& configs_;
   DaemonLink& daemon_;
   ProgramWorkers& workers_;
   const RunOptions& options_;

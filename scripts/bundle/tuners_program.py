@@ -4,7 +4,7 @@
 
 For each tuner that it is given, it prints a line of JSON: the pick, whether anything was timed, and
 how many kernels were compiled. Give it empty caches, through TORCHINDUCTOR_CACHE_DIR and
-TRITON_CACHE_DIR.
+TRITON_CACHE_DIR. Helion is left out if it is missing, or needs a newer PyTorch.
 """
 
 import json
@@ -21,8 +21,11 @@ import triton
 import triton.language as tl
 
 if "helion" in sys.argv:
-    import helion
-    import helion.language as hl
+    try:
+        import helion
+        import helion.language as hl
+    except ImportError:
+        sys.argv.remove("helion")
 
 Outcome = tuple[str, bool]
 timed: list[bool] = []

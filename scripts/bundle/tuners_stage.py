@@ -21,10 +21,11 @@ while True:
 def tuners(stage: Stage) -> None:
     if not all(map(importlib.util.find_spec, ("torch", "triton"))):
         return stage.skip("the other tuners", "this host lacks PyTorch or Triton")
-    names = ["triton", "inductor", "maxautotune"]
-    names += ["helion"] if importlib.util.find_spec("helion") else []
+    names = ["triton", "inductor", "maxautotune", "helion"]
     with stage.daemon("tuners", "--device", "none") as ctl:
         first, second = (_run_host(stage, host, ctl, names) for host in ("first", "second"))
+    if "helion" not in first:
+        stage.skip(names.pop(), "it did not run on this host")
     for name in names:
         stage.expect(f"the first host tunes with {name}", first[name]["timed"])
         stage.expect(f"the second host times nothing with {name}", not second[name]["timed"])

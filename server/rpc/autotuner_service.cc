@@ -23,6 +23,7 @@ using AutotunerBase = WithMethods<
     v1::Autotuner::WithRawCallbackMethod_ListDevices,
     v1::Autotuner::WithRawCallbackMethod_LookupXla, v1::Autotuner::WithRawCallbackMethod_PushXla,
     v1::Autotuner::WithRawCallbackMethod_LookupConfigs,
+    v1::Autotuner::WithRawCallbackMethod_ListConfigs,
     v1::Autotuner::WithRawCallbackMethod_PushConfigs,
     v1::Autotuner::WithRawCallbackMethod_ClaimConfig,
     v1::Autotuner::WithRawCallbackMethod_ListOffers,
@@ -140,6 +141,12 @@ class AutotunerService : public AutotunerBase {
     return dispatcher_.Unary<v1::LookupConfigsRequest>(
         {context, request, response}, Role::kRead, Work::kAnswering,
         std::bind_front(&ConfigCalls::Lookup, &configs_));
+  }
+
+  UnaryReply* ListConfigs(Context* context, const Bytes* request, Bytes* response) override {
+    return dispatcher_.Unary<v1::ListConfigsRequest>(
+        {context, request, response}, Role::kRead, Work::kAnswering,
+        std::bind_front(&ConfigCalls::List, &configs_));
   }
 
   UnaryReply* PushConfigs(Context* context, const Bytes* request, Bytes* response) override {

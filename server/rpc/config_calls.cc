@@ -14,10 +14,14 @@ std::string ClaimSubject(const v1::ConfigKey& key) {
 
 }  // namespace
 
+DaemonHost ConfigCalls::HostFor(const std::string& build_id) {
+  return {answerer_, fleet_, store_, {store_, committer_, build_id, {}, /*tunes=*/false}};
+}
+
 absl::StatusOr<v1::ConfigReply> ConfigCalls::Standing(const v1::ConfigKey& key,
                                                       const std::string& build_id) {
   RETURN_IF_ERROR(store_.Trustworthy());
-  DaemonHost host(answerer_, fleet_, store_, {store_, committer_, build_id, {}, /*tunes=*/false});
+  DaemonHost host = HostFor(build_id);
   return triton::LookUp(host, key);
 }
 
@@ -33,6 +37,12 @@ absl::StatusOr<v1::ConfigReplies> ConfigCalls::Lookup(const v1::LookupConfigsReq
     monitor_.CountForTuner(key.tuner(), counts);
   }
   return response;
+}
+
+absl::StatusOr<v1::ConfigReplies> ConfigCalls::List(const v1::ListConfigsRequest& request) {
+  RETURN_IF_ERROR(store_.Trustworthy());
+  DaemonHost host = HostFor("");
+  return triton::List(host, request);
 }
 
 absl::StatusOr<v1::ConfigReplies> ConfigCalls::Push(const v1::PushConfigsRequest& request,

@@ -24,12 +24,14 @@ class ConfigCalls {
         monitor_(monitor) {}
 
   absl::StatusOr<v1::ConfigReplies> Lookup(const v1::LookupConfigsRequest& request);
+  absl::StatusOr<v1::ConfigReplies> List(const v1::ListConfigsRequest& request);
   // A `caller` that is not empty overrides each config's `reported_by`.
   absl::StatusOr<v1::ConfigReplies> Push(const v1::PushConfigsRequest& request,
                                          const std::string& caller);
   absl::StatusOr<v1::ConfigReply> Claim(const v1::ClaimConfigRequest& request);
 
  private:
+  DaemonHost HostFor(const std::string& build_id);
   absl::StatusOr<v1::ConfigReply> Standing(const v1::ConfigKey& key, const std::string& build_id);
 
   Answerer& answerer_;

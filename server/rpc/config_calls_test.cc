@@ -63,6 +63,20 @@ TEST_F(ConfigCallsTest, EachPartOfTheKeyKeepsResultsApart) {
   }
 }
 
+TEST_F(ConfigCallsTest, AListHasAllOfOneVersionOrNothing) {
+  Push("{}");
+  key.set_version("3.6");
+  Push(R"({"a":1})");
+  v1::ListConfigsRequest request;
+  *request.mutable_scope() = key;
+  request.set_limit(1);
+  EXPECT_THAT(Must(calls.List(request)).replies(), IsEmpty());
+  request.set_limit(2);
+  const v1::ConfigReplies listed = Must(calls.List(request));
+  ASSERT_EQ(listed.replies_size(), 1);
+  EXPECT_EQ(listed.replies(0).config().settings(), R"({"a":1})");
+}
+
 TEST_F(ConfigCallsTest, ABuildKeepsItsFirstConfigButNoMiss) {
   EXPECT_FALSE(LookUp("b1").has_config());
   Push(R"({"a":1})", "b1");

@@ -7,6 +7,7 @@ import re
 import pytest
 from conftest import TOKENS, json_lines
 from frameworks import Gpu, with_frameworks
+from rig import TORCH
 from test_bundle import bundle, run_stage  # noqa: F401
 
 # `launch` returns the pick, and how many configs were timed for it. A config's made-up time is
@@ -100,7 +101,8 @@ def test_a_second_host_takes_every_tuners_pick(bundle, card, tmp_path):
         bundle, tmp_path, "peers", "--only", "tuners", "--small", env=with_frameworks(card)
     )
     assert verdict == "PASSED", files["summary.txt"]
-    for tuner in ("triton", "inductor", "maxautotune", "helion"):
+    # Helion 1.6 cannot be imported with PyTorch 2.11.
+    for tuner in ["triton", "inductor", "maxautotune"] + ["helion"] * (TORCH != "2.11.0"):
         assert f"passed: the second host compiles one kernel with {tuner}" in files["summary.txt"]
         assert re.search(rf"{tuner}: 1 config taken, which saved \d", files["summary.txt"])
 
@@ -120,6 +122,21 @@ def test_another_device_model_other_constants_and_another_list_miss(hosts, card)
     )
     card.set(multiprocessors=114)
     assert hosts.run("print(launch())", env={"BEST": "128"}).stdout == "(128, 3)\n"
+
+
+def test_a_program_with_many_kernels_counts_each_and_sees_a_pruning(hosts):
+    many = "print({launch(size=size) for size in range(40)})\n"
+    assert hosts.run(many).stdout == "{(64, 3)}\n"
+    code = """
+os.environ["BEST"] = "32"
+os.system("autotunectl prune reports --all >&2")
+time.monotonic = lambda real=time.monotonic: real() + 11
+print(launch(size=39))"""
+    ran = hosts.run(many + code, "--no-queue")
+    assert ran.stdout == "{(64, 0)}\n(32, 3)\n"
+    assert "triton: 39 configs taken" in ran.notes[-1]
+    counts = hosts.daemon.ask_one("stats")["daemons"][0]["tuners"]["triton"]
+    assert int(counts["hits"]) + int(counts["misses"]) == 40 + 41
 
 
 def test_eight_ranks_that_start_together_tune_once(hosts):
@@ -281,6 +298,42 @@ def test_inductor_takes_no_config_that_it_could_not_have_picked(hosts):
     ran = hosts.run(code)
     assert ran.stdout == "(True, 2)\n"
     assert "not one that it could have picked" in ran.notes[0]
+
+
+@pytest.mark.slow
+def test_a_shared_config_that_does_not_compile_is_passed_over(hosts):
+    code = INDUCTOR + "print(compiled(torch.sin, (1024, 1024), coordinate_descent_tuning=True)[0])"
+    hosts.run(code)
+    hosts.edit_reports(
+        lambda config: config.update(
+            settings=json.dumps(json.loads(config["settings"]) | {"XBLOCK": 2})
+        )
+    )
+    breaks = """
+compile = triton.compile
+def fail_for_2(source, **options):
+    assert 2 not in source.constants.values()
+    return compile(source, **options)
+triton.compile = fail_for_2
+"""
+    ran = hosts.run(breaks + code, env={"TORCHINDUCTOR_COMPILE_THREADS": "1"})
+    assert ran.stdout == "True\n"
+    assert "inductor tunes without the daemon" in ran.notes[0]
+    assert "taken" not in ran.notes[-1]
+
+
+@pytest.mark.slow
+def test_a_compiled_function_may_call_a_tuned_kernel_of_its_own(hosts):
+    code = """
+kernel = tuned()
+@torch.compile
+def step(x):
+    kernel[lambda meta: (1,)](x, 128, tl.float32)
+    return x
+step(torch.empty(128, device="cuda"))"""
+    hosts.prelude = TRITON.replace(", do_bench=made_up_time", "")
+    assert "inductor: 1 config tuned and shared" in hosts.run(code).notes[-1]
+    assert "inductor: 1 config taken" in hosts.run(code).notes[-1]
 
 
 @pytest.mark.slow

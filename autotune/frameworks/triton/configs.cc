@@ -22,6 +22,15 @@ absl::Status CheckText(const char* what, const std::string& text) {
   return Invalid(what, " must be 1 to ", kMaxTextBytes, " bytes of printable text");
 }
 
+absl::Status CheckScope(const v1::ConfigKey& key) {
+  if (!IsTuner(key.tuner())) {
+    return Invalid("the tuner ", Quoted(key.tuner()), " is not ",
+                   OneOf({kTriton, kInductor, kMaxAutotune, kHelion}));
+  }
+  RETURN_IF_ERROR(CheckText("the device model", key.device()));
+  return CheckText("the tuner's version", key.version());
+}
+
 bool IsTime(double time) { return time >= 0 && time < 1e12; }
 
 absl::Status CheckTimes(const v1::KernelConfig& config) {
@@ -85,12 +94,7 @@ v1::KernelConfig ToConfig(const v1::ForeignResult& foreign) {
 }
 
 absl::Status CheckKey(const v1::ConfigKey& key) {
-  if (!IsTuner(key.tuner())) {
-    return Invalid("the tuner ", Quoted(key.tuner()), " is not ",
-                   OneOf({kTriton, kInductor, kMaxAutotune, kHelion}));
-  }
-  RETURN_IF_ERROR(CheckText("the device model", key.device()));
-  RETURN_IF_ERROR(CheckText("the tuner's version", key.version()));
+  RETURN_IF_ERROR(CheckScope(key));
   if (key.digest().size() != kDigestChars ||
       !std::ranges::all_of(key.digest(), absl::ascii_isxdigit))
     return Invalid("the digest is not ", kDigestChars, " hexadecimal digits");
@@ -147,6 +151,26 @@ absl::StatusOr<v1::ConfigReply> LookUp(FrameworkHost& host, const v1::ConfigKey&
   }
   *reply.mutable_config() = ToConfig(answer.foreign());
   return reply;
+}
+
+absl::StatusOr<v1::ConfigReplies> List(FrameworkHost& host, const v1::ListConfigsRequest& request) {
+  constexpr int kMostConfigs = 4096;
+  constexpr size_t kMostBytes = 8 << 20;
+  if (request.limit() < 0 || request.limit() > kMostConfigs)
+    return Invalid("the limit must be 0 to ", kMostConfigs);
+  const v1::ConfigKey& scope = request.scope();
+  RETURN_IF_ERROR(CheckScope(scope));
+  ASSIGN_OR_RETURN(
+      const std::vector<v1::ForeignResult> stored,
+      host.ForeignResults(ForeignPrefix(scope.tuner(), scope.device()), request.limit() + 1));
+  v1::ConfigReplies response;
+  if (std::ssize(stored) > request.limit()) return response;
+  for (const v1::ForeignResult& foreign : stored) {
+    if (foreign.version() == scope.version() && CheckConfig(foreign).ok())
+      *response.add_replies()->mutable_config() = ToConfig(foreign);
+  }
+  if (response.ByteSizeLong() > kMostBytes) response.Clear();
+  return response;
 }
 
 }  // namespace autotune::triton

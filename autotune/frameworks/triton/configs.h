@@ -36,6 +36,9 @@ void Summarize(const v1::ForeignResult& foreign, v1::ReportSummary& summary);
 // malformed key fails in the reply, so an error is the store's.
 absl::StatusOr<v1::ConfigReply> LookUp(FrameworkHost& host, const v1::ConfigKey& key);
 
+// Implements ListConfigs of service.proto. It leaves out any config that LookUp would refuse.
+absl::StatusOr<v1::ConfigReplies> List(FrameworkHost& host, const v1::ListConfigsRequest& request);
+
 }  // namespace autotune::triton
 
 #endif  // AUTOTUNE_FRAMEWORKS_TRITON_CONFIGS_H_

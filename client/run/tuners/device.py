@@ -5,10 +5,12 @@ A device goes by PyTorch's name for it, such as "cuda:0" or "cpu".
 
 from __future__ import annotations
 
+import functools
 import os
 import re
 import sys
 import time
+from collections.abc import Callable
 from typing import Any
 
 # A GPU gives each busy process turns of about 2 ms, and an idle one answers within 0.02 ms.
@@ -70,16 +72,25 @@ def _gpu_is_busy(device: str) -> bool:
         cell, done = torch.empty(1, device=device), torch.cuda.Event()
         cell.fill_(1)
         torch.cuda.synchronize()
-        # The thread spins while it waits, so its own clock leaves out a busy host's delays.
-        waited_s, start = 0.0, time.thread_time()
-        while (launched := time.thread_time()) - start < _PROBE_S:
+        now = _clock()
+        waited_s, start = 0.0, now()
+        while (launched := now()) - start < _PROBE_S:
             cell.fill_(1)
             done.record()
             while not done.query():
                 pass
-            if (took_s := time.thread_time() - launched) > _LONG_WAIT_S:
+            if (took_s := now() - launched) > _LONG_WAIT_S:
                 waited_s += took_s
     return waited_s > _BUSY_SHARE * (launched - start)
+
+
+@functools.cache
+def _clock() -> Callable[[], float]:
+    """The probe spins while it waits, so its thread's own clock leaves out a busy host's delays.
+
+    Under gVisor that clock moves in steps that are too long for it.
+    """
+    return time.thread_time if len({time.thread_time() for _ in range(20)}) > 10 else time.monotonic
 
 
 def _cpu_is_busy() -> bool:

@@ -13,6 +13,7 @@ raises one: it says what went wrong, and from then on leaves the kernel to its t
 
 from __future__ import annotations
 
+import collections
 import contextlib
 import enum
 import hashlib
@@ -20,6 +21,7 @@ import json
 import math
 import os
 import re
+import sys
 import time
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
@@ -27,6 +29,7 @@ from typing import Any, TypeVar
 from autotuned_hook import ask, note
 
 from . import device as devices
+from .prefetch import Prefetcher
 
 Config = dict[str, Any]
 Pick = TypeVar("Pick")
@@ -37,6 +40,7 @@ _MAX_LIST_DEPTH = 3
 _said: set[str] = set()
 # Holds the id of the process that has described its GPUs, since a fork inherits this module.
 _described: set[int] = set()
+_prefetchers: dict[tuple[str, str], Prefetcher] = collections.defaultdict(Prefetcher)
 _has_waited_in_vain = False
 
 
@@ -124,6 +128,11 @@ def digest_of(*facts: Any) -> str:
     return hashlib.sha256(stable_text(facts).encode(errors="replace")).hexdigest()
 
 
+def is_one_of_several_ranks() -> bool:
+    distributed = sys.modules.get("torch.distributed")
+    return bool(distributed and distributed.is_available() and distributed.is_initialized())
+
+
 def describe_gpus() -> None:
     if os.getpid() not in _described and (gpus := devices.gpus()):
         ask({"devices": {"by_name": gpus}})
@@ -149,21 +158,24 @@ class Tuning:
     def look_up(self, accept: Callable[[Config], Pick]) -> Pick | None:
         """Returns the shared pick if there is one now. It does not touch the device."""
         with stepping_aside(self._tuner):
-            return self._accepted(self._call("LOOK_UP"), accept)
+            return self._accepted(self._find(), accept)
         return None
 
     def take(self, accept: Callable[[Config], Pick]) -> Pick | None:
         """Returns the shared pick, and may wait for it. Without one, the caller must tune."""
         with stepping_aside(self._tuner):
-            outcome = self._call("LOOK_UP")
+            outcome = self._find()
             if outcome is None or "config" in outcome or devices.is_capturing(self._device):
                 return self._accepted(outcome, accept)
             outcome = self._wait(self._call("CLAIM"))
             if outcome is None or "config" in outcome:
                 return self._accepted(outcome, accept)
-            self._is_tuning = True
-            if not (outcome.get("may_push") and self._is_quiet()):
-                self._keep()
+            self._is_tuning, may_share = True, False
+            try:
+                may_share = outcome.get("may_push") and self._is_quiet()
+            finally:
+                if not may_share:
+                    self._keep()
             self._started = time.monotonic()
         return None
 
@@ -186,7 +198,19 @@ class Tuning:
                 return self._accepted(outcome, accept)
         return None
 
-    def _call(self, step: str, config: Config | None = None) -> Any:
+    def _find(self) -> Any:
+        prefetcher = _prefetchers[self._tuner, self._device]
+        if config := prefetcher.get(self._key["digest"]):
+            self._call("TAKEN", {"tuning_time_s": config.get("tuning_time_s", 0)})
+            return {"config": config}
+        outcome = self._call("LOOK_UP")
+        if outcome and "config" in outcome:
+            prefetcher.count_hit(
+                lambda limit: (self._call("PREFETCH", limit=limit) or {}).get("prefetched", [])
+            )
+        return outcome
+
+    def _call(self, step: str, config: Config | None = None, **more: int) -> Any:
         """Returns a ConfigOutcome of run.proto, or None after an error, which `run` reports."""
         if self._device != "cpu":
             describe_gpus()
@@ -197,7 +221,7 @@ class Tuning:
             "device": self._device,
             "config": {"key": self._key, **(config or {})},
         }
-        return (ask({"config_call": call}) or {}).get("config_call")
+        return (ask({"config_call": call | more}, wait=step != "TAKEN") or {}).get("config_call")
 
     def _accepted(self, outcome: Any, accept: Callable[[Config], Pick]) -> Pick | None:
         if outcome is None or "config" not in outcome:

@@ -1,7 +1,7 @@
 """Shares the config that Inductor tunes for each Triton kernel that it generates.
 
-A kernel is looked up as its CachingAutotuner is made, so that only the pick is compiled. That may
-happen in a compile worker. After a miss it is looked up again at its first launch, where Inductor
+A kernel is looked up before its configs are compiled, so that only the pick is. That may happen
+in a compile worker. After a miss it is looked up again at its first launch, where Inductor
 would tune it.
 
 Inductor's remote cache cannot do this job. It needs redis-py, its key differs between the ranks of
@@ -18,6 +18,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+from . import device as devices
 from . import exchange
 from .exchange import Config, Tuning, UnshareableError, plain_part, stepping_aside
 
@@ -41,17 +42,15 @@ def require_default_caches(local: bool, remote: bool | None, disabled: bool) -> 
 
 def install(module: Any) -> None:
     tuner = module.CachingAutotuner
-    init, tune, descend = (
-        tuner.__init__,
-        tuner.autotune_to_one_config,
-        tuner.coordinate_descent_tuning,
-    )
+    tune, descend = tuner.autotune_to_one_config, tuner.coordinate_descent_tuning
+    precompile = tuner._precompile_worker
 
-    @functools.wraps(init)
-    def init_and_look_up(self: Any, *args: Any, **kwargs: Any) -> None:
-        init(self, *args, **kwargs)
+    @functools.wraps(precompile)
+    def precompile_pick(self: Any) -> Any:
         with stepping_aside("inductor"):
-            _look_up(self)
+            if not self.compile_results and _compiles_shared(self, lambda: precompile(self)):
+                return None
+        return precompile(self)
 
     @functools.wraps(tune)
     def autotune_to_one_config(self: Any, *args: Any, **kwargs: Any) -> Any:
@@ -72,7 +71,7 @@ def install(module: Any) -> None:
         _share(self, lambda: setattr(self, "launchers", [descend(self, launcher, *args, **kwargs)]))
         return self.launchers[0]
 
-    tuner.__init__ = init_and_look_up
+    tuner._precompile_worker = precompile_pick
     tuner.autotune_to_one_config = autotune_to_one_config
     tuner.coordinate_descent_tuning = coordinate_descent_tuning
 
@@ -110,14 +109,15 @@ def _descends(kernel: Any) -> bool:
     )
 
 
-def _look_up(kernel: Any) -> None:
+def _compiles_shared(kernel: Any, precompile: Callable[[], None]) -> bool:
+    """Compiles the shared config alone, if there is one, and returns whether it did."""
     require_known_version()
     meta, info = kernel.inductor_meta, kernel.autotune_cache_info or {}
     has_choice = len(kernel.configs) > 1 or _descends(kernel)
     # Inductor may add a config for a reduction once it has compiled the first.
     may_get_choice = kernel.heuristic_type.name == "REDUCTION"
     if info.get("autotune_cache_state") == "hit" or not (has_choice or may_get_choice):
-        return
+        return False
     require_default_caches(
         meta.get("autotune_local_cache", True),
         meta.get("autotune_remote_cache"),
@@ -133,21 +133,31 @@ def _look_up(kernel: Any) -> None:
     # The device's index is in triton_meta, and would keep the ranks of a host apart.
     signature = {name: value for name, value in kernel.triton_meta.items() if name != "device"}
     tag = sys.modules["torch"].compiler.config.cache_key_tag
-    digest = exchange.digest_of(kernel.fn.src, kernel.size_hints, signature, meta, listed, tag)
-    vars(kernel)[_PENDING] = (digest, list(kernel.configs))
-    if not has_choice:
-        return
-    pick = _tuning_of(kernel, digest).look_up(
-        lambda shared: _config(kernel, kernel.configs, shared)
+    digest = exchange.digest_of(
+        kernel.fn.cache_key, kernel.size_hints, signature, meta, listed, tag
     )
-    if pick is not None:
-        kernel.configs = [pick]
+    configs = kernel.configs
+    vars(kernel)[_PENDING] = (digest, list(configs))
+
+    def accept(shared: Config) -> bool:
+        kernel.configs = [_config(kernel, configs, shared)]
+        try:
+            precompile()
+        except BaseException:
+            kernel.configs = configs
+            raise
         kernel.autotune_cache_info = info | {"autotune_cache_state": "hit"}
+        return True
+
+    knows_gpu = kernel.device_props.index is not None or sys.modules["torch"].cuda.is_initialized()
+    return has_choice and knows_gpu and bool(_tuning_of(kernel, digest).look_up(accept))
 
 
 def _tuning_of(kernel: Any, digest: str) -> Tuning:
     name = kernel.inductor_meta.get("kernel_name") or kernel.fn.__name__
-    device = f"cuda:{kernel.device_props.index or 0}"
+    # Without an index, the kernel runs on the GPU of whichever rank launches it.
+    index = kernel.device_props.index
+    device = devices.current_gpu() if index is None else f"cuda:{index}"
     return Tuning("inductor", require_known_version(), name, device, digest)
 
 
@@ -172,6 +182,8 @@ def _config(kernel: Any, listed: list[Any], shared: Config) -> Any:
         config = copy.deepcopy(start)
         for name, value in changes.items():
             (config.kwargs if name in config.kwargs else vars(config))[name] = value
+        if changes and not kernel.coordesc_tuner.is_valid_config(config):
+            continue
         if _descends(kernel):
             config.found_by_coordesc = True
         return config
@@ -193,6 +205,8 @@ def _may_change(kernel: Any, name: str, listed: Any, value: Any) -> bool:
     return (
         re.fullmatch(r"R\d*_?BLOCK", name) is not None
         and listed % value == 0
+        and kernel.heuristic_type.name == "REDUCTION"
+        and getattr(kernel, "_could_rblock_scale", True)
         and value >= kernel.inductor_meta.get("min_rblock", 1)
         and kernel.inductor_meta.get("dynamic_scale_rblock", True)
         and not kernel.deterministic_mode
@@ -227,6 +241,9 @@ def _share(kernel: Any, tune: Callable[[], None]) -> None:
             launcher = tuning.give(own_config, accept)
     if launcher is None:
         return
+    # From PyTorch 2.14 on, a kernel that keeps its other binaries would tune them again.
+    if hasattr(kernel, "_prune_compile_results_to_launcher"):
+        kernel._prune_compile_results_to_launcher(launcher)
     kernel.launchers = [launcher]
     # Inductor's own cache must not keep a pick that has lost, nor tune again on its next start.
     if kernel.save_cache_hook:

@@ -40,6 +40,8 @@ def install(module: Any) -> None:
         shared = None
         with stepping_aside("maxautotune"):
             require_known_version()
+            if module.use_pipelined_autotuning():
+                raise UnshareableError("it times its choices in the background")
             call = signature.bind(*args, **kwargs)
             call.apply_defaults()
             shared = _SharedTimes(**{k: v for k, v in call.arguments.items() if k != "self"})
@@ -117,7 +119,7 @@ class _SharedTimes:
         pick = self.all_choices[shared["position"]]
         if pick.failed or _settings(pick) != shared["settings"]:
             raise UnshareableError("a shared config is not in the kernel's own list")
-        return dict(zip(self.all_choices, times))  # noqa: B905
+        return dict(zip(self.all_choices, times, strict=True))
 
     def _config(self, own: dict[Any, float]) -> Config:
         pick = min(own, key=own.__getitem__)

@@ -23,6 +23,7 @@ from .exchange import (
     Tuning,
     UnshareableError,
     digest_of,
+    is_one_of_several_ranks,
     plain_part,
     require_version,
     stepping_aside,
@@ -48,10 +49,10 @@ def install(module: Any) -> None:
         configs = vars(self).pop(_CONFIGS, None)
         # A subclass may need to see each config as it is timed.
         if type(configs) is list and configs[:1] == [config] and type(self)._bench is shared_bench:
-            times = _times(
+            times = _untraced(_times, "torch._dynamo" in sys.modules)(
                 self, configs, args, meta, lambda each: bench(self, *args, config=each, **meta)
             )
-            vars(self)[_TIMES] = dict(zip(map(id, configs), times))  # noqa: B905
+            vars(self)[_TIMES] = dict(zip(map(id, configs), times, strict=False))
         known = vars(self).get(_TIMES, {}).pop(id(config), None)
         return bench(self, *args, config=config, **meta) if known is None else known
 
@@ -62,6 +63,12 @@ def install(module: Any) -> None:
         module.Autotuner._bench = _with_notice(bench)
         return
     module.Autotuner.prune_configs, module.Autotuner._bench = prune_configs, shared_bench
+
+
+@functools.cache
+def _untraced(function: Any, has_dynamo: bool) -> Any:
+    """After a graph break, torch.compile would trace this package's code too."""
+    return sys.modules["torch"].compiler.disable(function) if has_dynamo else function
 
 
 def _require_known_version() -> None:
@@ -94,7 +101,9 @@ def _times(
         if plain_part(pick.all_kwargs()) != shared["settings"]:
             raise UnshareableError("a shared config is not in the kernel's own list")
         _build(tuner, pick, args, meta)
-        return [[each] * 3 for each in times]
+        # Triton keeps one time for equal configs.
+        best = times[shared["position"]]
+        return [[best if c == pick else each] * 3 for c, each in zip(configs, times, strict=True)]
 
     own: list[Any] = []
     costs_s: list[float] = []
@@ -117,6 +126,8 @@ def _times(
             start = time.monotonic()
             own.append(bench(config))
             costs_s.append(time.monotonic() - start)
+        last = dict(zip(configs, own, strict=True))
+        own[:] = [last[config] for config in configs]
         return tuning.give(own_config, accept) or own
 
 
@@ -132,6 +143,8 @@ def _tuning_of(tuner: Any, configs: list[Any], meta: dict[str, Any]) -> Tuning |
     target = triton.runtime.driver.active.get_current_target()
     if target.backend != "cuda" or "torch" not in sys.modules:
         raise UnshareableError("the kernel does not run on an NVIDIA GPU under PyTorch")
+    if tuner._do_bench is not None and is_one_of_several_ranks():
+        raise UnshareableError("the kernel's own timer may need every rank to take part")
     kernel = tuner.fn
     while not isinstance(kernel, triton.JITFunction):
         kernel = kernel.fn
