@@ -119,7 +119,7 @@ def test_a_daemon_that_hangs_is_waited_for_once(daemon):
     code = f"""
 import autotuned_hook, os, signal, time
 os.kill({daemon.process.pid}, signal.SIGSTOP)
-ask = lambda: autotuned_hook._ask({{"lookup_xla": {{}}}})["error_code"]
+ask = lambda: autotuned_hook.ask({{"lookup_xla": {{}}}})["error_code"]
 print(ask())
 os.kill({daemon.process.pid}, signal.SIGCONT)
 print(*(ask() for rank in range(7)))
