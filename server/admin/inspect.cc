@@ -6,16 +6,6 @@
 #include "autotune/base/status.h"
 
 namespace autotune {
-namespace {
-
-bool Concerns(const v1::Rule& rule, const ResultKey& key) {
-  return !rule.lifted() && rule.model() == key.model && rule.library().name() == key.library &&
-         rule.library().version() == key.version &&
-         (rule.problem().empty() || rule.problem() == key.problem) &&
-         (rule.kind() == v1::Rule::DENY || rule.cache_state() == key.cache_state);
-}
-
-}  // namespace
 
 absl::StatusOr<v1::Answer> DefaultAnswer(const v1::TuningResult& result, const RuleSet& rules) {
   ASSIGN_OR_RETURN(const ScopedProblem scoped, ScopedProblemOf(result));
@@ -51,9 +41,7 @@ absl::StatusOr<v1::ListRulesResponse> ListRules(Store& store,
                                                 const v1::ListRulesRequest& /*request*/) {
   v1::ListRulesResponse response;
   const std::shared_ptr<const RuleSet> rules = store.Rules();
-  for (const auto& [subject, rule] : rules->all()) {
-    if (!rule.lifted()) *response.add_rules() = rule;
-  }
+  for (const v1::Rule* rule : rules->InForce()) *response.add_rules() = *rule;
   return response;
 }
 
@@ -96,9 +84,8 @@ absl::StatusOr<v1::Explanation> Explain(Store& store, const Fleet& fleet,
     earlier.clear_failures();
     earlier.mutable_kept()->DeleteSubrange(1, earlier.kept_size() - 1);
   }
-  for (const auto& [subject, rule] : rules->all()) {
-    if (Concerns(rule, selected.scoped.scope.key)) *explanation.add_rules() = rule;
-  }
+  for (const v1::Rule* rule : rules->Concerning(selected.scoped.scope.key))
+    *explanation.add_rules() = *rule;
   return explanation;
 }
 

@@ -87,8 +87,7 @@ class Damage : public ::testing::Test {
                                         : kError);
     }
     told.emplace_back();
-    for (const auto& [subject, rule] : store.Rules()->all())
-      told.back() += rule.SerializeAsString();
+    for (const v1::Rule* rule : store.Rules()->InForce()) told.back() += rule->SerializeAsString();
     if (!store.Trustworthy().ok()) told.back() = kError;
     return told;
   }

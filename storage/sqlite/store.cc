@@ -20,10 +20,13 @@ absl::Status LoadDevices(sqlite::Connection& connection, std::vector<v1::Device>
 }
 
 absl::Status LoadRules(sqlite::Connection& connection, RuleSet& rules) {
-  return tables::ForEachNote(connection, kRulePrefix, [&](const v1::Record& record) {
-    rules.Apply(record.rule());
+  std::vector<v1::Rule> all;
+  RETURN_IF_ERROR(tables::ForEachNote(connection, kRulePrefix, [&](v1::Record record) {
+    all.push_back(std::move(*record.mutable_rule()));
     return absl::OkStatus();
-  });
+  }));
+  rules.Put(all);
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -89,27 +92,31 @@ absl::Status Store::Change(
     const std::function<absl::Status(sqlite::Connection&, tables::Changes&)>& body) {
   tables::Changes changes;
   std::vector<v1::Device> devices;
-  auto rules = std::make_shared<RuleSet>();
+  // It stays null unless a rule has changed.
+  std::shared_ptr<RuleSet> rules;
   int64_t doubt = 0;
   const auto write = [&](sqlite::Connection& connection) -> absl::Status {
     RETURN_IF_ERROR(body(connection, changes));
     if (changes.devices) RETURN_IF_ERROR(LoadDevices(connection, devices));
-    if (!changes.rules) return absl::OkStatus();
+    if (!changes.rules && changes.new_rules.empty()) return absl::OkStatus();
     ASSIGN_OR_RETURN(
         doubt,
         connection.Integer(
             "SELECT 1 FROM losses WHERE subject IN (?, ?, ?) OR subject GLOB ? || '*' LIMIT 1",
             {kLossOfLog, LossInTable("results"), LossInTable("notes"), kRulePrefix}));
-    return LoadRules(connection, *rules);
+    rules = std::make_shared<RuleSet>(changes.rules ? RuleSet() : *Rules());
+    if (changes.rules) return LoadRules(connection, *rules);
+    rules->Put(changes.new_rules);
+    return absl::OkStatus();
   };
   return database_->Write(write, [&] {
     const MutexLock lock(mutex_);
     if (changes.devices) devices_ = std::move(devices);
-    if (changes.rules) {
-      rules_ = std::move(rules);
+    if (rules != nullptr) {
+      rules_ = rules;
       doubts_all_ = doubt != 0 && !clustered_;
     }
-    if (changes.devices || changes.rules || changes.replies) NextEpoch();
+    if (changes.devices || rules != nullptr || changes.replies) NextEpoch();
     for (const ResultKey& key : changes.keys) ++stripes_[StampOf(key).stripe];
   });
 }

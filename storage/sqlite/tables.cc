@@ -203,7 +203,7 @@ absl::Status InsertNote(Connection& connection, v1::Record record, Standing stan
 absl::Status PutNote(Connection& connection, const v1::Record& record, Standing standing,
                      bool again, Changes& changes) {
   RETURN_IF_ERROR(InsertNote(connection, record, standing));
-  changes.rules |= record.has_rule();
+  if (record.has_rule()) changes.new_rules.push_back(record.rule());
   return record.has_pruned() ? Prune(connection, record.pruned(), again, changes)
                              : absl::OkStatus();
 }

@@ -30,7 +30,9 @@ enum Standing : uint8_t {
 struct Changes {
   std::vector<ResultKey> keys;
   bool devices = false;
+  // All rules are to be read again. Otherwise `new_rules` are the ones that were written.
   bool rules = false;
+  std::vector<v1::Rule> new_rules;
   bool replies = false;
   // These count the answers that the cluster had pruned and that this store had tuned by itself:
   // before the pruning, so that they were removed, and since then.
