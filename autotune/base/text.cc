@@ -28,6 +28,11 @@ Character TakeCharacter(absl::string_view& text) {
   return character;
 }
 
+// Most text is of this kind, and needs no decoding.
+bool IsPrintableAscii(absl::string_view text) {
+  return std::ranges::all_of(text, [](char c) { return c >= ' ' && c <= '~'; });
+}
+
 bool SteersTerminal(utf8proc_int32_t code_point) {
   const utf8proc_category_t category = utf8proc_category(code_point);
   return category == UTF8PROC_CATEGORY_CC || category == UTF8PROC_CATEGORY_CF ||
@@ -75,6 +80,7 @@ std::string FormatExact(double value) {
 }
 
 bool IsUtf8(absl::string_view text) {
+  if (IsPrintableAscii(text)) return true;
   while (!text.empty()) {
     if (TakeCharacter(text).code_point < 0) return false;
   }
@@ -82,6 +88,7 @@ bool IsUtf8(absl::string_view text) {
 }
 
 std::string Printable(absl::string_view text) {
+  if (IsPrintableAscii(text)) return std::string(text);
   std::string result;
   while (!text.empty()) {
     const Character character = TakeCharacter(text);
@@ -136,6 +143,7 @@ std::string HostName() {
 }
 
 int DisplayWidth(absl::string_view text) {
+  if (IsPrintableAscii(text)) return static_cast<int>(text.size());
   int width = 0;
   while (!text.empty()) width += utf8proc_charwidth(TakeCharacter(text).code_point);
   return width;
