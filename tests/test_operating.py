@@ -385,3 +385,19 @@ def test_top_survives_a_resize_and_a_restart(start, daemon):
     finally:
         top.kill()
     assert "stats" in daemon.ctl("top", status=2).stderr
+
+
+def test_a_file_of_more_problems_than_a_batch_is_denied_and_pinned_row_by_row(daemon, matmuls):
+    tuned, more = matmuls(3, first=999), matmuls(1001)
+    winners = [each["algorithm"] for each in daemon.ask("tune", tuned)]
+    lines = daemon.ask("deny", more, "--why", "a test", status=1)
+    assert [line.get("error") for line in lines].count("it is not tuned") == 998
+    assert [line["algorithm"] for line in lines if "error" not in line] == winners
+    pinned = daemon.ask("pin", tuned, "--why", "a test")
+    served = daemon.ask("lookup", tuned)
+    assert (
+        [each["algorithm"] for each in served] == [each["algorithm"] for each in pinned] != winners
+    )
+    assert {each["source"] for each in served} == {"SOURCE_PINNED"}
+    assert len(daemon.ask("rules")) == 6
+    assert len(daemon.ask("show", tuned)[0]["rules"]) == 2

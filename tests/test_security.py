@@ -12,7 +12,7 @@ NEEDS = {
     "read": "Lookup ListDevices LookupXla Stats ListJobs ListAnswers Explain Diff ListRules Export"
     " ListOffers LookupOffers Report LookupConfigs ListConfigs ClaimConfig ListReports",
     "tune": "Tune Advise ListCandidates PushXla PushConfigs PutModel ReserveGpus",
-    "admin": "Cancel SetRule Retune Import Backup Check Prune WithdrawReport",
+    "admin": "Cancel SetRule SetRules Retune Import Backup Check Prune WithdrawReport",
 }
 
 

@@ -94,10 +94,15 @@ absl::StatusOr<bool> AnswerInputs(const Options& options, bool puts_models,
   ASSIGN_OR_RETURN(const std::unique_ptr<Connection> connection, Connect(options));
   AnswerTable report(options.json);
   auto batch = std::make_unique<Batch>(report);
+  ProgressBar bar;
+  int64_t answered = 0;
   const auto send = [&] {
+    bar.Clear();
     const std::unique_ptr<Batch> full = std::exchange(batch, std::make_unique<Batch>(report));
     const absl::Status status = full->asked() > 0 ? ask(*connection, *full) : absl::OkStatus();
     full->ReportReady();
+    answered += static_cast<int64_t>(full->size());
+    if (answered >= static_cast<int64_t>(kBatchSize)) bar.ShowCount(answered, "problem");
     return status;
   };
   Models models;
@@ -117,6 +122,7 @@ absl::StatusOr<bool> AnswerInputs(const Options& options, bool puts_models,
   absl::Status status = ReadInputs(options, take, Fusions::kSkip, take);
   if (status.ok()) status = models.Put(*connection);
   if (status.ok()) status = send();
+  bar.Clear();
   const bool complete = report.Finish();
   RETURN_IF_ERROR(status);
   return complete;

@@ -12,6 +12,7 @@
 #include "absl/strings/str_split.h"
 #include "autotune/problem/data_type.h"
 #include "client/cli/output.h"
+#include "client/cli/progress_bar.h"
 #include "client/formats/cells.h"
 
 namespace autotune::cli {
@@ -120,8 +121,12 @@ absl::Status ParseAlgorithm(absl::string_view text, v1::SetRuleRequest& request)
 }
 
 absl::StatusOr<bool> ForEachSelector(const Options& options, Namesakes namesakes,
-                                     const std::function<absl::Status(const v1::Selector&)>& act,
-                                     const OtherWord& otherwise) {
+                                     const SelectorBatch& act, const OtherWord& otherwise) {
+  constexpr size_t kSelectorsPerCall = 1000;
+  const auto act_on = [&](const v1::Selector& one) -> absl::Status {
+    ASSIGN_OR_RETURN(const std::vector<absl::Status> outcomes, act({one}));
+    return outcomes.at(0);
+  };
   v1::Selector selector;
   ASSIGN_OR_RETURN(*selector.mutable_target(), TargetOf(options));
   ASSIGN_OR_RETURN(*selector.mutable_constraints(), ConstraintsOf(options));
@@ -134,7 +139,7 @@ absl::StatusOr<bool> ForEachSelector(const Options& options, Namesakes namesakes
   };
   const auto act_on_word = [&](const std::string& word) -> absl::Status {
     selector.set_id(word);
-    absl::Status by_id = IsId(word) ? act(selector) : absl::NotFoundError("");
+    absl::Status by_id = IsId(word) ? act_on(selector) : absl::NotFoundError("");
     const bool unknown = !IsId(word) || absl::StartsWith(by_id.message(), "no answer has the id");
     if (!unknown) return by_id;
     const absl::StatusOr<std::vector<std::string>> ids = IdsNamed(options, word, selector.target());
@@ -149,7 +154,7 @@ absl::StatusOr<bool> ForEachSelector(const Options& options, Namesakes namesakes
     }
     for (const std::string& id : *ids) {
       selector.set_id(id);
-      RETURN_IF_ERROR(act(selector));
+      RETURN_IF_ERROR(act_on(selector));
     }
     return absl::OkStatus();
   };
@@ -163,13 +168,30 @@ absl::StatusOr<bool> ForEachSelector(const Options& options, Namesakes namesakes
   }
   // Denying a problem's answer twice would deny its runner-up too.
   std::set<std::string> seen;
-  RETURN_IF_ERROR(ReadInputs(options, [&](const Input& input) {
-    if (!input.problem.ok())
+  std::vector<Input> inputs;
+  std::vector<v1::Selector> batch;
+  ProgressBar bar;
+  const auto flush = [&]() -> absl::Status {
+    if (batch.empty()) return absl::OkStatus();
+    bar.Clear();
+    ASSIGN_OR_RETURN(const std::vector<absl::Status> outcomes, act(std::exchange(batch, {})));
+    for (size_t i = 0; i < inputs.size(); ++i) RETURN_IF_ERROR(settle(inputs[i], outcomes.at(i)));
+    inputs.clear();
+    bar.ShowCount(std::ssize(seen), "problem");
+    return absl::OkStatus();
+  };
+  const absl::Status read = ReadInputs(options, [&](Input input) {
+    if (!input.problem.ok()) {
+      RETURN_IF_ERROR(flush());
       return settle(input, absl::FailedPreconditionError(input.problem.status().message()));
-    *selector.mutable_problem() = input.problem->proto();
-    return seen.insert(input.problem->key()).second ? settle(input, act(selector))
-                                                    : absl::OkStatus();
-  }));
+    }
+    if (!seen.insert(input.problem->key()).second) return absl::OkStatus();
+    *batch.emplace_back(selector).mutable_problem() = input.problem->proto();
+    inputs.push_back(std::move(input));
+    return batch.size() < kSelectorsPerCall ? absl::OkStatus() : flush();
+  });
+  RETURN_IF_ERROR(flush());
+  RETURN_IF_ERROR(read);
   return complete;
 }
 

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "autotune/v1/admin.pb.h"
@@ -26,10 +27,14 @@ enum class Namesakes : uint8_t { kEach, kRefuse };
 // Handles a word that is no answer's id or name. Returns whether it was that of something else.
 using OtherWord = std::function<absl::StatusOr<bool>(const std::string& word, bool is_id)>;
 
-// Calls `act` for each id, name or problem of the command line. One that fails for its own reasons
-// is reported, and makes the result false.
+// Acts on each selector, and returns how that went. An error of its own concerns them all.
+using SelectorBatch =
+    std::function<absl::StatusOr<std::vector<absl::Status>>(const std::vector<v1::Selector>&)>;
+
+// Calls `act` for the ids, names or problems of the command line, in batches. One that fails for
+// its own reasons is reported, and makes the result false.
 absl::StatusOr<bool> ForEachSelector(const Options& options, Namesakes namesakes,
-                                     const std::function<absl::Status(const v1::Selector&)>& act,
+                                     const SelectorBatch& act,
                                      const OtherWord& otherwise = nullptr);
 
 }  // namespace autotune::cli

@@ -17,10 +17,14 @@ class ProgressBar {
   ~ProgressBar() { Clear(); }
 
   void Show(int64_t done, int64_t total, const std::string& label, const v1::Progress& progress);
+  // Shows a text like "12000 records so far", for work whose end is not known.
+  void ShowCount(int64_t done, const char* noun);
   // Erases the line. Call it before printing anything else.
   void Clear();
 
  private:
+  void ShowLine(const std::string& line);
+
   const bool enabled_;
   bool shown_ = false;
 };

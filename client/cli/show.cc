@@ -186,30 +186,38 @@ Table HistoryTable(const v1::Explanation& explanation) {
 
 absl::StatusOr<bool> Show(const Options& options) {
   bool first = true;
-  return ForEachSelector(
-      options, Namesakes::kEach,
-      [&](const v1::Selector& selector) -> absl::Status {
-        ASSIGN_OR_RETURN(const auto explanation,
-                         CallAdmin<v1::Explanation>(options, "Explain", selector));
-        if (options.json) {
-          PrintJson(explanation);
-          return absl::OkStatus();
-        }
-        if (!std::exchange(first, false)) Print("\n\n");
-        PrintProblem(explanation);
-        Print("\n");
-        PrintWinner(explanation.answer());
-        PrintSection("Checked candidates", CandidateTable(explanation));
-        PrintSection("Time against workspace", WorkspaceTable(explanation));
-        PrintSection("Failures", FailureTable(explanation.result()));
-        PrintSection("History", HistoryTable(explanation));
-        if (!explanation.rules().empty()) Print("\n" + Painted("Rules", Tone::kBold) + "\n");
-        for (const v1::Rule& rule : explanation.rules()) PrintRule(rule);
-        Print("\n");
-        PrintOrigin(explanation);
-        return absl::OkStatus();
-      },
-      std::bind_front(ShowReports, std::cref(options)));
+  ASSIGN_OR_RETURN(const auto connection, Connect(options));
+  const auto show = [&](const v1::Selector& selector) -> absl::Status {
+    ASSIGN_OR_RETURN(const auto explanation,
+                     connection->Call<v1::Explanation>("Admin/Explain", selector));
+    if (options.json) {
+      PrintJson(explanation);
+      return absl::OkStatus();
+    }
+    if (!std::exchange(first, false)) Print("\n\n");
+    PrintProblem(explanation);
+    Print("\n");
+    PrintWinner(explanation.answer());
+    PrintSection("Checked candidates", CandidateTable(explanation));
+    PrintSection("Time against workspace", WorkspaceTable(explanation));
+    PrintSection("Failures", FailureTable(explanation.result()));
+    PrintSection("History", HistoryTable(explanation));
+    if (!explanation.rules().empty()) Print("\n" + Painted("Rules", Tone::kBold) + "\n");
+    for (const v1::Rule& rule : explanation.rules()) PrintRule(rule);
+    Print("\n");
+    PrintOrigin(explanation);
+    return absl::OkStatus();
+  };
+  const auto show_all = [&](const std::vector<v1::Selector>& batch) {
+    std::vector<absl::Status> outcomes;
+    for (const v1::Selector& selector : batch) {
+      const bool stop = !outcomes.empty() && ConcernsEveryProblem(outcomes.back());
+      outcomes.push_back(stop ? outcomes.back() : show(selector));
+    }
+    return outcomes;
+  };
+  return ForEachSelector(options, Namesakes::kEach, show_all,
+                         std::bind_front(ShowReports, std::cref(options)));
 }
 
 }  // namespace autotune::cli

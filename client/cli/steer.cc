@@ -72,6 +72,42 @@ absl::StatusOr<bool> WithdrawReport(const Options& options, bool deny) {
   return true;
 }
 
+absl::Status StatusOf(const v1::SetRulesResponse::Outcome& outcome) {
+  return {static_cast<absl::StatusCode>(outcome.error_code()), outcome.error()};
+}
+
+// Sets the rule for each selector, and prints those that were set.
+absl::StatusOr<std::vector<absl::Status>> SetRules(Connection& connection,
+                                                   const v1::SetRuleRequest& rule, bool json,
+                                                   const std::vector<v1::Selector>& selectors) {
+  v1::SetRulesRequest request;
+  for (const v1::Selector& selector : selectors)
+    *(*request.add_rules() = rule).mutable_selector() = selector;
+  const auto call = [&]() -> absl::StatusOr<v1::SetRulesResponse> {
+    auto response = connection.Call<v1::SetRulesResponse>("Admin/SetRules", request);
+    if (!absl::IsUnimplemented(response.status())) return response;
+    return absl::UnimplementedError("the daemon runs an older release; upgrade it");
+  };
+  std::vector<absl::Status> outcomes(selectors.size());
+  // If the daemon chose it, a call repeated after a failover would deny the runner-up too.
+  if (rule.kind() == v1::Rule::DENY && !rule.lift() && !rule.has_algorithm()) {
+    request.set_dry_run(true);
+    ASSIGN_OR_RETURN(const v1::SetRulesResponse served, call());
+    request.set_dry_run(false);
+    for (int i = 0; i < served.outcomes_size(); ++i) {
+      if (outcomes.at(i) = StatusOf(served.outcomes(i)); outcomes[i].ok())
+        *request.mutable_rules(i)->mutable_algorithm() = served.outcomes(i).rule().algorithm();
+    }
+  }
+  ASSIGN_OR_RETURN(const v1::SetRulesResponse response, call());
+  for (int i = 0; i < response.outcomes_size(); ++i) {
+    const v1::SetRulesResponse::Outcome& outcome = response.outcomes(i);
+    outcomes.at(i).Update(StatusOf(outcome));
+    if (outcome.has_rule()) json ? PrintJson(outcome.rule()) : PrintRule(outcome.rule());
+  }
+  return outcomes;
+}
+
 }  // namespace
 
 absl::StatusOr<bool> SetRule(v1::Rule::Kind kind, bool lift, const Options& options) {
@@ -82,19 +118,8 @@ absl::StatusOr<bool> SetRule(v1::Rule::Kind kind, bool lift, const Options& opti
   request.set_who(UserName());
   request.set_why(IsUtf8(options.why) ? options.why : Printable(options.why));
   if (!options.algorithm.empty()) RETURN_IF_ERROR(ParseAlgorithm(options.algorithm, request));
-  const auto set = [&](const v1::Selector& selector) -> absl::Status {
-    *request.mutable_selector() = selector;
-    // If the daemon chose it, a call repeated after a failover would deny the runner-up too.
-    if (kind == v1::Rule::DENY && !lift && options.algorithm.empty() &&
-        selector.by_case() != v1::Selector::BY_NOT_SET) {
-      ASSIGN_OR_RETURN(const auto now, CallAdmin<v1::Explanation>(options, "Explain", selector));
-      if (!now.answer().has_algorithm()) return absl::NotFoundError(now.answer().error());
-      *request.mutable_algorithm() = now.answer().algorithm();
-    }
-    ASSIGN_OR_RETURN(const auto rule, CallAdmin<v1::Rule>(options, "SetRule", request));
-    options.json ? PrintJson(rule) : PrintRule(rule);
-    return absl::OkStatus();
-  };
+  ASSIGN_OR_RETURN(const auto connection, Connect(options));
+  const auto set = std::bind_front(SetRules, std::ref(*connection), request, options.json);
   if (kind == v1::Rule::PIN || options.kind || !options.files.empty())
     return ForEachSelector(options, Namesakes::kRefuse, set);
 
@@ -107,7 +132,8 @@ absl::StatusOr<bool> SetRule(v1::Rule::Kind kind, bool lift, const Options& opti
   if (bare)
     every_problem.mutable_target()->add_libraries()->set_name(
         absl::AsciiStrToLower(Printable(options.libraries[0])));
-  RETURN_IF_ERROR(set(every_problem));
+  ASSIGN_OR_RETURN(const std::vector<absl::Status> outcomes, set(std::vector{every_problem}));
+  RETURN_IF_ERROR(outcomes[0]);
   return true;
 }
 

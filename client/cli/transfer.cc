@@ -10,6 +10,7 @@
 #include "client/cli/filter.h"
 #include "client/cli/output.h"
 #include "client/cli/private_daemon.h"
+#include "client/cli/progress_bar.h"
 #include "client/formats/records.h"
 
 namespace autotune::cli {
@@ -48,6 +49,8 @@ class Importer {
     ASSIGN_OR_RETURN(const auto response,
                      connection_.Call<v1::ImportResponse>("Admin/Import", request_));
     for (int i = 0; i < response.outcomes_size(); ++i) Count(places_.at(i), response.outcomes(i));
+    sent_ += std::ssize(places_);
+    bar_.ShowCount(sent_, "record");
     places_.clear();
     request_.clear_records();
     bytes_ = 0;
@@ -56,6 +59,7 @@ class Importer {
   }
 
   bool Finish() {
+    bar_.Clear();
     if (!json_) {
       PrintParagraph(absl::StrCat(
           counts_[Outcome::ADDED], " added, ", counts_[Outcome::UNCHANGED], " unchanged, ",
@@ -68,6 +72,7 @@ class Importer {
  private:
   void Count(const std::string& where, const Outcome& outcome) {
     ++counts_[outcome.kind()];
+    bar_.Clear();
     if (!outcome.reason().empty()) Complain(where + ": " + outcome.reason());
     if (json_) PrintJson(R"("where":)" + JsonString(where), outcome);
   }
@@ -77,6 +82,8 @@ class Importer {
   v1::ImportRequest request_;
   std::vector<std::string> places_;
   size_t bytes_ = 0;
+  int64_t sent_ = 0;
+  ProgressBar bar_;
   std::map<Outcome::Kind, int64_t> counts_;
 };
 
@@ -141,8 +148,11 @@ absl::StatusOr<bool> Export(const Options& options) {
   if (!options.out.empty() && options.out != "-") {
     ASSIGN_OR_RETURN(file, AtomicFile::Create(options.out));
   }
+  ProgressBar bar;
+  int64_t written = 0;
   RETURN_IF_ERROR(connection->Stream<v1::ExportResponse>(
       "Admin/Export", request, [&](const v1::ExportResponse& chunk) {
+        if (file != nullptr) bar.ShowCount(written += chunk.records_size(), "record");
         for (const v1::Record& record : chunk.records()) {
           const std::string line = ToJson(record, JsonDefaults::kOmit) + "\n";
           file != nullptr ? file->Write(line) : Print(line);

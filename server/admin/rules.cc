@@ -51,7 +51,8 @@ absl::Status AttachMeasurement(const Selected& selected, const RuleSet& rules, v
 
 // Fills in all of a rule except who set it, when and why.
 absl::StatusOr<v1::Rule> DraftRule(Store& store, const Fleet& fleet,
-                                   const v1::SetRuleRequest& request, const RuleSet& rules) {
+                                   const v1::SetRuleRequest& request, const RuleSet& rules,
+                                   bool dry_run) {
   const bool pin = request.kind() == v1::Rule::PIN;
   if (!pin && request.kind() != v1::Rule::DENY) return Invalid("the rule is no pin or denial");
   const v1::Selector& selector = request.selector();
@@ -72,7 +73,7 @@ absl::StatusOr<v1::Rule> DraftRule(Store& store, const Fleet& fleet,
   if (request.has_algorithm()) {
     *rule.mutable_algorithm() = request.algorithm();
   } else {
-    if (!pin) return Invalid("name the algorithm");
+    if (!pin && !(dry_run && selected)) return Invalid("name the algorithm");
     if (selected->history.empty()) return absl::NotFoundError("it is not tuned");
     const v1::Answer served = AnswerFrom(selected->scoped, selected->history[0].result,
                                          selector.constraints(), rules, v1::SOURCE_STORED);
@@ -85,36 +86,79 @@ absl::StatusOr<v1::Rule> DraftRule(Store& store, const Fleet& fleet,
   return rule;
 }
 
-}  // namespace
-
-absl::StatusOr<v1::Rule> SetRule(Store& store, Committer& committer, const Fleet& fleet,
-                                 const v1::SetRuleRequest& request) {
-  const std::shared_ptr<const RuleSet> rules = store.Rules();
+absl::StatusOr<v1::Record> RecordOf(Store& store, const Fleet& fleet,
+                                    const v1::SetRuleRequest& request, const RuleSet& rules,
+                                    bool dry_run) {
   v1::Record record;
   v1::Rule& rule = *record.mutable_rule();
-  ASSIGN_OR_RETURN(rule, DraftRule(store, fleet, request, *rules));
-  const auto earlier = rules->all().find(SubjectOf(rule));
-  const bool known = earlier != rules->all().end();
+  ASSIGN_OR_RETURN(rule, DraftRule(store, fleet, request, rules, dry_run));
+  const v1::Rule* earlier = rules.Latest(SubjectOf(rule));
   if (request.lift()) {
-    if (!known || earlier->second.lifted())
+    if (earlier == nullptr || earlier->lifted())
       return absl::NotFoundError("no such rule is in force; `rules` lists them");
-    rule = earlier->second;
+    rule = *earlier;
     rule.set_lifted(true);
   }
   rule.set_who(request.who());
   rule.set_why(request.why());
   // The rule must outrank the one before, whatever the clock of that one's daemon said.
-  rule.set_at_unix_us(
-      std::max(absl::ToUnixMicros(absl::Now()), known ? earlier->second.at_unix_us() + 1 : 0));
+  rule.set_at_unix_us(std::max(absl::ToUnixMicros(absl::Now()),
+                               earlier != nullptr ? earlier->at_unix_us() + 1 : 0));
   RETURN_IF_ERROR(Validate(record));
-  ASSIGN_OR_RETURN(const v1::Record standing, committer.Commit(record));
-  if (standing.rule().at_unix_us() != rule.at_unix_us()) {
-    return absl::AbortedError(Quoted(standing.rule().who()) +
-                              " has just changed that rule; look at it, and try again");
+  return record;
+}
+
+void Fail(const absl::Status& error, v1::SetRulesResponse::Outcome& outcome) {
+  outcome.clear_rule();
+  outcome.set_error(std::string(error.message()));
+  outcome.set_error_code(error.raw_code());
+}
+
+}  // namespace
+
+absl::StatusOr<v1::SetRulesResponse> SetRules(Store& store, Committer& committer,
+                                              const Fleet& fleet,
+                                              const v1::SetRulesRequest& request) {
+  RETURN_IF_ERROR(CheckLimits(request.rules_size(), "", {}));
+  const std::shared_ptr<const RuleSet> rules = store.Rules();
+  v1::SetRulesResponse response;
+  std::vector<v1::Record> records;
+  for (const v1::SetRuleRequest& each : request.rules()) {
+    v1::SetRulesResponse::Outcome& outcome = *response.add_outcomes();
+    absl::StatusOr<v1::Record> record = RecordOf(store, fleet, each, *rules, request.dry_run());
+    if (!record.ok()) {
+      Fail(record.status(), outcome);
+      continue;
+    }
+    *outcome.mutable_rule() = record->rule();
+    records.push_back(*std::move(record));
   }
-  spdlog::info("{} {} {}: {}", Quoted(rule.who()), rule.lifted() ? "lifted" : "set",
-               Printable(SubjectOf(rule)), Quoted(rule.why()));
-  return rule;
+  if (request.dry_run()) return response;
+  RETURN_IF_ERROR(committer.Commit(records));
+  auto next = records.begin();
+  for (v1::SetRulesResponse::Outcome& outcome : *response.mutable_outcomes()) {
+    if (!outcome.has_rule()) continue;
+    const v1::Rule& rule = outcome.rule();
+    if (const v1::Rule& standing = next++->rule(); standing.at_unix_us() != rule.at_unix_us()) {
+      Fail(absl::AbortedError(Quoted(standing.who()) +
+                              " has just changed that rule; look at it, and try again"),
+           outcome);
+      continue;
+    }
+    spdlog::info("{} {} {}: {}", Quoted(rule.who()), rule.lifted() ? "lifted" : "set",
+                 Printable(SubjectOf(rule)), Quoted(rule.why()));
+  }
+  return response;
+}
+
+absl::StatusOr<v1::Rule> SetRule(Store& store, Committer& committer, const Fleet& fleet,
+                                 const v1::SetRuleRequest& request) {
+  v1::SetRulesRequest one;
+  *one.add_rules() = request;
+  ASSIGN_OR_RETURN(const v1::SetRulesResponse response, SetRules(store, committer, fleet, one));
+  const v1::SetRulesResponse::Outcome& outcome = response.outcomes(0);
+  if (outcome.has_rule()) return outcome.rule();
+  return absl::Status(static_cast<absl::StatusCode>(outcome.error_code()), outcome.error());
 }
 
 }  // namespace autotune

@@ -1,4 +1,4 @@
-// Implements the call that pins or denies an algorithm. admin.proto has the contract.
+// Implements the calls that pin or deny algorithms. admin.proto has the contracts.
 #ifndef SERVER_ADMIN_RULES_H_
 #define SERVER_ADMIN_RULES_H_
 
@@ -11,6 +11,9 @@ namespace autotune {
 
 absl::StatusOr<v1::Rule> SetRule(Store& store, Committer& committer, const Fleet& fleet,
                                  const v1::SetRuleRequest& request);
+absl::StatusOr<v1::SetRulesResponse> SetRules(Store& store, Committer& committer,
+                                              const Fleet& fleet,
+                                              const v1::SetRulesRequest& request);
 
 }  // namespace autotune
 

@@ -27,7 +27,8 @@ using AdminBase = WithMethods<
     v1::Admin::WithRawCallbackMethod_Import, v1::Admin::WithRawCallbackMethod_WithdrawReport,
     v1::Admin::WithRawCallbackMethod_Prune, v1::Admin::WithRawCallbackMethod_Backup,
     v1::Admin::WithRawCallbackMethod_Check, v1::Admin::WithRawCallbackMethod_SetRule,
-    v1::Admin::WithRawCallbackMethod_Report, v1::Admin::WithRawCallbackMethod_ListReports>::Type;
+    v1::Admin::WithRawCallbackMethod_SetRules, v1::Admin::WithRawCallbackMethod_Report,
+    v1::Admin::WithRawCallbackMethod_ListReports>::Type;
 
 void LogChange(const CallInfo& call, const std::string& change) {
   spdlog::info("{} {}", call.identity.Who(), Printable(change));
@@ -184,6 +185,17 @@ class AdminService : public AdminBase {
         [this](const CallInfo& call, v1::SetRuleRequest rule) {
           if (!call.identity.name.empty()) rule.set_who(call.identity.name);
           return autotune::SetRule(served_.store, served_.committer, served_.fleet, rule);
+        });
+  }
+
+  UnaryReply* SetRules(Context* context, const Bytes* request, Bytes* response) override {
+    return dispatcher_.Unary<v1::SetRulesRequest>(
+        {context, request, response}, Role::kAdmin, Work::kOperating,
+        [this](const CallInfo& call, v1::SetRulesRequest asked) {
+          for (v1::SetRuleRequest& rule : *asked.mutable_rules()) {
+            if (!call.identity.name.empty()) rule.set_who(call.identity.name);
+          }
+          return autotune::SetRules(served_.store, served_.committer, served_.fleet, asked);
         });
   }
 
