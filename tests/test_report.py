@@ -17,7 +17,9 @@ rare,8,64,32,2,net
 PROBE = """<iframe src="report.html" width="380" onload="
   const page = this.contentDocument;
   const widths = [...page.querySelectorAll('.bar')].map(bar => bar.getBoundingClientRect().width);
+  const lines = figure => Math.round(figure.offsetHeight / 22.5);
   document.body.textContent = JSON.stringify({
+    figure_lines: [...page.querySelectorAll('.row > b')].map(lines),
     widths, title: page.title, text: page.body.innerText, images: page.images.length,
     overflows: page.documentElement.scrollWidth > page.documentElement.clientWidth,
     loads: this.contentWindow.performance.getEntriesByType('resource').length})"></iframe>"""
@@ -60,9 +62,10 @@ def test_a_model_survives_a_restart_and_an_export(net, start):
     assert other.ask("report") == report
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="it needs chromium")
-def test_a_browser_draws_the_page_to_scale(net, tmp_path):
-    report = net.ask_one("report", "--html", tmp_path / "report.html")
+needs_chromium = pytest.mark.skipif(not shutil.which("chromium"), reason="it needs chromium")
+
+
+def seen_in_a_browser(tmp_path):
     (tmp_path / "probe.html").write_text(PROBE)
     flags = "--headless --no-sandbox --allow-file-access-from-files --dump-dom".split()
     # No name resolves, so the browser reaches nothing but its files.
@@ -74,7 +77,34 @@ def test_a_browser_draws_the_page_to_scale(net, tmp_path):
     dom = subprocess.check_output(
         ["chromium", *flags, tmp_path / "probe.html"], text=True, timeout=120
     )
-    seen = json.loads(re.search("<body>(.*)</body>", dom, re.DOTALL)[1])
+    return json.loads(re.search("<body>(.*)</body>", dom, re.DOTALL)[1])
+
+
+@needs_chromium
+def test_the_page_has_coverage_distinct_labels_and_figures_on_one_line(daemon, tmp_path):
+    shapes = [
+        {"row_major_matmul": {"m": 16, "n": 64, "k": 64, "transpose_b": b}} for b in (False, True)
+    ]
+    calls = daemon.ask("problems", "-", input="\n".join(map(json.dumps, shapes)))
+    served = [
+        {"index": 0, "count": 1, "default_time_us": 1933, "time_us": 1},
+        {"index": 1, "count": 1},
+    ]
+    run = {"device": "H100", "library": {"name": "cublaslt", "version": "13.1.0"}, "calls": served}
+    model = {"name": "net", "calls": [call | {"count": 1} for call in calls], "served": [run]}
+    daemon.ctl("import", "-", input=json.dumps({"model": model | {"at_unix_us": 1}}))
+    text = daemon.ctl("report", "--html", tmp_path / "report.html", env={"COLUMNS": "200"}).stdout
+    assert len(set(re.findall(r"matmul f32 16x64x64 \(a=f32:col:[nt]:", text))) == 2
+    seen = seen_in_a_browser(tmp_path)
+    assert "50.0% of its calls' FLOPs are tuned" in seen["text"]
+    assert "16x64x64 (a=f32:col:n" in seen["text"]
+    assert (seen["figure_lines"], seen["overflows"]) == ([1, 1], False)
+
+
+@needs_chromium
+def test_a_browser_draws_the_page_to_scale(net, tmp_path):
+    report = net.ask_one("report", "--html", tmp_path / "report.html")
+    seen = seen_in_a_browser(tmp_path)
     assert (seen["title"], seen["images"], seen["loads"], seen["overflows"]) == (
         "What tuning gains",
         0,

@@ -63,9 +63,11 @@ absl::StatusOr<bool> ReportGains(const Options& options) {
   if (gains.empty())
     Complain("The daemon knows no model yet. `tune model` and `run` tell it of one.");
   std::ranges::stable_sort(gains, std::greater(), &v1::ModelGain::speedup);
-  if (!options.out.empty()) RETURN_IF_ERROR(WriteOut(options.out, ReportPage(gains)));
+  std::vector<v1::ModelGain> labelled = gains;
+  std::ranges::for_each(labelled, TellCallsApart);
+  if (!options.out.empty()) RETURN_IF_ERROR(WriteOut(options.out, ReportPage(labelled)));
   if (options.out == "-" || gains.empty()) return true;
-  for (const v1::ModelGain& gain : gains)
+  for (const v1::ModelGain& gain : options.json ? gains : labelled)
     options.json ? PrintJson(gain) : PrintGain(gain, options.limit > 0 ? options.limit : 10);
   if (!options.json) PrintParagraph(kKernelTimesCaveat);
   return true;

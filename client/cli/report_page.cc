@@ -1,10 +1,12 @@
 #include "client/cli/report_page.h"
 
 #include <algorithm>
+#include <map>
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
 #include "autotune/base/text.h"
 #include "client/cli/output.h"
 #include "client/run/config_relay.h"
@@ -24,8 +26,8 @@ constexpr const char* kHead = R"(<!doctype html>
 body { font: 15px/1.5 system-ui, sans-serif; max-width: 64rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: anywhere; }
 h2 { margin: 2.5rem 0 0; }
 small { display: block; opacity: .75; }
-.row { display: grid; grid-template-columns: minmax(0, 2fr) minmax(0, 3fr) 3.5rem; gap: 1rem; align-items: center; padding: .4rem 0; border-top: 1px solid var(--faint); }
-.row > b { text-align: right; }
+.row { display: grid; grid-template-columns: minmax(0, 2fr) minmax(0, 3fr) 4rem; gap: 1rem; align-items: center; padding: .4rem 0; border-top: 1px solid var(--faint); }
+.row > b { justify-self: end; white-space: nowrap; }
 .bars { padding-right: 4.5rem; font-size: 12px; }
 .bar { position: relative; height: 14px; margin: 2px 0; border-radius: 0 3px 3px 0; }
 .bar > span { position: absolute; left: 100%; padding-left: .4rem; line-height: 14px; white-space: nowrap; }
@@ -51,6 +53,10 @@ std::string Titled(const std::string& title, const std::string& below) {
 
 std::string Titled(const v1::ModelGain::Call& call) {
   return call.name().empty() ? Titled(call.summary(), "") : Titled(call.name(), call.summary());
+}
+
+std::string CoverageText(const v1::ModelGain& gain) {
+  return absl::StrFormat("%.1f%% of its calls' FLOPs are tuned", 100 * gain.tuned_flops_share());
 }
 
 // A pair of bars, on a scale that ends at `full_us`.
@@ -123,6 +129,27 @@ std::string PlatformText(const v1::ModelGain& gain) {
                     [](std::string* out, const v1::Library& each) { *out += LibraryText(each); }));
 }
 
+void TellCallsApart(v1::ModelGain& gain) {
+  using Words = std::vector<std::string>;
+  std::map<std::string, std::vector<v1::ModelGain::Call*>> by_summary;
+  for (v1::ModelGain::Call& call : *gain.mutable_calls())
+    by_summary[call.summary()].push_back(&call);
+  for (const auto& [summary, calls] : by_summary) {
+    std::map<std::string, size_t> calls_with;
+    for (const v1::ModelGain::Call* call : calls) {
+      for (const std::string& word : Words(absl::StrSplit(call->key(), ' '))) ++calls_with[word];
+    }
+    for (v1::ModelGain::Call* call : calls) {
+      Words own = absl::StrSplit(call->key(), ' ');
+      std::erase_if(own, [&, all = calls.size()](const std::string& word) {
+        return calls_with[word] >= all;
+      });
+      if (!own.empty())
+        call->set_summary(absl::StrCat(summary, " (", absl::StrJoin(own, " "), ")"));
+    }
+  }
+}
+
 std::string GainText(const v1::ModelGain& gain) {
   if (gain.calls().empty()) return "It made no call to cuDNN or cuBLAS.";
   if (!gain.has_speedup()) return "None of its calls is tuned yet.";
@@ -149,8 +176,9 @@ std::string ReportPage(const std::vector<v1::ModelGain>& gains) {
   // Models differ in size a thousandfold, so each has a scale of its own.
   for (const v1::ModelGain& gain : gains) {
     if (!gain.has_speedup()) continue;
-    html += ChartRow(Titled(gain.model(), PlatformText(gain)), gain.default_time_us(),
-                     gain.time_us(), std::max(gain.default_time_us(), gain.time_us()));
+    html += ChartRow(Titled(gain.model(), PlatformText(gain) + "; " + CoverageText(gain)),
+                     gain.default_time_us(), gain.time_us(),
+                     std::max(gain.default_time_us(), gain.time_us()));
   }
   html += "</div>\n";
   for (const v1::ModelGain& gain : gains) html += Section(gain);

@@ -22,6 +22,10 @@ std::string SlowdownText(const v1::ModelGain::Slowdown& slowdown);
 
 std::string ReportPage(const std::vector<v1::ModelGain>& gains);
 
+// Where problems share a summary, adds to each the words of its key that the others do not all
+// have.
+void TellCallsApart(v1::ModelGain& gain);
+
 }  // namespace autotune::cli
 
 #endif  // CLIENT_CLI_REPORT_PAGE_H_
