@@ -39,8 +39,9 @@ class Cursor {
 
   absl::string_view Word() {
     Take("%");
-    return TakeWhile(
-        [](char c) { return absl::ascii_isalnum(c) || c == '_' || c == '.' || c == '-'; });
+    return TakeWhile([](char c) {
+      return absl::ascii_isalnum(c) || c == '_' || c == '.' || c == '-' || c == '#';
+    });
   }
 
   // A quoted string, or brackets with all that they hold.
@@ -158,6 +159,15 @@ absl::StatusOr<std::vector<Shape>> ParseShapes(absl::string_view text) {
     ASSIGN_OR_RETURN(shapes.emplace_back(), ParseShape(element));
   } while (shapes.size() < kMaxRank && cursor.Take(","));
   return shapes;
+}
+
+absl::string_view TupleElement(absl::string_view shape, size_t index) {
+  if (!absl::StartsWith(shape, "(")) return {};
+  for (Cursor cursor(Inside(shape));; --index) {
+    const absl::string_view element = cursor.ShapeText().value_or("");
+    if (index == 0) return element;
+    if (!cursor.Take(",")) return {};
+  }
 }
 
 absl::StatusOr<Instruction> ParseInstruction(absl::string_view text, Depth depth) {

@@ -64,6 +64,9 @@ absl::StatusOr<Instruction> ParseInstruction(absl::string_view text,
 // Returns the elements of a tuple's shape, or the one shape of an array.
 absl::StatusOr<std::vector<Shape>> ParseShapes(absl::string_view text);
 
+// Returns the text of one element of a tuple's shape, or "" if there is no such element.
+absl::string_view TupleElement(absl::string_view shape, size_t index);
+
 }  // namespace autotune::xla
 
 #endif  // AUTOTUNE_FRAMEWORKS_XLA_INSTRUCTION_H_

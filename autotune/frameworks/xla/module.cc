@@ -53,8 +53,14 @@ absl::Status ModuleScanner::AddLine(absl::string_view line, int64_t number) {
 }
 
 absl::string_view ModuleScanner::ShapeOf(absl::string_view operand) const {
-  const auto found = shapes_.find(operand);
-  return found == shapes_.end() ? absl::string_view() : absl::string_view(found->second);
+  // NAME#1 is element 1 of the tuple NAME, and NAME#1#0 is the first element of that.
+  const std::vector<absl::string_view> path = absl::StrSplit(operand, '#');
+  const auto found = shapes_.find(path[0]);
+  if (found == shapes_.end()) return {};
+  absl::string_view shape = found->second;
+  for (size_t i = 1, index = 0; i < path.size(); ++i)
+    shape = absl::SimpleAtoi(path[i], &index) ? TupleElement(shape, index) : "";
+  return shape;
 }
 
 void ModuleScanner::CountDot() {
@@ -93,9 +99,7 @@ absl::Status ModuleScanner::Finish() {
   const std::string name = head.ok() ? std::string(head->name) : "";
   if (MentionsLibraryCall(statement_)) RETURN_IF_ERROR(Emit(name));
   if (absl::StrContains(statement_, " dot(")) CountDot();
-  // No library call takes a tuple.
-  if (!name.empty() && !absl::StartsWith(head->shape, "(") &&
-      shapes_.insert_or_assign(name, std::string(head->shape)).second) {
+  if (!name.empty() && shapes_.insert_or_assign(name, std::string(head->shape)).second) {
     shape_bytes_ += name.size() + head->shape.size() + 2 * sizeof(*shapes_.begin());
   }
   statement_.clear();
