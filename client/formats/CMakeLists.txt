@@ -3,8 +3,8 @@ autotune_library(autotune_text_file SOURCES records.cc text_file.cc DEPS autotun
 
 autotune_library(autotune_formats
   SOURCES cells.cc csv.cc cublaslt_line.cc families.cc fields.cc foreign.cc json_lines.cc logs.cc
-          pasted.cc reader.cc spelling.cc torch_errors.cc tunableop_file.cc xla_cache_file.cc
-          xla_inputs.cc xla_results.cc
+          pasted.cc reader.cc spelling.cc torch_errors.cc tunableop_file.cc wrapped_lines.cc
+          xla_cache_file.cc xla_inputs.cc xla_results.cc
   DEPS autotune_text_file autotune_torch autotune_xla ${CSV_LIBRARY})
 
 autotune_test(formats_test

@@ -87,12 +87,13 @@ Cells ColumnsOf(Cells cells) {
 }
 
 // Returns the first row that names three fields.
-std::optional<Header> FindHeader(absl::string_view head) {
+std::optional<Header> FirstHeader(absl::string_view head, bool may_be_comment) {
   std::optional<Header> header;
   for (const char delimiter : {',', ';', '\t'}) {
     std::istringstream stream{std::string(head)};
     TextFile file(stream, "");
     ForEachRow(file, delimiter, [&](int64_t line, const Cells& cells) {
+      if (!may_be_comment && !cells.empty() && IsComment(cells[0])) return line < kMostTitleLines;
       const Cells columns = ColumnsOf(cells);
       const auto known = [&](ProblemKind kind) {
         return std::ranges::count_if(columns, std::bind_front(IsField, kind));
@@ -113,6 +114,12 @@ std::optional<Header> FindHeader(absl::string_view head) {
     }).IgnoreError();
   }
   return header;
+}
+
+// A header may start with a column such as "#id", but a comment above it may name fields too.
+std::optional<Header> FindHeader(absl::string_view head) {
+  const std::optional<Header> header = FirstHeader(head, /*may_be_comment=*/false);
+  return header ? header : FirstHeader(head, /*may_be_comment=*/true);
 }
 
 bool IsRemark(const std::string& column) {
@@ -208,8 +215,11 @@ void Tag(const Header& header, const Cells& cells, Input& input) {
 bool HoldsNoProblem(const Header& header, const Cells& cells) {
   const auto filled =
       std::ranges::count_if(cells, [](const std::string& cell) { return !cell.empty(); });
-  const bool comment = filled > 0 && cells[0].starts_with('#') &&
-                       (filled == 1 || cells.size() < header.columns.size());
+  // A name such as "#3" starts a row, and not a comment.
+  const bool may_be_name = header.columns[0] == "name" || !IsField(header.kind, header.columns[0]);
+  const bool comment = filled > 0 && IsComment(cells[0]) &&
+                       (filled == 1 || cells.size() != header.columns.size() || !may_be_name ||
+                        cells[0].starts_with("# "));
   return filled == 0 || comment || ColumnsOf(cells) == header.columns;
 }
 

@@ -228,6 +228,29 @@ bool IsLtLog(absl::string_view text) {
          (absl::StrContains(text, kFirstLayout) && !absl::StrContains(text, "[HIPBLASLT]"));
 }
 
+bool ContinuesLtLine(absl::string_view start, absl::string_view next) {
+  static const RE2 kOfMatmul(
+      R"(^\[cublasLt\](?:\[\w*\]){0,2}\[(?:\w*$|\w*Matmul)|^\[cublasLt\](?:\[\w*\]){1,2}$|^Adesc)",
+      RE2::Latin1);
+  static const RE2 kClosed(R"(Ddesc=\[.*computeDesc=\[.*\]|computeDesc=\[.*Ddesc=\[.*\])",
+                           RE2::Latin1);
+  // Another thread's line may follow the last pair.
+  static const RE2 kPairs(R"(\S*(?: +\w+=\S*)*(?: +\w*)?|\S*(?: +\w+=\S*)+\[(?:\d{4}-|cublasLt).*)",
+                          RE2::Latin1);
+  static const RE2 kNewCall(R"(^\s*(?:A=0\w+ )?Adesc=)", RE2::Latin1);
+  const auto has = [](absl::string_view text, const RE2& pattern) {
+    return RE2::PartialMatch({text.data(), text.size()}, pattern);
+  };
+  if (!IsLtLog(start)) return false;
+  const size_t header = start.rfind(kLtHeader);
+  start.remove_prefix(header != absl::string_view::npos ? header : start.rfind(kFirstLayout));
+  // A trace ends with its stream, and a query with its descriptors.
+  const bool ended =
+      absl::StrContains(start, " B=0") ? absl::StrContains(start, " stream=") : has(start, kClosed);
+  return !ended && has(start, kOfMatmul) && RE2::FullMatch({next.data(), next.size()}, kPairs) &&
+         !(absl::StrContains(start, kFirstLayout) && has(next, kNewCall));
+}
+
 std::vector<absl::string_view> LtCallsIn(absl::string_view line) {
   std::vector<absl::string_view> calls;
   while (!line.empty()) {

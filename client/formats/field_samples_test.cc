@@ -1,6 +1,7 @@
 // Inputs of the kinds that people paste into bug reports, each with what it means.
 #include <map>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "client/formats/read_for_test.h"
@@ -66,6 +67,18 @@ const std::map<std::string, std::vector<std::string>>& Problems() {
       {"i_logger_callback.log",
        {"m=92 n=608 k=304 trans_b=1 dtype=bf16",
         "m=92 n=304 k=608 trans_b=1 dtype=bf16 epilogue=bias"}},
+      {"m_tuple_operands.hlo",
+       {"m=72 n=448 k=192 dtype=bf16", "m=72 n=136 k=448 dtype=bf16",
+        "n=2 c=8 h=18 w=18 k=24 r=3 s=3 pad=1 dtype=bf16",
+        "n=2 c=24 h=18 w=18 k=40 r=3 s=3 pad=1 dtype=bf16"}},
+      {"n_wrapped_torch_error.txt",
+       {"m=45 n=896 k=448 trans_b=1 dtype=f16 epilogue=bias",
+        "m=203 n=1344 k=672 trans_b=1 dtype=bf16 epilogue=bias"}},
+      {"o_wrapped_cublaslt.log", {"m=104 n=832 k=416 trans_b=1 dtype=bf16 epilogue=bias"}},
+      {"p_one_channel_nhwc.txt", {"n=6 c=1 h=80 w=120 k=24 r=3 s=3 pad=1 dtype=f16 layout=nhwc"}},
+      {"q_tunableop_in_a_log.log",
+       {"m=40 n=1216 k=608 trans_b=1 dtype=bf16", "m=40 n=48 k=40 batch=10 dtype=bf16",
+        "m=40 n=608 k=1216 trans_b=1 dtype=bf16 epilogue=bias"}},
   };
   return kProblems;
 }
@@ -86,6 +99,8 @@ TEST(FieldSamples, EachRefusalNamesItsCause) {
            {"d_fp8_amax.hlo", "amax output"},
            {"e_fused_without_config.hlo", "backend_config, which has its activation"},
            {"g_torch_scaled_mm_error.txt", "no element types (m=2304 n=112 k=768)"},
+           {"y_profiler_with_shapes.txt", "a profiler's table, whose shapes lack types"},
+           {"z_inductor_autotune.log", "Inductor's log"},
            {"k_profiler_table.csv", "a table of matmuls, but the columns \"op(a)\""}}) {
     EXPECT_THAT(Meanings(Sample(file)), ElementsAre(HasSubstr(cause))) << file;
   }
@@ -131,11 +146,74 @@ TEST(FieldSamples, TheyMeanTheSameHoweverTheyWerePasted) {
   for (const auto& [file, problems] : Problems()) {
     if (file.ends_with(".csv")) continue;
     for (const auto& [way, paste] : ways) {
+      // These would stand within a module, or within a wrapped line.
+      const bool prefixes = way == "a launcher" || way == "a log in JSON";
+      if (way == "one line" && file.starts_with("m_")) continue;
+      if (prefixes && (file.starts_with("m_") || absl::StrContains(file, "wrapped"))) continue;
       EXPECT_THAT(Meanings(paste(Sample(file))),
                   ::testing::UnorderedElementsAreArray(Meanings(Sample(file))))
           << file << " as " << way;
     }
   }
+}
+
+// Breaks each line at `width`: at the last space before it, as a page does, or else as a terminal.
+std::string Wrapped(const std::string& text, size_t width, bool at_spaces) {
+  return EachLine(text, [&](absl::string_view line) {
+    std::string pieces;
+    while (line.size() > width) {
+      const size_t end =
+          at_spaces ? std::min(line.rfind(' ', width), line.find(' ', width)) : width;
+      if (end >= line.size()) break;
+      absl::StrAppend(&pieces, line.substr(0, end), "\n");
+      line.remove_prefix(end + (at_spaces ? 1 : 0));
+    }
+    return absl::StrCat(pieces, line);
+  });
+}
+
+TEST(FieldSamples, TheyMeanTheSameAtEveryWidth) {
+  for (const auto& [file, problems] : Problems()) {
+    if (absl::StrContains(file, "wrapped")) continue;
+    const std::vector<std::string> whole = Meanings(Sample(file));
+    for (size_t width = 60; width <= 240; ++width) {
+      for (const bool at_spaces : {false, true}) {
+        EXPECT_THAT(Meanings(Wrapped(Sample(file), width, at_spaces)),
+                    ::testing::UnorderedElementsAreArray(whole))
+            << file << " at " << width << (at_spaces ? " at spaces" : "");
+      }
+    }
+  }
+}
+
+TEST(FieldSamples, FencesCommentsAndLineEndsMakeNoDifference) {
+  std::vector<std::string> texts = {
+      "m,n,k,batch\n8,16,32,2\n# 1,2,3,4\n", "{\"row_major_matmul\":{\"m\":8,\"n\":16,\"k\":32}}\n",
+      "version: 3\nresults { device: \"d\" hlo: \"{ fusion }\" result { } }\n"};
+  for (const auto& [file, problems] : Problems()) texts.push_back(Sample(file));
+  for (const std::string& text : texts) {
+    const std::string pasted =
+        "# From the ticket: m, n, k, batch\n```text\n# \"as run\n" + text + "# The end\n```\n";
+    EXPECT_EQ(ReadText(pasted), ReadText(text));
+    EXPECT_EQ(ReadText(absl::StrReplaceAll(pasted, {{"\n", "\r"}})), ReadText(text));
+  }
+}
+
+TEST(FieldSamples, InAMixEachCallIsReadOrCounted) {
+  std::string mix = "{\"row_major_matmul\":{\"m\":8,\"n\":16,\"k\":32}}\n";
+  size_t calls = 1;
+  for (const auto& [file, problems] : Problems()) {
+    mix += Sample(file);
+    calls += ReadText(Sample(file)).size();
+  }
+  std::vector<std::string> read = ReadText(mix + Sample("y_profiler_with_shapes.txt") +
+                                           Sample("z_inductor_autotune.log") + "m,n,k\n1,2,3\n");
+  ASSERT_EQ(read.size(), calls + 4);
+  EXPECT_THAT(std::vector(read.end() - 4, read.end()),
+              ElementsAre(HasSubstr("profiler"), HasSubstr("profiler"), HasSubstr("Inductor"),
+                          HasSubstr("CSV table")));
+  read.resize(calls);
+  EXPECT_THAT(read, ::testing::Each(::testing::Not(::testing::StartsWith("in:"))));
 }
 
 TEST(FieldSamples, ACallThatIsCutOffIsNamedAndNeverMisread) {

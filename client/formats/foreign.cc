@@ -1,8 +1,10 @@
 #include "client/formats/foreign.h"
 
 #include <re2/re2.h>
+#include <re2/set.h>
 
 #include <array>
+#include <vector>
 
 namespace autotune {
 namespace {
@@ -10,6 +12,8 @@ namespace {
 struct Foreign {
   const char* pattern;
   const char* kind;
+  // This matches the lines that each stand for a matmul or a convolution.
+  const char* call = nullptr;
 };
 
 constexpr auto kForeignKinds = std::to_array<Foreign>({
@@ -32,10 +36,20 @@ constexpr auto kForeignKinds = std::to_array<Foreign>({
     {R"(\b(stablehlo|mhlo)\.\w+|func\.func )",
      "StableHLO, which has no library calls yet; give compiled.as_text(), or a dump of XLA's"},
     {R"(\[HIPBLASLT\]|hipblaslt-bench|rocblas-bench|MIOpenDriver)",
-     "a log of AMD's libraries, which are not tuned"},
+     "a log of AMD's libraries, which are not tuned",
+     R"(\[rocblaslt_matmul\]|blas(lt)?-bench |MIOpenDriver conv)"},
     {R"([Ii]! CuDNN \(v\d+|cudnnBackend\w+\(\) called)",
-     "cuDNN's API log, which is not read; record the program with `run --record FILE`"},
-    {R"([Ii]! cuBLAS \(v\d+)", "cuBLAS's API log; cuBLASLt's is read, from CUBLASLT_LOG_LEVEL=2"},
+     "cuDNN's API log, which is not read; record the program with `run --record FILE`",
+     R"(function cudnn(Convolution(Forward|BackwardData|BackwardFilter|BiasActivationForward)|BackendExecute)\(\) called)"},
+    {R"([Ii]! cuBLAS \(v\d+)", "cuBLAS's API log; cuBLASLt's is read, from CUBLASLT_LOG_LEVEL=2",
+     R"([Ii]! cuBLAS .* cublas\w*[gG]emm\w*\()"},
+    {R"(AUTOTUNE \w+\(\d)",
+     "Inductor's log of its own tuning, which is not read; record the program with `run --record "
+     "FILE`",
+     R"(AUTOTUNE \w*(mm|conv\w*)\(\d)"},
+    {R"(Self (CPU|CUDA).*Input Shapes)",
+     "a profiler's table, whose shapes lack types and strides; use `run --record FILE`",
+     R"(aten::(b?mm|addmm|baddbmm|cudnn_convolution|convolution_backward) .*\[\[\d)"},
     {R"(Self CPU %|Self CUDA|"?Kernel Name"?,|Time \(%\))",
      "a profiler's table of kernels, which lacks their sizes; use `run --record FILE`"},
     {R"((?i)^\s*<(!doctype html|html))", "a web page; copy the text out of it"},
@@ -46,10 +60,25 @@ constexpr auto kForeignKinds = std::to_array<Foreign>({
 }  // namespace
 
 std::string ForeignKind(absl::string_view head) {
-  for (const auto& [pattern, kind] : kForeignKinds) {
-    if (RE2::PartialMatch({head.data(), head.size()}, RE2(pattern, RE2::Latin1))) return kind;
+  for (const Foreign& foreign : kForeignKinds) {
+    if (RE2::PartialMatch({head.data(), head.size()}, RE2(foreign.pattern, RE2::Latin1)))
+      return foreign.kind;
   }
   return "";
+}
+
+const char* ForeignCallKind(absl::string_view line) {
+  static const RE2::Set* const calls = [] {
+    auto* set = new RE2::Set(RE2::Latin1, RE2::UNANCHORED);
+    // A line holds no line end, so that stands for a kind without calls.
+    for (const Foreign& foreign : kForeignKinds)
+      set->Add(foreign.call != nullptr ? foreign.call : "\n", nullptr);
+    set->Compile();
+    return set;
+  }();
+  std::vector<int> found;
+  return calls->Match({line.data(), line.size()}, &found) ? kForeignKinds.at(found[0]).kind
+                                                          : nullptr;
 }
 
 }  // namespace autotune

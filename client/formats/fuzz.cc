@@ -8,7 +8,6 @@
 #include "autotune/frameworks/xla/call.h"
 #include "autotune/frameworks/xla/result.h"
 #include "client/formats/logs.h"
-#include "client/formats/tunableop_file.h"
 #include "client/formats/xla_cache_file.h"
 #include "client/formats/xla_results.h"
 
@@ -46,10 +45,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const google::protobuf::LogSilencer quiet;
   std::istringstream stream(std::string(reinterpret_cast<const char*>(data), size));
   autotune::TextFile file(stream, "fuzz");
-  if (reader == "log" || reader == "hlo") {
+  if (reader == "log" || reader == "hlo" || reader == "tunableop") {
     autotune::ReadLog(file, {}, autotune::Examine).IgnoreError();
-  } else if (reader == "tunableop") {
-    autotune::ReadTunableOpFile(file, autotune::Examine).IgnoreError();
   } else if (reader == "cache") {
     autotune::ReadXlaCache(file, autotune::Examine).IgnoreError();
   } else {

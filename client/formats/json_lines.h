@@ -16,6 +16,8 @@ bool IsJsonLines(absl::string_view head);
 
 // Each line is an autotune.v1.Problem, or an XlaKey. A bad line fails alone.
 absl::Status ReadJsonLines(TextFile& file, const Defaults& defaults, const InputSink& sink);
+absl::Status ReadJsonLine(absl::string_view line, const std::string& where,
+                          const Defaults& defaults, const InputSink& sink);
 
 }  // namespace autotune
 

@@ -4,12 +4,18 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "autotune/base/status.h"
 #include "autotune/base/text.h"
 #include "autotune/frameworks/xla/module.h"
+#include "client/formats/csv.h"
 #include "client/formats/cublaslt_line.h"
+#include "client/formats/foreign.h"
+#include "client/formats/json_lines.h"
 #include "client/formats/pasted.h"
 #include "client/formats/torch_errors.h"
+#include "client/formats/tunableop_file.h"
+#include "client/formats/wrapped_lines.h"
 #include "client/formats/xla_inputs.h"
 
 namespace autotune {
@@ -66,60 +72,109 @@ class MissedKey {
   std::string text_;
 };
 
+// Returns whether the line is a problem as JSON, or one of XLA's keys.
+bool IsJsonProblem(absl::string_view line) {
+  static const RE2 kProblem(
+      R"re(^\s*\{.*"(?:(?:matmul|row_major_matmul|rowMajorMatmul|convolution)": ?\{|hlo": ?").*\}\s*$)re",
+      RE2::Latin1);
+  return RE2::PartialMatch({line.data(), line.size()}, kProblem);
+}
+
+bool IsCsvHeader(absl::string_view line) {
+  static const RE2 kNames(R"([A-Za-z]\w*(?:[,;\t][A-Za-z]\w*){2,})", RE2::Latin1);
+  return RE2::FullMatch({line.data(), line.size()}, kNames) && IsCsv(line);
+}
+
 class LogReader {
  public:
   LogReader(TextFile& file, const Defaults& defaults, const InputSink& sink)
-      : file_(file), sink_(sink), key_(sink), hlo_(file, sink), torch_(file, defaults, sink) {}
+      : file_(file),
+        defaults_(defaults),
+        sink_(sink),
+        key_(sink),
+        joiner_(std::bind_front(&LogReader::AddLine, this)),
+        hlo_(file, sink),
+        torch_(file, defaults, sink) {}
 
   absl::StatusOr<bool> Run() {
-    std::string buffer;
     for (absl::string_view line;;) {
       ASSIGN_OR_RETURN(const bool more, file_.ReadLine(line));
       if (!more) break;
-      // A key is compared byte for byte, so it is taken as it stands.
-      if (const size_t miss = line.find(kMissMarker); miss != absl::string_view::npos) {
-        recognised_ = true;
-        RETURN_IF_ERROR(hlo_.Break());
-        RETURN_IF_ERROR(key_.Start(file_.Where(), line.substr(miss + kMissMarker.size())));
-      } else if (key_.open() && !IsLtLog(line) && !IsTorchError(line) &&
-                 !absl::StrContains(line, ".cc:")) {
-        RETURN_IF_ERROR(key_.Continue(line));
-      } else {
-        for (const absl::string_view part : absl::StrSplit(AsPrinted(line, buffer), '\n'))
-          RETURN_IF_ERROR(AddLine(part));
-      }
+      RETURN_IF_ERROR(AddRawLine(line));
     }
+    RETURN_IF_ERROR(joiner_.Flush());
     RETURN_IF_ERROR(key_.Abandon());
     RETURN_IF_ERROR(torch_.Finish());
     RETURN_IF_ERROR(hlo_.Finish());
-    return recognised_;
+    // A file that has only calls of other kinds gets one message from the caller.
+    if (!recognised_) return false;
+    for (const auto& [number, kind] : unread_)
+      RETURN_IF_ERROR(AddCall(Invalid("this is part of ", kind), number));
+    return true;
   }
 
  private:
-  absl::Status AddLine(absl::string_view line) {
+  absl::Status AddRawLine(absl::string_view line) {
+    // A key is compared byte for byte, so it is taken as it stands.
+    if (const size_t miss = line.find(kMissMarker); miss != absl::string_view::npos) {
+      recognised_ = true;
+      RETURN_IF_ERROR(joiner_.Flush());
+      RETURN_IF_ERROR(hlo_.Break());
+      return key_.Start(file_.Where(), line.substr(miss + kMissMarker.size()));
+    }
+    if (key_.open() && !IsLtLog(line) && !IsTorchError(line) && !absl::StrContains(line, ".cc:"))
+      return key_.Continue(line);
+    if (IsJsonProblem(line)) {
+      recognised_ = true;
+      RETURN_IF_ERROR(joiner_.Flush());
+      RETURN_IF_ERROR(hlo_.Break());
+      return ReadJsonLine(line, file_.Where(), defaults_, sink_);
+    }
+    const absl::string_view printed = absl::StripSuffix(AsPrinted(line, buffer_), "\n");
+    const bool one_line = !absl::StrContains(printed, '\n');
+    for (const absl::string_view part : absl::StrSplit(printed, '\n'))
+      RETURN_IF_ERROR(joiner_.Add(part, one_line ? line.size() : part.size(), file_.line_number()));
+    return absl::OkStatus();
+  }
+
+  absl::Status AddCall(absl::StatusOr<Problem> problem, int64_t number) {
+    if (!problem.ok()) problem = At(file_.Where(number), problem.status());
+    return sink_({.problem = std::move(problem), .is_call = true});
+  }
+
+  absl::Status AddLine(absl::string_view line, int64_t number) {
+    std::vector<absl::StatusOr<Problem>> problems = TunableOpProblemsIn(line);
     const bool from_lt = IsLtLog(line);
-    const bool from_torch = IsTorchError(line);
     const bool from_xla = IsHlo(line) || absl::StrContains(line, "custom_call_target");
+    const bool from_torch = IsTorchError(line) || !problems.empty();
     recognised_ |= from_lt || from_torch || from_xla;
     if (from_xla || from_lt) RETURN_IF_ERROR(torch_.Finish());
-    if (from_xla || !(from_lt || from_torch)) RETURN_IF_ERROR(hlo_.AddLine(line));
+    if (from_xla || !(from_lt || from_torch)) RETURN_IF_ERROR(hlo_.AddLine(line, number));
     if (from_lt || from_torch) RETURN_IF_ERROR(hlo_.Break());
     if (from_lt) {
-      for (const absl::string_view call : LtCallsIn(line)) {
-        Input input{.problem = ProblemOfLtLine(call), .is_call = true};
-        if (!input.problem.ok()) input.problem = At(file_.Where(), input.problem.status());
-        RETURN_IF_ERROR(sink_(std::move(input)));
-      }
+      for (const absl::string_view call : LtCallsIn(line))
+        problems.push_back(ProblemOfLtLine(call));
     }
-    return torch_.AddLine(line);
+    for (absl::StatusOr<Problem>& problem : problems)
+      RETURN_IF_ERROR(AddCall(std::move(problem), number));
+    if (const char* kind = from_xla ? nullptr : ForeignCallKind(line))
+      unread_.emplace_back(number, kind);
+    if (IsCsvHeader(line))
+      unread_.emplace_back(number, "a CSV table, which needs a file of its own");
+    return torch_.AddLine(line, number);
   }
 
   TextFile& file_;
+  const Defaults& defaults_;
   const InputSink& sink_;
+  std::string buffer_;
   MissedKey key_;
+  LineJoiner joiner_;
   HloReader hlo_;
   TorchErrorReader torch_;
   bool recognised_ = false;
+  // These are the lines that name calls in a form that is not read, each with that form.
+  std::vector<std::pair<int64_t, const char*>> unread_;
 };
 
 }  // namespace

@@ -1,5 +1,5 @@
 // Reads logs in which calls stand among other output: HLO, XLA's messages and missed keys,
-// cuBLASLt's log, and PyTorch's errors, in any mix.
+// cuBLASLt's log, PyTorch's errors, TunableOp's entries and problems as JSON, in any mix.
 #ifndef AUTOTUNE_CLIENT_FORMATS_LOGS_H_
 #define AUTOTUNE_CLIENT_FORMATS_LOGS_H_
 

@@ -4,6 +4,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
 
 namespace autotune {
 namespace {
@@ -15,7 +16,8 @@ bool Has(absl::string_view text, const RE2& pattern) {
 // Returns whether the line is a JSON or Python string. An instruction may contain such strings.
 bool IsEscaped(absl::string_view line) {
   static const RE2 kSigns(
-      R"(custom_call_target=\\"|backend_config="\{\\\\"|^\s*".*",?\s*$)"
+      R"(custom_call_target=\\"|backend_config="\{\\\\"|^\s*"(?:[^"\\]|\\.)*(?:[^"\\}]|\\.)["],?\s*$)"
+      R"(|(?:when calling |desc=\[).*\\n)"
       R"(|['"]HloModule .*\\n|ConvolutionParams *\\n|(?:\\n|['"])[^'"]*\\n.* custom-call\()",
       RE2::Latin1);
   return absl::StrContains(line, '\\') && Has(line, kSigns);
@@ -45,6 +47,8 @@ absl::string_view AsPrinted(absl::string_view line, std::string& buffer) {
     RE2::GlobalReplace(&buffer, kColour, "");
     line = buffer;
   }
+  // These quote a line in Markdown and in mail.
+  while (absl::ConsumePrefix(&line, "> ")) continue;
   re2::StringPiece rest(line.data(), line.size());
   const absl::string_view start = line.substr(0, 220);
   if (!absl::StrContains(start, ".cc:") && !absl::StartsWith(start, "[rank")) return line;

@@ -1,5 +1,6 @@
 #include "client/formats/reader.h"
 
+#include <re2/re2.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -35,11 +36,14 @@ absl::Status ReadAny(TextFile& file, const Defaults& defaults, const InputSink& 
   const absl::string_view first_line = head.substr(0, head.find_first_of("\r\n"));
   const bool is_text = !absl::StrContains(head, '\0') && IsUtf8(first_line);
   // A log may be JSON too, and so is a notebook.
-  if (IsLog(head) && !absl::StartsWith(head, "SQLite") && !(IsJsonLines(head) && HasXlaKeys(head)))
+  if (IsLog(WithoutPreamble(head)) && !absl::StartsWith(head, "SQLite") &&
+      !(IsJsonLines(head) && HasXlaKeys(head)))
     return ReadLog(file, defaults, sink).status();
-  if (IsCsv(head) && !IsJsonLines(head)) return ReadCsv(file, defaults, sink);
-  if (IsTunableOpFile(head) && !IsJsonLines(head)) return ReadTunableOpFile(file, sink);
-  const std::string kind = ForeignKind(head);
+  // In a file of TunableOp's, a comment could pass for a header.
+  const bool is_table = IsCsv(IsTunableOpFile(head) ? WithoutPreamble(head) : head);
+  if (is_table && !IsJsonLines(head)) return ReadCsv(file, defaults, sink);
+  if (IsTunableOpFile(head) && !IsJsonLines(head)) return ReadLog(file, defaults, sink).status();
+  const std::string kind = ForeignKind(is_text ? WithoutPreamble(head) : head);
   if (kind.empty() && IsJsonLines(head)) return ReadJsonLines(file, defaults, sink);
   foreign = true;
   if (absl::StripAsciiWhitespace(head).empty() && head.size() < TextFile::kHeadBytes / 2)
@@ -76,9 +80,20 @@ absl::StatusOr<std::vector<std::string>> FilesIn(const std::string& folder) {
   return files;
 }
 
+// Returns whether --xla_dump_to wrote the file, and it is no optimised module. Such a file holds no
+// call, or the same calls at an earlier stage.
+bool IsRestOfXlaDump(const std::string& path) {
+  static const RE2 kDumped(R"((?:^|/)(?:\w+\.)?module_\d{4,}\.[^/]*$)", RE2::Latin1);
+  return RE2::PartialMatch(path, kDumped) && !path.ends_with("after_optimizations.txt");
+}
+
 absl::Status ReadFolder(const std::string& folder, const Defaults& defaults,
                         const InputSink& sink) {
-  ASSIGN_OR_RETURN(const std::vector<std::string> paths, FilesIn(folder));
+  ASSIGN_OR_RETURN(std::vector<std::string> paths, FilesIn(folder));
+  // Modules that were picked out of a dump are all read.
+  if (std::ranges::any_of(
+          paths, [](const std::string& path) { return path.ends_with("after_optimizations.txt"); }))
+    std::erase_if(paths, IsRestOfXlaDump);
   bool any = false;
   for (const std::string& path : paths) {
     std::ifstream stream(path, std::ios::binary);

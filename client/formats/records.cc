@@ -28,7 +28,7 @@ absl::Status ReadRecords(const std::string& path, const RecordSink& sink) {
   for (absl::string_view line;;) {
     ASSIGN_OR_RETURN(const bool more, file.ReadLine(line));
     if (!more) return absl::OkStatus();
-    if (absl::StripAsciiWhitespace(line).empty()) continue;
+    if (absl::StripAsciiWhitespace(line).empty() || IsComment(line)) continue;
     v1::Record record;
     const absl::Status parsed = FromJson(line, record);
     RETURN_IF_ERROR(

@@ -2,10 +2,36 @@
 
 #include <algorithm>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "autotune/base/status.h"
 #include "autotune/base/text.h"
 
 namespace autotune {
+namespace {
+
+// A fence is three or more backquotes or tildes, and perhaps the name of a language.
+bool IsFence(absl::string_view line) {
+  line = absl::StripAsciiWhitespace(line);
+  return (absl::StartsWith(line, "```") || absl::StartsWith(line, "~~~")) && line.size() < 32 &&
+         line.find_first_of(",;=") == absl::string_view::npos;
+}
+
+}  // namespace
+
+bool IsComment(absl::string_view line) {
+  line = absl::StripLeadingAsciiWhitespace(line);
+  return absl::StartsWith(line, "#") || absl::StartsWith(line, "//");
+}
+
+absl::string_view WithoutPreamble(absl::string_view text) {
+  for (;;) {
+    text = absl::StripLeadingAsciiWhitespace(text);
+    const absl::string_view line = text.substr(0, text.find_first_of("\r\n"));
+    if (!IsComment(line) && !IsFence(line)) return text;
+    text.remove_prefix(line.size());
+  }
+}
 
 TextFile::TextFile(std::istream& stream, absl::string_view name)
     : stream_(stream), name_(Printable(name)) {
@@ -39,6 +65,7 @@ absl::StatusOr<bool> TextFile::ReadLine(absl::string_view& line) {
   if (stream_.bad()) return Invalid(name_, ": reading failed");
   if (position_ >= buffer_.size()) return false;
   line = absl::string_view(buffer_).substr(position_, length);
+  if (IsFence(line)) line = {};
   position_ += length;
   position_ =
       std::min(buffer_.size(), position_ + (buffer_.compare(position_, 2, "\r\n") == 0 ? 2 : 1));

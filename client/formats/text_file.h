@@ -10,6 +10,12 @@
 
 namespace autotune {
 
+// Returns whether the line starts with # or //.
+bool IsComment(absl::string_view line);
+
+// Returns the text from its first line that is no comment, no Markdown fence, and not blank.
+absl::string_view WithoutPreamble(absl::string_view text);
+
 // Reads a stream line by line, in bounded memory. The stream may be a pipe, and is not owned.
 class TextFile {
  public:
@@ -22,7 +28,8 @@ class TextFile {
   // Returns the first kHeadBytes, to tell the format by. They are valid until a line is read.
   absl::string_view Head() const { return buffer_; }
 
-  // Sets `line`, without its LF, CRLF or CR, until the next call. Returns false at the end.
+  // Sets `line`, without its LF, CRLF or CR, until the next call. Returns false at the end. A
+  // Markdown fence is read as an empty line.
   absl::StatusOr<bool> ReadLine(absl::string_view& line);
 
   // Returns up to `most` bytes, or none at the end. They are valid until the next call.

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
@@ -22,12 +23,18 @@
 namespace autotune {
 namespace {
 
-constexpr absl::string_view kCallingLt = "when calling cublasLtMatmul with ";
-constexpr absl::string_view kCallingCublas = "when calling `cublas";
+// A message may have been wrapped anywhere, so its words are looked for without the spaces.
+constexpr absl::string_view kCallingLt = "whencallingcublasLtMatmulwith";
+constexpr absl::string_view kCallingCublas = "whencalling`cublas";
 constexpr absl::string_view kConvolution = "ConvolutionParams";
 
 absl::Status CutOff(absl::string_view what) {
   return Invalid("PyTorch's message lacks ", what, "; is it cut off?");
+}
+
+std::string WithoutSpaces(std::string text) {
+  std::erase_if(text, absl::ascii_isspace);
+  return text;
 }
 
 // Returns the first group of `pattern`, or "" if it does not match.
@@ -41,10 +48,12 @@ std::string Find(const std::string& text, const std::string& pattern) {
 class LtMessage {
  public:
   explicit LtMessage(absl::string_view text) {
-    const std::vector<std::string> words = absl::StrSplit(
-        text.substr(kCallingLt.size()), absl::ByAnyChar(" \n\t.,'\""), absl::SkipEmpty());
-    for (size_t i = 0; i + 1 < words.size() && !values_.contains("scaleType"); i += 2)
-      values_.emplace(words[i], words[i + 1]);
+    static const RE2 kPair(
+        R"((transpose_mat[12]|(?:mat[12]|result)_ld|ld[abc]|(?:abc|ab|c|compute|scale)Type|[mnk])(\d+|[tnc]))",
+        RE2::Latin1);
+    re2::StringPiece rest(text.data() + kCallingLt.size(), text.size() - kCallingLt.size());
+    for (std::string key, value; RE2::Consume(&rest, kPair, &key, &value);)
+      values_.emplace(key, value);
   }
 
   absl::StatusOr<Problem> Read(const Defaults& defaults) {
@@ -148,12 +157,12 @@ absl::StatusOr<Described> DescriptorIn(const std::string& message, const std::st
   ASSIGN_OR_RETURN(described.sizes, ListIn(text, "dimA", rank[0]));
   described.sizes.resize(rank[0]);
   std::vector<int32_t> layout = ChannelsFirst(static_cast<int>(rank[0]));
-  const std::vector<int32_t> last = ChannelsLast(static_cast<int>(rank[0]));
-  if (name == "weight") {
-    if (absl::StrContains(text, "CUDNN_TENSOR_NHWC")) layout = last;
-  } else {
+  std::vector<int32_t> other = ChannelsLast(static_cast<int>(rank[0]));
+  if (absl::StrContains(message, "CUDNN_TENSOR_NHWC")) std::swap(layout, other);
+  if (name != "weight") {
+    // With one channel or one pixel, both layouts fit. PyTorch then means that of the weight.
     ASSIGN_OR_RETURN(const std::vector<int64_t> strides, ListIn(text, "strideA", rank[0]));
-    if (!IsPacked(layout, described.sizes, strides)) layout = last;
+    if (!IsPacked(layout, described.sizes, strides)) layout = other;
     if (!IsPacked(layout, described.sizes, strides))
       return xla::CannotTune("its ", name, " is not packed");
   }
@@ -222,7 +231,7 @@ absl::StatusOr<Problem> ConvolutionIn(const std::string& message, const Defaults
 // Returns where the next message starts, or npos if there is none.
 size_t StartOfMessage(absl::string_view text, size_t from = 0) {
   static const RE2 kStart(
-      R"(when calling cublasLtMatmul with |when calling `cublas\w*[gG]emm|ConvolutionParams *(?:$|[\r\n]|\\n| +(?:memory_format|data_type) =))",
+      R"(when *calling *cublasLtMatmul *with|when *calling *`cublas\w*[gG]emm|ConvolutionParams *(?:$|[\r\n]|\\n| +(?:memory_format|data_type) =))",
       RE2::Latin1);
   re2::StringPiece found;
   return kStart.Match({text.data(), text.size()}, from, text.size(), RE2::UNANCHORED, &found, 1)
@@ -233,30 +242,33 @@ size_t StartOfMessage(absl::string_view text, size_t from = 0) {
 }  // namespace
 
 bool IsTorchError(absl::string_view text) {
-  return (absl::StrContains(text, "when calling ") || absl::StrContains(text, kConvolution)) &&
+  return (absl::StrContains(text, "calling") || absl::StrContains(text, kConvolution)) &&
          StartOfMessage(text) != absl::string_view::npos;
 }
 
-absl::Status TorchErrorReader::AddLine(absl::string_view line) {
+absl::Status TorchErrorReader::AddLine(absl::string_view line, int64_t number) {
   constexpr size_t kLongestMessage = 8 << 10;
   for (size_t start = IsTorchError(line) ? StartOfMessage(line) : absl::string_view::npos;;
        start = StartOfMessage(line, 1)) {
     if (!where_.empty())
-      absl::StrAppend(&text_, line.substr(0, std::min(start, kLongestMessage)), "\n");
+      absl::StrAppend(&text_, line.substr(0, std::min(start, kLongestMessage)), " ");
     if (start == absl::string_view::npos) break;
     RETURN_IF_ERROR(Finish());
-    where_ = file_.Where();
+    where_ = file_.Where(number);
     line.remove_prefix(start);
   }
   if (where_.empty()) return absl::OkStatus();
-  const char* last = text_.starts_with('C') ? " algorithm: " : "scaleType ";
-  const bool whole = absl::StrContains(text_, last) || absl::StartsWith(text_, kCallingCublas);
+  static const RE2 kEnd(R"(^C.* algorithm: |^whencalling(?:`|.*scaleType\d))", RE2::Latin1);
+  if (text_.starts_with('w')) text_ = WithoutSpaces(text_);
+  const bool whole = RE2::PartialMatch(text_, kEnd);
   return whole || text_.size() > kLongestMessage ? Finish() : absl::OkStatus();
 }
 
 absl::Status TorchErrorReader::Finish() {
   if (where_.empty()) return absl::OkStatus();
-  const std::string text = std::exchange(text_, "");
+  std::string text = std::exchange(text_, "");
+  if (text.starts_with('w')) text = WithoutSpaces(text);
+  absl::RemoveExtraAsciiWhitespace(&text);
   const std::string where = std::exchange(where_, "");
   Input input{.is_call = true};
   if (absl::StartsWith(text, kConvolution)) {

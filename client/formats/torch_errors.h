@@ -19,8 +19,7 @@ class TorchErrorReader {
   TorchErrorReader(const TextFile& file, const Defaults& defaults, const InputSink& sink)
       : file_(file), defaults_(defaults), sink_(sink) {}
 
-  // `line` must be the file's current line, or a part of it.
-  absl::Status AddLine(absl::string_view line);
+  absl::Status AddLine(absl::string_view line, int64_t number);
   // Ends the message that is open. More lines may follow.
   absl::Status Finish();
 

@@ -5,7 +5,7 @@
 #include "absl/strings/match.h"
 #include "autotune/base/status.h"
 #include "autotune/frameworks/torch/tunableop.h"
-#include "client/formats/cells.h"
+#include "client/formats/text_file.h"
 
 namespace autotune {
 namespace {
@@ -25,20 +25,17 @@ bool IsTunableOpFile(absl::string_view head) {
   return RE2::PartialMatch(text, kValidator) || RE2::PartialMatch(text, EntryPattern());
 }
 
-absl::Status ReadTunableOpFile(TextFile& file, const InputSink& sink) {
-  for (absl::string_view line;;) {
-    ASSIGN_OR_RETURN(const bool more, file.ReadLine(line));
-    if (!more) return absl::OkStatus();
-    if (!absl::StrContains(line, "TunableOp_") || Trimmed(line).starts_with('#')) continue;
-    std::string operation;
-    std::string parameters;
-    Input input{.problem = Invalid("the operation has no parameters; is the line cut off?"),
-                .is_call = true};
-    if (RE2::PartialMatch({line.data(), line.size()}, EntryPattern(), &operation, &parameters))
-      input.problem = torch::ProblemOfKey(operation, parameters);
-    if (!input.problem.ok()) input.problem = At(file.Where(), input.problem.status());
-    RETURN_IF_ERROR(sink(std::move(input)));
-  }
+std::vector<absl::StatusOr<Problem>> TunableOpProblemsIn(absl::string_view line) {
+  std::vector<absl::StatusOr<Problem>> problems;
+  if (!absl::StrContains(line, "TunableOp_") || IsComment(line)) return problems;
+  std::string operation;
+  std::string parameters;
+  for (re2::StringPiece rest(line.data(), line.size());
+       RE2::FindAndConsume(&rest, EntryPattern(), &operation, &parameters);)
+    problems.push_back(torch::ProblemOfKey(operation, parameters));
+  if (problems.empty())
+    problems.emplace_back(Invalid("the operation has no parameters; is the line cut off?"));
+  return problems;
 }
 
 }  // namespace autotune

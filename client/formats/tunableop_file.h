@@ -1,17 +1,17 @@
-// Reads the files of PyTorch's TunableOp: its untuned calls, and its results.
-
+// Reads the entries of PyTorch's TunableOp: its untuned calls, its results, and its verbose log.
 #ifndef CLIENT_FORMATS_TUNABLEOP_FILE_H_
 #define CLIENT_FORMATS_TUNABLEOP_FILE_H_
 
-#include "absl/status/status.h"
-#include "client/formats/input.h"
-#include "client/formats/text_file.h"
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "autotune/problem/problem.h"
 
 namespace autotune {
 
 bool IsTunableOpFile(absl::string_view head);
 // The algorithms and the times of a results file are passed over.
-absl::Status ReadTunableOpFile(TextFile& file, const InputSink& sink);
+std::vector<absl::StatusOr<Problem>> TunableOpProblemsIn(absl::string_view line);
 
 }  // namespace autotune
 

@@ -59,7 +59,8 @@ Input InputOfKey(v1::XlaKey key, const std::string& where) {
 
 bool IsHlo(absl::string_view head) {
   return absl::StartsWith(head, "HloModule") || absl::StrContains(head, "\nHloModule") ||
-         absl::StrContains(head, "custom-call(") || absl::StrContains(head, " parameter(");
+         absl::StrContains(head, "\rHloModule") || absl::StrContains(head, "custom-call(") ||
+         absl::StrContains(head, " parameter(");
 }
 
 HloReader::HloReader(const TextFile& file, const InputSink& sink)
@@ -83,20 +84,20 @@ absl::Status HloReader::Located(const absl::Status& status) const {
   return status.ok() || !sunk_.ok() ? status : At(file_.name(), status);
 }
 
-absl::Status HloReader::AddPiece(absl::string_view piece) {
+absl::Status HloReader::AddPiece(absl::string_view piece, int64_t number) {
   static const RE2 kTarget(
       R"(custom_call_target\W{0,12}\w{0,8}(cudnn\W{0,2}conv|cublas\W{0,2}(gemm|lt)))", RE2::Latin1);
   if (!absl::StrContains(piece, "custom_call_target") || xla::MentionsLibraryCall(piece) ||
       !RE2::PartialMatch({piece.data(), piece.size()}, kTarget)) {
-    return Located(scanner_.AddLine(piece, file_.line_number()));
+    return Located(scanner_.AddLine(piece, number));
   }
   RETURN_IF_ERROR(Break());
-  return Take(file_.line_number(), "",
+  return Take(number, "",
               Invalid("its custom_call_target has lost a quote, an underscore or a $; was it "
                       "copied from a formatted page?"));
 }
 
-absl::Status HloReader::AddLine(absl::string_view line) {
+absl::Status HloReader::AddLine(absl::string_view line, int64_t number) {
   if (absl::StartsWith(absl::StripLeadingAsciiWhitespace(line), "//")) return absl::OkStatus();
   size_t done = 0;
   for (size_t from = 0, opcode = 0; (opcode = line.find(kOpcode, from)) != absl::string_view::npos;
@@ -107,10 +108,10 @@ absl::Status HloReader::AddLine(absl::string_view line) {
     if (before.empty()) continue;
     // The scanner would take it for the name of what follows.
     absl::ConsumeSuffix(&before, "=");
-    RETURN_IF_ERROR(AddPiece(before));
+    RETURN_IF_ERROR(AddPiece(before, number));
     RETURN_IF_ERROR(Break());
   }
-  return AddPiece(line.substr(done));
+  return AddPiece(line.substr(done), number);
 }
 
 absl::Status HloReader::Finish() {

@@ -23,15 +23,14 @@ class HloReader {
  public:
   HloReader(const TextFile& file, const InputSink& sink);
 
-  // `line` must be the file's current line, or a part of it.
-  absl::Status AddLine(absl::string_view line);
+  absl::Status AddLine(absl::string_view line, int64_t number);
   // Ends the open call. Call it when text of another kind comes next.
   absl::Status Break() { return Located(scanner_.Finish()); }
   absl::Status Finish();
 
  private:
   absl::Status Take(int64_t line, const std::string& name, const absl::StatusOr<xla::Call>& call);
-  absl::Status AddPiece(absl::string_view piece);
+  absl::Status AddPiece(absl::string_view piece, int64_t number);
   absl::Status Located(const absl::Status& status) const;
 
   const TextFile& file_;

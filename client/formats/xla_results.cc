@@ -30,17 +30,34 @@ constexpr uint32_t kEntryTag = 0x22;
 
 // The source ends early if an entry passes the limit, as the tokenizer would hold any long string.
 struct ByteSource : io::CopyingInputStream {
-  explicit ByteSource(TextFile& source) : file(source) {}
+  ByteSource(TextFile& source, bool is_text) : file(source), by_lines(is_text) {}
 
   int Read(void* buffer, int size) override {
     if (entry_bytes > kMaxEntryBytes) return 0;
-    const absl::string_view bytes = file.ReadBytes(size);
+    const absl::string_view bytes = by_lines ? PartOfLine(size) : file.ReadBytes(size);
     entry_bytes += bytes.size();
     return static_cast<int>(bytes.copy(static_cast<char*>(buffer), size));
   }
 
+  // Each line ends with LF, whatever it had in the file.
+  absl::string_view PartOfLine(size_t most) {
+    if (!in_line) {
+      const absl::StatusOr<bool> more = file.ReadLine(line);
+      status.Update(more.status());
+      if (!more.value_or(false)) return {};
+    }
+    in_line = !line.empty();
+    const absl::string_view part = line.substr(0, most);
+    line.remove_prefix(part.size());
+    return in_line ? part : "\n";
+  }
+
   TextFile& file;
+  const bool by_lines;
   size_t entry_bytes = 0;
+  absl::string_view line;
+  bool in_line = false;
+  absl::Status status;
 };
 
 absl::Status Deliver(v1::XlaKey key, v1::EncodedXlaResult result, const std::string& where,
@@ -56,7 +73,7 @@ absl::Status BadEntry(const std::string& where) {
 }
 
 absl::Status ReadBinary(TextFile& file, const InputSink& sink) {
-  ByteSource source(file);
+  ByteSource source(file, /*is_text=*/false);
   io::CopyingInputStreamAdaptor stream(&source);
   for (int64_t count = 1;; source.entry_bytes = 0) {
     io::CodedInputStream coded(&stream);
@@ -88,7 +105,10 @@ absl::Status ReadBinary(TextFile& file, const InputSink& sink) {
 class TextResults {
  public:
   explicit TextResults(TextFile& file)
-      : file_(file), source_(file), stream_(&source_), tokens_(&stream_, &errors_) {
+      : file_(file),
+        source_(file, /*is_text=*/true),
+        stream_(&source_),
+        tokens_(&stream_, &errors_) {
     tokens_.set_comment_style(io::Tokenizer::SH_COMMENT_STYLE);
     tokens_.set_allow_f_after_float(true);
     tokens_.Next();
@@ -108,6 +128,7 @@ class TextResults {
       if (!Take("results") || !ReadEntry(key, *result.mutable_text())) return BadEntry(where);
       RETURN_IF_ERROR(Deliver(std::move(key), std::move(result), where, sink));
     }
+    RETURN_IF_ERROR(source_.status);
     return Failed() || source_.entry_bytes > kMaxEntryBytes ? BadEntry(file_.name())
                                                             : absl::OkStatus();
   }
@@ -170,8 +191,9 @@ bool IsBinary(absl::string_view head) {
 }  // namespace
 
 bool IsXlaResults(absl::string_view head) {
-  static const RE2 kText(R"(^(\s|#.*)*(version\s*:\s*\d+\s*(#|$|results)|results\s*:?\s*\{))",
-                         RE2::Latin1);
+  static const RE2 kText(
+      R"(^(\s|#[^\r\n]*|(```|~~~)[`~\w]*)*(version\s*:\s*\d+\s*(#|$|results)|results\s*:?\s*\{))",
+      RE2::Latin1);
   return IsBinary(head) || RE2::PartialMatch({head.data(), head.size()}, kText);
 }
 
