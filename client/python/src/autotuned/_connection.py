@@ -1,4 +1,4 @@
-"""The daemon's calls by name, from and to dictionaries."""
+"""The daemon's calls by name, and their messages from and to dictionaries."""
 
 import functools
 import math
@@ -58,6 +58,22 @@ def descriptor_of(name: str) -> Any:
     return pool.FindMessageTypeByName(f"autotune.v1.{name}")
 
 
+def message_type(name: str) -> Any:
+    return _messages()[f"autotune.v1.{name}"]
+
+
+def message_of(name: str, fields: Mapping[str, Any]) -> Any:
+    """Takes a message's JSON form. A fault in it raises ValueError."""
+    try:
+        return json_format.ParseDict(fields, message_type(name)())
+    except json_format.ParseError as error:
+        raise ValueError(str(error)) from None
+
+
+def fields_of(message: Any) -> dict[str, Any]:
+    return dict(json_format.MessageToDict(message, preserving_proto_field_name=True))
+
+
 def _read(given: File | None, variable: str) -> bytes | None:
     path = given or os.environ.get(variable)
     return Path(path).read_bytes() if path else None
@@ -104,19 +120,9 @@ class Connection:
             channel.close()
 
     def call(
-        self,
-        method: str,
-        request: Mapping[str, Any],
-        reply_type: str,
-        timeout: float | None,
-        request_type: str = "",
-    ) -> Iterator[dict[str, Any]]:
-        """Yields each reply. After a daemon's death the next one starts over."""
-        empty = _messages()[f"autotune.v1.{request_type or method + 'Request'}"]()
-        try:
-            message = json_format.ParseDict(request, empty)
-        except json_format.ParseError as error:
-            raise ValueError(str(error)) from None
+        self, method: str, message: Any, reply_type: str, timeout: float | None
+    ) -> Iterator[Any]:
+        """Yields each reply's message. After a daemon's death the next one starts over."""
         deadline = None if timeout is None else monotonic() + timeout
         first = self._current
         # One address may stand for several daemons, as a Kubernetes Service does. So a call that
@@ -134,7 +140,7 @@ class Connection:
                 for reply in stub(
                     message.SerializeToString(), timeout=left, metadata=self._metadata
                 ):
-                    yield json_format.MessageToDict(reply, preserving_proto_field_name=True)
+                    yield reply
                     patience = math.inf
                 return
             except grpc.RpcError as error:

@@ -1,53 +1,82 @@
 """Looking up and tuning problems."""
 
+import functools
+import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
-from autotuned._connection import Connection, Error, File, Unavailable
+from autotuned._connection import (
+    Connection,
+    Error,
+    File,
+    Unavailable,
+    descriptor_of,
+    fields_of,
+    message_of,
+    message_type,
+)
 from autotuned._listing import Model
 from autotuned._spelling import choice
 from autotuned.problems import Problem
 
 __all__ = ["Answer", "Client", "Error", "Unavailable", "lookup", "tune"]
 
-_PROBLEMS_PER_CALL = 5000
+_PROBLEMS_PER_CALL = 2000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Answer:
     name: str
     key: str
     #: "MEASURED", "STORED", "PINNED", "HEURISTIC", "NEIGHBOUR", "REPORTED" or "MISSING".
     source: str
-    #: The AlgorithmProto's id, knobs and workspace. The id is None for a miss.
+    #: The AlgorithmProto's id and workspace. The id is None for a miss.
     algo_id: int | None
-    knobs: Mapping[int, int]
     workspace_bytes: int
     description: str
     time_us: float | None
     default_time_us: float | None
+    #: The times were taken on a busy device, so this is the library's default until it is
+    #: measured again.
+    noisy: bool
     #: Why it is a miss, unless it is just not tuned yet.
     error: str | None
-    #: The whole autotune.v1.Answer, in its JSON form.
-    fields: Mapping[str, Any] = field(repr=False)
+    # As dictionaries, `knobs` and `fields` would take ten times the memory of these bytes.
+    _encoded: bytes = field(repr=False)
 
-    @classmethod
-    def from_fields(cls, fields: Mapping[str, Any]) -> Self:
-        algorithm = fields.get("algorithm", {})
-        return cls(
-            name=fields.get("name", ""),
-            key=fields.get("key", ""),
-            source=fields["source"].removeprefix("SOURCE_"),
-            algo_id=int(algorithm.get("algo_id", 0)) if "algorithm" in fields else None,
-            knobs={int(k): int(v) for k, v in algorithm.get("tuning_knobs", {}).items()},
-            workspace_bytes=int(algorithm.get("workspace_size", 0)),
-            description=fields.get("description", ""),
-            time_us=fields.get("time_us"),
-            default_time_us=fields.get("default_time_us"),
-            error=fields.get("error"),
-            fields=fields,
-        )
+    @property
+    def knobs(self) -> Mapping[int, int]:
+        return dict(message_type("Answer").FromString(self._encoded).algorithm.tuning_knobs)
+
+    @property
+    def fields(self) -> Mapping[str, Any]:
+        """The whole autotune.v1.Answer, in its JSON form."""
+        return fields_of(message_type("Answer").FromString(self._encoded))
+
+
+def answer_of(message: Any) -> Answer:
+    """Takes an autotune.v1.Answer."""
+    algorithm, has = message.algorithm, message.HasField
+    return Answer(
+        message.name,
+        message.key,
+        _source_name(message.source),
+        algorithm.algo_id if has("algorithm") else None,
+        algorithm.workspace_size.value,
+        sys.intern(message.description),
+        message.time_us if has("time_us") else None,
+        message.default_time_us if has("default_time_us") else None,
+        message.coverage.noisy,
+        message.error if has("error") else None,
+        message.SerializeToString(deterministic=True),
+    )
+
+
+@functools.cache
+def _source_name(number: int) -> str:
+    values = descriptor_of("Answer").fields_by_name["source"].enum_type.values_by_number
+    return str(values[number].name.removeprefix("SOURCE_")) if number in values else str(number)
 
 
 class Client:
@@ -114,13 +143,12 @@ class Client:
         timeout: float | None = 30,
     ) -> list[Answer]:
         """Stored answers, in order. A miss or a bad problem is an answer with no algorithm."""
-        answers = []
+        answers: list[Answer] = []
         for batch in _batches(problems):
-            request = self._request(
-                problems=batch, heuristic=heuristic, neighbour=neighbour, queue=queue
-            )
+            terms = self._request(heuristic=heuristic, neighbour=neighbour, queue=queue)
+            request = _with_problems(message_of("LookupRequest", terms), batch)
             *_, reply = self._connection.call("Lookup", request, "LookupResponse", timeout)
-            answers += [Answer.from_fields(answer) for answer in reply["answers"]]
+            answers += map(answer_of, reply.answers)
         return answers
 
     def tune(
@@ -143,17 +171,20 @@ class Client:
                 "calls": list(problems),
                 "not_covered": problems.not_covered,
             }
-            list(self._connection.call("PutModel", model, "PutModelResponse", timeout, "Model"))
-        answers = []
-        for batch in [list(problems)] if together or total_budget_s else _batches(problems):
-            request = self._request(
-                problems=batch, together=together, total_budget_s=total_budget_s
+            list(
+                self._connection.call(
+                    "PutModel", message_of("Model", model), "PutModelResponse", timeout
+                )
             )
+        answers: list[Answer] = []
+        for batch in [list(problems)] if together or total_budget_s else _batches(problems):
+            terms = self._request(together=together, total_budget_s=total_budget_s)
+            request = _with_problems(message_of("TuneRequest", terms), batch)
             events = self._connection.call("Tune", request, "TuneEvent", timeout)
             by_index = {
-                event.get("index", 0): event["answer"] for event in events if "answer" in event
+                each.index: answer_of(each.answer) for each in events if each.HasField("answer")
             }
-            answers += [Answer.from_fields(by_index[index]) for index in range(len(batch))]
+            answers += [by_index[index] for index in range(len(batch))]
         return answers
 
     def call_xla(
@@ -166,8 +197,10 @@ class Client:
         whole = self._request({each["name"]: each["version"] for each in stated}, **fields)
         if is_push:
             whole = fields | {"libraries": whole["target"]["libraries"]}
-        *_, reply = self._connection.call(method, whole, f"{method}Response", timeout)
-        return reply
+        *_, reply = self._connection.call(
+            method, message_of(f"{method}Request", whole), f"{method}Response", timeout
+        )
+        return fields_of(reply)
 
     @property
     def build_id(self) -> str:
@@ -180,6 +213,17 @@ class Client:
             {"name": n, "version": v} for n, v in {**(libraries or {}), **self._libraries}.items()
         ]
         return {"target": {**self._target, "libraries": versions}, **self._terms, **fields}
+
+
+def _with_problems(request: Any, problems: list[Problem]) -> Any:
+    """A message's constructor is ten times as fast as the JSON parser, but takes fewer spellings."""
+    for problem in problems:
+        try:
+            message = message_type("Problem")(**problem)
+        except (TypeError, ValueError):
+            message = message_of("Problem", problem)
+        request.problems.append(message)
+    return request
 
 
 def _batches(problems: Iterable[Problem]) -> list[list[Problem]]:

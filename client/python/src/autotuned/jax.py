@@ -15,8 +15,9 @@ from typing import Any, Literal
 import jax
 
 from autotuned import _jax_hook
+from autotuned._connection import message_of
 from autotuned._jax_hook import Declined
-from autotuned.client import Answer, Client, Error
+from autotuned.client import Answer, Client, Error, answer_of
 
 __all__ = ["Compiled", "Declined", "compile", "described_gpus", "enable", "jit"]
 
@@ -107,7 +108,7 @@ def compile(
     finally:
         _jax_hook.forced.reset(token)
     answers = settings.last.answers if settings.last else []
-    return Compiled(executable, [Answer.from_fields(answer) for answer in answers])
+    return Compiled(executable, [answer_of(message_of("Answer", answer)) for answer in answers])
 
 
 def described_gpus(description: str | Path | None = None, count: int = 1) -> list[Any]:
