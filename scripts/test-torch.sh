@@ -6,4 +6,4 @@
 set -euo pipefail
 version=${1:-2.16.0}
 exec "$(dirname "$0")/pytest-in-venv.sh" "torch-$version" \
-  "torch==$version accelerate helion==1.6.1 --editable client/python[huggingface,onnx]" tests/torch "${@:2}"
+  "torch==$version accelerate helion==1.6.1 --editable client/python[diffusers,onnx]" tests/torch "${@:2}"

@@ -53,6 +53,11 @@ void AddModelFlags(CLI::App& command, ModelOptions& model) {
   pass_on("--engine", "transformers or vllm; default: vllm with --tp or a range of tokens");
   pass_on("--dtype", "Of the weights; default: the model's own");
   pass_on("--autocast", "f16 or bf16");
+  pass_on("--image-size", "Of the images that a model reads, such as 448 or 448,672x448");
+  pass_on("--seconds", "Of the sound that a speech model reads");
+  pass_on("--resolution", "Of the images that a pipeline makes, such as 512,1024x768");
+  pass_on("--steps", "Denoising steps; default: the pipeline's own");
+  pass_on("--guidance", "The guidance scale; default: the pipeline's own");
   pass_on("--dim", "NAME=SIZE, for a dimension that an ONNX file leaves open");
   for (const auto& [name, help] :
        {std::pair("--train", "With the backward pass"),
@@ -254,7 +259,7 @@ class CommandBuilder {
     run.add_flag("--no-queue", options_.no_queue, "Only read from the daemon")->excludes(tune);
     run.add_option("--max-wait", options_.max_wait,
                    "How long Triton, Inductor or Helion waits for a rank that tunes the same "
-                   "kernel; default 2m, and 20m for Helion");
+                   "kernel; default 2m, and up to 20m for Helion");
     run.add_flag("--attach", options_.attach, "For the Python package")->group("");
     Add("stop", Stop, "End the private daemon that tune or run started for you");
   }

@@ -1,18 +1,34 @@
-"""The problems of a Hugging Face model. Only its config.json is read, or downloaded."""
+"""The problems of a model of Transformers. Only its small files are read, or downloaded."""
 
-import inspect
+import copy
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
 
-from autotuned import _trace, _vllm
+from autotuned import _examples, _trace, _vllm
+from autotuned._checkpoint import Checkpoint, keep_in_f32, sections
+from autotuned._examples import Inputs, Size
 from autotuned._listing import Model
+from autotuned._quantization import pass_over_quantized, quantization_of
 from autotuned._vllm import graph_sizes
 
 __all__ = ["graph_sizes", "problems", "vllm_problems"]
+
+# By the end of an architecture's name, the kinds of model that it may stand for.
+_HEADS = {
+    "LMHeadModel": ["CausalLM"],
+    "ForCausalLM": ["CausalLM", "ImageTextToText"],
+    "ForConditionalGeneration": ["ImageTextToText", "SpeechSeq2Seq", "Seq2SeqLM", "CausalLM"],
+}
+_NOTHING_RANDOM = {
+    "layerdrop": 0.0,
+    "encoder_layerdrop": 0.0,
+    "decoder_layerdrop": 0.0,
+    "apply_spec_augment": False,
+}
+_SERVED = ("ImageTextToText", "CausalLM")
 
 
 def problems(
@@ -20,80 +36,204 @@ def problems(
     *,
     tokens: Sequence[int] = (128,),
     batch: Sequence[int] = (1,),
+    image_sizes: Sequence[Size] = (),
+    seconds: Sequence[int] = (),
     dtype: Any = None,
     train: bool = False,
     autocast: Any = None,
     channels_last: bool = False,
 ) -> Model:
-    """One step under Transformers for each batch size and each length of a sequence.
+    """One step under Transformers for each batch size and each size of its inputs.
 
-    `source` is a model's name, its folder or its config.json. The rest is as in autotuned.torch.
+    `source` is a model's name, its folder or its config.json. An image's size is its height and
+    width, and `tokens` include those that stand for images. The rest is as in autotuned.torch.
     """
-    config = _config(source)
-    module = _build(config, dtype or config.dtype or torch.float32)
-    model = Model(_name(source))
-    reads_text = module.main_input_name == "input_ids"
+    checkpoint = Checkpoint.at(source)
+    model, config = Model(checkpoint.name), _config(checkpoint)
+    quantization = quantization_of(checkpoint)
+    if quantization and train:
+        raise ValueError("the model is quantized; record a run of its training")
+    dtype = dtype or checkpoint.dtype() or torch.float32
+    module = _build(_architecture(model, config), config, dtype)
+    keep_in_f32(module, dtype)
+    pass_over_quantized(module, quantization)
+    _check_sizes(module, image_sizes, seconds)
     for size in batch:
-        for length in tokens if reads_text else tokens[:1]:
-            inputs = _inputs(module, size, length)
+        steps = _steps(model, module, checkpoint, size, tokens, image_sizes, seconds)
+        for inputs in steps:
             _trace.trace(model, module, (), inputs, train, autocast, channels_last)
+        if _examples.has_vision_tower(module):
+            tower = _tower(module, size, image_sizes, train, autocast, channels_last)
+            model.include(tower, len(steps))
+    _pass_over_sound(model, module)
     return model
 
 
 def vllm_problems(
-    source: str, *, tokens: Sequence[int] = (), tp: int = 1, dtype: Any = None
+    source: str,
+    *,
+    tokens: Sequence[int] = (),
+    tp: int = 1,
+    image_sizes: Sequence[Size] = (),
+    dtype: Any = None,
 ) -> Model:
-    """One step under vLLM for each number of tokens, by default for each of its graphs' sizes."""
-    config = _config(source)
-    if type(config) not in transformers.MODEL_FOR_CAUSAL_LM_MAPPING:
+    """One step under vLLM for each number of tokens, by default for each of its graphs' sizes.
+
+    Each step also has one image of each of `image_sizes`, or for Whisper one piece of sound.
+    """
+    checkpoint = Checkpoint.at(source)
+    model, config = Model(checkpoint.name), _config(checkpoint)
+    is_whisper = config.model_type == "whisper"
+    architecture = _first_kind(config, ["SpeechSeq2Seq"] if is_whisper else _SERVED)
+    if not architecture or (config.is_encoder_decoder and not is_whisper):
         raise ValueError(
             f"{config.model_type} is no causal language model; use --engine transformers"
         )
     # vLLM does not serve f32 unless it is told to.
-    dtype = dtype or (torch.float16 if config.dtype == torch.float16 else torch.bfloat16)
-    with torch.device("meta"):
-        module = transformers.AutoModelForCausalLM.from_config(config, trust_remote_code=False)
-    model = Model(_name(source))
-    _vllm.add_steps(model, module, _trace.TYPES[dtype], tokens or graph_sizes(1, 512), tp)
+    dtype = dtype or (torch.float16 if checkpoint.dtype() == torch.float16 else torch.bfloat16)
+    _vllm.trim_tower(config)
+    module = _build(architecture, config, dtype)
+    _check_sizes(module, image_sizes, ())
+    tokens = tokens or graph_sizes(1, 512)
+    server = _vllm.Server(module, _trace.TYPES[dtype], tp, quantization_of(checkpoint))
+    server.add_steps(model, tokens)
+    if is_whisper:
+        (sound,) = _examples.sound_inputs(model, module, checkpoint, 1, ())
+        model.include(server.speech_encoder(sound), len(tokens))
+    elif image_sizes and _vllm.knows_tower(config):
+        for size in image_sizes:
+            model.include(server.tower(_examples.tower_inputs(module, 1, size)), len(tokens))
+    elif _examples.has_part(config, "vision", "visual", "vq_"):
+        tower = _tower(module, 1, image_sizes)
+        advice = "--image-size" if _vllm.knows_tower(config) else "a recording of a run"
+        flops = tower.flops * len(tokens) or None
+        model.pass_over(f"the vision tower, which {advice} would list", len(tokens), flops)
+    _pass_over_sound(model, module)
     return model
 
 
-def _name(source: str) -> str:
-    path = Path(source)
-    if not path.exists():
-        return source
-    return path.resolve().name if path.is_dir() else path.resolve().parent.name
-
-
-def _config(source: str) -> Any:
-    config = transformers.AutoConfig.from_pretrained(source, trust_remote_code=False)
-    if getattr(config, "quantization_config", None):
-        raise ValueError("a quantized model has kernels of its own; record a run of it")
+def _config(checkpoint: Checkpoint) -> Any:
+    if not checkpoint.config:
+        raise ValueError(f"found no config.json for {checkpoint.place}")
+    kind = checkpoint.config.get("model_type")
+    if not isinstance(kind, str) or kind not in transformers.CONFIG_MAPPING:
+        raise ValueError(
+            f"Transformers {transformers.__version__} does not know the model_type {kind!r}, and"
+            " a model's own code is never run; record a run of it"
+        )
+    fields = copy.deepcopy(checkpoint.config)
+    for section in sections(fields):
+        # Transformers refuses some of these, and they are read without it.
+        for name in ("dtype", "torch_dtype", "quantization_config"):
+            section.pop(name, None)
+    config = transformers.CONFIG_MAPPING[kind].from_dict(fields)
+    # Training would otherwise skip layers and mask frames at random.
+    for name, value in _NOTHING_RANDOM.items():
+        if hasattr(config, name):
+            setattr(config, name, value)
     return config
 
 
-def _build(config: Any, dtype: Any) -> Any:
-    named = (getattr(transformers, name, None) for name in config.architectures or ())
+def _first_kind(config: Any, kinds: Sequence[str]) -> Any:
+    """The class for `config` of the first of `kinds`, such as CausalLM, that has one."""
+    for kind in kinds:
+        auto = getattr(transformers, f"AutoModelFor{kind}", None)
+        if auto and type(config) in auto._model_mapping:
+            return auto._model_mapping[type(config)]
+    return None
+
+
+def _architecture(model: Model, config: Any) -> Any:
+    """The class that the config names, or else the one with the same kind of head."""
+    names = config.architectures or []
+    for name in names:
+        named = getattr(transformers, name, None)
+        if getattr(named, "config_class", None) is type(config):
+            return named
+    for name in names:
+        kinds = next((kinds for end, kinds in _HEADS.items() if name.endswith(end)), None)
+        if found := _first_kind(config, kinds or [name.rpartition("For")[2]]):
+            return found
+    if type(config) not in transformers.MODEL_MAPPING:
+        if found := _first_kind(config, _HEADS["ForConditionalGeneration"]):
+            return found
+        raise ValueError("config.json names no architecture that Transformers knows")
+    model.pass_over("any head, as config.json names no architecture that Transformers knows")
+    found = transformers.MODEL_MAPPING[type(config)]
+    return found[0] if isinstance(found, tuple) else found
+
+
+def _build(architecture: Any, config: Any, dtype: Any) -> Any:
     with torch.device("meta"):
-        if architecture := next(filter(None, named), None):
-            return architecture._from_config(config, dtype=dtype)
-        return transformers.AutoModel.from_config(config, dtype=dtype, trust_remote_code=False)
+        return architecture._from_config(config, dtype=dtype)
 
 
-def _inputs(module: Any, batch: int, length: int) -> dict[str, Any]:
-    config, kind = module.config, module.main_input_name
-    words = torch.empty(batch, length, dtype=torch.int64, device="meta")
-    if kind == "input_ids":
-        inputs = {kind: words}
-    elif kind == "pixel_values":
-        size = getattr(config, "image_size", 224)
-        sides = (size, size) if isinstance(size, int) else size
-        shape = batch, getattr(config, "num_channels", 3), *sides
-        inputs = {kind: torch.empty(shape, dtype=module.dtype, device="meta")}
+def _check_sizes(module: Any, image_sizes: Sequence[Size], seconds: Sequence[int]) -> None:
+    if image_sizes and not (_examples.reads_images(module) or _examples.has_vision_tower(module)):
+        raise ValueError("--image-size is not for a model that reads no images")
+    if seconds and not _examples.reads_sound(module):
+        raise ValueError("--seconds is only for a speech model")
+
+
+def _steps(
+    model: Model,
+    module: Any,
+    checkpoint: Checkpoint,
+    batch: int,
+    tokens: Sequence[int],
+    image_sizes: Sequence[Size],
+    seconds: Sequence[int],
+) -> list[Inputs]:
+    """The inputs of each step with one batch size."""
+    if _examples.reads_images(module):
+        sizes = image_sizes or [_examples.image_size(model, module, checkpoint)]
+        media = [_examples.image_inputs(module, batch, size) for size in sizes]
+    elif _examples.reads_sound(module):
+        media = _examples.sound_inputs(model, module, checkpoint, batch, seconds)
+    elif module.main_input_name == "input_ids":
+        media = [{}]
     else:
         raise ValueError(
-            f"the model takes {kind}; give autotuned.torch.problems an example, or record a run"
+            f"the model takes {module.main_input_name}; give autotuned.torch.problems an example,"
+            " or record a run"
         )
-    if "decoder_input_ids" in inspect.signature(module.forward).parameters:
-        inputs["decoder_input_ids"] = words
-    return inputs
+    words = [_examples.word_inputs(module, batch, length) for length in tokens]
+    return [each | text for each in media for text in (words if words[0] else [{}])]
+
+
+def _tower(
+    module: Any,
+    batch: int,
+    sizes: Sequence[Size],
+    train: bool = False,
+    autocast: Any = None,
+    channels_last: bool = False,
+) -> Model:
+    """What a vision tower and its projector do with `batch` images of each size."""
+    tower, own = Model(""), _examples.tower_size(module)
+    if not hasattr(module, "get_image_features"):
+        tower.pass_over("the vision tower, which a recording of a run would list")
+        return tower
+    if not (sizes := sizes or ([own] if own else [])):
+        tower.pass_over("the vision tower, which --image-size would list")
+        return tower
+    calling = _trace.Calling(module.get_image_features, dict(module.named_children()))
+    for size in sizes:
+        inputs = _examples.tower_inputs(module, batch, size)
+        try:
+            _trace.trace(
+                tower, calling, (), inputs, train, autocast, channels_last, keep_values=True
+            )
+        except Exception as error:
+            # Towers take their images in many forms, and the language model is still worth listing.
+            failed = Model("")
+            reason = str(error).partition("\n")[0]
+            failed.note(f"The vision tower cannot be followed: {reason}")
+            failed.pass_over("the vision tower, which a recording of a run would list")
+            return failed
+    return tower
+
+
+def _pass_over_sound(model: Model, module: Any) -> None:
+    if not _examples.reads_sound(module) and _examples.has_part(module.config, "audio", "speech"):
+        model.pass_over("the audio tower, which a recording of a run would list")

@@ -10,6 +10,8 @@ from typing import Any
 from autotuned._listing import Model
 
 _MOST_SIZES = 1000
+_LONGEST_REASON = 400
+_FOR_PIPELINES = ("resolution", "steps", "guidance")
 _TYPES = {"f16": "float16", "bf16": "bfloat16", "f32": "float32"}
 
 
@@ -28,6 +30,19 @@ def sizes(text: str, within: Callable[[int, int], list[int]] | None = None) -> l
         if len(found) > _MOST_SIZES:
             raise ValueError(f"{text!r} is more than the limit of {_MOST_SIZES} sizes")
     return sorted(set(found))
+
+
+def image_sizes(text: str) -> list[tuple[int, int]]:
+    """Heights and widths, from text such as "512,1024x768,256..1024:256". A width comes first."""
+    found: list[tuple[int, int]] = []
+    for part in text.split(",") if text else []:
+        if match := re.fullmatch(r"\s*([1-9]\d{0,4})x([1-9]\d{0,4})\s*", part):
+            found.append((int(match[2]), int(match[1])))
+        elif re.fullmatch(r"\s*[1-9]\d{0,4}(\.\.\d{1,5}:\d{1,5})?\s*", part):
+            found += [(side, side) for side in sizes(part)]
+        else:
+            raise ValueError(f"{text!r} is not like 512, 512,1024x768 or 512..1024:256")
+    return list(dict.fromkeys(found))
 
 
 def _type(text: str) -> str:
@@ -51,6 +66,7 @@ def _one(text: str) -> int:
 
 def _from_onnx(given: Any) -> Model:
     _refuse(given, "an ONNX file", "tp", "engine", "train", "autocast")
+    _refuse(given, "an ONNX file", "image_size", "seconds", *_FOR_PIPELINES)
     from autotuned import onnx
 
     return onnx.problems(
@@ -63,26 +79,54 @@ def _from_onnx(given: Any) -> Model:
     )
 
 
+def _from_diffusers(given: Any, source: str, dtype: Any, autocast: Any) -> Model:
+    _refuse(given, "a pipeline", "tokens", "tp", "engine", "train", "seconds")
+    from autotuned import diffusers
+
+    if given.guidance and not re.fullmatch(r"\d+(\.\d*)?", given.guidance):
+        raise ValueError(f"--guidance {given.guidance!r} is not a number like 0 or 7.5")
+    return diffusers.problems(
+        source,
+        resolutions=image_sizes(given.resolution or given.image_size),
+        batch=sizes(given.batch or "1"),
+        steps=_one(given.steps) if given.steps else None,
+        guidance=float(given.guidance) if given.guidance else None,
+        dtype=dtype,
+        autocast=autocast,
+        channels_last=given.channels_last,
+    )
+
+
 def _from_hugging_face(given: Any) -> Model:
     _refuse(given, "a Hugging Face model", "dim")
     import torch
 
     from autotuned import huggingface
+    from autotuned._checkpoint import Checkpoint
 
     source = given.source.removeprefix("hf:")
     dtype, autocast = (x and getattr(torch, _TYPES[x]) for x in (given.dtype, given.autocast))
+    checkpoint = Checkpoint.at(source)
+    if "model_type" not in checkpoint.config and (
+        "_class_name" in checkpoint.config or checkpoint.read("model_index.json")
+    ):
+        return _from_diffusers(given, source, dtype, autocast)
+    _refuse(given, "a model of Transformers", *_FOR_PIPELINES)
+    images = image_sizes(given.image_size)
     if given.engine == "vllm" or (not given.engine and (given.tp or ".." in given.tokens)):
-        _refuse(given, "vLLM", "batch", "train", "autocast", "channels_last")
+        _refuse(given, "vLLM", "batch", "train", "autocast", "channels_last", "seconds")
         tokens = sizes(given.tokens or "1..512", huggingface.graph_sizes)
         print(f"Listing the matmuls of vLLM, for {len(tokens)} sizes of a step.", file=sys.stderr)
         return huggingface.vllm_problems(
-            source, tokens=tokens, tp=_one(given.tp or "1"), dtype=dtype
+            source, tokens=tokens, tp=_one(given.tp or "1"), image_sizes=images, dtype=dtype
         )
     _refuse(given, "Transformers", "tp")
     return huggingface.problems(
         source,
         tokens=sizes(given.tokens or "128"),
         batch=sizes(given.batch or "1"),
+        image_sizes=images,
+        seconds=sizes(given.seconds) if given.seconds else (),
         dtype=dtype,
         train=given.train,
         autocast=autocast,
@@ -90,11 +134,17 @@ def _from_hugging_face(given: Any) -> Model:
     )
 
 
+def _say(text: str) -> None:
+    """It may quote a name from the model's file, so control characters are escaped."""
+    shown = (c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+    print("".join(shown), file=sys.stderr)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(prog="autotunectl tune model", description=__doc__)
     parser.add_argument("source")
-    for name in ("--tokens", "--batch", "--tp"):
-        parser.add_argument(name, default="")
+    for name in ("tokens", "batch", "tp", "image-size", "seconds", *_FOR_PIPELINES):
+        parser.add_argument(f"--{name}", default="")
     parser.add_argument("--engine", choices=["transformers", "vllm"])
     parser.add_argument("--dtype", type=_type)
     parser.add_argument("--autocast", type=_type, choices=["f16", "bf16"])
@@ -111,14 +161,20 @@ def main() -> int:
                 "; ".join(["it has no convolution or matmul to tune", *model.not_covered])
             )
     except ModuleNotFoundError as error:
-        extra = "onnx" if is_onnx else "huggingface"
+        extra = "onnx" if is_onnx else "diffusers" if error.name == "diffusers" else "huggingface"
         print(f"{sys.executable} lacks {error.name}: install autotuned[{extra}]", file=sys.stderr)
         return 2
     except (OSError, ValueError) as error:
-        # It may quote a name from the model's file.
-        shown = (c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in str(error))
-        print("".join(shown), file=sys.stderr)
+        _say(str(error))
         return 2
+    except Exception as error:
+        # The frameworks raise errors of every kind for a config or a size that they cannot take.
+        reason = " ".join(str(error).split())[:_LONGEST_REASON]
+        _say(f"the model cannot be built or followed ({type(error).__name__}: {reason})")
+        _say("Check its files and the sizes, or record a run of it.")
+        return 2
+    for note in model.notes:
+        _say(note)
     print(*model.lines(), sep="\n")
     return 0
 
