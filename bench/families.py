@@ -4,6 +4,18 @@
 families.py --device cpu -- matmul --m 1..256 --n 512 --k 512 --trans-b
 """
 
+# The figures of docs/performance.md are from the command above, and from this one on the rehearsal
+# card, which tunes only every 32nd matmul alone. No pick may be slower than its default.
+#
+#   families.py --device cuda:0 --budget 15 --every 32 -- \
+#       matmul --m 1..255 --n 64 --k 512 --trans-b --dtype bf16
+#
+#   Device          Searches  Together  Alone    Share   Mean regret  Slowest against default
+#   CPU             3         112 s     322 s    1/2.9   0.00%        1.000
+#   Rehearsal card  9         193 s     3,025 s  1/15.7  0.00%        0.957
+#
+# On the rehearsal card, most of a short race is the host computing the results that it checks.
+
 import argparse
 import json
 import statistics

@@ -5,6 +5,18 @@ nothing tuned, and under `run` with answers. The store has ANSWERS others, a mil
 FOLDER keeps them between runs. The target is 1,000 ns more than alone.
 """
 
+# Each figure is the best of 50 rounds of 2,000 calls whose shape has been seen, less the same
+# without `run`.
+#
+#   Call, as PyTorch makes it                                 Without an answer  With one
+#   cublasGemmEx, after setting the stream and the workspace  252 ns             256 ns
+#   cublasLtMatmul, after asking the heuristic                602 ns             614 ns
+#   cudnnBackendExecute                                       221 ns             233 ns
+#
+# So serving an answer costs under 0.1 us more than a miss, and an answer must gain more than that.
+# A whole run that makes one call takes 0.16 s and 218 MiB. With 2 answers in the store it takes
+# 0.15 s and the same memory.
+
 import json
 import os
 import shutil

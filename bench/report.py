@@ -1,6 +1,44 @@
 #!/usr/bin/env python3
 """Summarises the benchmarks' trials as Markdown, and can draw regret against search time."""
 
+# rules.h describes the rules. "Slowest against default" is the worst ratio of a pick's time to the
+# default's, and a speed-up is a geometric mean. These commands give the figures of
+# docs/performance.md. Drawing needs Matplotlib.
+#
+#   build/bin/replay_bench 200 > replay.jsonl
+#   build/bin/autotunectl --json problems --conv-batch 1 \
+#       workloads/{resnet50_conv,small_transformer_gemm}.csv > problems.jsonl
+#   build/bin/live_bench --twice cpu 60 problems.jsonl > live.jsonl
+#   python3 bench/report.py replay.jsonl live.jsonl --plot docs/regret.svg
+#
+# simulation.h describes the simulation. Its runs have 3% noise and 2% slow drift, and 2% of them
+# are up to three times too long. The library's other suggestions are about as fast as the default,
+# so timing them gains little there. Each row below changes one thing, and gives the median and the
+# 95th percentile of the regret, and the search's share of TunableOp's time. The last row has 0.5%
+# noise, and a clock that sags by 20% after the suggestions.
+#
+#   Differs by                 autotuned     TunableOp      one run        Share
+#   One winner, 5% clear       0.00%, 0.00%  0.00%, 6.40%   7.79%, 51.94%  1/46
+#   1,500 within 5%            0.09%, 0.37%  0.17%, 0.58%   9.01%, 44.82%  1/37
+#   A heavy tail               0.00%, 0.34%  0.69%, 2.76%   8.62%, 45.57%  1/11
+#   100 candidates             0.00%, 0.00%  0.00%, 2.22%   6.67%, 40.42%  1/12
+#   8% noise, 10% interrupted  0.28%, 2.34%  0.80%, 3.28%   9.21%, 58.54%  1/43
+#   0.5% noise                 0.00%, 0.03%  0.07%, 0.27%   6.44%, 53.78%  1/51
+#   Slow first runs            0.10%, 0.43%  0.30%, 1.10%   7.26%, 55.08%  1/19
+#   A sagging clock            0.00%, 0.07%  5.20%, 12.99%  6.44%, 53.78%  1/48
+#
+# On the CPU the cache is cold, and each rule gets new workers. Afterwards all the picks and their
+# runners-up are checked and timed again, interleaved, 30 to 300 times each. The fastest of those
+# counts as the true best. The rule "best suggestion" had a mean regret of 6.64%, in 0.14 s. The
+# search takes longer than TunableOp's rule there, because a problem has only about eight
+# candidates, and the search also checks them. Two tunings picked the same for 29 of the 30
+# problems.
+#
+# A hypervisor may move a virtual machine's two cores into one core complex or into two. For a 1x1
+# convolution of two rows with 4 MB of weights, the gain is about 1.75 in one placement and 2.8 in
+# the other. With one thread it stays between 1.37 and 1.59. A daemon marks a result as noisy when
+# it sees the gain move, but two daemons do not compare theirs.
+
 import argparse
 import json
 import statistics

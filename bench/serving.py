@@ -4,6 +4,22 @@ FOLDER keeps the stores of made-up answers between runs; a million take 2 GB. `s
 redis-server, and `cluster` needs PostgreSQL. Every ratio is of times from one run.
 """
 
+# One client calls over loopback, and its time includes encoding and decoding. The cases of a ratio
+# take turns of 50 ms. docs/performance.md has the main results, and these are the others.
+#
+# Writes slow a health check almost as much as a lookup: its 99th percentile goes from 235 us to 596
+# us. It touches no store, so most of that cost is the host's syncing.
+#
+# The daemon's cache holds all of the million keys once each has been asked. It takes at most 176
+# MiB and an index. It compresses its answers, and made-up ones are more alike than real ones, so
+# expect it to hold fewer real ones. A made-up answer takes 1.9 KB on disk; a real one keeps more
+# candidates and failures. The daemon listens 0.04 s after it starts, having read 117 KiB from
+# either store.
+#
+# In a cluster, a new daemon serves after 0.17 s. Its median lookup takes 321 us in the worst half
+# second of catching up, and 231 us afterwards. Each idle daemon costs PostgreSQL 2.4 transactions a
+# second, and 0.21% of a core.
+
 import argparse
 import json
 import os

@@ -5,6 +5,41 @@ It prints one table. sweep_file.py gives the files' format. A rival that is not 
 out; `pip install kernel_tuner` adds them.
 """
 
+# For docs/performance.md, FOLDER holds the timings of AutoTuningAssociation/benchmark_hub (MIT),
+# and `--rivals --plot docs/sweeps.svg` draws the figure. They are not cuDNN's or cuBLASLt's
+# kernels.
+#
+# Each cell first gives how many configurations are tried before one is within 1% of the best, at
+# the median of 50 seeds. It then gives the regret after 5% of them, as a median and a 90th
+# percentile. The last column is a geometric mean. The four rows after "random" are Kernel Tuner's
+# strategies.
+#
+#   Order                       convolution_a100    convolution_a4000   dedispersion_a100
+#   autotuned                   109; 0.0%, 0.0%     100; 0.0%, 14.7%    9; 0.1%, 0.1%
+#   without its predictor       2248; 34.8%, 45.8%  863; 8.2%, 28.2%    34; 0.4%, 0.6%
+#   random                      2200; 29.4%, 48.3%  1385; 14.3%, 28.6%  31; 0.8%, 1.0%
+#   genetic_algorithm           169; 0.0%, 16.5%    222; 1.3%, 23.6%    29; 0.8%, 1.0%
+#   pso                         504; 15.8%, 48.3%   232; 1.3%, 8.2%     24; 0.7%, 1.0%
+#   simulated_annealing         231; 7.4%, 12.9%    125; 0.4%, 1.6%     36; 0.8%, 1.0%
+#   gen_adaptive_tabu_greywolf  211; 0.0%, 16.5%    106; 0.4%, 0.4%     17; 0.8%, 1.0%
+#   its answer, after the race  0.0%, 0.0%          1.3%, 23.6%         0.1%, 0.2%
+#
+#   Order                       gemm_rtx2080ti     gemm_rtx3090        Sooner than at random
+#   autotuned                   64; 0.0%, 0.0%     67; 0.0%, 0.0%      21.5x
+#   without its predictor       1814; 7.1%, 11.3%  10217; 7.5%, 14.6%  1.1x
+#   random                      2389; 6.5%, 11.2%  8637; 7.9%, 13.1%   1.0x
+#   genetic_algorithm           165; 0.7%, 0.9%    302; 0.0%, 0.0%     8.1x
+#   pso                         178; 0.4%, 0.9%    212; 0.0%, 0.0%     7.1x
+#   simulated_annealing         86; 0.4%, 0.4%     25; 0.0%, 0.0%      15.4x
+#   gen_adaptive_tabu_greywolf  197; 0.7%, 0.9%    225; 0.0%, 0.0%     10.3x
+#   its answer, after the race  1.4%, 1.4%         0.0%, 0.0%
+#
+# On convolution_a4000, about one seed in ten finds the winner late. The final answer misses the
+# median on two kernels whose recorded samples rank the leaders differently from their recorded
+# means. The predictor was chosen among about 17 variants on these same files. Where the knobs say
+# nothing about the time, model_bench shows that it does no worse than a random order. Optuna and
+# Kernel Tuner's Bayesian optimiser are left out, since they are too slow for 50 seeds.
+
 import argparse
 import contextlib
 import json

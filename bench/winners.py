@@ -1,11 +1,39 @@
 #!/usr/bin/env python3
 """Holds the sweep and the hints to the cuBLASLt algorithms that have won on real GPUs.
 
-The folder has the published winners, in the files that docs/performance.md names. The real listing
+The folder has the published winners, in the files that the comment below names. The real listing
 runs on the rehearsal card, whose heuristics are turned off so that the sweep alone must find each
 winner. For an H100 or an H200 the card has its own ids. For another GPU it is given ids that have
 the tiles, stages, options and clusters of that GPU's winners, in every combination.
 """
+
+# The published tables are all under the Apache 2.0 licence.
+#
+#   File                       From
+#   slidesparse_winners.csv    SlideSparse, in bcacdwk/vllmbench
+#   h200_bf16_sweep_top4.csv   gauravjain14/muse-okc-submissions
+#   tensorrt_llm_pins.csv      NVIDIA/TensorRT-LLM
+#   lightseq_igemm_GPU.cfg.xz  bytedance/lightseq
+#
+# These are the winners' places in the listing, with no suggestions and no hints.
+#
+#   GPU       Winners  Listed  Median place  90th percentile  Last
+#   T4        9,708    100%    5             194              1,050
+#   A100      10,777   100%    79            247              24,107
+#   A30       9,708    100%    4             43               180
+#   A10       9,708    100%    25            99               6,343
+#   RTX 4090  1,612    100%    66            1,062            6,770
+#   H100      1,484    100%    482           7,241            47,533
+#   H200      96       100%    4,234         46,626           69,875
+#   B200      1,626    100%    154           1,760            14,759
+#   RTX 5080  1,688    100%    61            636              25,847
+#   GB10      1,497    100%    51            360              50,260
+#
+# It then stores LightSeq's winner for one shape in 15, and asks for the hints of the other 9,061.
+#
+#   The true winner is among  T4     A100   A30    A10
+#   The first 3 hints         97.1%  96.9%  97.8%  95.1%
+#   The first 16              98.9%  99.2%  99.2%  99.1%
 
 import argparse
 import csv

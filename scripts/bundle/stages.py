@@ -3,6 +3,28 @@
 Run gpu first, then peers, then checks: 25 minutes in all. The stage host needs no GPU.
 """
 
+# --only PART gives one part the time of its whole stage. These are the parts:
+#
+#   doctor        It checks the GPU and the libraries.
+#   workloads     It tunes ResNet-50 and Llama 3 8B, and finds the answers again after a restart.
+#   resnet-50     It times a training step in the host's PyTorch by default, with PyTorch's own
+#                 tuners, and under `run`. It compares the loss and the gradients.
+#   programs      It runs a C++ program, and those of bench/programs.py whose packages the host
+#                 has, alone and under `run --tune`. It compares their results.
+#   capabilities  It records what each cuBLASLt id can do, in the form that the card reads.
+#   xla           It times a model in the host's JAX with XLA's answers and with ours, and checks
+#                 our assumptions about XLA.
+#   tuners        It runs Triton, Inductor and Helion as two hosts would, and once beside a busy
+#                 process.
+#   gpt2          It does for GPT-2 what resnet-50 does.
+#   trials        It runs live_bench, and times PyTorch with cudnn.benchmark and TunableOp on. Both
+#                 take two of the problems of bench/gpu_*.csv.
+#   sweeps        It records every timing of a full sweep.
+#   tests         It runs the GPU tests.
+#   check-all     It checks every candidate of three problems.
+#   forms         It tunes each type, layout and fusion briefly.
+#   listings      It records the listings.
+
 import argparse
 import shutil
 import signal
