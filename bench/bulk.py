@@ -1,7 +1,7 @@
 """Times the commands and the Python client on many records: python3 bench/bulk.py FOLDER [COUNT...]
 
 Each row gives the CPU seconds of the client and the daemon together, and those of its baseline in
-the same run. The counts default to 100 and 100,000 made-up results, each of which is 2.2 KB as JSON.
+the same run. The counts default to 100 and 100,000 made-up results, each of which is 3.1 KB as JSON.
 It needs sqlite3, and a Python that has the autotuned package. bench/serving.py times single calls.
 """
 

@@ -32,10 +32,10 @@ absl::Status Committer::CommitEverywhere(std::vector<v1::Record>& records) {
 absl::Status Committer::Commit(std::vector<v1::Record>& records,
                                const std::function<absl::Status()>& without_cluster) {
   if (records.empty()) return absl::OkStatus();
-  for (v1::Record& record : records) Seal(record);
   // Each write to the store is made within the call, so that none comes after a failover is
   // noticed.
   const auto adopted = link_.With([&](postgres::Connection& connection) -> Stored {
+    for (v1::Record& record : records) Seal(record);
     ASSIGN_OR_RETURN(std::vector<v1::Record> standing, cluster::Offer(connection, records));
     const Outcome outcome{store_.Adopt(standing, records)};
     records = std::move(standing);

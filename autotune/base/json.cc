@@ -11,7 +11,9 @@
 namespace autotune {
 
 std::string ToJson(const google::protobuf::Message& message, JsonDefaults defaults) {
+  constexpr size_t kUsualBytes = 1024;
   std::string json;
+  json.reserve(kUsualBytes);
   WriteJson(message, defaults, json);
   return json;
 }

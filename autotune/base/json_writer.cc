@@ -32,6 +32,7 @@ class JsonWriter {
     if (type.well_known_type() != pb::Descriptor::WELLKNOWNTYPE_UNSPECIFIED)
       return WriteWithLibrary(message);
     std::vector<const pb::FieldDescriptor*> fields;
+    fields.reserve(type.field_count());
     if (defaults_ == JsonDefaults::kOmit) reflection.ListFields(message, &fields);
     for (int i = 0; defaults_ == JsonDefaults::kPrint && i < type.field_count(); ++i) {
       const pb::FieldDescriptor* field = type.field(i);

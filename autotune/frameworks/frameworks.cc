@@ -50,6 +50,8 @@ absl::Status FromExport(v1::Record& record) {
     *record.mutable_foreign() = std::move(foreign);
     record.clear_checksum();
   }
+  // Validate would copy the record to check this, and it is sealed again when it is stored.
+  if (!record.checksum().empty() && IsIntact(record)) record.clear_checksum();
   RETURN_IF_ERROR(Validate(record));
   if (!record.has_foreign() || record.foreign().has_withdrawal()) return absl::OkStatus();
   const ForeignKind* kind = KindOf(record.foreign());

@@ -145,13 +145,13 @@ constexpr size_t kChecksumPartChars = 16;
 }  // namespace
 
 std::string ChecksumOf(const google::protobuf::MessageLite& message) {
-  std::string bytes;
+  std::string bytes(message.ByteSizeLong(), '\0');
   {
-    google::protobuf::io::StringOutputStream stream(&bytes);
+    google::protobuf::io::ArrayOutputStream stream(bytes.data(), static_cast<int>(bytes.size()));
     google::protobuf::io::CodedOutputStream coded(&stream);
     // This is what sorts the keys of a map.
     coded.SetSerializationDeterministic(true);
-    static_cast<void>(message.SerializeToCodedStream(&coded));  // It fails only past 2 GiB.
+    message.SerializeWithCachedSizes(&coded);
   }
   return Digest(bytes).substr(0, kChecksumPartChars);
 }
@@ -256,7 +256,7 @@ int64_t RankOf(const v1::Record& record) {
   return record.has_rule() ? record.rule().at_unix_us() : record.pruned().through();
 }
 
-std::optional<v1::Record> Succeed(const v1::Record* incumbent, const v1::Record& offered,
+std::optional<v1::Record> Succeed(const v1::Record* incumbent, v1::Record offered,
                                   int64_t pruned_through) {
   if (!offered.has_result()) {
     if (incumbent != nullptr && RankOf(offered) <= RankOf(*incumbent)) return std::nullopt;
@@ -264,11 +264,12 @@ std::optional<v1::Record> Succeed(const v1::Record* incumbent, const v1::Record&
   }
   if (incumbent != nullptr && incumbent->result().id() != offered.result().replaces())
     return std::nullopt;
-  v1::Record record = offered;
-  record.mutable_result()->set_revision(std::max(
-      {RankOf(offered), pruned_through + 1, incumbent != nullptr ? RankOf(*incumbent) + 1 : 1}));
-  if (RankOf(record) != RankOf(offered)) Seal(record);
-  return record;
+  const int64_t least = std::max(pruned_through, incumbent != nullptr ? RankOf(*incumbent) : 0) + 1;
+  if (RankOf(offered) < least) {
+    offered.mutable_result()->set_revision(least);
+    Seal(offered);
+  }
+  return offered;
 }
 
 std::string NewResultId() {

@@ -40,7 +40,7 @@ int64_t RankOf(const v1::Record& record);
 // nothing if the `incumbent` of its subject stays. A result must name its incumbent in `replaces`,
 // and gets a revision past that one's and past `pruned_through`. Any other record needs the higher
 // rank.
-std::optional<v1::Record> Succeed(const v1::Record* incumbent, const v1::Record& offered,
+std::optional<v1::Record> Succeed(const v1::Record* incumbent, v1::Record offered,
                                   int64_t pruned_through = 0);
 
 ResultKey KeyOf(const v1::Pruned& pruned);

@@ -7,6 +7,7 @@
 #include <string>
 #include <utility>
 
+#include "absl/container/flat_hash_set.h"
 #include "client/cli/output.h"
 
 namespace autotune::cli {
@@ -37,7 +38,7 @@ class AnswerTable {
                 {"algorithm", Table::kBrief},
                 {"notes"}}};
   Footnotes footnotes_;
-  std::set<std::pair<std::string, std::string>> shown_;
+  absl::flat_hash_set<std::pair<std::string, std::string>> shown_;
   // These count the problems that have each error, and each source.
   std::map<std::string, int64_t> errors_;
   std::map<std::string, int64_t> sources_;

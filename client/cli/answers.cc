@@ -1,11 +1,11 @@
 // The tune and lookup commands.
 #include <cstdio>
-#include <map>
 #include <optional>
 #include <utility>
 #include <vector>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_format.h"
 #include "autotune/base/clock.h"
 #include "autotuned/connection.h"
@@ -25,7 +25,10 @@ constexpr size_t kLargestBatch = 10'000;
 // Holds the inputs of one call. Answers come in any order, and are reported in input order.
 class Batch {
  public:
-  explicit Batch(AnswerTable& report) : report_(report) {}
+  explicit Batch(AnswerTable& report) : report_(report) {
+    inputs_.reserve(kBatchSize);
+    answers_.reserve(kBatchSize);
+  }
 
   void Add(Input input) {
     has_family_ |= input.in_family;
@@ -56,8 +59,10 @@ class Batch {
 
   // Both count the problems of the request.
   const Input& input(int index) const { return inputs_[asked_.at(index)[0]]; }
-  void Answer(int index, const v1::Answer& answer) {
-    for (const size_t repeat : asked_.at(index)) answers_[repeat] = answer;
+  void Answer(int index, v1::Answer answer) {
+    const std::vector<size_t>& repeats = asked_.at(index);
+    for (size_t i = 1; i < repeats.size(); ++i) answers_[repeats[i]] = answer;
+    answers_[repeats[0]] = std::move(answer);
   }
 
   void ReportReady() {
@@ -79,7 +84,7 @@ class Batch {
   std::vector<std::optional<v1::Answer>> answers_;
   // These give the inputs behind each problem of the request, and its index by name and key.
   std::vector<std::vector<size_t>> asked_;
-  std::map<std::pair<std::string, std::string>, size_t> index_of_;
+  absl::flat_hash_map<std::pair<std::string, std::string>, size_t> index_of_;
   bool has_family_ = false;
   size_t reported_ = 0;
 };
@@ -173,9 +178,10 @@ absl::StatusOr<bool> Lookup(const Options& options) {
   request.set_queue(options.queue);
   return AnswerInputs(
       options, options.queue, [&](Connection& connection, Batch& batch) -> absl::Status {
-        ASSIGN_OR_RETURN(const v1::LookupResponse response,
+        ASSIGN_OR_RETURN(v1::LookupResponse response,
                          connection.Call<v1::LookupResponse>("Lookup", batch.Fill(request)));
-        for (int i = 0; i < response.answers_size(); ++i) batch.Answer(i, response.answers(i));
+        for (int i = 0; i < response.answers_size(); ++i)
+          batch.Answer(i, std::move(*response.mutable_answers(i)));
         return absl::OkStatus();
       });
 }

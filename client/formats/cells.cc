@@ -13,6 +13,9 @@
 namespace autotune {
 
 std::string Trimmed(absl::string_view text) {
+  // Most cells have no margins, and are not worth a search.
+  if (text.empty() || (absl::ascii_isgraph(text.front()) && absl::ascii_isgraph(text.back())))
+    return std::string(text);
   static const RE2 kMargins(R"(^[\s\pZ\x{FEFF}\x{200B}]+|[\s\pZ\x{FEFF}\x{200B}]+$)");
   std::string trimmed(text);
   RE2::GlobalReplace(&trimmed, kMargins, "");
@@ -22,11 +25,14 @@ std::string Trimmed(absl::string_view text) {
 std::string Normalized(absl::string_view name) {
   static const RE2 kBreaks(R"([\s\pZ-]+)");
   std::string normal = absl::AsciiStrToLower(Trimmed(name));
-  RE2::GlobalReplace(&normal, kBreaks, "_");
+  if (!std::ranges::all_of(normal, absl::ascii_isalnum)) RE2::GlobalReplace(&normal, kBreaks, "_");
   return normal;
 }
 
 absl::StatusOr<int64_t> ParseInteger(absl::string_view text, char decimal_mark) {
+  if (int64_t value = 0;
+      std::ranges::all_of(text, absl::ascii_isdigit) && absl::SimpleAtoi(text, &value))
+    return value;
   static const RE2 kPlain(R"(([+-]?\d+)(?:[.,](?:0{1,2}|0{4,}))?)");
   static const RE2 kGrouped(R"(([+-]?[1-9]\d{0,2}(?:([.,'’\pZ])\d{3})+)(?:[.,]0{1,2})?)");
   std::string digits;

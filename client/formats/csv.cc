@@ -220,7 +220,8 @@ bool HoldsNoProblem(const Header& header, const Cells& cells) {
   const bool comment = filled > 0 && IsComment(cells[0]) &&
                        (filled == 1 || cells.size() != header.columns.size() || !may_be_name ||
                         cells[0].starts_with("# "));
-  return filled == 0 || comment || ColumnsOf(cells) == header.columns;
+  return filled == 0 || comment ||
+         (Normalized(cells[0]) == header.columns[0] && ColumnsOf(cells) == header.columns);
 }
 
 // A spreadsheet's sums of the sizes above would make a valid problem.

@@ -59,7 +59,7 @@ std::vector<Input> InputsFromFields(ProblemKind kind, const Fields& fields,
   const std::string name = fields.contains("name") ? fields.at("name") : "";
   Fields sizes;
   for (const auto& [field, text] : fields) {
-    if (!IsSizeField(field)) continue;
+    if (text.find_first_of(".,") == std::string::npos || !IsSizeField(field)) continue;
     if (IsSeveralSizes(text, decimal_mark)) {
       sizes.emplace(field, text);
     } else if (IsGroupsOrList(text)) {
@@ -68,6 +68,12 @@ std::vector<Input> InputsFromFields(ProblemKind kind, const Fields& fields,
            Invalid(field, ": ", Quoted(text),
                    " may be one size or several; leave out the commas, or add one at the end")}};
     }
+  }
+  if (sizes.empty()) {
+    std::vector<Input> one;
+    one.push_back(
+        {IsUtf8(name) ? name : "", ProblemFromFields(kind, fields, defaults, decimal_mark)});
+    return one;
   }
   const absl::StatusOr<std::vector<Member>> members = MembersOf(sizes);
   if (!members.ok()) return {{IsUtf8(name) ? name : "", members.status()}};
@@ -78,7 +84,7 @@ std::vector<Input> InputsFromFields(ProblemKind kind, const Fields& fields,
     for (const auto& [field, size] : member) own[field] = absl::StrCat(size);
     inputs.push_back({.name = IsUtf8(name) ? own["name"] : "",
                       .problem = ProblemFromFields(kind, own, defaults, decimal_mark),
-                      .in_family = !sizes.empty()});
+                      .in_family = true});
   }
   // A mistake in another field is told once.
   const auto fails_alike = [&](const Input& input) {

@@ -139,7 +139,8 @@ class FieldReader {
       : fields_(fields), decimal_mark_(decimal_mark) {}
 
   bool Has(const std::string& name) const {
-    return fields_.contains(name) && !fields_.at(name).empty();
+    const auto field = fields_.find(name);
+    return field != fields_.end() && !field->second.empty();
   }
 
   template <typename Parse>

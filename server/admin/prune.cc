@@ -37,26 +37,31 @@ absl::Status LearnAllUses(Store& store, ClusterLink& link) {
 absl::StatusOr<v1::PruneResponse> PruneAnswers(Store& store, Committer& committer,
                                                const v1::Filter& filter, bool dry_run) {
   if (filter.has_unused_for_s()) RETURN_IF_ERROR(LearnAllUses(store, committer.link()));
-  v1::ListAnswersRequest all;
-  *all.mutable_filter() = filter;
+  v1::ListAnswersRequest page;
+  *page.mutable_filter() = filter;
   v1::PruneResponse response;
   std::vector<v1::Record> batch;
+  std::optional<ResultKey> last;
+  size_t seen = kCommitBatch;
   const auto prune = [&](const Listed& listed) {
-    const ResultKey key = ResultKey::Of(listed.result);
-    if (store.Rules()->PinOf(key) != nullptr) {
+    ++seen;
+    last = ResultKey::Of(listed.result);
+    if (store.Rules()->PinOf(*last) != nullptr) {
       response.set_pinned(response.pinned() + 1);
       return absl::OkStatus();
     }
     response.set_pruned(response.pruned() + 1);
-    if (dry_run) return absl::OkStatus();
-    batch.push_back(PruningOf(listed.result, absl::ToUnixSeconds(absl::Now())));
-    if (batch.size() < kCommitBatch) return absl::OkStatus();
-    std::vector<v1::Record> full = std::exchange(batch, {});
-    return committer.CommitEverywhere(full);
+    if (!dry_run) batch.push_back(PruningOf(listed.result, absl::ToUnixSeconds(absl::Now())));
+    return absl::OkStatus();
   };
-  RETURN_IF_ERROR(
-      Snapshot::Take(store, [&](Snapshot& snapshot) { return snapshot.ForEach(all, prune); }));
-  RETURN_IF_ERROR(committer.CommitEverywhere(batch));
+  // Each page has a snapshot of its own, since the store's log cannot be reused while one is open.
+  for (page.set_limit(kCommitBatch); std::exchange(seen, 0) == kCommitBatch; batch.clear()) {
+    const std::optional<ResultKey> after = last;
+    RETURN_IF_ERROR(Snapshot::Take(store, [&](Snapshot& snapshot) {
+      return snapshot.ForEach(page, prune, after ? &*after : nullptr);
+    }));
+    RETURN_IF_ERROR(committer.CommitEverywhere(batch));
+  }
   return response;
 }
 

@@ -109,10 +109,11 @@ class Exporter {
 
   absl::Status Add(v1::Record record, v1::ExportResponse& chunk) {
     // JSON has no place for the fields of a later release.
+    const size_t bytes = record.ByteSizeLong();
     record.DiscardUnknownFields();
     frameworks::ToExport(record);
-    Seal(record);
-    chunk_bytes_ += record.ByteSizeLong();
+    if (!record.has_result() || record.ByteSizeLong() != bytes) Seal(record);
+    chunk_bytes_ += bytes;
     *chunk.add_records() = std::move(record);
     return chunk_bytes_ < (64 << 10) ? absl::OkStatus()
                                      : absl::OutOfRangeError("the chunk is full");
@@ -127,6 +128,7 @@ class Exporter {
       v1::Record record;
       listed.result.clear_provisional();
       *record.mutable_result() = std::move(listed.result);
+      record.set_checksum(std::move(listed.checksum));
       return Add(std::move(record), chunk);
     };
     return snapshot.ForEach(results_, take, after ? &*after : nullptr);
@@ -208,8 +210,14 @@ absl::Status Screen(Snapshot& snapshot, const RuleSet& rules, const v1::ImportRe
 
 absl::Status ImportSome(Store& store, Committer& committer, v1::ImportRequest& request,
                         v1::ImportResponse& response) {
-  std::vector<v1::Record> offered;
-  std::vector<ImportOutcome*> open;
+  // Committing replaces each record by the one that stands. Its bytes are cheaper than a copy.
+  struct Offer {
+    std::string id;
+    std::string encoded;
+    ImportOutcome* outcome;
+  };
+  std::vector<Offer> offers;
+  std::vector<v1::Record> standing;
   const std::shared_ptr<const RuleSet> rules = store.Rules();
   RETURN_IF_ERROR(Snapshot::Take(store, [&](Snapshot& snapshot) {
     for (v1::Record& record : *request.mutable_records()) {
@@ -219,22 +227,25 @@ absl::Status ImportSome(Store& store, Committer& committer, v1::ImportRequest& r
         outcome.set_reason(std::string(valid.message()));
         continue;
       }
-      Seal(record);
+      // A note is compared with the stored one as a whole.
+      if (!record.has_result()) Seal(record);
       RETURN_IF_ERROR(Screen(snapshot, *rules, request, record, outcome));
       if (outcome.kind() != ImportOutcome::KIND_UNSPECIFIED) continue;
-      offered.push_back(std::move(record));
-      open.push_back(&outcome);
+      offers.push_back({record.result().id(), record.SerializeAsString(), &outcome});
+      standing.push_back(std::move(record));
     }
     return absl::OkStatus();
   }));
-  std::vector<v1::Record> standing = offered;
   RETURN_IF_ERROR(committer.Commit(standing));
-  for (size_t i = 0; i < offered.size(); ++i) {
-    if (offered[i].has_result() ? offered[i].result().id() == standing[i].result().id()
-                                : MessageDifferencer::Equals(offered[i], standing[i])) {
-      open[i]->set_kind(ImportOutcome::ADDED);
+  for (size_t i = 0; i < offers.size(); ++i) {
+    const Offer& offer = offers[i];
+    v1::Record offered;
+    const bool same_result = standing[i].has_result() && standing[i].result().id() == offer.id;
+    if (!same_result) RETURN_IF_ERROR(MergeStored(offer.encoded, offered));
+    if (same_result || MessageDifferencer::Equals(offered, standing[i])) {
+      offer.outcome->set_kind(ImportOutcome::ADDED);
     } else {
-      RETURN_IF_ERROR(Conflict(offered[i], standing[i], *rules, *open[i]));
+      RETURN_IF_ERROR(Conflict(offered, standing[i], *rules, *offer.outcome));
     }
   }
   return absl::OkStatus();

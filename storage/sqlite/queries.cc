@@ -124,7 +124,7 @@ absl::Status Snapshot::ForEach(const v1::ListAnswersRequest& page,
             {answer.Integer(0)}, [&](const sqlite::Row& row) -> absl::Status {
               ASSIGN_OR_RETURN(v1::TuningResult result,
                                tables::ResultAt(row, 0, store_.clustered()));
-              return take({std::move(result), answer.Integer(1)});
+              return take({std::move(result), answer.Integer(1), std::string(row.Bytes(4))});
             });
       });
 }

@@ -17,6 +17,8 @@ namespace autotune {
 struct Listed {
   v1::TuningResult result;
   int64_t uses;
+  // ForEach sets this to the checksum of the result's record.
+  std::string checksum;
 };
 
 // All the queries of a Snapshot see one moment. Not thread-safe.

@@ -45,6 +45,8 @@ void Connection::Closer::operator()(sqlite3* database) const { sqlite3_close(dat
 void Connection::Closer::operator()(sqlite3_stmt* statement) const { sqlite3_finalize(statement); }
 
 absl::StatusOr<std::unique_ptr<Connection>> Connection::Open(const std::string& path, Pages pages) {
+  // Counting its memory would make every allocation of every thread take one lock.
+  [[maybe_unused]] static const int configured = sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
   sqlite3* database = nullptr;
   const int code =
       sqlite3_open_v2(path.c_str(), &database, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX,

@@ -161,7 +161,7 @@ std::vector<v1::Device> Store::Devices() const {
 absl::Status Store::Add(std::vector<v1::Record>& records) {
   return Change([&](sqlite::Connection& connection, tables::Changes& changes) -> absl::Status {
     for (v1::Record& record : records) {
-      ASSIGN_OR_RETURN(record, tables::Add(connection, record, clustered_, changes));
+      RETURN_IF_ERROR(tables::Add(connection, record, clustered_, changes));
     }
     return absl::OkStatus();
   });

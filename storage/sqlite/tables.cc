@@ -98,27 +98,38 @@ absl::Status ForgetLoss(Connection& connection, const std::string& subject) {
   return connection.Run("DELETE FROM losses WHERE subject = ?", {subject});
 }
 
-absl::Status PutResult(Connection& connection, const ResultKey& key, v1::Record record,
+// Seals the record, and leaves it as it was otherwise.
+absl::Status PutResult(Connection& connection, const ResultKey& key, v1::Record& record,
                        Standing standing, Changes& changes) {
   ASSIGN_OR_RETURN(int64_t answer, AnswerOf(connection, key));
-  if (answer == 0) {
+  const bool is_first = answer == 0;
+  if (is_first) {
     ASSIGN_OR_RETURN(answer, NewAnswer(connection, key, record.result(), changes));
     RETURN_IF_ERROR(ForgetLoss(connection, ResultSubject(key)));
   }
   Seal(record);
   v1::TuningResult& result = *record.mutable_result();
   const int64_t revision = result.revision();
+  const bool provisional = result.provisional();
   v1::TuningResult failures;
   failures.mutable_failures()->Swap(result.mutable_failures());
   result.clear_revision();
   result.clear_provisional();
+  const std::string result_bytes = result.SerializeAsString();
+  const std::string failure_bytes = failures.SerializeAsString();
+  failures.mutable_failures()->Swap(result.mutable_failures());
+  result.set_revision(revision);
+  result.set_provisional(provisional);
   // A known result keeps its row, since the order of rows is that in which they are offered.
   RETURN_IF_ERROR(connection.Run(
       "INSERT OR REPLACE INTO results VALUES ((SELECT row FROM results INDEXED BY results_by_answer"
       " WHERE answer = ?1 AND id = ?2), ?1, ?2, ?3, ?4, ?5, ?6, ?7)",
-      {answer, result.id(), revision, int64_t{standing}, record.checksum(),
-       Blob{result.SerializeAsString()}, Blob{failures.SerializeAsString()}}));
-  return Refresh(connection, answer, key, changes);
+      {answer, result.id(), revision, int64_t{standing}, record.checksum(), Blob{result_bytes},
+       Blob{failure_bytes}}));
+  if (!is_first || standing == kLost) return Refresh(connection, answer, key, changes);
+  ASSIGN_OR_RETURN(const int64_t row, connection.Integer("SELECT last_insert_rowid()"));
+  changes.keys.push_back(key);
+  return Point(connection, answer, row, result);
 }
 
 // Removes the results that the cluster has never had, if they were tuned before the pruning. Their
@@ -263,24 +274,25 @@ absl::Status ForEachNote(Connection& connection, const std::string& prefix,
       });
 }
 
-absl::StatusOr<v1::Record> Add(Connection& connection, const v1::Record& record, bool clustered,
-                               Changes& changes) {
+absl::Status Add(Connection& connection, v1::Record& record, bool clustered, Changes& changes) {
   if (!record.has_result()) {
     ASSIGN_OR_RETURN(std::optional<v1::Record> note, NoteOn(connection, record));
-    if (note && !Succeed(&*note, record)) return *std::move(note);
-    RETURN_IF_ERROR(PutNote(connection, record, kLocal, /*again=*/false, changes));
-    return record;
+    if (!note || Succeed(&*note, record))
+      return PutNote(connection, record, kLocal, /*again=*/false, changes);
+    record = *std::move(note);
+    return absl::OkStatus();
   }
   const ResultKey key = ResultKey::Of(record.result());
   ASSIGN_OR_RETURN(std::optional<Current> current, CurrentOf(connection, key, clustered));
   ASSIGN_OR_RETURN(const int64_t pruned, PrunedThrough(connection, key));
   v1::Record incumbent;
   if (current) *incumbent.mutable_result() = std::move(current->result);
-  std::optional<v1::Record> standing = Succeed(current ? &incumbent : nullptr, record, pruned);
-  if (!standing) return incumbent;
-  standing->mutable_result()->set_provisional(clustered);
-  RETURN_IF_ERROR(PutResult(connection, key, *standing, kLocal, changes));
-  return *std::move(standing);
+  std::optional<v1::Record> successor =
+      Succeed(current ? &incumbent : nullptr, std::move(record), pruned);
+  record = std::move(successor ? *successor : incumbent);
+  if (!successor) return absl::OkStatus();
+  record.mutable_result()->set_provisional(clustered);
+  return PutResult(connection, key, record, kLocal, changes);
 }
 
 absl::Status Adopt(Connection& connection, const v1::Record& record, Changes& changes) {
@@ -295,7 +307,8 @@ absl::Status Adopt(Connection& connection, const v1::Record& record, Changes& ch
   const ResultKey key = ResultKey::Of(record.result());
   ASSIGN_OR_RETURN(const int64_t pruned, PrunedThrough(connection, key));
   if (record.result().revision() <= pruned) return absl::OkStatus();
-  return PutResult(connection, key, record, kShared, changes);
+  v1::Record copy = record;
+  return PutResult(connection, key, copy, kShared, changes);
 }
 
 absl::Status Concede(Connection& connection, const v1::TuningResult& offered, Changes& changes) {
@@ -308,11 +321,11 @@ absl::Status Concede(Connection& connection, const v1::TuningResult& offered, Ch
   return lost == 0 ? absl::OkStatus() : Refresh(connection, answer, key, changes);
 }
 
-absl::Status Refile(Connection& connection, const v1::Record& record, Standing standing) {
+absl::Status Refile(Connection& connection, v1::Record record, Standing standing) {
   Changes unheeded;
   return record.has_result()
              ? PutResult(connection, ResultKey::Of(record.result()), record, standing, unheeded)
-             : InsertNote(connection, record, standing);
+             : InsertNote(connection, std::move(record), standing);
 }
 
 absl::Status Lose(Connection& connection, const ResultKey& key) {

@@ -60,9 +60,10 @@ absl::Status ForEachNote(sqlite::Connection& connection, const std::string& pref
                          const std::function<absl::Status(v1::Record)>& take,
                          const std::string& after = "");
 
-// Adds a record as this daemon's own if it can stand, and returns the one that does stand.
-absl::StatusOr<v1::Record> Add(sqlite::Connection& connection, const v1::Record& record,
-                               bool clustered, Changes& changes);
+// Adds a record as this daemon's own if it can stand, and otherwise replaces it by the one that
+// does.
+absl::Status Add(sqlite::Connection& connection, v1::Record& record, bool clustered,
+                 Changes& changes);
 
 // Takes a record that stands in the cluster.
 absl::Status Adopt(sqlite::Connection& connection, const v1::Record& record, Changes& changes);
@@ -72,7 +73,7 @@ absl::Status Concede(sqlite::Connection& connection, const v1::TuningResult& off
                      Changes& changes);
 
 // Files a record in a copy of a store as it stood in the original, without judging it.
-absl::Status Refile(sqlite::Connection& connection, const v1::Record& record, Standing standing);
+absl::Status Refile(sqlite::Connection& connection, v1::Record record, Standing standing);
 // Removes an answer whose current result is missing, and notes the loss.
 absl::Status Lose(sqlite::Connection& connection, const ResultKey& key);
 

@@ -1,8 +1,10 @@
 """The command line's words for fields and their values, in the API's."""
 
 import difflib
+import functools
 import operator
 import re
+import sys
 from collections.abc import Mapping
 from importlib import resources
 from typing import Any
@@ -37,11 +39,11 @@ def choice(field: str, value: Any, names: list[str]) -> str:
     word = _VALUES.get(_normal(value), _normal(value))
     if word not in names:
         raise ValueError(f"{field}: {value!r} is not one of {', '.join(names)}")
-    return word.upper()
+    return sys.intern(word.upper())
 
 
 def _value(name: str, value: Any, field: Any) -> Any:
-    if value is None or isinstance(value, Mapping | list | tuple):
+    if value is None or type(value) is int or isinstance(value, list | tuple | Mapping):
         return value
     if field.enum_type and not isinstance(value, int):
         names = [each.name.lower() for each in field.enum_type.values]
@@ -55,17 +57,24 @@ def _value(name: str, value: Any, field: Any) -> Any:
     return value
 
 
-def message(kind: str, what: str, given: Mapping[str, Any]) -> dict[str, Any]:
-    """The JSON form of autotune.v1.`kind`. Errors call it `what`."""
+@functools.cache
+def _known(kind: str) -> dict[str, Any]:
+    """The fields of a message, by each of their names."""
     fields = descriptor_of(kind).fields
     known = {name: field for field in fields for name in (field.name, field.json_name)}
-    known |= {alias: known[name] for alias, name in _FIELDS.items() if name in known}
+    return known | {alias: known[name] for alias, name in _FIELDS.items() if name in known}
+
+
+def message(kind: str, what: str, given: Mapping[str, Any]) -> dict[str, Any]:
+    """The JSON form of autotune.v1.`kind`. Errors call it `what`."""
+    known = _known(kind)
     for name in given:
         if name not in known:
             near = difflib.get_close_matches(name, known, 1)
             hint = f"; did you mean {near[0]!r}?" if near else ""
             raise ValueError(f"{what} has no {name!r}{hint}")
-    return {known[name].name: _value(name, value, known[name]) for name, value in given.items()}
+    # Each problem would otherwise have copies of its own of the same few words.
+    return {sys.intern(known[name].name): _value(name, value, known[name]) for name, value in given.items()}
 
 
 def layout(field: str, text: str, rank: int) -> list[int]:
