@@ -28,8 +28,11 @@ absl::StatusOr<Exported> Exported::Read(const std::string& path) {
                : Invalid("an earlier line has another result for it");
   };
   RETURN_IF_ERROR(
-      ReadRecords(path, [&](const std::string& where, absl::StatusOr<v1::Record> record) {
-        const absl::Status status = record.ok() ? add(*std::move(record)) : record.status();
+      ReadRecords(path, [&](const std::string& where, const absl::StatusOr<std::string>& encoded) {
+        if (!encoded.ok()) return At(where, encoded.status());
+        v1::Record record;
+        const absl::Status status = record.ParseFromString(*encoded) ? add(std::move(record))
+                                                                     : Invalid("this is no record");
         return status.ok() ? status : At(where, status);
       }));
   return self;

@@ -9,7 +9,7 @@ set -euo pipefail
 packages=(
   g++ pkg-config libabsl-dev libcli11-dev libcsv-dev libdnnl-dev libeigen3-dev libfarmhash-dev libgrpc++-dev
   liblz4-dev libmicrohttpd-dev libncurses-dev libpq-dev libprotobuf-dev libre2-dev libspdlog-dev libsqlite3-dev
-  libssl-dev libutf8proc-dev nlohmann-json3-dev prometheus-cpp-dev protobuf-compiler protobuf-compiler-grpc zlib1g-dev
+  libssl-dev libutf8proc-dev nlohmann-json3-dev prometheus-cpp-dev protobuf-compiler protobuf-compiler-grpc rapidjson-dev zlib1g-dev
 )
 [[ ${1:-} == --missing ]] || packages+=(
   ca-certificates ccache cmake dpkg-dev file libgmock-dev libgtest-dev libhiredis-dev librapidcheck-dev ninja-build python3

@@ -18,7 +18,7 @@ fetch_tools() {
   local libraries=(libgrpc=1.83 'onednn=3.13=omp*' prometheus-cpp=1.3 libmicrohttpd=1 spdlog=1.17 libpq=18
     libutf8proc=2 ncurses=6.4 'libsqlite=3.*=*_10*' lz4-c=1)
   scripts/install-deps.sh --wheel
-  download "$tools" conda "${libraries[@]}" gxx_linux-64=13 "sysroot_linux-64=$glibc" cli11=2.3 eigen=3.4 nlohmann_json=3 zlib
+  download "$tools" conda "${libraries[@]}" gxx_linux-64=13 "sysroot_linux-64=$glibc" cli11=2.3 eigen=3.4 nlohmann_json=3 rapidjson zlib
   # Libraries such as OpenSSL read settings and plugins below the prefix that is written into them.
   # So the wheel gets copies whose prefix is one that only root can write to.
   download "$runtime" conda --relocate-prefix /usr "${libraries[@]}"

@@ -1,13 +1,12 @@
 #include "server/wire.h"
 
 #include <google/protobuf/descriptor.h>
-#include <google/protobuf/io/coded_stream.h>
 
-#include <array>
 #include <cstdint>
 #include <optional>
 
 #include "absl/functional/function_ref.h"
+#include "autotune/base/encoded_fields.h"
 #include "autotune/base/status.h"
 #include "autotune/base/text.h"
 #include "server/calls.h"
@@ -15,51 +14,9 @@
 namespace autotune {
 namespace {
 
-using google::protobuf::io::CodedInputStream;
-using google::protobuf::io::CodedOutputStream;
-
-// The wire type is the low three bits of a tag. No message of the API has groups.
-enum WireType : uint8_t { kVarint = 0, kFixed64 = 1, kDelimited = 2, kFixed32 = 5 };
-
-constexpr uint32_t DelimitedTag(int number) { return number << 3 | kDelimited; }
+constexpr uint32_t DelimitedTag(int number) { return TagOf(number, kDelimited); }
 
 absl::Status Malformed() { return Invalid("the request is malformed"); }
-
-// Reads what comes before a field's payload, and returns the payload's size. Negative on an error.
-int PayloadBytes(uint32_t tag, CodedInputStream& input) {
-  int bytes = 0;
-  uint64_t value = 0;
-  switch (tag & 7) {
-    case kVarint:
-      return input.ReadVarint64(&value) ? 0 : -1;
-    case kFixed64:
-      return 8;
-    case kDelimited:
-      return input.ReadVarintSizeAsInt(&bytes) ? bytes : -1;
-    case kFixed32:
-      return 4;
-    default:
-      return -1;
-  }
-}
-
-struct EncodedField {
-  uint32_t tag;
-  absl::string_view whole;
-  absl::string_view payload;
-};
-
-// Takes one field off the front of `bytes`. Returns nothing if it is malformed.
-std::optional<EncodedField> TakeField(absl::string_view& bytes) {
-  CodedInputStream input(reinterpret_cast<const uint8_t*>(bytes.data()),
-                         static_cast<int>(bytes.size()));
-  const uint32_t tag = input.ReadTag();
-  const int payload_bytes = tag == 0 ? -1 : PayloadBytes(tag, input);
-  if (payload_bytes < 0 || !input.Skip(payload_bytes)) return std::nullopt;
-  const absl::string_view whole = bytes.substr(0, input.CurrentPosition());
-  bytes.remove_prefix(whole.size());
-  return EncodedField{tag, whole, whole.substr(whole.size() - payload_bytes)};
-}
 
 absl::Status ForEachField(absl::string_view bytes,
                           absl::FunctionRef<void(const EncodedField&)> take) {
@@ -161,12 +118,7 @@ bool HasField(absl::string_view bytes, int field_number) {
 }
 
 void AppendAnswer(absl::string_view answer, std::string& response) {
-  std::array<uint8_t, 10> head{};
-  const uint8_t* end = CodedOutputStream::WriteVarint32ToArray(
-      answer.size(), CodedOutputStream::WriteTagToArray(
-                         DelimitedTag(v1::LookupResponse::kAnswersFieldNumber), head.data()));
-  response.append(reinterpret_cast<const char*>(head.data()), end - head.data())
-      .append(answer.data(), answer.size());
+  AppendDelimited(v1::LookupResponse::kAnswersFieldNumber, answer, response);
 }
 
 }  // namespace autotune

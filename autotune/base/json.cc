@@ -3,6 +3,8 @@
 #include <google/protobuf/util/json_util.h>
 #include <google/protobuf/wrappers.pb.h>
 
+#include <memory>
+
 #include "autotune/base/json_reader.h"
 #include "autotune/base/json_writer.h"
 #include "autotune/base/status.h"
@@ -14,7 +16,7 @@ std::string ToJson(const google::protobuf::Message& message, JsonDefaults defaul
   constexpr size_t kUsualBytes = 1024;
   std::string json;
   json.reserve(kUsualBytes);
-  WriteJson(message, defaults, json);
+  WriteJson(message.SerializeAsString(), *message.GetDescriptor(), defaults, json);
   return json;
 }
 
@@ -26,7 +28,9 @@ std::string JsonString(const std::string& text) {
 
 absl::Status FromJson(absl::string_view json, google::protobuf::Message& message,
                       JsonUnknown fields) {
-  if (ReadUsualJson(json, message)) return absl::OkStatus();
+  if (std::string bytes;
+      ReadUsualJson(json, *message.GetDescriptor(), bytes) && message.ParseFromString(bytes))
+    return absl::OkStatus();
   if (!IsUtf8(json)) return Invalid("this is not UTF-8 text");
   google::protobuf::util::JsonParseOptions options;
   options.case_insensitive_enum_parsing = true;
@@ -37,6 +41,14 @@ absl::Status FromJson(absl::string_view json, google::protobuf::Message& message
   const std::string reason(status.message());
   return Invalid("this is no ", message.GetDescriptor()->name(), " as JSON on one line: ",
                  Truncate(Printable(reason.substr(0, reason.find('\n'))), 200));
+}
+
+absl::StatusOr<std::string> EncodedFromJson(absl::string_view json,
+                                            const google::protobuf::Message& prototype) {
+  if (std::string bytes; ReadUsualJson(json, *prototype.GetDescriptor(), bytes)) return bytes;
+  const std::unique_ptr<google::protobuf::Message> message(prototype.New());
+  RETURN_IF_ERROR(FromJson(json, *message));
+  return message->SerializeAsString();
 }
 
 }  // namespace autotune

@@ -6,7 +6,7 @@
 
 #include <string>
 
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 
 namespace autotune {
@@ -21,6 +21,9 @@ std::string JsonString(const std::string& text);
 enum class JsonUnknown : uint8_t { kRefuse, kIgnore };
 absl::Status FromJson(absl::string_view json, google::protobuf::Message& message,
                       JsonUnknown fields = JsonUnknown::kRefuse);
+// Returns the encoded form of what FromJson would give for a message like `prototype`.
+absl::StatusOr<std::string> EncodedFromJson(absl::string_view json,
+                                            const google::protobuf::Message& prototype);
 
 }  // namespace autotune
 

@@ -1,210 +1,201 @@
 #include "autotune/base/json_reader.h"
 
-#include <algorithm>
+#include <endian.h>
+#include <rapidjson/reader.h>
+
+#include <bit>
 #include <charconv>
-#include <nlohmann/json.hpp>
+#include <optional>
 #include <utility>
-#include <vector>
+
+#include "absl/container/inlined_vector.h"
+#include "autotune/base/encoded_fields.h"
+#include "autotune/base/text.h"
 
 namespace autotune {
 namespace {
 
+using Descriptor = google::protobuf::Descriptor;
 using Field = google::protobuf::FieldDescriptor;
-using Message = google::protobuf::Message;
 
-template <typename Integer>
-bool ParseDigits(const std::string& text, Integer& value) {
+// Takes a number only in its one plain spelling.
+template <typename Number>
+std::optional<Number> NumberIn(absl::string_view text) {
+  Number value{};
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  return error == std::errc() && end == text.data() + text.size() &&
-         (text.size() == 1 || (text[0] != '0' && !text.starts_with("-0")));
+  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
+  const bool odd_zero = text == "-0" || (std::is_integral_v<Number> && text.size() > 1 &&
+                                         text[text[0] == '-' ? 1 : 0] == '0');
+  return odd_zero ? std::nullopt : std::optional(value);
 }
 
-// Takes the events of nlohmann's parser. Each method returns false to end the parsing.
-// NOLINTBEGIN(readability-identifier-naming,readability-convert-member-functions-to-static)
-class MessageFiller {
+// Takes the events of RapidJSON's parser. Each method returns false to end the parsing.
+class Encoder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Encoder> {
  public:
-  explicit MessageFiller(Message& root) : root_(root) {}
+  Encoder(const Descriptor& root, std::string& bytes) : root_(root), bytes_(bytes) {}
 
-  bool start_object(size_t /*size*/) {
+  static bool Default() { return false; }
+
+  bool StartObject() {
     constexpr size_t kMaxDepth = 32;
-    if (frames_.empty()) return Enter(root_);
-    Frame& top = frames_.back();
-    if (top.field == nullptr || top.field->message_type() == nullptr || frames_.size() > kMaxDepth)
+    if (frames_.empty()) return Enter(root_, kNowhere);
+    const Frame& top = frames_.back();
+    if (top.in_map || top.field->message_type() == nullptr || frames_.size() > kMaxDepth)
       return false;
-    if (top.field->is_map()) {
-      if (top.in_list) return false;
-      frames_.push_back({.message = top.message, .map = top.field});
-      return true;
-    }
-    return top.in_list == top.field->is_repeated() && Enter(Inner(top));
-  }
-
-  bool key(std::string& name) {
-    Frame& top = frames_.back();
-    if (top.map != nullptr) return AddEntry(name);
-    top.field = top.message->GetDescriptor()->FindFieldByName(name);
-    if (top.field == nullptr) return false;
-    // A oneof is known by the negative of its number.
-    const auto* oneof = top.field->real_containing_oneof();
-    return IsFirst(oneof != nullptr ? -1 - oneof->index() : top.field->index());
-  }
-
-  bool end_object() {
-    frames_.pop_back();
-    seen_.erase(std::ranges::find(seen_, frames_.size() + 1, &Seen::first), seen_.end());
+    if (!top.field->is_map())
+      return Expects(Field::TYPE_MESSAGE) && Enter(*top.field->message_type(), Open(*top.field));
+    if (top.in_list) return false;
+    frames_.push_back({.field = top.field, .in_map = true});
     return true;
   }
 
-  bool start_array(size_t /*size*/) {
-    if (frames_.empty()) return false;
+  bool Key(const char* text, size_t size, bool /*copy*/) {
+    Frame& top = frames_.back();
+    const absl::string_view name(text, size);
+    // The keys of a map must rise, so that none comes twice.
+    if (top.in_map) {
+      const std::optional<int64_t> earlier = std::exchange(top.key, NumberIn<int64_t>(name));
+      return top.key > earlier;
+    }
+    // The field after the last one is the likeliest.
+    const int count = top.type->field_count();
+    for (int i = 0, next = top.field != nullptr ? top.field->index() + 1 : 0; i < count;
+         ++i, ++next) {
+      top.field = top.type->field(next < count ? next : next - count);
+      if (absl::string_view(top.field->name()) != name) continue;
+      // A oneof is known by its first field.
+      const auto* oneof = top.field->containing_oneof();
+      const int index = (oneof != nullptr ? oneof->field(0) : top.field)->index();
+      const uint64_t before = top.seen;
+      return index < 64 && (top.seen |= uint64_t{1} << index) != before;
+    }
+    return false;
+  }
+
+  bool EndObject(size_t /*members*/) {
+    if (frames_.back().start != kNowhere) Close(frames_.back().start);
+    frames_.pop_back();
+    return true;
+  }
+
+  bool StartArray() {
     Frame& top = frames_.back();
     return top.field->is_repeated() && !top.field->is_map() && !std::exchange(top.in_list, true);
   }
 
-  bool end_array() { return std::exchange(frames_.back().in_list, false); }
+  bool EndArray(size_t /*elements*/) { return std::exchange(frames_.back().in_list, false); }
 
-  bool boolean(bool value) {
-    return Expects(Field::CPPTYPE_BOOL) && Put(&Reflection::SetBool, &Reflection::AddBool, value);
+  bool Bool(bool value) {
+    return Expects(Field::TYPE_BOOL) &&
+           PutVarint(*frames_.back().field, std::optional(value ? 1 : 0));
   }
 
-  bool number_integer(int64_t value) { return PutInteger(value); }
-  bool number_unsigned(uint64_t value) { return PutInteger(value); }
-  bool number_float(double value, const std::string& /*text*/) {
-    return Expects(Field::CPPTYPE_DOUBLE) &&
-           Put(&Reflection::SetDouble, &Reflection::AddDouble, value);
+  bool RawNumber(const char* text, size_t size, bool /*copy*/) {
+    if (!Expects(Field::TYPE_DOUBLE)) return PutInteger({text, size});
+    const std::optional<double> value = NumberIn<double>({text, size});
+    const uint64_t bits = htole64(std::bit_cast<uint64_t>(value.value_or(0)));
+    AppendVarint(TagOf(frames_.back().field->number(), kFixed64), bytes_);
+    bytes_.append(reinterpret_cast<const char*>(&bits), sizeof(bits));
+    return value.has_value();
   }
 
-  bool string(std::string& text) {
-    if (Expects(Field::CPPTYPE_STRING)) {
-      const Frame& top = frames_.back();
-      if (top.field->type() == Field::TYPE_BYTES) return false;
-      const Reflection& reflection = *top.message->GetReflection();
-      top.in_list ? reflection.AddString(top.message, top.field, text)
-                  : reflection.SetString(top.message, top.field, text);
-      return true;
+  bool String(const char* text, size_t size, bool /*copy*/) {
+    const Field& field = *frames_.back().field;
+    if (Expects(Field::TYPE_STRING)) {
+      AppendDelimited(field.number(), {text, size}, bytes_);
+      return IsUtf8({text, size});
     }
-    if (Expects(Field::CPPTYPE_ENUM)) {
-      const auto* value = frames_.back().field->enum_type()->FindValueByName(text);
-      return value != nullptr &&
-             Put(&Reflection::SetEnumValue, &Reflection::AddEnumValue, value->number());
-    }
-    if (Expects(Field::CPPTYPE_MESSAGE)) return PutWrapped(text);
-    return !Expects(Field::CPPTYPE_DOUBLE) && PutDigits(text);
-  }
-
-  bool null() { return false; }
-  bool binary(nlohmann::json::binary_t& /*bytes*/) { return false; }
-  bool parse_error(size_t /*position*/, const std::string& /*token*/,
-                   const nlohmann::json::exception& /*error*/) {
-    return false;
+    if (!Expects(Field::TYPE_ENUM)) return PutInteger({text, size});
+    const auto* value = field.enum_type()->FindValueByName(std::string(text, size));
+    return value != nullptr && PutVarint(field, std::optional(value->number()));
   }
 
  private:
-  using Reflection = google::protobuf::Reflection;
+  static constexpr size_t kNowhere = 0;
+
   // One open object of the text.
   struct Frame {
-    // The next value goes into this field. In a map, that is the value of the newest entry.
-    Message* message;
+    const Descriptor* type = nullptr;
+    // The next value goes into this field.
     const Field* field = nullptr;
+    // The message's fields start here in the bytes.
+    size_t start = kNowhere;
+    // Each field that has been given has a bit.
+    uint64_t seen = 0;
     bool in_list = false;
-    // Both are set if the object is a map.
-    const Field* map = nullptr;
-    Message* owner = message;
+    bool in_map = false;
+    std::optional<int64_t> key;
   };
-  // A field or a map's key that has been given, with the depth of its object.
-  using Seen = std::pair<size_t, int64_t>;
 
-  bool Enter(Message& message) {
-    frames_.push_back({.message = &message});
-    return message.GetDescriptor()->well_known_type() ==
-           google::protobuf::Descriptor::WELLKNOWNTYPE_UNSPECIFIED;
+  bool Enter(const Descriptor& type, size_t start) {
+    frames_.push_back({.type = &type, .start = start});
+    return type.well_known_type() == Descriptor::WELLKNOWNTYPE_UNSPECIFIED;
   }
 
-  static Message& Inner(const Frame& top) {
-    const Reflection& reflection = *top.message->GetReflection();
-    return top.in_list ? *reflection.AddMessage(top.message, top.field)
-                       : *reflection.MutableMessage(top.message, top.field);
+  // Starts a message, with one byte for its size. Returns where its fields start.
+  size_t Open(const Field& field) {
+    AppendDelimited(field.number(), "", bytes_);
+    return bytes_.size();
   }
 
-  bool IsFirst(int64_t name) {
-    constexpr size_t kMostOpenNames = 256;
-    const Seen seen(frames_.size(), name);
-    if (seen_.size() == kMostOpenNames || std::ranges::count(seen_, seen) > 0) return false;
-    seen_.push_back(seen);
-    return true;
+  void Close(size_t start) {
+    std::string size;
+    AppendVarint(bytes_.size() - start, size);
+    bytes_.replace(start - 1, 1, size);
   }
 
-  bool AddEntry(const std::string& name) {
-    Frame& top = frames_.back();
-    int64_t number = 0;
-    if (!ParseDigits(name, number) || !IsFirst(number)) return false;
-    top.message = top.owner->GetReflection()->AddMessage(top.owner, top.map);
-    top.field = top.map->message_type()->map_key();
-    const bool taken = PutInteger(number);
-    top.field = top.map->message_type()->map_value();
-    return taken;
-  }
-
-  bool Expects(Field::CppType type) const {
-    return !frames_.empty() && frames_.back().field->cpp_type() == type &&
-           frames_.back().in_list == frames_.back().field->is_repeated();
-  }
-
-  template <typename Value>
-  using Setter = void (Reflection::*)(Message*, const Field*, Value) const;
-  template <typename Value>
-  bool Put(Setter<Value> set, Setter<Value> add, auto value) {
+  bool Expects(Field::Type type) const {
     const Frame& top = frames_.back();
-    (top.message->GetReflection()->*(top.in_list ? add : set))(top.message, top.field,
-                                                               static_cast<Value>(value));
-    return true;
+    return top.field->type() == type && top.in_list == top.field->is_repeated();
   }
 
-  bool PutInteger(auto value) {
-    if (Expects(Field::CPPTYPE_INT64))
-      return std::in_range<int64_t>(value) &&
-             Put(&Reflection::SetInt64, &Reflection::AddInt64, value);
-    if (Expects(Field::CPPTYPE_INT32))
-      return std::in_range<int32_t>(value) &&
-             Put(&Reflection::SetInt32, &Reflection::AddInt32, value);
-    if (Expects(Field::CPPTYPE_UINT64))
-      return std::in_range<uint64_t>(value) &&
-             Put(&Reflection::SetUInt64, &Reflection::AddUInt64, value);
-    return Expects(Field::CPPTYPE_DOUBLE) && std::in_range<int32_t>(value) &&
-           Put(&Reflection::SetDouble, &Reflection::AddDouble, value);
+  bool PutVarint(const Field& field, auto value) {
+    AppendVarint(TagOf(field.number(), kVarint), bytes_);
+    AppendVarint(static_cast<uint64_t>(value.value_or(0)), bytes_);
+    return value.has_value();
   }
 
-  bool PutDigits(const std::string& text) {
-    if (uint64_t value = 0; ParseDigits(text, value)) return PutInteger(value);
-    int64_t value = 0;
-    return ParseDigits(text, value) && PutInteger(value);
-  }
-
-  bool PutWrapped(const std::string& text) {
-    if (frames_.back().field->message_type()->well_known_type() !=
-        google::protobuf::Descriptor::WELLKNOWNTYPE_UINT64VALUE)
-      return false;
-    Message& wrapper = Inner(frames_.back());
-    frames_.push_back({.message = &wrapper, .field = wrapper.GetDescriptor()->field(0)});
-    const bool taken = PutDigits(text);
-    frames_.pop_back();
+  bool PutInteger(absl::string_view text) {
+    const Frame& top = frames_.back();
+    if (Expects(Field::TYPE_INT64)) return PutVarint(*top.field, NumberIn<int64_t>(text));
+    if (Expects(Field::TYPE_INT32)) return PutVarint(*top.field, NumberIn<int32_t>(text));
+    if (Expects(Field::TYPE_UINT64)) return PutVarint(*top.field, NumberIn<uint64_t>(text));
+    // What is left is an entry of a map of integers, or a wrapped integer.
+    const Descriptor* type = top.field->message_type();
+    if (type == nullptr) return false;
+    const size_t start = Open(*top.field);
+    const bool taken = top.in_map
+                           ? type->field(0)->type() == Field::TYPE_INT64 &&
+                                 type->field(1)->type() == Field::TYPE_INT64 &&
+                                 PutVarint(*type->field(0), top.key) &&
+                                 PutVarint(*type->field(1), NumberIn<int64_t>(text))
+                           : Expects(Field::TYPE_MESSAGE) &&
+                                 type->well_known_type() == Descriptor::WELLKNOWNTYPE_UINT64VALUE &&
+                                 PutVarint(*type->field(0), NumberIn<uint64_t>(text));
+    Close(start);
     return taken;
   }
 
-  Message& root_;
-  std::vector<Frame> frames_;
-  std::vector<Seen> seen_;
+  const Descriptor& root_;
+  std::string& bytes_;
+  absl::InlinedVector<Frame, 8> frames_;
 };
-// NOLINTEND(readability-identifier-naming,readability-convert-member-functions-to-static)
 
 }  // namespace
 
-bool ReadUsualJson(absl::string_view json, Message& message) {
-  message.Clear();
-  MessageFiller filler(message);
-  // nlohmann's parser would pass over a byte order mark, and stop at a zero byte.
-  return !json.empty() && json.front() == '{' && json.find('\0') == absl::string_view::npos &&
-         nlohmann::json::sax_parse(json.data(), json.data() + json.size(), &filler);
+bool ReadUsualJson(absl::string_view json, const Descriptor& type, std::string& bytes) {
+  bytes.clear();
+  // The parser would stop at a zero byte.
+  if (json.empty() || json.front() != '{' || json.find('\0') != absl::string_view::npos)
+    return false;
+  bytes.reserve(json.size() / 2);
+  Encoder encoder(type, bytes);
+  std::string text(json);
+  rapidjson::InsituStringStream stream(text.data());
+  return !rapidjson::Reader()
+              .Parse<rapidjson::kParseInsituFlag | rapidjson::kParseNumbersAsStringsFlag>(stream,
+                                                                                          encoder)
+              .IsError();
 }
 
 }  // namespace autotune

@@ -95,6 +95,28 @@ TEST(Json, IsWrittenAsTheLibraryWritesIt) {
   }
 }
 
+TEST(Json, TheProtosHaveNoTypeThatTheWriterLacks) {
+  using Field = pb::FieldDescriptor;
+  std::vector<const pb::Descriptor*> types;
+  for (const pb::FileDescriptor* file :
+       {v1::Explanation::descriptor()->file(), v1::LookupRequest::descriptor()->file()}) {
+    for (int i = 0; i < file->message_type_count(); ++i) types.push_back(file->message_type(i));
+  }
+  for (size_t next = 0; next < types.size(); ++next) {
+    for (int i = 0; i < types[next]->field_count(); ++i) {
+      const Field& field = *types[next]->field(i);
+      EXPECT_THAT(field.type(),
+                  ::testing::AnyOf(Field::TYPE_INT32, Field::TYPE_UINT32, Field::TYPE_INT64,
+                                   Field::TYPE_UINT64, Field::TYPE_BOOL, Field::TYPE_DOUBLE,
+                                   Field::TYPE_ENUM, Field::TYPE_MESSAGE, Field::TYPE_STRING,
+                                   Field::TYPE_BYTES))
+          << field.full_name();
+      if (field.message_type() != nullptr && std::ranges::count(types, field.message_type()) == 0)
+        types.push_back(field.message_type());
+    }
+  }
+}
+
 TEST(Json, AMapsKeysAreInOrderAndNumbersKeepTheirSpelling) {
   const auto kept =
       Proto<v1::Measurement>(R"(time_us: 0.30000000000000004 spread_us: 1e-7 candidate {
@@ -118,7 +140,9 @@ TEST(Json, WhatTheQuickReaderTakesTheLibraryReadsAlike) {
     if (i % 3 == 2) json.insert(at, json.substr(at, json.find(',', at) + 1 - at));
     v1::TuningResult quick;
     v1::TuningResult library;
-    if (!ReadUsualJson(json, quick)) continue;
+    std::string bytes;
+    if (!ReadUsualJson(json, *v1::TuningResult::descriptor(), bytes)) continue;
+    ASSERT_TRUE(quick.ParseFromString(bytes)) << json;
     ++taken;
     ASSERT_TRUE(pb::util::JsonStringToMessage(json, &library).ok()) << json;
     EXPECT_TRUE(pb::util::MessageDifferencer::Equals(quick, library)) << json;
@@ -134,8 +158,10 @@ TEST(Json, OtherSpellingsAndFaultsAreLeftToTheLibrary) {
   EXPECT_EQ(problem.row_major_matmul().type(), v1::BF16);
   for (const char* json :
        {R"({"matmul": {}, "convolution": {}})", R"({"name": 1})", R"({"nome": ""})",
-        R"({"matmul": [{}]})", R"({"count": "1x"})", "{} {}"}) {
-    EXPECT_FALSE(ReadUsualJson(json, problem)) << json;
+        R"({"matmul": [{}]})", R"({"count": "1x"})", R"({"count": 01})", R"({"name": "\udc00"})",
+        R"({"name": null})", "{} {}"}) {
+    std::string bytes;
+    EXPECT_FALSE(ReadUsualJson(json, *v1::Problem::descriptor(), bytes)) << json;
   }
   EXPECT_TRUE(Fails(FromJson(R"({"nome": ""})", problem), Code::kInvalidArgument, "nome"));
 }

@@ -1,21 +1,48 @@
 #include "autotune/base/json_writer.h"
 
+#include <google/protobuf/io/coded_stream.h>
 #include <google/protobuf/util/json_util.h>
 #include <google/protobuf/wrappers.pb.h>
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <charconv>
 #include <cmath>
-#include <vector>
+#include <memory>
+#include <span>
 
+#include "absl/container/inlined_vector.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "autotune/base/encoded_fields.h"
 
 namespace autotune {
 namespace {
 
 namespace pb = google::protobuf;
+using EncodedFields = absl::InlinedVector<EncodedField, 24>;
+
+// Returns a message's fields in the order of their numbers.
+EncodedFields FieldsIn(absl::string_view bytes) {
+  EncodedFields fields;
+  while (!bytes.empty()) {
+    const std::optional<EncodedField> field = TakeField(bytes);
+    if (!field) break;
+    fields.push_back(*field);
+  }
+  if (!std::ranges::is_sorted(fields, {}, &EncodedField::number))
+    std::ranges::stable_sort(fields, {}, &EncodedField::number);
+  return fields;
+}
+
+// Returns the field of a wrapper or of a map's entry, or its default.
+EncodedField FieldIn(absl::string_view bytes, int number) {
+  while (const std::optional<EncodedField> field = TakeField(bytes)) {
+    if (field->number() == number) return *field;
+  }
+  return {};
+}
 
 // A message has no cycles, so the recursion ends.
 // NOLINTBEGIN(misc-no-recursion)
@@ -23,41 +50,69 @@ class JsonWriter {
  public:
   JsonWriter(JsonDefaults defaults, std::string& json) : defaults_(defaults), json_(json) {}
 
-  void Write(const pb::Message& message) {
-    const pb::Descriptor& type = *message.GetDescriptor();
-    const pb::Reflection& reflection = *message.GetReflection();
+  void Write(absl::string_view bytes, const pb::Descriptor& type) {
     if (type.well_known_type() == pb::Descriptor::WELLKNOWNTYPE_UINT64VALUE ||
         type.well_known_type() == pb::Descriptor::WELLKNOWNTYPE_STRINGVALUE)
-      return WriteValue(message, reflection, *type.field(0), -1);
-    if (type.well_known_type() != pb::Descriptor::WELLKNOWNTYPE_UNSPECIFIED)
-      return WriteWithLibrary(message);
-    std::vector<const pb::FieldDescriptor*> fields;
-    fields.reserve(type.field_count());
-    if (defaults_ == JsonDefaults::kOmit) reflection.ListFields(message, &fields);
-    for (int i = 0; defaults_ == JsonDefaults::kPrint && i < type.field_count(); ++i) {
-      const pb::FieldDescriptor* field = type.field(i);
-      if (!field->has_presence() || reflection.HasField(message, field)) fields.push_back(field);
+      return WriteValue(FieldIn(bytes, 1), *type.field(0));
+    if (type.well_known_type() != pb::Descriptor::WELLKNOWNTYPE_UNSPECIFIED) {
+      const std::unique_ptr<pb::Message> message(
+          pb::MessageFactory::generated_factory()->GetPrototype(&type)->New());
+      static_cast<void>(message->ParseFromString(std::string(bytes)));
+      return WriteWithLibrary(*message);
     }
+    const EncodedFields fields = FieldsIn(bytes);
     json_ += '{';
-    for (const pb::FieldDescriptor* field : fields) {
-      json_.append(field == fields.front() ? "\"" : ",\"").append(field->name()).append("\":");
-      if (field->is_map()) {
-        WriteMap(message, *field);
-      } else if (field->is_repeated()) {
-        json_ += '[';
-        for (int i = 0, size = reflection.FieldSize(message, field); i < size; ++i) {
-          if (i > 0) json_ += ',';
-          WriteValue(message, reflection, *field, i);
-        }
-        json_ += ']';
-      } else {
-        WriteValue(message, reflection, *field, -1);
-      }
+    for (size_t start = 0, end = 0; defaults_ == JsonDefaults::kOmit && end < fields.size();
+         start = end) {
+      while (end < fields.size() && fields[end].number() == fields[start].number()) ++end;
+      if (const pb::FieldDescriptor* field = type.FindFieldByNumber(fields[start].number()))
+        WriteField({&fields[start], end - start}, *field);
     }
-    json_ += '}';
+    for (int i = 0; defaults_ == JsonDefaults::kPrint && i < type.field_count(); ++i) {
+      const pb::FieldDescriptor& field = *type.field(i);
+      const auto values =
+          std::ranges::equal_range(fields, field.number(), {}, &EncodedField::number);
+      if (!values.empty() || !field.has_presence()) WriteField(values, field);
+    }
+    Close('}');
   }
 
  private:
+  // Each member of an object or a list is followed by a comma, which this takes back from the last.
+  void Close(char bracket) {
+    if (json_.back() == ',') json_.pop_back();
+    json_ += bracket;
+  }
+
+  void WriteField(std::span<const EncodedField> values, const pb::FieldDescriptor& field) {
+    ((json_ += '"') += field.name()) += "\":";
+    if (!field.is_repeated()) {
+      WriteValue(values.empty() ? EncodedField() : values.back(), field);
+    } else if (field.is_map()) {
+      WriteMap(values, *field.message_type());
+    } else {
+      json_ += '[';
+      for (const EncodedField& value : values) WriteElements(value, field);
+      Close(']');
+    }
+    json_ += ',';
+  }
+
+  // A list of numbers may be packed into one field.
+  void WriteElements(const EncodedField& value, const pb::FieldDescriptor& field) {
+    if (!field.is_packable() || (value.tag & 7) != kDelimited) {
+      WriteValue(value, field);
+      json_ += ',';
+      return;
+    }
+    pb::io::CodedInputStream input(reinterpret_cast<const uint8_t*>(value.payload.data()),
+                                   static_cast<int>(value.payload.size()));
+    const bool fixed = field.type() == pb::FieldDescriptor::TYPE_DOUBLE;
+    for (EncodedField one;
+         fixed ? input.ReadLittleEndian64(&one.bits) : input.ReadVarint64(&one.bits); json_ += ',')
+      WriteValue(one, field);
+  }
+
   // It fails only for an Any of an unknown type, and no such message is printed.
   void WriteWithLibrary(const pb::Message& message) {
     std::string text;
@@ -65,61 +120,59 @@ class JsonWriter {
     json_ += text;
   }
 
-  // The protos have only integers and strings as keys, and both are in quotes.
-  void WriteMap(const pb::Message& message, const pb::FieldDescriptor& field) {
-    const pb::FieldDescriptor* key = field.message_type()->map_key();
-    std::vector<const pb::Message*> entries(message.GetReflection()->FieldSize(message, &field));
-    for (int i = 0; i < std::ssize(entries); ++i)
-      entries[i] = &message.GetReflection()->GetRepeatedMessage(message, &field, i);
+  // The protos have only int64 and string as keys, and both are in quotes.
+  void WriteMap(std::span<const EncodedField> encoded, const pb::Descriptor& type) {
+    absl::InlinedVector<std::pair<EncodedField, EncodedField>, 8> entries;
+    for (const EncodedField& entry : encoded)
+      entries.emplace_back(FieldIn(entry.payload, 1), FieldIn(entry.payload, 2));
+    std::ranges::sort(entries, {}, [](const auto& entry) {
+      return std::pair(static_cast<int64_t>(entry.first.bits), entry.first.payload);
+    });
     json_ += '{';
-    if (!entries.empty()) {
-      const pb::Reflection& reflection = *entries[0]->GetReflection();
-      std::ranges::sort(entries, [&](const pb::Message* a, const pb::Message* b) {
-        return key->cpp_type() == pb::FieldDescriptor::CPPTYPE_STRING
-                   ? reflection.GetString(*a, key) < reflection.GetString(*b, key)
-                   : reflection.GetInt64(*a, key) < reflection.GetInt64(*b, key);
-      });
-      for (const pb::Message* entry : entries) {
-        if (entry != entries.front()) json_ += ',';
-        WriteValue(*entry, reflection, *key, -1);
-        json_ += ':';
-        WriteValue(*entry, reflection, *field.message_type()->map_value(), -1);
-      }
+    for (const auto& [key, value] : entries) {
+      WriteValue(key, *type.field(0));
+      json_ += ':';
+      WriteValue(value, *type.field(1));
+      json_ += ',';
     }
-    json_ += '}';
+    Close('}');
   }
 
-  // `index` is -1 for a field that is not repeated.
-  void WriteValue(const pb::Message& message, const pb::Reflection& reflection,
-                  const pb::FieldDescriptor& field, int index) {
-#define AUTOTUNE_GET(Type)                           \
-  (index < 0 ? reflection.Get##Type(message, &field) \
-             : reflection.GetRepeated##Type(message, &field, index))
-    switch (field.cpp_type()) {
-      case pb::FieldDescriptor::CPPTYPE_INT32:
-        return absl::StrAppend(&json_, AUTOTUNE_GET(Int32));
-      case pb::FieldDescriptor::CPPTYPE_UINT32:
-        return absl::StrAppend(&json_, AUTOTUNE_GET(UInt32));
-      case pb::FieldDescriptor::CPPTYPE_INT64:
-        return absl::StrAppend(&json_, "\"", AUTOTUNE_GET(Int64), "\"");
-      case pb::FieldDescriptor::CPPTYPE_UINT64:
-        return absl::StrAppend(&json_, "\"", AUTOTUNE_GET(UInt64), "\"");
-      case pb::FieldDescriptor::CPPTYPE_BOOL:
-        return absl::StrAppend(&json_, AUTOTUNE_GET(Bool) ? "true" : "false");
-      case pb::FieldDescriptor::CPPTYPE_FLOAT:
-        return WriteDouble(AUTOTUNE_GET(Float));
-      case pb::FieldDescriptor::CPPTYPE_DOUBLE:
-        return WriteDouble(AUTOTUNE_GET(Double));
-      case pb::FieldDescriptor::CPPTYPE_ENUM:
-        return WriteEnum(*field.enum_type(), AUTOTUNE_GET(EnumValue));
-      case pb::FieldDescriptor::CPPTYPE_MESSAGE:
-        return Write(AUTOTUNE_GET(Message));
-      case pb::FieldDescriptor::CPPTYPE_STRING:
-        if (field.type() != pb::FieldDescriptor::TYPE_BYTES)
-          return WriteString(AUTOTUNE_GET(String));
-        return absl::StrAppend(&json_, "\"", absl::Base64Escape(AUTOTUNE_GET(String)), "\"");
+  // These are all the types that the protos have, which a test checks.
+  void WriteValue(const EncodedField& value, const pb::FieldDescriptor& field) {
+    switch (field.type()) {
+      case pb::FieldDescriptor::TYPE_INT32:
+        return WriteInteger(static_cast<int32_t>(value.bits));
+      case pb::FieldDescriptor::TYPE_UINT32:
+        return WriteInteger(static_cast<uint32_t>(value.bits));
+      case pb::FieldDescriptor::TYPE_INT64:
+        return WriteInteger(static_cast<int64_t>(value.bits));
+      case pb::FieldDescriptor::TYPE_UINT64:
+        return WriteInteger(value.bits);
+      case pb::FieldDescriptor::TYPE_BOOL:
+        return absl::StrAppend(&json_, value.bits != 0 ? "true" : "false");
+      case pb::FieldDescriptor::TYPE_DOUBLE:
+        return WriteDouble(std::bit_cast<double>(value.bits));
+      case pb::FieldDescriptor::TYPE_ENUM:
+        return WriteEnum(*field.enum_type(), static_cast<int>(value.bits));
+      case pb::FieldDescriptor::TYPE_MESSAGE:
+        return Write(value.payload, *field.message_type());
+      case pb::FieldDescriptor::TYPE_STRING:
+        return WriteString(value.payload);
+      case pb::FieldDescriptor::TYPE_BYTES:
+        return absl::StrAppend(&json_, "\"", absl::Base64Escape(value.payload), "\"");
+      default:
+        return absl::StrAppend(&json_, "null");
     }
-#undef AUTOTUNE_GET
+  }
+
+  // One of 64 bits is in quotes.
+  void WriteInteger(auto value) {
+    constexpr int kQuotes = sizeof(value) == 8 ? 1 : 0;
+    std::array<char, 24> text{'"'};
+    char* const end = std::to_chars(&text[kQuotes], &text.back(), value).ptr;
+    *end = '"';
+    json_.append(text.data(), end + kQuotes - text.data());
   }
 
   void WriteEnum(const pb::EnumDescriptor& type, int number) {
@@ -144,13 +197,13 @@ class JsonWriter {
     json_.append(text.begin(), read_back == value ? end : print(17));
   }
 
-  void WriteString(const std::string& text) {
+  void WriteString(absl::string_view text) {
     const auto is_plain = [](char c) {
       return c >= ' ' && c <= '~' && c != '"' && c != '\\' && c != '<' && c != '>';
     };
     if (std::ranges::all_of(text, is_plain)) return absl::StrAppend(&json_, "\"", text, "\"");
     pb::StringValue value;
-    value.set_value(text);
+    value.set_value(std::string(text));
     WriteWithLibrary(value);
   }
 
@@ -161,8 +214,9 @@ class JsonWriter {
 
 }  // namespace
 
-void WriteJson(const pb::Message& message, JsonDefaults defaults, std::string& json) {
-  JsonWriter(defaults, json).Write(message);
+void WriteJson(absl::string_view bytes, const pb::Descriptor& type, JsonDefaults defaults,
+               std::string& json) {
+  JsonWriter(defaults, json).Write(bytes, type);
 }
 
 }  // namespace autotune

@@ -16,6 +16,7 @@
 #include "autotune/answer/catalog.h"
 #include "autotune/answer/rules.h"
 #include "autotune/base/digest.h"
+#include "autotune/base/encoded_fields.h"
 #include "autotune/base/status.h"
 #include "autotune/base/text.h"
 #include "autotune/problem/algorithm.h"
@@ -140,20 +141,55 @@ std::string ForeignSubject(const v1::ForeignResult& foreign) {
   return ForeignPrefix(foreign.kind(), foreign.scope(), foreign.key()) + foreign.version();
 }
 
-constexpr size_t kChecksumPartChars = 16;
+std::string ChecksumOfBytes(absl::string_view bytes) {
+  return Digest(bytes).substr(0, kChecksumPartChars);
+}
 
 }  // namespace
 
-std::string ChecksumOf(const google::protobuf::MessageLite& message) {
+std::string CanonicalBytes(const google::protobuf::MessageLite& message) {
   std::string bytes(message.ByteSizeLong(), '\0');
-  {
-    google::protobuf::io::ArrayOutputStream stream(bytes.data(), static_cast<int>(bytes.size()));
-    google::protobuf::io::CodedOutputStream coded(&stream);
-    // This is what sorts the keys of a map.
-    coded.SetSerializationDeterministic(true);
-    message.SerializeWithCachedSizes(&coded);
+  google::protobuf::io::ArrayOutputStream stream(bytes.data(), static_cast<int>(bytes.size()));
+  google::protobuf::io::CodedOutputStream coded(&stream);
+  // This is what sorts the keys of a map.
+  coded.SetSerializationDeterministic(true);
+  message.SerializeWithCachedSizes(&coded);
+  coded.Trim();
+  return bytes;
+}
+
+std::string ChecksumOf(const google::protobuf::MessageLite& message) {
+  return ChecksumOfBytes(CanonicalBytes(message));
+}
+
+EncodedResult::EncodedResult(absl::string_view result, int64_t revision, absl::string_view failures)
+    : failures_(failures) {
+  constexpr int kRevision = v1::TuningResult::kRevisionFieldNumber;
+  absl::string_view later = result;
+  for (absl::string_view rest = result; const std::optional<EncodedField> field = TakeField(rest);
+       later = rest) {
+    if (field->number() > kRevision) break;
   }
-  return Digest(bytes).substr(0, kChecksumPartChars);
+  result_.reserve(result.size() + 16);
+  result_.append(result.data(), result.size() - later.size());
+  if (revision != 0) {
+    AppendVarint(TagOf(kRevision, kVarint), result_);
+    AppendVarint(revision, result_);
+  }
+  result_.append(later.data(), later.size());
+}
+
+std::string EncodedResult::Checksum() const {
+  std::string record;
+  AppendDelimited(v1::Record::kResultFieldNumber, result_, record);
+  return ChecksumOfBytes(record) + (failures_.empty() ? "" : ChecksumOfBytes(failures_));
+}
+
+std::string EncodedResult::AsRecord(absl::string_view checksum) const {
+  std::string record;
+  AppendDelimited(v1::Record::kResultFieldNumber, absl::StrCat(result_, failures_), record);
+  AppendDelimited(v1::Record::kChecksumFieldNumber, checksum, record);
+  return record;
 }
 
 absl::StatusOr<v1::Model> CanonicalModel(const v1::Model& model) {

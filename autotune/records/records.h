@@ -66,6 +66,27 @@ absl::Status CheckChecksum(const v1::Record& record);
 // Checks a record that comes from outside. INVALID_ARGUMENT names the first fault.
 absl::Status Validate(const v1::Record& record);
 
+// A result's checksum has one part of this length, and a second if it has failures.
+inline constexpr size_t kChecksumPartChars = 16;
+
+// Returns the encoding that checksums are taken of.
+std::string CanonicalBytes(const google::protobuf::MessageLite& message);
+
+// Holds a result in the three parts that a store keeps it in, to check or send it without parsing.
+class EncodedResult {
+ public:
+  // `failures` is a TuningResult with nothing else, and must outlive this.
+  EncodedResult(absl::string_view result, int64_t revision, absl::string_view failures);
+
+  // Returns what Seal would set, provided that the parts are CanonicalBytes.
+  std::string Checksum() const;
+  std::string AsRecord(absl::string_view checksum) const;
+
+ private:
+  std::string result_;
+  absl::string_view failures_;
+};
+
 }  // namespace autotune
 
 #endif  // AUTOTUNE_RECORDS_RECORDS_H_

@@ -4,6 +4,7 @@
 
 #include "absl/strings/ascii.h"
 #include "autotune/base/atomic_file.h"
+#include "autotune/base/json_writer.h"
 #include "autotune/frameworks/torch/tunableop.h"
 #include "autotune/problem/libraries.h"
 #include "client/cli/commands.h"
@@ -26,10 +27,10 @@ class Importer {
     request_.set_keep_faster(options.keep_faster);
   }
 
-  absl::Status Add(const std::string& where, absl::StatusOr<v1::Record> record) {
+  absl::Status Add(const std::string& where, absl::StatusOr<std::string> record) {
     // A line's outcome comes after those of the lines before it.
-    const size_t bytes = record.ok() ? record->ByteSizeLong() : 0;
-    if (!record.ok() || places_.size() == 1000 || bytes_ + bytes > (4 << 20))
+    const size_t bytes = record.ok() ? record->size() : 0;
+    if (!record.ok() || places_.size() == 10'000 || bytes_ + bytes > (8 << 20))
       RETURN_IF_ERROR(Flush());
     if (!record.ok()) {
       Outcome outcome;
@@ -40,7 +41,7 @@ class Importer {
     }
     bytes_ += bytes;
     places_.push_back(where);
-    *request_.add_records() = *std::move(record);
+    request_.add_records(*std::move(record));
     return absl::OkStatus();
   }
 
@@ -79,7 +80,7 @@ class Importer {
 
   const bool json_;
   Connection& connection_;
-  v1::ImportRequest request_;
+  v1::EncodedRecords request_;
   std::vector<std::string> places_;
   size_t bytes_ = 0;
   int64_t sent_ = 0;
@@ -150,13 +151,16 @@ absl::StatusOr<bool> Export(const Options& options) {
   }
   ProgressBar bar;
   int64_t written = 0;
-  RETURN_IF_ERROR(connection->Stream<v1::ExportResponse>(
-      "Admin/Export", request, [&](const v1::ExportResponse& chunk) {
+  std::string lines;
+  RETURN_IF_ERROR(connection->Stream<v1::EncodedRecords>(
+      "Admin/Export", request, [&](const v1::EncodedRecords& chunk) {
         if (file != nullptr) bar.ShowCount(written += chunk.records_size(), "record");
-        for (const v1::Record& record : chunk.records()) {
-          const std::string line = ToJson(record, JsonDefaults::kOmit) + "\n";
-          file != nullptr ? file->Write(line) : Print(line);
+        lines.clear();
+        for (const std::string& record : chunk.records()) {
+          WriteJson(record, *v1::Record::descriptor(), JsonDefaults::kOmit, lines);
+          lines += '\n';
         }
+        file != nullptr ? file->Write(lines) : Print(lines);
       }));
   if (file != nullptr) RETURN_IF_ERROR(file->Commit());
   return true;
@@ -186,9 +190,9 @@ absl::StatusOr<bool> Share(const Options& options) {
   Importer importer(options, *connection);
   absl::Status sent;
   int64_t number = 0;
-  RETURN_IF_ERROR(source->Stream<v1::ExportResponse>(
-      "Admin/Export", request, [&](const v1::ExportResponse& chunk) {
-        for (const v1::Record& record : chunk.records()) {
+  RETURN_IF_ERROR(source->Stream<v1::EncodedRecords>(
+      "Admin/Export", request, [&](const v1::EncodedRecords& chunk) {
+        for (const std::string& record : chunk.records()) {
           if (sent.ok()) sent = importer.Add(absl::StrCat("record ", ++number), record);
         }
       }));

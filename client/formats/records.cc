@@ -10,6 +10,7 @@
 #include "autotune/base/json.h"
 #include "autotune/base/status.h"
 #include "autotune/base/text.h"
+#include "autotune/v1/record.pb.h"
 #include "client/formats/text_file.h"
 
 namespace autotune {
@@ -29,10 +30,7 @@ absl::Status ReadRecords(const std::string& path, const RecordSink& sink) {
     ASSIGN_OR_RETURN(const bool more, file.ReadLine(line));
     if (!more) return absl::OkStatus();
     if (absl::StripAsciiWhitespace(line).empty() || IsComment(line)) continue;
-    v1::Record record;
-    const absl::Status parsed = FromJson(line, record);
-    RETURN_IF_ERROR(
-        sink(file.Where(), parsed.ok() ? absl::StatusOr<v1::Record>(std::move(record)) : parsed));
+    RETURN_IF_ERROR(sink(file.Where(), EncodedFromJson(line, v1::Record::default_instance())));
   }
 }
 

@@ -8,13 +8,12 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "autotune/v1/record.pb.h"
 
 namespace autotune {
 
-// The sink gets "file:line" and the record. An error from the sink stops the reading.
+// The sink gets "file:line" and the encoded record. An error from the sink stops the reading.
 using RecordSink =
-    std::function<absl::Status(const std::string& where, absl::StatusOr<v1::Record> record)>;
+    std::function<absl::Status(const std::string& where, absl::StatusOr<std::string> record)>;
 
 // The path "-" means standard input.
 absl::Status ReadRecords(const std::string& path, const RecordSink& sink);

@@ -50,13 +50,18 @@ bool TextFile::Fill() {
 }
 
 absl::StatusOr<bool> TextFile::ReadLine(absl::string_view& line) {
+  constexpr size_t kLookAheadBytes = 1024;
   size_t length = 0;
   // One byte past the line's end must be in view, since a CR may be half of a CRLF.
   do {
     const absl::string_view rest = absl::string_view(buffer_).substr(position_);
-    length = std::find_if(rest.begin() + length, rest.end(),
-                          [](char c) { return c == '\n' || c == '\r'; }) -
-             rest.begin();
+    // Looking ahead for an LF must not take long in a file that has only CRs.
+    for (size_t end = length; length == end && end < rest.size();) {
+      const absl::string_view ahead = rest.substr(length, kLookAheadBytes);
+      const absl::string_view to_lf = ahead.substr(0, ahead.find('\n'));
+      end = length + ahead.size();
+      length += std::min(to_lf.find('\r'), to_lf.size());
+    }
     if (length > kMaxLineBytes) {
       return Invalid(Where(line_number_ + 1), ": the line is longer than the limit of ",
                      FormatBytes(kMaxLineBytes));

@@ -7,6 +7,7 @@
 #include <atomic>
 #include <set>
 
+#include "autotune/base/encoded_fields.h"
 #include "autotune/base/status.h"
 #include "autotune/base/text.h"
 #include "autotune/frameworks/frameworks.h"
@@ -86,13 +87,11 @@ absl::Status Conflict(const v1::Record& offered, const v1::Record& standing, con
 // grow without end.
 class Exporter {
  public:
-  Exporter(Store& store, const v1::Filter& filter) : store_(store) {
-    *results_.mutable_filter() = filter;
-  }
+  Exporter(Store& store, v1::Filter filter) : store_(store), filter_(std::move(filter)) {}
 
-  absl::StatusOr<bool> operator()(const Send<v1::ExportResponse>& send) {
+  absl::StatusOr<bool> operator()(const Send<v1::EncodedRecords>& send) {
     chunk_bytes_ = 0;
-    v1::ExportResponse chunk;
+    v1::EncodedRecords chunk;
     const absl::Status status = Snapshot::Take(store_, [&](Snapshot& snapshot) {
       for (; part_ < kParts.size(); ++part_, last_subject_.clear())
         RETURN_IF_ERROR(part_ == 0 ? ReadResults(snapshot, chunk) : ReadNotes(snapshot, chunk));
@@ -107,45 +106,48 @@ class Exporter {
   // An export has the results first, and then the notes by their prefixes.
   static constexpr std::array kParts = {"", kRulePrefix, kForeignPrefix, kModelPrefix};
 
-  absl::Status Add(v1::Record record, v1::ExportResponse& chunk) {
-    // JSON has no place for the fields of a later release.
-    const size_t bytes = record.ByteSizeLong();
-    record.DiscardUnknownFields();
-    frameworks::ToExport(record);
-    if (!record.has_result() || record.ByteSizeLong() != bytes) Seal(record);
-    chunk_bytes_ += bytes;
-    *chunk.add_records() = std::move(record);
+  absl::Status Add(std::string record, v1::EncodedRecords& chunk) {
+    chunk_bytes_ += record.size();
+    chunk.add_records(std::move(record));
     return chunk_bytes_ < (64 << 10) ? absl::OkStatus()
                                      : absl::OutOfRangeError("the chunk is full");
   }
 
-  absl::Status ReadResults(Snapshot& snapshot, v1::ExportResponse& chunk) {
-    const std::optional<ResultKey> after = last_key_;
-    const std::shared_ptr<const RuleSet> rules = store_.Rules();
-    const auto take = [&](Listed listed) {
-      last_key_ = ResultKey::Of(listed.result);
-      if (const v1::Rule* pin = rules->PinOf(*last_key_)) pins_.insert(SubjectOf(*pin));
-      v1::Record record;
-      listed.result.clear_provisional();
-      *record.mutable_result() = std::move(listed.result);
-      record.set_checksum(std::move(listed.checksum));
-      return Add(std::move(record), chunk);
-    };
-    return snapshot.ForEach(results_, take, after ? &*after : nullptr);
+  static std::string Encoded(v1::Record record) {
+    // JSON has no place for the fields of a later release.
+    record.DiscardUnknownFields();
+    frameworks::ToExport(record);
+    Seal(record);
+    return record.SerializeAsString();
   }
 
-  absl::Status ReadNotes(Snapshot& snapshot, v1::ExportResponse& chunk) {
+  absl::Status ReadResults(Snapshot& snapshot, v1::EncodedRecords& chunk) {
+    const std::optional<ResultKey> after = last_key_;
+    const std::shared_ptr<const RuleSet> rules = store_.Rules();
+    const auto take = [&](ResultKey key, std::string encoded) -> absl::Status {
+      if (const v1::Rule* pin = rules->PinOf(key)) pins_.insert(SubjectOf(*pin));
+      last_key_ = std::move(key);
+      if (HasOnlyKnownFields(encoded, *v1::Record::descriptor()))
+        return Add(std::move(encoded), chunk);
+      v1::Record record;
+      RETURN_IF_ERROR(MergeStored(encoded, record));
+      return Add(Encoded(std::move(record)), chunk);
+    };
+    return snapshot.ForEachEncoded(filter_, after ? &*after : nullptr, take);
+  }
+
+  absl::Status ReadNotes(Snapshot& snapshot, v1::EncodedRecords& chunk) {
     const auto take = [&](v1::Record record) {
       last_subject_ = SubjectOf(record);
-      const bool wanted = results_.filter().ByteSizeLong() == 0 ||
-                          record.rule().kind() == v1::Rule::DENY || pins_.contains(last_subject_);
-      return wanted ? Add(std::move(record), chunk) : absl::OkStatus();
+      const bool wanted = filter_.ByteSizeLong() == 0 || record.rule().kind() == v1::Rule::DENY ||
+                          pins_.contains(last_subject_);
+      return wanted ? Add(Encoded(std::move(record)), chunk) : absl::OkStatus();
     };
     return snapshot.ForEachNote(kParts.at(part_), take, std::string(last_subject_));
   }
 
   Store& store_;
-  v1::ListAnswersRequest results_;
+  v1::Filter filter_;
   size_t part_ = 0;
   std::optional<ResultKey> last_key_;
   std::string last_subject_;
@@ -208,8 +210,9 @@ absl::Status Screen(Snapshot& snapshot, const RuleSet& rules, const v1::ImportRe
   return absl::OkStatus();
 }
 
+// `encoded` starts at the request's first record.
 absl::Status ImportSome(Store& store, Committer& committer, v1::ImportRequest& request,
-                        v1::ImportResponse& response) {
+                        EncodedItems encoded, v1::ImportResponse& response) {
   // Committing replaces each record by the one that stands. Its bytes are cheaper than a copy.
   struct Offer {
     std::string id;
@@ -222,6 +225,7 @@ absl::Status ImportSome(Store& store, Committer& committer, v1::ImportRequest& r
   RETURN_IF_ERROR(Snapshot::Take(store, [&](Snapshot& snapshot) {
     for (v1::Record& record : *request.mutable_records()) {
       ImportOutcome& outcome = *response.add_outcomes();
+      const absl::string_view bytes = encoded.Next();
       if (const absl::Status valid = frameworks::FromExport(record); !valid.ok()) {
         outcome.set_kind(ImportOutcome::INVALID);
         outcome.set_reason(std::string(valid.message()));
@@ -231,7 +235,9 @@ absl::Status ImportSome(Store& store, Committer& committer, v1::ImportRequest& r
       if (!record.has_result()) Seal(record);
       RETURN_IF_ERROR(Screen(snapshot, *rules, request, record, outcome));
       if (outcome.kind() != ImportOutcome::KIND_UNSPECIFIED) continue;
-      offers.push_back({record.result().id(), record.SerializeAsString(), &outcome});
+      offers.push_back({record.result().id(),
+                        record.has_result() ? std::string(bytes) : record.SerializeAsString(),
+                        &outcome});
       standing.push_back(std::move(record));
     }
     return absl::OkStatus();
@@ -253,7 +259,7 @@ absl::Status ImportSome(Store& store, Committer& committer, v1::ImportRequest& r
 
 }  // namespace
 
-Refill<v1::ExportResponse> Export(Store& store, const v1::ExportRequest& request) {
+Refill<v1::EncodedRecords> Export(Store& store, const v1::ExportRequest& request) {
   return Exporter(store, request.filter());
 }
 
@@ -265,8 +271,9 @@ absl::StatusOr<v1::ImportResponse> Import(Store& store, Committer& committer,
   RETURN_IF_ERROR(CheckLimits(records.size(), "", {}));
   v1::ImportResponse response;
   for (; records.size() > 0; some.clear_records()) {
+    const EncodedItems first = records;
     RETURN_IF_ERROR(records.ParseSome(*some.mutable_records()));
-    RETURN_IF_ERROR(ImportSome(store, committer, some, response));
+    RETURN_IF_ERROR(ImportSome(store, committer, some, first, response));
   }
   return response;
 }

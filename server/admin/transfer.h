@@ -10,7 +10,7 @@
 
 namespace autotune {
 
-Refill<v1::ExportResponse> Export(Store& store, const v1::ExportRequest& request);
+Refill<v1::EncodedRecords> Export(Store& store, const v1::ExportRequest& request);
 // `request` is an encoded ImportRequest.
 absl::StatusOr<v1::ImportResponse> Import(Store& store, Committer& committer,
                                           absl::string_view request);

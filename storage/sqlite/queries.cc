@@ -14,6 +14,15 @@
 namespace autotune {
 namespace {
 
+constexpr const char* kResultByRow =
+    "SELECT result, failures, revision, standing, checksum FROM results WHERE row = ?";
+
+// The row starts with the columns problem, model, library, version and cache_state.
+ResultKey KeyAt(const sqlite::Row& row) {
+  return {std::string(row.Bytes(0)), std::string(row.Bytes(1)), std::string(row.Bytes(2)),
+          std::string(row.Bytes(3)), static_cast<v1::CacheState>(row.Integer(4))};
+}
+
 // Returns the varieties that an operation's or a variety's name stands for, between line ends.
 absl::StatusOr<std::string> VarietiesOf(const std::string& wanted) {
   std::vector<std::string> names;
@@ -116,17 +125,31 @@ absl::Status Snapshot::ForEach(const v1::ListAnswersRequest& page,
   for (const char* column : {"model", "library", "version", "problem"})
     absl::StrAppend(&order, column, direction, ", ");
   absl::StrAppend(&order, "cache_state", direction);
-  return Select(
-      "current, ifnull(u.count, 0)", page.filter(), after, order, page.limit(), page.offset(),
-      [&](const sqlite::Row& answer) {
-        return connection_.Run(
-            "SELECT result, failures, revision, standing, checksum FROM results WHERE row = ?",
-            {answer.Integer(0)}, [&](const sqlite::Row& row) -> absl::Status {
-              ASSIGN_OR_RETURN(v1::TuningResult result,
-                               tables::ResultAt(row, 0, store_.clustered()));
-              return take({std::move(result), answer.Integer(1), std::string(row.Bytes(4))});
-            });
-      });
+  return Select("current, ifnull(u.count, 0)", page.filter(), after, order, page.limit(),
+                page.offset(), [&](const sqlite::Row& answer) {
+                  return connection_.Run(kResultByRow, {answer.Integer(0)},
+                                         [&](const sqlite::Row& row) -> absl::Status {
+                                           ASSIGN_OR_RETURN(
+                                               v1::TuningResult result,
+                                               tables::ResultAt(row, 0, store_.clustered()));
+                                           return take({std::move(result), answer.Integer(1)});
+                                         });
+                });
+}
+
+absl::Status Snapshot::ForEachEncoded(
+    const v1::Filter& filter, const ResultKey* after,
+    const std::function<absl::Status(ResultKey, std::string record)>& take) {
+  return Select("problem, model, library, version, cache_state, current", filter, after,
+                " ORDER BY model, library, version, problem, cache_state", 0, 0,
+                [&](const sqlite::Row& answer) {
+                  return connection_.Run(kResultByRow, {answer.Integer(5)},
+                                         [&](const sqlite::Row& row) -> absl::Status {
+                                           ASSIGN_OR_RETURN(std::string record,
+                                                            tables::EncodedRecordAt(row, 0));
+                                           return take(KeyAt(answer), std::move(record));
+                                         });
+                });
 }
 
 absl::Status Snapshot::ForEachNote(const std::string& prefix,
@@ -159,9 +182,7 @@ absl::StatusOr<ResultKey> Snapshot::KeyOfId(const std::string& prefix) {
                       "r JOIN answers a ON a.id = r.answer"
                       " WHERE r.id >= ?1 AND r.id < ?1 || 'g' LIMIT 2",
                       {prefix}, [&](const sqlite::Row& row) {
-                        keys.insert({std::string(row.Bytes(0)), std::string(row.Bytes(1)),
-                                     std::string(row.Bytes(2)), std::string(row.Bytes(3)),
-                                     static_cast<v1::CacheState>(row.Integer(4))});
+                        keys.insert(KeyAt(row));
                         return absl::OkStatus();
                       }));
   if (keys.empty())

@@ -17,8 +17,6 @@ namespace autotune {
 struct Listed {
   v1::TuningResult result;
   int64_t uses;
-  // ForEach sets this to the checksum of the result's record.
-  std::string checksum;
 };
 
 // All the queries of a Snapshot see one moment. Not thread-safe.
@@ -32,6 +30,10 @@ class Snapshot {
   absl::Status ForEach(const v1::ListAnswersRequest& page,
                        const std::function<absl::Status(Listed)>& take,
                        const ResultKey* after = nullptr);
+  // Gives each answer's key, and its result as an encoded Record, in the order of the keys.
+  absl::Status ForEachEncoded(
+      const v1::Filter& filter, const ResultKey* after,
+      const std::function<absl::Status(ResultKey, std::string record)>& take);
   absl::Status ForEachNote(const std::string& prefix,
                            const std::function<absl::Status(v1::Record)>& take,
                            const std::string& after = "");

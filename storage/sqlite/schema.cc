@@ -167,6 +167,8 @@ absl::Status Migrate(sqlite::Connection& connection, absl::Span<const char* cons
   RETURN_IF_ERROR(
       connection.RunScript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA "
                            "journal_size_limit = 67108864"));
+  // A batch of records then fits in the writer's memory, so that no page is written twice.
+  RETURN_IF_ERROR(connection.RunScript("PRAGMA cache_size = -12000"));
   if (version == latest) return absl::OkStatus();
   return connection.Transaction([&] {
     for (const char* script : migrations.subspan(version)) {

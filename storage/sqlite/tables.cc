@@ -46,17 +46,22 @@ absl::Status Point(Connection& connection, int64_t answer, int64_t row,
        result.tuned_at_unix_s(), answer});
 }
 
+// A RETURNING clause would save this query, but takes longer, since it makes a temporary table.
+absl::StatusOr<int64_t> AnswersOfDevice(Connection& connection, const ResultKey& key) {
+  return connection.Integer(
+      "SELECT answers FROM devices WHERE model = ? AND library = ? AND version = ?",
+      {key.model, key.library, key.version});
+}
+
 absl::Status DropAnswer(Connection& connection, int64_t answer, const ResultKey& key,
                         Changes& changes) {
   RETURN_IF_ERROR(connection.Run("DELETE FROM results WHERE answer = ?", {answer}));
   RETURN_IF_ERROR(connection.Run("DELETE FROM uses WHERE answer = ?", {answer}));
   RETURN_IF_ERROR(connection.Run("DELETE FROM answers WHERE id = ?", {answer}));
-  ASSIGN_OR_RETURN(
-      const int64_t left,
-      connection.Integer(
-          "UPDATE devices SET answers = answers - 1 WHERE model = ? AND library = ? AND version = ?"
-          " RETURNING answers",
-          {key.model, key.library, key.version}));
+  RETURN_IF_ERROR(connection.Run(
+      "UPDATE devices SET answers = answers - 1 WHERE model = ? AND library = ? AND version = ?",
+      {key.model, key.library, key.version}));
+  ASSIGN_OR_RETURN(const int64_t left, AnswersOfDevice(connection, key));
   changes.devices |= left == 0;
   return absl::OkStatus();
 }
@@ -81,17 +86,15 @@ absl::Status Refresh(Connection& connection, int64_t answer, const ResultKey& ke
 absl::StatusOr<int64_t> NewAnswer(Connection& connection, const ResultKey& key,
                                   const v1::TuningResult& result, Changes& changes) {
   const v1::Device device = WithOnly(result.device(), result.library());
-  ASSIGN_OR_RETURN(
-      const int64_t count,
-      connection.Integer("INSERT INTO devices VALUES (?, ?, ?, ?, 1) ON CONFLICT DO UPDATE SET "
-                         "answers = answers + 1"
-                         " RETURNING answers",
-                         {key.model, key.library, key.version, Blob{device.SerializeAsString()}}));
+  RETURN_IF_ERROR(connection.Run(
+      "INSERT INTO devices VALUES (?, ?, ?, ?, 1) ON CONFLICT DO UPDATE SET answers = answers + 1",
+      {key.model, key.library, key.version, Blob{device.SerializeAsString()}}));
+  ASSIGN_OR_RETURN(const int64_t count, AnswersOfDevice(connection, key));
   changes.devices |= count == 1;
-  return connection.Integer(
-      "INSERT INTO answers (model, library, version, problem, cache_state) VALUES (?, ?, ?, ?, ?) "
-      "RETURNING id",
-      {key.model, key.library, key.version, key.problem, int64_t{key.cache_state}});
+  RETURN_IF_ERROR(connection.Run(
+      "INSERT INTO answers (model, library, version, problem, cache_state) VALUES (?, ?, ?, ?, ?)",
+      {key.model, key.library, key.version, key.problem, int64_t{key.cache_state}}));
+  return connection.Integer("SELECT last_insert_rowid()");
 }
 
 absl::Status ForgetLoss(Connection& connection, const std::string& subject) {
@@ -107,7 +110,6 @@ absl::Status PutResult(Connection& connection, const ResultKey& key, v1::Record&
     ASSIGN_OR_RETURN(answer, NewAnswer(connection, key, record.result(), changes));
     RETURN_IF_ERROR(ForgetLoss(connection, ResultSubject(key)));
   }
-  Seal(record);
   v1::TuningResult& result = *record.mutable_result();
   const int64_t revision = result.revision();
   const bool provisional = result.provisional();
@@ -115,8 +117,9 @@ absl::Status PutResult(Connection& connection, const ResultKey& key, v1::Record&
   failures.mutable_failures()->Swap(result.mutable_failures());
   result.clear_revision();
   result.clear_provisional();
-  const std::string result_bytes = result.SerializeAsString();
-  const std::string failure_bytes = failures.SerializeAsString();
+  const std::string result_bytes = CanonicalBytes(result);
+  const std::string failure_bytes = CanonicalBytes(failures);
+  record.set_checksum(EncodedResult(result_bytes, revision, failure_bytes).Checksum());
   failures.mutable_failures()->Swap(result.mutable_failures());
   result.set_revision(revision);
   result.set_provisional(provisional);
@@ -145,10 +148,10 @@ absl::Status PruneLocal(Connection& connection, int64_t answer, const v1::Pruned
   RETURN_IF_ERROR(
       connection.Run("SELECT row, revision, result FROM results WHERE answer = ? AND standing = 0",
                      {answer}, [&](const Row& row) -> absl::Status {
+                       const bool covered = same_history && row.Integer(1) <= pruned.through();
                        v1::TuningResult result;
-                       RETURN_IF_ERROR(MergeStored(row.Bytes(2), result));
-                       if (result.tuned_at_unix_s() < pruned.at_unix_s() ||
-                           (same_history && row.Integer(1) <= pruned.through())) {
+                       if (!covered) RETURN_IF_ERROR(MergeStored(row.Bytes(2), result));
+                       if (covered || result.tuned_at_unix_s() < pruned.at_unix_s()) {
                          older.push_back(row.Integer(0));
                        } else {
                          any_newer = true;
@@ -229,11 +232,24 @@ absl::StatusOr<v1::TuningResult> ResultAt(const Row& row, int first, bool cluste
   RETURN_IF_ERROR(MergeStored(row.Bytes(first + 1), result));
   result.set_revision(row.Integer(first + 2));
   record.set_checksum(std::string(row.Bytes(first + 4)));
-  if (!IsIntact(record, without_failures))
+  // Earlier releases stored the keys of a map in any order, which only the parsed result mends.
+  const std::string found =
+      EncodedResult(row.Bytes(first), result.revision(), row.Bytes(first + 1)).Checksum();
+  if (found !=
+          record.checksum().substr(0, without_failures ? kChecksumPartChars : std::string::npos) &&
+      !IsIntact(record, without_failures))
     return absl::DataLossError("a stored result is damaged: it does not match its checksum");
   const int64_t standing = row.Integer(first + 3);
   result.set_provisional(clustered && standing != kShared && standing != kDoubted);
   return std::move(result);
+}
+
+absl::StatusOr<std::string> EncodedRecordAt(const Row& row, int first) {
+  const EncodedResult encoded(row.Bytes(first), row.Integer(first + 2), row.Bytes(first + 1));
+  const absl::string_view checksum = row.Bytes(first + 4);
+  if (encoded.Checksum() != checksum)
+    RETURN_IF_ERROR(ResultAt(row, first, /*clustered=*/false).status());
+  return encoded.AsRecord(checksum);
 }
 
 absl::StatusOr<v1::Record> NoteOf(absl::string_view bytes) {

@@ -44,6 +44,8 @@ struct Changes {
 // result is provisional if `clustered` and the cluster never had it. Damage is DATA_LOSS.
 absl::StatusOr<v1::TuningResult> ResultAt(const sqlite::Row& row, int first, bool clustered,
                                           bool without_failures = false);
+// Takes the same columns, and returns the result as an encoded Record.
+absl::StatusOr<std::string> EncodedRecordAt(const sqlite::Row& row, int first);
 // Parses the bytes of a note. Returns DATA_LOSS if it is damaged.
 absl::StatusOr<v1::Record> NoteOf(absl::string_view bytes);
 

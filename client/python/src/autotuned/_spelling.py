@@ -74,7 +74,10 @@ def message(kind: str, what: str, given: Mapping[str, Any]) -> dict[str, Any]:
             hint = f"; did you mean {near[0]!r}?" if near else ""
             raise ValueError(f"{what} has no {name!r}{hint}")
     # Each problem would otherwise have copies of its own of the same few words.
-    return {sys.intern(known[name].name): _value(name, value, known[name]) for name, value in given.items()}
+    return {
+        sys.intern(known[name].name): _value(name, value, known[name])
+        for name, value in given.items()
+    }
 
 
 def layout(field: str, text: str, rank: int) -> list[int]:

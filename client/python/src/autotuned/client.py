@@ -23,6 +23,8 @@ from autotuned.problems import Problem
 __all__ = ["Answer", "Client", "Error", "Unavailable", "lookup", "tune"]
 
 _PROBLEMS_PER_CALL = 2000
+# An Answer has these long texts as attributes, so its encoded message need not repeat them.
+_APART = ("key", "description")
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,19 +54,27 @@ class Answer:
     @property
     def fields(self) -> Mapping[str, Any]:
         """The whole autotune.v1.Answer, in its JSON form."""
-        return fields_of(message_type("Answer").FromString(self._encoded))
+        message = message_type("Answer").FromString(self._encoded)
+        for name in _APART:
+            if message.HasField(name):
+                setattr(message, name, getattr(self, name))
+        return fields_of(message)
 
 
 def answer_of(message: Any) -> Answer:
-    """Takes an autotune.v1.Answer."""
+    """Takes an autotune.v1.Answer, and empties its key and its description."""
     algorithm, has = message.algorithm, message.HasField
+    key, description = message.key, sys.intern(message.description)
+    for name in _APART:
+        if has(name):
+            setattr(message, name, "")
     return Answer(
         message.name,
-        message.key,
+        key,
         _source_name(message.source),
         algorithm.algo_id if has("algorithm") else None,
         algorithm.workspace_size.value,
-        sys.intern(message.description),
+        description,
         message.time_us if has("time_us") else None,
         message.default_time_us if has("default_time_us") else None,
         message.coverage.noisy,
