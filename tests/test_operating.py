@@ -401,3 +401,15 @@ def test_a_file_of_more_problems_than_a_batch_is_denied_and_pinned_row_by_row(da
     assert {each["source"] for each in served} == {"SOURCE_PINNED"}
     assert len(daemon.ask("rules")) == 6
     assert len(daemon.ask("show", tuned)[0]["rules"]) == 2
+
+
+def test_thousands_of_answers_are_exported_imported_and_pruned_whole(start, tmp_path):
+    subprocess.run([BIN / "serving_bench", "fill", tmp_path / "full.db", "2500"], check=True)
+    export = start(db="full.db", device="none").ctl("export").stdout
+    other = start(db="other.db", device="none")
+    assert "2500 added" in other.ctl("import", "-", input=export).stdout
+    assert other.ctl("export").stdout == export
+    pinned = json_lines(export)[999]["result"]["id"]
+    other.ctl("pin", pinned, "--why", "it ends a page")
+    assert other.ask_one("prune", "--all") == {"pruned": "2499", "pinned": "1"}
+    assert [each["result"]["id"] for each in other.ask("export") if "result" in each] == [pinned]

@@ -11,7 +11,7 @@ from pathlib import Path
 import autotuned
 import jax
 import pytest
-from conftest import BIN, CONV, needs_cuda
+from conftest import BIN, CONV, ctl, needs_cuda
 
 pytestmark = needs_cuda
 
@@ -219,3 +219,13 @@ def test_two_cudnn_versions_are_served_side_by_side(start):
         for pid in daemon.workers()
     }
     assert len(loaded) == 2
+
+
+def test_a_whole_dump_gives_the_calls_of_its_optimised_modules(tmp_path):
+    module = run_program("plain", "xla_dump_to", tmp_path / "dump").stdout
+    assert len(list((tmp_path / "dump").iterdir())) > 5
+    dumped = ctl("problems", tmp_path / "dump")
+    assert dumped.stdout == ctl("problems", "-", input=module).stdout
+    calls = len(re.findall(r'custom_call_target="__cu(dnn|blas)', module))
+    assert f"{calls} calls seen: {calls} read, 0 skipped" in dumped.stderr
+    assert "skipped /" not in dumped.stderr
