@@ -30,6 +30,7 @@ std::optional<Number> NumberIn(absl::string_view text) {
 }
 
 // Takes the events of RapidJSON's parser. Each method returns false to end the parsing.
+// NOLINTBEGIN(bugprone-derived-method-shadowing-base-method): the base class only has defaults.
 class Encoder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Encoder> {
  public:
   Encoder(const Descriptor& root, std::string& bytes) : root_(root), bytes_(bytes) {}
@@ -180,6 +181,7 @@ class Encoder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Encoder> 
   std::string& bytes_;
   absl::InlinedVector<Frame, 8> frames_;
 };
+// NOLINTEND(bugprone-derived-method-shadowing-base-method)
 
 }  // namespace
 

@@ -117,6 +117,12 @@ TEST(Json, TheProtosHaveNoTypeThatTheWriterLacks) {
   }
 }
 
+TEST(Json, ANegativeZeroKeepsItsSign) {
+  v1::Measurement read;
+  Must(FromJson(ToJson(Proto<v1::Measurement>("spread_us: -0.0")), read));
+  EXPECT_TRUE(std::signbit(read.spread_us()));
+}
+
 TEST(Json, AMapsKeysAreInOrderAndNumbersKeepTheirSpelling) {
   const auto kept =
       Proto<v1::Measurement>(R"(time_us: 0.30000000000000004 spread_us: 1e-7 candidate {

@@ -187,6 +187,8 @@ class JsonWriter {
       return absl::StrAppend(&json_, std::isnan(value) ? "\"NaN\""
                                      : value > 0       ? "\"Infinity\""
                                                        : "\"-Infinity\"");
+    // The library reads "-0" as an integer, which loses the sign and so changes a checksum.
+    if (value == 0 && std::signbit(value)) return absl::StrAppend(&json_, "-0.0");
     std::array<char, 32> text{};
     const auto print = [&](int digits) {
       return std::to_chars(text.begin(), text.end(), value, std::chars_format::general, digits).ptr;

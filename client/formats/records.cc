@@ -29,7 +29,9 @@ absl::Status ReadRecords(const std::string& path, const RecordSink& sink) {
   for (absl::string_view line;;) {
     ASSIGN_OR_RETURN(const bool more, file.ReadLine(line));
     if (!more) return absl::OkStatus();
-    if (absl::StripAsciiWhitespace(line).empty() || IsComment(line)) continue;
+    // A record whose first byte was damaged must not pass for a comment.
+    const bool is_comment = absl::StartsWith(line, "# ") || absl::StartsWith(line, "// ");
+    if (absl::StripAsciiWhitespace(line).empty() || is_comment) continue;
     RETURN_IF_ERROR(sink(file.Where(), EncodedFromJson(line, v1::Record::default_instance())));
   }
 }

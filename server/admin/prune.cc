@@ -56,7 +56,7 @@ absl::StatusOr<v1::PruneResponse> PruneAnswers(Store& store, Committer& committe
   };
   // Each page has a snapshot of its own, since the store's log cannot be reused while one is open.
   for (page.set_limit(kCommitBatch); std::exchange(seen, 0) == kCommitBatch; batch.clear()) {
-    const std::optional<ResultKey> after = last;
+    const std::optional<ResultKey> after = std::exchange(last, std::nullopt);
     RETURN_IF_ERROR(Snapshot::Take(store, [&](Snapshot& snapshot) {
       return snapshot.ForEach(page, prune, after ? &*after : nullptr);
     }));

@@ -120,17 +120,19 @@ absl::StatusOr<v1::SetRulesResponse> SetRules(Store& store, Committer& committer
                                               const Fleet& fleet,
                                               const v1::SetRulesRequest& request) {
   RETURN_IF_ERROR(CheckLimits(request.rules_size(), "", {}));
-  const std::shared_ptr<const RuleSet> rules = store.Rules();
+  // Each rule is judged as if those before it had been set.
+  RuleSet rules = *store.Rules();
   v1::SetRulesResponse response;
   std::vector<v1::Record> records;
   for (const v1::SetRuleRequest& each : request.rules()) {
     v1::SetRulesResponse::Outcome& outcome = *response.add_outcomes();
-    absl::StatusOr<v1::Record> record = RecordOf(store, fleet, each, *rules, request.dry_run());
+    absl::StatusOr<v1::Record> record = RecordOf(store, fleet, each, rules, request.dry_run());
     if (!record.ok()) {
       Fail(record.status(), outcome);
       continue;
     }
     *outcome.mutable_rule() = record->rule();
+    if (!request.dry_run()) rules.Put({record->rule()});
     records.push_back(*std::move(record));
   }
   if (request.dry_run()) return response;
