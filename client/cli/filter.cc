@@ -122,7 +122,7 @@ absl::Status ParseAlgorithm(absl::string_view text, v1::SetRuleRequest& request)
 
 absl::StatusOr<bool> ForEachSelector(const Options& options, Namesakes namesakes,
                                      const SelectorBatch& act, const OtherWord& otherwise) {
-  constexpr size_t kSelectorsPerCall = 1000;
+  constexpr size_t kSelectorsPerCall = 4000;
   const auto act_on = [&](const v1::Selector& one) -> absl::Status {
     ASSIGN_OR_RETURN(const std::vector<absl::Status> outcomes, act({one}));
     return outcomes.at(0);

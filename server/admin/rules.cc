@@ -57,7 +57,11 @@ absl::StatusOr<v1::Rule> DraftRule(Store& store, const Fleet& fleet,
   if (!pin && request.kind() != v1::Rule::DENY) return Invalid("the rule is no pin or denial");
   const v1::Selector& selector = request.selector();
   std::optional<Selected> selected;
-  if (pin || selector.by_case() != v1::Selector::BY_NOT_SET) {
+  if (!pin && request.has_algorithm() && selector.has_problem()) {
+    // Such a denial needs nothing from the store.
+    ASSIGN_OR_RETURN(ScopedProblem scoped, fleet.Ask(selector.problem(), selector.target()));
+    selected = Selected{std::move(scoped), {}};
+  } else if (pin || selector.by_case() != v1::Selector::BY_NOT_SET) {
     ASSIGN_OR_RETURN(selected, Select(store, fleet, selector));
   }
   ASSIGN_OR_RETURN(const Scope scope,
