@@ -7,8 +7,12 @@ redis-server, and `cluster` needs PostgreSQL. Every ratio is of times from one r
 # One client calls over loopback, and its time includes encoding and decoding. The cases of a ratio
 # take turns of 50 ms. docs/performance.md has the main results, and these are the others.
 #
-# Writes slow a health check almost as much as a lookup: its 99th percentile goes from 235 us to 596
+# Writes slow a health check almost as much as a lookup: its 99th percentile goes from 133 us to 192
 # us. It touches no store, so most of that cost is the host's syncing.
+#
+# The table's repeated keys come from a working set of 50,000. Drawn from the whole store, one takes
+# 1.13 times a health check, and a batch 29 times one; the targets are 1.5 and 50. Redis holds values
+# of 400 bytes.
 #
 # The daemon's cache holds all of the million keys once each has been asked. It takes at most 176
 # MiB and an index. It compresses its answers, and made-up ones are more alike than real ones, so
@@ -16,9 +20,9 @@ redis-server, and `cluster` needs PostgreSQL. Every ratio is of times from one r
 # candidates and failures. The daemon listens 0.04 s after it starts, having read 117 KiB from
 # either store.
 #
-# In a cluster, a new daemon serves after 0.17 s. Its median lookup takes 321 us in the worst half
-# second of catching up, and 231 us afterwards. Each idle daemon costs PostgreSQL 2.4 transactions a
-# second, and 0.21% of a core.
+# In a cluster, a new daemon serves after 0.05 s. Its median lookup takes 71 us in the worst half
+# second of catching up, and 62 us afterwards. Each idle daemon costs PostgreSQL 3.1 transactions a
+# second, and 0.34% of a core.
 
 import argparse
 import json

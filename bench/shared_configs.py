@@ -3,6 +3,9 @@
 It needs PyTorch and Triton, and a GPU or the rehearsal card. FOLDER keeps the compiled kernels. A
 hit should add at most 1 ms to a kernel's first launch, and a warm start with 1,000 kernels should
 take at most 1.1 times one from Triton's own cache. Each figure is the median of 5 runs.
+
+`run` fetches up to 4,096 configs of a tuner in one call. Past that, or under --build, it asks for
+each kernel's alone, and then misses both targets: a hit adds 1.05 ms, and a start takes 1.23 times.
 """
 
 import os

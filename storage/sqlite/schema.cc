@@ -13,6 +13,8 @@ namespace {
 
 constexpr int64_t kApplicationId = 0x4154554e;  // "ATUN"
 
+// The table `answers` has a row for each key, and `results` one for each revision. `notes` has all
+// other records, and `spare_rules` a second copy of each rule for repairs.
 constexpr std::array kMigrations = {
     R"sql(
   CREATE TABLE devices (
