@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
 #include "autotune/base/status.h"
 #include "autotune/base/text.h"
@@ -78,6 +79,8 @@ struct Header {
   int64_t line;
   ProblemKind kind;
   Cells columns;
+  // This many of the columns are fields.
+  int64_t known;
 };
 
 Cells ColumnsOf(Cells cells) {
@@ -86,7 +89,21 @@ Cells ColumnsOf(Cells cells) {
   return cells;
 }
 
-// Returns the first row that names three fields.
+// Returns the row as a header, if it names three fields.
+std::optional<Header> HeaderOf(const Cells& cells, char delimiter, int64_t line) {
+  const Cells columns = ColumnsOf(cells);
+  const auto known = [&](ProblemKind kind) {
+    return std::ranges::count_if(columns, std::bind_front(IsField, kind));
+  };
+  // Convolutions and matmuls both have n and k, and a matmul's types may be A, B, C and D.
+  const bool has_m = std::ranges::count(columns, "m") > 0 && std::ranges::count(columns, "h") == 0;
+  const ProblemKind kind = has_m || known(ProblemKind::kMatmul) > known(ProblemKind::kConvolution)
+                               ? ProblemKind::kMatmul
+                               : ProblemKind::kConvolution;
+  if (known(kind) < 3) return std::nullopt;
+  return Header{delimiter, line, kind, columns, known(kind)};
+}
+
 std::optional<Header> FirstHeader(absl::string_view head, bool may_be_comment) {
   std::optional<Header> header;
   for (const char delimiter : {',', ';', '\t'}) {
@@ -94,20 +111,9 @@ std::optional<Header> FirstHeader(absl::string_view head, bool may_be_comment) {
     TextFile file(stream, "");
     ForEachRow(file, delimiter, [&](int64_t line, const Cells& cells) {
       if (!may_be_comment && !cells.empty() && IsComment(cells[0])) return line < kMostTitleLines;
-      const Cells columns = ColumnsOf(cells);
-      const auto known = [&](ProblemKind kind) {
-        return std::ranges::count_if(columns, std::bind_front(IsField, kind));
-      };
-      // Convolutions and matmuls both have n and k, and a matmul's types may be A, B, C and D.
-      const bool has_m =
-          std::ranges::count(columns, "m") > 0 && std::ranges::count(columns, "h") == 0;
-      const ProblemKind kind =
-          has_m || known(ProblemKind::kMatmul) > known(ProblemKind::kConvolution)
-              ? ProblemKind::kMatmul
-              : ProblemKind::kConvolution;
-      if (known(kind) >= 3 &&
-          (!header || known(kind) > std::ssize(header->columns) || line < header->line)) {
-        header = {delimiter, line, kind, columns};
+      const std::optional<Header> found = HeaderOf(cells, delimiter, line);
+      if (found && (!header || found->known > std::ssize(header->columns) || line < header->line)) {
+        header = found;
         return false;
       }
       return line < kMostTitleLines;
@@ -230,6 +236,22 @@ bool IsTotal(const Cells& cells) {
   return std::ranges::count(kLabels, Normalized(cells.at(0))) > 0;
 }
 
+bool HasNumber(const Cells& cells) {
+  return std::ranges::any_of(
+      cells, [](const std::string& cell) { return !cell.empty() && absl::ascii_isdigit(cell[0]); });
+}
+
+// Checks the header's columns, and notes those that are passed over.
+absl::Status Adopt(Header& header, const TextFile& file, const InputSink& sink) {
+  const absl::StatusOr<std::vector<std::string>> extra = CheckColumns(header);
+  if (!extra.ok()) return At(file.Where(header.line), extra.status());
+  if (extra->empty()) return absl::OkStatus();
+  return sink(
+      {.problem = Invalid(file.Where(header.line), ": ignoring the ",
+                          extra->size() == 1 ? "column " : "columns ", absl::StrJoin(*extra, ", ")),
+       .kind = Input::kNote});
+}
+
 }  // namespace
 
 bool IsCsv(absl::string_view head) { return FindHeader(head).has_value(); }
@@ -237,18 +259,18 @@ bool IsCsv(absl::string_view head) { return FindHeader(head).has_value(); }
 absl::Status ReadCsv(TextFile& file, const Defaults& defaults, const InputSink& sink) {
   std::optional<Header> header = FindHeader(file.Head());
   if (!header) return Invalid(file.name(), ": there is no CSV header");
-  const Header as_written = *header;
-  const absl::StatusOr<std::vector<std::string>> extra = CheckColumns(*header);
-  if (!extra.ok()) return At(file.Where(header->line), extra.status());
-  if (!extra->empty()) {
-    RETURN_IF_ERROR(sink({.problem = Invalid(file.Where(header->line), ": ignoring the ",
-                                             extra->size() == 1 ? "column " : "columns ",
-                                             absl::StrJoin(*extra, ", ")),
-                          .kind = Input::kNote}));
-  }
+  Header as_written = *header;
+  RETURN_IF_ERROR(Adopt(*header, file, sink));
   return ForEachRow(
       file, header->delimiter, [&](int64_t line, const Cells& cells) -> absl::StatusOr<bool> {
         if (line <= header->line || HoldsNoProblem(as_written, cells)) return true;
+        // Another table may follow, with other columns.
+        if (const auto next =
+                HasNumber(cells) ? std::nullopt : HeaderOf(cells, header->delimiter, line)) {
+          header = as_written = *next;
+          RETURN_IF_ERROR(Adopt(*header, file, sink));
+          return true;
+        }
         if (IsTotal(cells)) {
           RETURN_IF_ERROR(sink({.problem = Invalid(file.Where(line), ": ignoring a row of totals"),
                                 .kind = Input::kNote}));

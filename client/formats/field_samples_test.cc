@@ -125,6 +125,15 @@ TEST(FieldSamples, TheyMeanTheSameHoweverTheyWerePasted) {
   const std::map<std::string, std::function<std::string(const std::string&)>> ways = {
       {"ranks", each([](auto line) { return absl::StrCat("[rank3]: ", line); })},
       {"a launcher", each([](auto line) { return absl::StrCat("(Worker pid=7) ", line); })},
+      {"Docker",
+       each([](auto line) { return absl::StrCat("job-1  | 2025-03-04T10:11:12.123Z ", line); })},
+      {"vLLM", each([](auto line) {
+         return absl::StrCat("(Core_0 pid=7) ERROR 03-04 10:11:12 [core.py:9] ", line);
+       })},
+      {"a box", each([](auto line) { return absl::StrCat("│ ", line, "   │"); })},
+      {"progress bars", each([](auto line) {
+         return absl::StrCat(" 45%|██  | 9/20 [00:03<00:04, 2it/s]\n", line);
+       })},
       {"a quotation", each([](auto line) { return absl::StrCat("> ", line, "\r"); })},
       {"colours", each([](auto line) { return absl::StrCat("\x1b[31m", line, "\x1b[0m"); })},
       {"a notebook",
@@ -146,10 +155,12 @@ TEST(FieldSamples, TheyMeanTheSameHoweverTheyWerePasted) {
   for (const auto& [file, problems] : Problems()) {
     if (file.ends_with(".csv")) continue;
     for (const auto& [way, paste] : ways) {
-      // These would stand within a module, or within a wrapped line.
-      const bool prefixes = way == "a launcher" || way == "a log in JSON";
-      if (way == "one line" && file.starts_with("m_")) continue;
-      if (prefixes && (file.starts_with("m_") || absl::StrContains(file, "wrapped"))) continue;
+      // The lines of a module, or the pieces of a wrapped line, cannot be told apart in these
+      // forms.
+      const bool is_module = file.starts_with("m_");
+      if (way == "a log in JSON" ? is_module || absl::StrContains(file, "wrapped")
+                                 : is_module && way == "one line")
+        continue;
       EXPECT_THAT(Meanings(paste(Sample(file))),
                   ::testing::UnorderedElementsAreArray(Meanings(Sample(file))))
           << file << " as " << way;
@@ -214,6 +225,15 @@ TEST(FieldSamples, InAMixEachCallIsReadOrCounted) {
                           HasSubstr("CSV table")));
   read.resize(calls);
   EXPECT_THAT(read, ::testing::Each(::testing::Not(::testing::StartsWith("in:"))));
+}
+
+TEST(FieldSamples, StrayTextNeitherHidesNorChangesACall) {
+  const std::string error = Sample("g_torch_matmul_error.txt");
+  EXPECT_EQ(Meanings(absl::StrReplaceAll(error, {{"calling ", "calling\nunknown: "}})),
+            Meanings(error));
+  const std::string entry = "GemmTunableOp_Half_TN,tn_704_16_352";
+  EXPECT_EQ(Meanings(entry + "100%|####| 9/9 [00:03<00:00, 3it/s]"), Meanings(entry));
+  EXPECT_EQ(Meanings("m,n,k\n8,16,32\n\nn,k,m\n1,3,8\n"), Meanings("m,n,k\n8,16,32\n8,1,3\n"));
 }
 
 TEST(FieldSamples, ACallThatIsCutOffIsNamedAndNeverMisread) {

@@ -131,6 +131,8 @@ class LogReader {
       return ReadJsonLine(line, file_.Where(), defaults_, sink_);
     }
     const absl::string_view printed = absl::StripSuffix(AsPrinted(line, buffer_), "\n");
+    // A progress bar may stand between the pieces of a wrapped line.
+    if (printed.empty() && absl::StrContains(line, "%|")) return absl::OkStatus();
     const bool one_line = !absl::StrContains(printed, '\n');
     for (const absl::string_view part : absl::StrSplit(printed, '\n'))
       RETURN_IF_ERROR(joiner_.Add(part, one_line ? line.size() : part.size(), file_.line_number()));

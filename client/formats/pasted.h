@@ -8,8 +8,8 @@
 
 namespace autotune {
 
-// Returns the line without colours, a logger's prefix and one level of escaping. A string literal
-// may turn into several lines. The result points into `line` or into `buffer`.
+// Returns the line without colours, progress bars, a logger's prefix and one level of escaping. A
+// string literal may turn into several lines. The result points into `line` or into `buffer`.
 absl::string_view AsPrinted(absl::string_view line, std::string& buffer);
 
 }  // namespace autotune

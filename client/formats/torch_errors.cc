@@ -239,16 +239,41 @@ size_t StartOfMessage(absl::string_view text, size_t from = 0) {
              : absl::string_view::npos;
 }
 
-}  // namespace
-
-bool IsTorchError(absl::string_view text) {
+bool HasStartOfMessage(absl::string_view text) {
   return (absl::StrContains(text, "calling") || absl::StrContains(text, kConvolution)) &&
          StartOfMessage(text) != absl::string_view::npos;
 }
 
+// Returns where the fields of a matmul's message start, or npos.
+size_t StartOfFields(absl::string_view text) {
+  static const RE2 kFirst(R"(transpose_mat1(?: +[01tn]\b| *$))", RE2::Latin1);
+  const size_t start = text.find("transpose_mat1");
+  return start != absl::string_view::npos &&
+                 kFirst.Match({text.data(), text.size()}, start, text.size(), RE2::ANCHOR_START,
+                              nullptr, 0)
+             ? start
+             : absl::string_view::npos;
+}
+
+}  // namespace
+
+bool IsTorchError(absl::string_view text) {
+  return HasStartOfMessage(text) || StartOfFields(text) != absl::string_view::npos;
+}
+
 absl::Status TorchErrorReader::AddLine(absl::string_view line, int64_t number) {
   constexpr size_t kLongestMessage = 8 << 10;
-  for (size_t start = IsTorchError(line) ? StartOfMessage(line) : absl::string_view::npos;;
+  const bool has_start = HasStartOfMessage(line);
+  // Other text may have come between the words that start a message.
+  if (const size_t fields = StartOfFields(line); !has_start && fields != absl::string_view::npos) {
+    if (text_ != kCallingLt) {
+      RETURN_IF_ERROR(Finish());
+      where_ = file_.Where(number);
+      text_ = std::string(kCallingLt);
+    }
+    line.remove_prefix(fields);
+  }
+  for (size_t start = has_start ? StartOfMessage(line) : absl::string_view::npos;;
        start = StartOfMessage(line, 1)) {
     if (!where_.empty())
       absl::StrAppend(&text_, line.substr(0, std::min(start, kLongestMessage)), " ");
