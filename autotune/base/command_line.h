@@ -50,7 +50,9 @@ class PlainHelp : public CLI::Formatter {
         {"lease", "SECONDS"},    {"interval", "SECONDS"}, {"to", "VERSION"},
         {"tokens", "SIZES"},     {"torch", "VERSION"},    {"tp", "N"},
         {"batch", "N"},          {"why", "REASON"},       {"workspace", "SIZE"},
-        {"speedup", "RATIO"}};
+        {"speedup", "RATIO"},    {"after", "TIME"},       {"wait", "TIME"},
+        {"seconds", "SIZES"},    {"steps", "N"},          {"guidance", "SCALE"},
+        {"size", "SIZES"},       {"resolution", "SIZES"}};
     const std::string given = option->get_type_name();
     const std::string type =
         given.substr(0, given.starts_with("HOST") ? given.size() : given.find(':'));

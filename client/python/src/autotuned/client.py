@@ -237,7 +237,7 @@ def _with_problems(request: Any, problems: list[Problem]) -> Any:
 
 
 def _batches(problems: Iterable[Problem]) -> list[list[Problem]]:
-    if isinstance(problems, Mapping):
+    if isinstance(problems, Mapping | str):
         raise TypeError("give a list of problems")
     listed = list(problems)
     return [listed[i : i + _PROBLEMS_PER_CALL] for i in range(0, len(listed), _PROBLEMS_PER_CALL)]

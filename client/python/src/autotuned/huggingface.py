@@ -89,7 +89,8 @@ def vllm_problems(
         raise ValueError(
             f"{config.model_type} is no causal language model; use --engine transformers"
         )
-    # vLLM does not serve f32 unless it is told to.
+    if not dtype and checkpoint.dtype() not in (torch.float16, torch.bfloat16):
+        model.note("vLLM serves this model in bf16 by default; --dtype gives another type.")
     dtype = dtype or (torch.float16 if checkpoint.dtype() == torch.float16 else torch.bfloat16)
     _vllm.trim_tower(config)
     module = _build(architecture, config, dtype)

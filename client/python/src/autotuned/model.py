@@ -116,7 +116,8 @@ def _from_hugging_face(given: Any) -> Model:
     if given.engine == "vllm" or (not given.engine and (given.tp or ".." in given.tokens)):
         _refuse(given, "vLLM", "batch", "train", "autocast", "channels_last", "seconds")
         tokens = sizes(given.tokens or "1..512", huggingface.graph_sizes)
-        print(f"Listing the matmuls of vLLM, for {len(tokens)} sizes of a step.", file=sys.stderr)
+        steps = f"{len(tokens)} sizes" if len(tokens) > 1 else "one size"
+        print(f"Listing the matmuls of vLLM, for {steps} of a step.", file=sys.stderr)
         return huggingface.vllm_problems(
             source, tokens=tokens, tp=_one(given.tp or "1"), image_sizes=images, dtype=dtype
         )

@@ -40,6 +40,8 @@ def convolution(
 ) -> Problem:
     """`size` is the input's, such as (56, 56). `fields` are such as groups, layout or activation."""
     padding = fields.pop("pad", padding)
+    if not hasattr(size, "__len__") or isinstance(padding, str):
+        raise ValueError("size needs a number for each dimension, and padding one or as many")
     columns = {"size": size, "window": window, "stride": stride, "dilation": dilation}
     for column, values in (columns | {"padding": padding}).items():
         if isinstance(values, Sequence) and len(values) != len(size):
