@@ -23,10 +23,7 @@ def test_each_program_is_tuned_with_its_own_libraries(new_user, card, tmp_path):
     assert "to tune 2 problems" in ran.stderr
     assert "not tuned" not in ran.stderr
     version = int(ran.stdout)
-    libraries = {
-        (each["answer"]["library"]["name"], each["answer"]["library"]["version"])
-        for each in user.ask("list")
-    }
+    libraries = {(each["library"]["name"], each["library"]["version"]) for each in user.ask("list")}
     assert ("cudnn", f"{version // 10000}.{version // 100 % 100}.{version % 100}") in libraries
 
     assert "1 answered" in user.ctl(*run, BUILD / "tests/bin/matmuls", "gemm_ex").stderr
